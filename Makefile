@@ -1,0 +1,34 @@
+UV := scripts/uv
+OLDEST_SDK := 0.24.0
+PYTEST = pytest -n 2 --dist worksteal
+
+.PHONY: demo test setup lint test-oldest crash-matrix openapi
+
+demo: setup
+	$(UV) run --locked sayso demo $(ARGS)
+
+test: setup
+	$(UV) run --locked $(PYTEST) $(ARGS)
+
+setup:
+	@$(UV) sync --locked --quiet
+	@scripts/ensure-postgres
+
+lint: setup
+	$(UV) run --locked ruff check .
+	$(UV) run --locked ruff format --check .
+	$(UV) run --locked mypy
+	$(UV) run --locked lint-imports
+
+# The tests that drive the SDK, on its oldest supported version.
+test-oldest: setup
+	UV_PROJECT_ENVIRONMENT=.venv-oldest $(UV) sync --locked --quiet
+	$(UV) pip install --quiet --python .venv-oldest openai-agents==$(OLDEST_SDK)
+	.venv-oldest/bin/$(PYTEST) -m sdk $(ARGS)
+
+# Every agent shape, killed at every step boundary, on both SDK versions.
+crash-matrix:
+	$(MAKE) test test-oldest ARGS="tests/test_crash_matrix.py --whole-matrix"
+
+openapi:
+	$(UV) run --locked python -c "from sayso.server import app, openapi; print(openapi.as_yaml(app.create_app()), end='')" > openapi.yaml

@@ -1,0 +1,3159 @@
+openapi: 3.1.0
+info:
+  title: Sayso
+  version: 0.1.0
+  description: Approvals for the OpenAI Agents SDK. Clients ignore unknown response fields.
+  license:
+    name: MIT
+    identifier: MIT
+paths:
+  /v1/interruptions:
+    post:
+      operationId: submit_run
+      tags:
+      - Workers
+      summary: Hand over a run that has paused
+      description: 'Its pending calls become approvals. Role: worker, admin.'
+      security:
+      - key: []
+      parameters:
+      - $ref: '#/components/parameters/IdempotencyKey'
+      requestBody:
+        required: true
+        content:
+          application/json:
+            schema:
+              $ref: '#/components/schemas/Submit'
+            example:
+              agent: support
+              requested_by: storefront
+              snapshot:
+                $schemaVersion: '1.26'
+                current_step:
+                  type: next_step_interruption
+                  data:
+                    interruptions:
+                    - agent:
+                        name: support
+                      tool_name: refund
+                      raw_item:
+                        type: function_call
+                        call_id: call_1
+                        arguments: '{"cents": 500}'
+      responses:
+        '201':
+          description: Done.
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/Run'
+              example:
+                id: run_19bc0f6d1c05e1f0a7c4d2b9e83
+                agent: support
+                agent_version: null
+                sdk_version: 0.28.0
+                schema_version: '1.26'
+                session_id: null
+                requested_by: storefront
+                metadata: {}
+                status: paused
+                leg: 1
+                attempts: 0
+                cancel_requested: false
+                approvals:
+                - id: apr_19bc0f6d1c4a93b27f60c8d1e55
+                  run_id: run_19bc0f6d1c05e1f0a7c4d2b9e83
+                  leg: 1
+                  position: 0
+                  kind: function
+                  call_id: call_1
+                  agent: support
+                  tool: refund
+                  namespace: null
+                  server: null
+                  arguments:
+                    cents: 500
+                  arguments_raw: '{"cents": 500}'
+                  arguments_error: null
+                  annotations: null
+                  digest: 9f9f9f9f9f9f9f9f9f9f9f9f9f9f9f9f9f9f9f9f9f9f9f9f9f9f9f9f9f9f9f9f
+                  status: pending
+                  execution: not_started
+                  votes: []
+                  decided_by: []
+                  requested_by: storefront
+                  created_at: '2026-01-15T09:30:00Z'
+                  expires_at: null
+                  settled_at: null
+                output: null
+                error: null
+                stuck: null
+                waiting: null
+                created_at: '2026-01-15T09:30:00Z'
+                updated_at: '2026-01-15T09:30:00Z'
+                ended_at: null
+        '400':
+          $ref: '#/components/responses/400'
+        '401':
+          $ref: '#/components/responses/401'
+        '403':
+          $ref: '#/components/responses/403'
+        '404':
+          $ref: '#/components/responses/404'
+        '409':
+          $ref: '#/components/responses/409'
+        '413':
+          $ref: '#/components/responses/413'
+        '422':
+          $ref: '#/components/responses/422'
+        '429':
+          $ref: '#/components/responses/429'
+        '500':
+          $ref: '#/components/responses/500'
+        '503':
+          $ref: '#/components/responses/503'
+  /v1/runs:
+    get:
+      operationId: list_runs
+      tags:
+      - Runs
+      summary: List runs, newest first
+      description: 'Role: worker, reviewer, admin.'
+      security:
+      - key: []
+      parameters:
+      - name: status
+        in: query
+        required: false
+        schema:
+          enum:
+          - cancelled
+          - completed
+          - failed
+          - paused
+          - ready
+          - running
+          - stuck
+      - name: agent
+        in: query
+        required: false
+        schema:
+          type: string
+      - name: session_id
+        in: query
+        required: false
+        schema:
+          type: string
+      - name: cursor
+        in: query
+        required: false
+        schema:
+          type: string
+        description: The `next_cursor` of the page before.
+      - name: limit
+        in: query
+        required: false
+        schema:
+          type: integer
+          minimum: 1
+          maximum: 500
+        description: Items per page.
+      responses:
+        '200':
+          description: Done.
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/Page_Run_'
+              example:
+                items:
+                - id: run_19bc0f6d1c05e1f0a7c4d2b9e83
+                  agent: support
+                  agent_version: null
+                  sdk_version: 0.28.0
+                  schema_version: '1.26'
+                  session_id: null
+                  requested_by: storefront
+                  metadata: {}
+                  status: paused
+                  leg: 1
+                  attempts: 0
+                  cancel_requested: false
+                  approvals:
+                  - id: apr_19bc0f6d1c4a93b27f60c8d1e55
+                    run_id: run_19bc0f6d1c05e1f0a7c4d2b9e83
+                    leg: 1
+                    position: 0
+                    kind: function
+                    call_id: call_1
+                    agent: support
+                    tool: refund
+                    namespace: null
+                    server: null
+                    arguments:
+                      cents: 500
+                    arguments_raw: '{"cents": 500}'
+                    arguments_error: null
+                    annotations: null
+                    digest: 9f9f9f9f9f9f9f9f9f9f9f9f9f9f9f9f9f9f9f9f9f9f9f9f9f9f9f9f9f9f9f9f
+                    status: pending
+                    execution: not_started
+                    votes: []
+                    decided_by: []
+                    requested_by: storefront
+                    created_at: '2026-01-15T09:30:00Z'
+                    expires_at: null
+                    settled_at: null
+                  output: null
+                  error: null
+                  stuck: null
+                  waiting: null
+                  created_at: '2026-01-15T09:30:00Z'
+                  updated_at: '2026-01-15T09:30:00Z'
+                  ended_at: null
+                next_cursor: null
+        '400':
+          $ref: '#/components/responses/400'
+        '401':
+          $ref: '#/components/responses/401'
+        '403':
+          $ref: '#/components/responses/403'
+        '404':
+          $ref: '#/components/responses/404'
+        '429':
+          $ref: '#/components/responses/429'
+        '500':
+          $ref: '#/components/responses/500'
+        '503':
+          $ref: '#/components/responses/503'
+    post:
+      operationId: start_run
+      tags:
+      - Workers
+      summary: Start a run under a lease, so that its first leg is recovered like any other
+      description: 'Role: worker, admin.'
+      security:
+      - key: []
+      parameters:
+      - $ref: '#/components/parameters/IdempotencyKey'
+      requestBody:
+        required: true
+        content:
+          application/json:
+            schema:
+              $ref: '#/components/schemas/Start'
+            example:
+              agent: support
+              input: Refund order A1
+      responses:
+        '201':
+          description: Done.
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/Started'
+              example:
+                run:
+                  id: run_19bc0f6d1c05e1f0a7c4d2b9e83
+                  agent: support
+                  agent_version: null
+                  sdk_version: 0.28.0
+                  schema_version: '1.26'
+                  session_id: null
+                  requested_by: storefront
+                  metadata: {}
+                  status: running
+                  leg: 1
+                  attempts: 0
+                  cancel_requested: false
+                  approvals: []
+                  output: null
+                  error: null
+                  stuck: null
+                  waiting: null
+                  created_at: '2026-01-15T09:30:00Z'
+                  updated_at: '2026-01-15T09:30:00Z'
+                  ended_at: null
+                lease: lease_example
+                lease_seconds: 30
+        '400':
+          $ref: '#/components/responses/400'
+        '401':
+          $ref: '#/components/responses/401'
+        '403':
+          $ref: '#/components/responses/403'
+        '404':
+          $ref: '#/components/responses/404'
+        '409':
+          $ref: '#/components/responses/409'
+        '413':
+          $ref: '#/components/responses/413'
+        '422':
+          $ref: '#/components/responses/422'
+        '429':
+          $ref: '#/components/responses/429'
+        '500':
+          $ref: '#/components/responses/500'
+        '503':
+          $ref: '#/components/responses/503'
+  /v1/claims:
+    post:
+      operationId: claim_run
+      tags:
+      - Workers
+      summary: Lease a ready run, with its snapshot and decisions
+      description: 'Send heartbeats until you end the leg. Role: worker, admin.'
+      security:
+      - key: []
+      parameters:
+      - $ref: '#/components/parameters/IdempotencyKey'
+      requestBody:
+        required: true
+        content:
+          application/json:
+            schema:
+              $ref: '#/components/schemas/ClaimRequest'
+            example:
+              agents:
+              - name: support
+      responses:
+        '200':
+          description: Done.
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/Claim'
+              example:
+                run:
+                  id: run_19bc0f6d1c05e1f0a7c4d2b9e83
+                  agent: support
+                  agent_version: null
+                  sdk_version: 0.28.0
+                  schema_version: '1.26'
+                  session_id: null
+                  requested_by: storefront
+                  metadata: {}
+                  status: running
+                  leg: 1
+                  attempts: 0
+                  cancel_requested: false
+                  approvals: []
+                  output: null
+                  error: null
+                  stuck: null
+                  waiting: null
+                  created_at: '2026-01-15T09:30:00Z'
+                  updated_at: '2026-01-15T09:30:00Z'
+                  ended_at: null
+                lease: lease_example
+                lease_seconds: 30
+                snapshot: '{"$schemaVersion": "1.26"}'
+                decisions:
+                - approval_id: apr_19bc0f6d1c4a93b27f60c8d1e55
+                  position: 0
+                  call_id: call_1
+                  approved: true
+                  message: null
+                  digest: 9f9f9f9f9f9f9f9f9f9f9f9f9f9f9f9f9f9f9f9f9f9f9f9f9f9f9f9f9f9f9f9f
+                  server: null
+                  fingerprint: null
+                carried: []
+                steps: []
+                input: null
+                context: null
+                max_turns: null
+                memo: {}
+        '204':
+          description: No run is ready for this worker.
+        '400':
+          $ref: '#/components/responses/400'
+        '401':
+          $ref: '#/components/responses/401'
+        '403':
+          $ref: '#/components/responses/403'
+        '404':
+          $ref: '#/components/responses/404'
+        '409':
+          $ref: '#/components/responses/409'
+        '413':
+          $ref: '#/components/responses/413'
+        '422':
+          $ref: '#/components/responses/422'
+        '429':
+          $ref: '#/components/responses/429'
+        '500':
+          $ref: '#/components/responses/500'
+        '503':
+          $ref: '#/components/responses/503'
+  /v1/runs/{run_id}/heartbeat:
+    post:
+      operationId: renew_lease
+      tags:
+      - Workers
+      summary: Renew the lease
+      description: 'Send one every third of `lease_seconds`. Role: worker, admin.'
+      security:
+      - key: []
+      parameters:
+      - name: run_id
+        in: path
+        required: true
+        schema:
+          type: string
+      - $ref: '#/components/parameters/IdempotencyKey'
+      requestBody:
+        required: true
+        content:
+          application/json:
+            schema:
+              $ref: '#/components/schemas/Leased'
+            example:
+              lease: lease_example
+      responses:
+        '200':
+          description: Done.
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/Heartbeat'
+              example:
+                lease_seconds: 30
+                cancel_requested: false
+        '400':
+          $ref: '#/components/responses/400'
+        '401':
+          $ref: '#/components/responses/401'
+        '403':
+          $ref: '#/components/responses/403'
+        '404':
+          $ref: '#/components/responses/404'
+        '409':
+          $ref: '#/components/responses/409'
+        '413':
+          $ref: '#/components/responses/413'
+        '422':
+          $ref: '#/components/responses/422'
+        '429':
+          $ref: '#/components/responses/429'
+        '500':
+          $ref: '#/components/responses/500'
+        '503':
+          $ref: '#/components/responses/503'
+  /v1/runs/{run_id}/steps:
+    get:
+      operationId: list_steps
+      tags:
+      - Runs
+      summary: List the run's model exchanges and tool calls, oldest first
+      description: 'Role: worker, reviewer, admin.'
+      security:
+      - key: []
+      parameters:
+      - name: run_id
+        in: path
+        required: true
+        schema:
+          type: string
+      - name: cursor
+        in: query
+        required: false
+        schema:
+          type: string
+        description: The `next_cursor` of the page before.
+      - name: limit
+        in: query
+        required: false
+        schema:
+          type: integer
+          minimum: 1
+          maximum: 500
+        description: Items per page.
+      responses:
+        '200':
+          description: Done.
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/Page_Step_'
+        '400':
+          $ref: '#/components/responses/400'
+        '401':
+          $ref: '#/components/responses/401'
+        '403':
+          $ref: '#/components/responses/403'
+        '404':
+          $ref: '#/components/responses/404'
+        '429':
+          $ref: '#/components/responses/429'
+        '500':
+          $ref: '#/components/responses/500'
+        '503':
+          $ref: '#/components/responses/503'
+    post:
+      operationId: record_steps
+      tags:
+      - Workers
+      summary: Write to the journal
+      description: 'The result of a step is taken even after its lease ran out. Role: worker, admin.'
+      security:
+      - key: []
+      parameters:
+      - name: run_id
+        in: path
+        required: true
+        schema:
+          type: string
+      - $ref: '#/components/parameters/IdempotencyKey'
+      requestBody:
+        required: true
+        content:
+          application/json:
+            schema:
+              $ref: '#/components/schemas/Steps'
+            example:
+              lease: lease_example
+              steps:
+              - key: apr_19bc0f6d1c4a93b27f60c8d1e55
+                kind: tool
+                name: refund
+                status: started
+                approval_id: apr_19bc0f6d1c4a93b27f60c8d1e55
+      responses:
+        '200':
+          description: Done.
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/Recorded'
+        '400':
+          $ref: '#/components/responses/400'
+        '401':
+          $ref: '#/components/responses/401'
+        '403':
+          $ref: '#/components/responses/403'
+        '404':
+          $ref: '#/components/responses/404'
+        '409':
+          $ref: '#/components/responses/409'
+        '413':
+          $ref: '#/components/responses/413'
+        '422':
+          $ref: '#/components/responses/422'
+        '429':
+          $ref: '#/components/responses/429'
+        '500':
+          $ref: '#/components/responses/500'
+        '503':
+          $ref: '#/components/responses/503'
+  /v1/runs/{run_id}/interruptions:
+    post:
+      operationId: pause_run
+      tags:
+      - Workers
+      summary: End the leg with another pause
+      description: 'Role: worker, admin.'
+      security:
+      - key: []
+      parameters:
+      - name: run_id
+        in: path
+        required: true
+        schema:
+          type: string
+      - $ref: '#/components/parameters/IdempotencyKey'
+      requestBody:
+        required: true
+        content:
+          application/json:
+            schema:
+              $ref: '#/components/schemas/Pause'
+            example:
+              lease: lease_example
+              snapshot:
+                $schemaVersion: '1.26'
+                current_step:
+                  type: next_step_interruption
+                  data:
+                    interruptions:
+                    - agent:
+                        name: support
+                      tool_name: refund
+                      raw_item:
+                        type: function_call
+                        call_id: call_1
+                        arguments: '{"cents": 500}'
+      responses:
+        '201':
+          description: Done.
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/Run'
+              example:
+                id: run_19bc0f6d1c05e1f0a7c4d2b9e83
+                agent: support
+                agent_version: null
+                sdk_version: 0.28.0
+                schema_version: '1.26'
+                session_id: null
+                requested_by: storefront
+                metadata: {}
+                status: paused
+                leg: 1
+                attempts: 0
+                cancel_requested: false
+                approvals:
+                - id: apr_19bc0f6d1c4a93b27f60c8d1e55
+                  run_id: run_19bc0f6d1c05e1f0a7c4d2b9e83
+                  leg: 1
+                  position: 0
+                  kind: function
+                  call_id: call_1
+                  agent: support
+                  tool: refund
+                  namespace: null
+                  server: null
+                  arguments:
+                    cents: 500
+                  arguments_raw: '{"cents": 500}'
+                  arguments_error: null
+                  annotations: null
+                  digest: 9f9f9f9f9f9f9f9f9f9f9f9f9f9f9f9f9f9f9f9f9f9f9f9f9f9f9f9f9f9f9f9f
+                  status: pending
+                  execution: not_started
+                  votes: []
+                  decided_by: []
+                  requested_by: storefront
+                  created_at: '2026-01-15T09:30:00Z'
+                  expires_at: null
+                  settled_at: null
+                output: null
+                error: null
+                stuck: null
+                waiting: null
+                created_at: '2026-01-15T09:30:00Z'
+                updated_at: '2026-01-15T09:30:00Z'
+                ended_at: null
+        '400':
+          $ref: '#/components/responses/400'
+        '401':
+          $ref: '#/components/responses/401'
+        '403':
+          $ref: '#/components/responses/403'
+        '404':
+          $ref: '#/components/responses/404'
+        '409':
+          $ref: '#/components/responses/409'
+        '413':
+          $ref: '#/components/responses/413'
+        '422':
+          $ref: '#/components/responses/422'
+        '429':
+          $ref: '#/components/responses/429'
+        '500':
+          $ref: '#/components/responses/500'
+        '503':
+          $ref: '#/components/responses/503'
+  /v1/runs/{run_id}/complete:
+    post:
+      operationId: complete_run
+      tags:
+      - Workers
+      summary: End the run with its output
+      description: 'Role: worker, admin.'
+      security:
+      - key: []
+      parameters:
+      - name: run_id
+        in: path
+        required: true
+        schema:
+          type: string
+      - $ref: '#/components/parameters/IdempotencyKey'
+      requestBody:
+        required: true
+        content:
+          application/json:
+            schema:
+              $ref: '#/components/schemas/Complete'
+            example:
+              lease: lease_example
+              output: Order A1 is refunded.
+      responses:
+        '200':
+          description: Done.
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/Run'
+              example:
+                id: run_19bc0f6d1c05e1f0a7c4d2b9e83
+                agent: support
+                agent_version: null
+                sdk_version: 0.28.0
+                schema_version: '1.26'
+                session_id: null
+                requested_by: storefront
+                metadata: {}
+                status: paused
+                leg: 1
+                attempts: 0
+                cancel_requested: false
+                approvals:
+                - id: apr_19bc0f6d1c4a93b27f60c8d1e55
+                  run_id: run_19bc0f6d1c05e1f0a7c4d2b9e83
+                  leg: 1
+                  position: 0
+                  kind: function
+                  call_id: call_1
+                  agent: support
+                  tool: refund
+                  namespace: null
+                  server: null
+                  arguments:
+                    cents: 500
+                  arguments_raw: '{"cents": 500}'
+                  arguments_error: null
+                  annotations: null
+                  digest: 9f9f9f9f9f9f9f9f9f9f9f9f9f9f9f9f9f9f9f9f9f9f9f9f9f9f9f9f9f9f9f9f
+                  status: pending
+                  execution: not_started
+                  votes: []
+                  decided_by: []
+                  requested_by: storefront
+                  created_at: '2026-01-15T09:30:00Z'
+                  expires_at: null
+                  settled_at: null
+                output: null
+                error: null
+                stuck: null
+                waiting: null
+                created_at: '2026-01-15T09:30:00Z'
+                updated_at: '2026-01-15T09:30:00Z'
+                ended_at: null
+        '400':
+          $ref: '#/components/responses/400'
+        '401':
+          $ref: '#/components/responses/401'
+        '403':
+          $ref: '#/components/responses/403'
+        '404':
+          $ref: '#/components/responses/404'
+        '409':
+          $ref: '#/components/responses/409'
+        '413':
+          $ref: '#/components/responses/413'
+        '422':
+          $ref: '#/components/responses/422'
+        '429':
+          $ref: '#/components/responses/429'
+        '500':
+          $ref: '#/components/responses/500'
+        '503':
+          $ref: '#/components/responses/503'
+  /v1/runs/{run_id}/fail:
+    post:
+      operationId: fail_run
+      tags:
+      - Workers
+      summary: End the attempt with an error
+      description: 'Role: worker, admin.'
+      security:
+      - key: []
+      parameters:
+      - name: run_id
+        in: path
+        required: true
+        schema:
+          type: string
+      - $ref: '#/components/parameters/IdempotencyKey'
+      requestBody:
+        required: true
+        content:
+          application/json:
+            schema:
+              $ref: '#/components/schemas/Fail'
+            example:
+              lease: lease_example
+              error: The model answered 500.
+              retryable: true
+      responses:
+        '200':
+          description: Done.
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/Run'
+              example:
+                id: run_19bc0f6d1c05e1f0a7c4d2b9e83
+                agent: support
+                agent_version: null
+                sdk_version: 0.28.0
+                schema_version: '1.26'
+                session_id: null
+                requested_by: storefront
+                metadata: {}
+                status: paused
+                leg: 1
+                attempts: 0
+                cancel_requested: false
+                approvals:
+                - id: apr_19bc0f6d1c4a93b27f60c8d1e55
+                  run_id: run_19bc0f6d1c05e1f0a7c4d2b9e83
+                  leg: 1
+                  position: 0
+                  kind: function
+                  call_id: call_1
+                  agent: support
+                  tool: refund
+                  namespace: null
+                  server: null
+                  arguments:
+                    cents: 500
+                  arguments_raw: '{"cents": 500}'
+                  arguments_error: null
+                  annotations: null
+                  digest: 9f9f9f9f9f9f9f9f9f9f9f9f9f9f9f9f9f9f9f9f9f9f9f9f9f9f9f9f9f9f9f9f
+                  status: pending
+                  execution: not_started
+                  votes: []
+                  decided_by: []
+                  requested_by: storefront
+                  created_at: '2026-01-15T09:30:00Z'
+                  expires_at: null
+                  settled_at: null
+                output: null
+                error: null
+                stuck: null
+                waiting: null
+                created_at: '2026-01-15T09:30:00Z'
+                updated_at: '2026-01-15T09:30:00Z'
+                ended_at: null
+        '400':
+          $ref: '#/components/responses/400'
+        '401':
+          $ref: '#/components/responses/401'
+        '403':
+          $ref: '#/components/responses/403'
+        '404':
+          $ref: '#/components/responses/404'
+        '409':
+          $ref: '#/components/responses/409'
+        '413':
+          $ref: '#/components/responses/413'
+        '422':
+          $ref: '#/components/responses/422'
+        '429':
+          $ref: '#/components/responses/429'
+        '500':
+          $ref: '#/components/responses/500'
+        '503':
+          $ref: '#/components/responses/503'
+  /v1/runs/{run_id}/release:
+    post:
+      operationId: release_run
+      tags:
+      - Workers
+      summary: Give the run back for another worker
+      description: 'Without a journal, this vouches that no approved call started. Role: worker, admin.'
+      security:
+      - key: []
+      parameters:
+      - name: run_id
+        in: path
+        required: true
+        schema:
+          type: string
+      - $ref: '#/components/parameters/IdempotencyKey'
+      requestBody:
+        required: true
+        content:
+          application/json:
+            schema:
+              $ref: '#/components/schemas/Leased'
+            example:
+              lease: lease_example
+      responses:
+        '200':
+          description: Done.
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/Run'
+              example:
+                id: run_19bc0f6d1c05e1f0a7c4d2b9e83
+                agent: support
+                agent_version: null
+                sdk_version: 0.28.0
+                schema_version: '1.26'
+                session_id: null
+                requested_by: storefront
+                metadata: {}
+                status: paused
+                leg: 1
+                attempts: 0
+                cancel_requested: false
+                approvals:
+                - id: apr_19bc0f6d1c4a93b27f60c8d1e55
+                  run_id: run_19bc0f6d1c05e1f0a7c4d2b9e83
+                  leg: 1
+                  position: 0
+                  kind: function
+                  call_id: call_1
+                  agent: support
+                  tool: refund
+                  namespace: null
+                  server: null
+                  arguments:
+                    cents: 500
+                  arguments_raw: '{"cents": 500}'
+                  arguments_error: null
+                  annotations: null
+                  digest: 9f9f9f9f9f9f9f9f9f9f9f9f9f9f9f9f9f9f9f9f9f9f9f9f9f9f9f9f9f9f9f9f
+                  status: pending
+                  execution: not_started
+                  votes: []
+                  decided_by: []
+                  requested_by: storefront
+                  created_at: '2026-01-15T09:30:00Z'
+                  expires_at: null
+                  settled_at: null
+                output: null
+                error: null
+                stuck: null
+                waiting: null
+                created_at: '2026-01-15T09:30:00Z'
+                updated_at: '2026-01-15T09:30:00Z'
+                ended_at: null
+        '400':
+          $ref: '#/components/responses/400'
+        '401':
+          $ref: '#/components/responses/401'
+        '403':
+          $ref: '#/components/responses/403'
+        '404':
+          $ref: '#/components/responses/404'
+        '409':
+          $ref: '#/components/responses/409'
+        '413':
+          $ref: '#/components/responses/413'
+        '422':
+          $ref: '#/components/responses/422'
+        '429':
+          $ref: '#/components/responses/429'
+        '500':
+          $ref: '#/components/responses/500'
+        '503':
+          $ref: '#/components/responses/503'
+  /v1/runs/{run_id}:
+    get:
+      operationId: get_run
+      tags:
+      - Runs
+      summary: Read a run
+      description: 'With `wait`, the answer comes once it has ended or is stuck, or time is up. Role: worker, reviewer,
+        admin.'
+      security:
+      - key: []
+      parameters:
+      - name: run_id
+        in: path
+        required: true
+        schema:
+          type: string
+      - name: wait
+        in: query
+        required: false
+        schema:
+          type: number
+          minimum: 0
+          maximum: 60
+        description: A long poll, in seconds.
+      responses:
+        '200':
+          description: Done.
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/Run'
+              example:
+                id: run_19bc0f6d1c05e1f0a7c4d2b9e83
+                agent: support
+                agent_version: null
+                sdk_version: 0.28.0
+                schema_version: '1.26'
+                session_id: null
+                requested_by: storefront
+                metadata: {}
+                status: paused
+                leg: 1
+                attempts: 0
+                cancel_requested: false
+                approvals:
+                - id: apr_19bc0f6d1c4a93b27f60c8d1e55
+                  run_id: run_19bc0f6d1c05e1f0a7c4d2b9e83
+                  leg: 1
+                  position: 0
+                  kind: function
+                  call_id: call_1
+                  agent: support
+                  tool: refund
+                  namespace: null
+                  server: null
+                  arguments:
+                    cents: 500
+                  arguments_raw: '{"cents": 500}'
+                  arguments_error: null
+                  annotations: null
+                  digest: 9f9f9f9f9f9f9f9f9f9f9f9f9f9f9f9f9f9f9f9f9f9f9f9f9f9f9f9f9f9f9f9f
+                  status: pending
+                  execution: not_started
+                  votes: []
+                  decided_by: []
+                  requested_by: storefront
+                  created_at: '2026-01-15T09:30:00Z'
+                  expires_at: null
+                  settled_at: null
+                output: null
+                error: null
+                stuck: null
+                waiting: null
+                created_at: '2026-01-15T09:30:00Z'
+                updated_at: '2026-01-15T09:30:00Z'
+                ended_at: null
+        '400':
+          $ref: '#/components/responses/400'
+        '401':
+          $ref: '#/components/responses/401'
+        '403':
+          $ref: '#/components/responses/403'
+        '404':
+          $ref: '#/components/responses/404'
+        '429':
+          $ref: '#/components/responses/429'
+        '500':
+          $ref: '#/components/responses/500'
+        '503':
+          $ref: '#/components/responses/503'
+  /v1/runs/{run_id}/cancel:
+    post:
+      operationId: cancel_run
+      tags:
+      - Runs
+      summary: Cancel an open run
+      description: 'A running one starts nothing new, and ends once the calls in flight report. Role: worker, reviewer,
+        admin.'
+      security:
+      - key: []
+      parameters:
+      - name: run_id
+        in: path
+        required: true
+        schema:
+          type: string
+      - $ref: '#/components/parameters/IdempotencyKey'
+      requestBody:
+        required: false
+        content:
+          application/json:
+            schema:
+              $ref: '#/components/schemas/Cancel'
+            example:
+              reason: The customer withdrew the request.
+      responses:
+        '200':
+          description: Done.
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/Run'
+              example:
+                id: run_19bc0f6d1c05e1f0a7c4d2b9e83
+                agent: support
+                agent_version: null
+                sdk_version: 0.28.0
+                schema_version: '1.26'
+                session_id: null
+                requested_by: storefront
+                metadata: {}
+                status: paused
+                leg: 1
+                attempts: 0
+                cancel_requested: false
+                approvals:
+                - id: apr_19bc0f6d1c4a93b27f60c8d1e55
+                  run_id: run_19bc0f6d1c05e1f0a7c4d2b9e83
+                  leg: 1
+                  position: 0
+                  kind: function
+                  call_id: call_1
+                  agent: support
+                  tool: refund
+                  namespace: null
+                  server: null
+                  arguments:
+                    cents: 500
+                  arguments_raw: '{"cents": 500}'
+                  arguments_error: null
+                  annotations: null
+                  digest: 9f9f9f9f9f9f9f9f9f9f9f9f9f9f9f9f9f9f9f9f9f9f9f9f9f9f9f9f9f9f9f9f
+                  status: pending
+                  execution: not_started
+                  votes: []
+                  decided_by: []
+                  requested_by: storefront
+                  created_at: '2026-01-15T09:30:00Z'
+                  expires_at: null
+                  settled_at: null
+                output: null
+                error: null
+                stuck: null
+                waiting: null
+                created_at: '2026-01-15T09:30:00Z'
+                updated_at: '2026-01-15T09:30:00Z'
+                ended_at: null
+        '400':
+          $ref: '#/components/responses/400'
+        '401':
+          $ref: '#/components/responses/401'
+        '403':
+          $ref: '#/components/responses/403'
+        '404':
+          $ref: '#/components/responses/404'
+        '409':
+          $ref: '#/components/responses/409'
+        '413':
+          $ref: '#/components/responses/413'
+        '422':
+          $ref: '#/components/responses/422'
+        '429':
+          $ref: '#/components/responses/429'
+        '500':
+          $ref: '#/components/responses/500'
+        '503':
+          $ref: '#/components/responses/503'
+  /v1/runs/{run_id}/resolve:
+    post:
+      operationId: resolve_run
+      tags:
+      - Runs
+      summary: Settle a stuck run
+      description: '`step_id` is needed when several calls are in doubt. Role: admin.'
+      security:
+      - key: []
+      parameters:
+      - name: run_id
+        in: path
+        required: true
+        schema:
+          type: string
+      - $ref: '#/components/parameters/IdempotencyKey'
+      requestBody:
+        required: true
+        content:
+          application/json:
+            schema:
+              $ref: '#/components/schemas/Resolve'
+            example:
+              action: done
+              output: Refunded 500 cents.
+      responses:
+        '200':
+          description: Done.
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/Run'
+              example:
+                id: run_19bc0f6d1c05e1f0a7c4d2b9e83
+                agent: support
+                agent_version: null
+                sdk_version: 0.28.0
+                schema_version: '1.26'
+                session_id: null
+                requested_by: storefront
+                metadata: {}
+                status: paused
+                leg: 1
+                attempts: 0
+                cancel_requested: false
+                approvals:
+                - id: apr_19bc0f6d1c4a93b27f60c8d1e55
+                  run_id: run_19bc0f6d1c05e1f0a7c4d2b9e83
+                  leg: 1
+                  position: 0
+                  kind: function
+                  call_id: call_1
+                  agent: support
+                  tool: refund
+                  namespace: null
+                  server: null
+                  arguments:
+                    cents: 500
+                  arguments_raw: '{"cents": 500}'
+                  arguments_error: null
+                  annotations: null
+                  digest: 9f9f9f9f9f9f9f9f9f9f9f9f9f9f9f9f9f9f9f9f9f9f9f9f9f9f9f9f9f9f9f9f
+                  status: pending
+                  execution: not_started
+                  votes: []
+                  decided_by: []
+                  requested_by: storefront
+                  created_at: '2026-01-15T09:30:00Z'
+                  expires_at: null
+                  settled_at: null
+                output: null
+                error: null
+                stuck: null
+                waiting: null
+                created_at: '2026-01-15T09:30:00Z'
+                updated_at: '2026-01-15T09:30:00Z'
+                ended_at: null
+        '400':
+          $ref: '#/components/responses/400'
+        '401':
+          $ref: '#/components/responses/401'
+        '403':
+          $ref: '#/components/responses/403'
+        '404':
+          $ref: '#/components/responses/404'
+        '409':
+          $ref: '#/components/responses/409'
+        '413':
+          $ref: '#/components/responses/413'
+        '422':
+          $ref: '#/components/responses/422'
+        '429':
+          $ref: '#/components/responses/429'
+        '500':
+          $ref: '#/components/responses/500'
+        '503':
+          $ref: '#/components/responses/503'
+  /v1/approvals:
+    get:
+      operationId: list_approvals
+      tags:
+      - Approvals
+      summary: List approvals, oldest first
+      description: '`agent` is the one that asked, which may be a sub-agent. Role: reviewer, admin.'
+      security:
+      - key: []
+      parameters:
+      - name: status
+        in: query
+        required: false
+        schema:
+          enum:
+          - approved
+          - cancelled
+          - expired
+          - pending
+          - rejected
+      - name: run_id
+        in: query
+        required: false
+        schema:
+          type: string
+      - name: agent
+        in: query
+        required: false
+        schema:
+          type: string
+      - name: tool
+        in: query
+        required: false
+        schema:
+          type: string
+      - name: cursor
+        in: query
+        required: false
+        schema:
+          type: string
+        description: The `next_cursor` of the page before.
+      - name: limit
+        in: query
+        required: false
+        schema:
+          type: integer
+          minimum: 1
+          maximum: 500
+        description: Items per page.
+      responses:
+        '200':
+          description: Done.
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/Page_Approval_'
+              example:
+                items:
+                - id: apr_19bc0f6d1c4a93b27f60c8d1e55
+                  run_id: run_19bc0f6d1c05e1f0a7c4d2b9e83
+                  leg: 1
+                  position: 0
+                  kind: function
+                  call_id: call_1
+                  agent: support
+                  tool: refund
+                  namespace: null
+                  server: null
+                  arguments:
+                    cents: 500
+                  arguments_raw: '{"cents": 500}'
+                  arguments_error: null
+                  annotations: null
+                  digest: 9f9f9f9f9f9f9f9f9f9f9f9f9f9f9f9f9f9f9f9f9f9f9f9f9f9f9f9f9f9f9f9f
+                  status: pending
+                  execution: not_started
+                  votes: []
+                  decided_by: []
+                  requested_by: storefront
+                  created_at: '2026-01-15T09:30:00Z'
+                  expires_at: null
+                  settled_at: null
+                next_cursor: null
+        '400':
+          $ref: '#/components/responses/400'
+        '401':
+          $ref: '#/components/responses/401'
+        '403':
+          $ref: '#/components/responses/403'
+        '404':
+          $ref: '#/components/responses/404'
+        '429':
+          $ref: '#/components/responses/429'
+        '500':
+          $ref: '#/components/responses/500'
+        '503':
+          $ref: '#/components/responses/503'
+  /v1/approvals/{approval_id}:
+    get:
+      operationId: get_approval
+      tags:
+      - Approvals
+      summary: Read an approval
+      description: 'Role: reviewer, admin.'
+      security:
+      - key: []
+      parameters:
+      - name: approval_id
+        in: path
+        required: true
+        schema:
+          type: string
+      responses:
+        '200':
+          description: Done.
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/Approval'
+              example:
+                id: apr_19bc0f6d1c4a93b27f60c8d1e55
+                run_id: run_19bc0f6d1c05e1f0a7c4d2b9e83
+                leg: 1
+                position: 0
+                kind: function
+                call_id: call_1
+                agent: support
+                tool: refund
+                namespace: null
+                server: null
+                arguments:
+                  cents: 500
+                arguments_raw: '{"cents": 500}'
+                arguments_error: null
+                annotations: null
+                digest: 9f9f9f9f9f9f9f9f9f9f9f9f9f9f9f9f9f9f9f9f9f9f9f9f9f9f9f9f9f9f9f9f
+                status: pending
+                execution: not_started
+                votes: []
+                decided_by: []
+                requested_by: storefront
+                created_at: '2026-01-15T09:30:00Z'
+                expires_at: null
+                settled_at: null
+        '400':
+          $ref: '#/components/responses/400'
+        '401':
+          $ref: '#/components/responses/401'
+        '403':
+          $ref: '#/components/responses/403'
+        '404':
+          $ref: '#/components/responses/404'
+        '429':
+          $ref: '#/components/responses/429'
+        '500':
+          $ref: '#/components/responses/500'
+        '503':
+          $ref: '#/components/responses/503'
+  /v1/approvals/{approval_id}/approve:
+    post:
+      operationId: approve_call
+      tags:
+      - Approvals
+      summary: Vote for the call
+      description: 'The same vote again changes nothing. Role: reviewer, admin.'
+      security:
+      - key: []
+      parameters:
+      - name: approval_id
+        in: path
+        required: true
+        schema:
+          type: string
+      - $ref: '#/components/parameters/IdempotencyKey'
+      requestBody:
+        required: false
+        content:
+          application/json:
+            schema:
+              $ref: '#/components/schemas/Approve'
+            example:
+              comment: Checked against the order.
+              digest: 9f9f9f9f9f9f9f9f9f9f9f9f9f9f9f9f9f9f9f9f9f9f9f9f9f9f9f9f9f9f9f9f
+      responses:
+        '200':
+          description: Done.
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/Approval'
+              example:
+                id: apr_19bc0f6d1c4a93b27f60c8d1e55
+                run_id: run_19bc0f6d1c05e1f0a7c4d2b9e83
+                leg: 1
+                position: 0
+                kind: function
+                call_id: call_1
+                agent: support
+                tool: refund
+                namespace: null
+                server: null
+                arguments:
+                  cents: 500
+                arguments_raw: '{"cents": 500}'
+                arguments_error: null
+                annotations: null
+                digest: 9f9f9f9f9f9f9f9f9f9f9f9f9f9f9f9f9f9f9f9f9f9f9f9f9f9f9f9f9f9f9f9f
+                status: pending
+                execution: not_started
+                votes: []
+                decided_by: []
+                requested_by: storefront
+                created_at: '2026-01-15T09:30:00Z'
+                expires_at: null
+                settled_at: null
+        '400':
+          $ref: '#/components/responses/400'
+        '401':
+          $ref: '#/components/responses/401'
+        '403':
+          $ref: '#/components/responses/403'
+        '404':
+          $ref: '#/components/responses/404'
+        '409':
+          $ref: '#/components/responses/409'
+        '413':
+          $ref: '#/components/responses/413'
+        '422':
+          $ref: '#/components/responses/422'
+        '429':
+          $ref: '#/components/responses/429'
+        '500':
+          $ref: '#/components/responses/500'
+        '503':
+          $ref: '#/components/responses/503'
+  /v1/approvals/{approval_id}/reject:
+    post:
+      operationId: reject_call
+      tags:
+      - Approvals
+      summary: Refuse the call
+      description: 'The run resumes, and the model reads that it was refused. Role: reviewer, admin.'
+      security:
+      - key: []
+      parameters:
+      - name: approval_id
+        in: path
+        required: true
+        schema:
+          type: string
+      - $ref: '#/components/parameters/IdempotencyKey'
+      requestBody:
+        required: false
+        content:
+          application/json:
+            schema:
+              $ref: '#/components/schemas/Reject'
+            example:
+              message: The order has not been returned.
+      responses:
+        '200':
+          description: Done.
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/Approval'
+              example:
+                id: apr_19bc0f6d1c4a93b27f60c8d1e55
+                run_id: run_19bc0f6d1c05e1f0a7c4d2b9e83
+                leg: 1
+                position: 0
+                kind: function
+                call_id: call_1
+                agent: support
+                tool: refund
+                namespace: null
+                server: null
+                arguments:
+                  cents: 500
+                arguments_raw: '{"cents": 500}'
+                arguments_error: null
+                annotations: null
+                digest: 9f9f9f9f9f9f9f9f9f9f9f9f9f9f9f9f9f9f9f9f9f9f9f9f9f9f9f9f9f9f9f9f
+                status: pending
+                execution: not_started
+                votes: []
+                decided_by: []
+                requested_by: storefront
+                created_at: '2026-01-15T09:30:00Z'
+                expires_at: null
+                settled_at: null
+        '400':
+          $ref: '#/components/responses/400'
+        '401':
+          $ref: '#/components/responses/401'
+        '403':
+          $ref: '#/components/responses/403'
+        '404':
+          $ref: '#/components/responses/404'
+        '409':
+          $ref: '#/components/responses/409'
+        '413':
+          $ref: '#/components/responses/413'
+        '422':
+          $ref: '#/components/responses/422'
+        '429':
+          $ref: '#/components/responses/429'
+        '500':
+          $ref: '#/components/responses/500'
+        '503':
+          $ref: '#/components/responses/503'
+  /v1/events:
+    get:
+      operationId: list_events
+      tags:
+      - Events
+      summary: Read the audit trail, oldest first
+      description: 'Role: reviewer, admin.'
+      security:
+      - key: []
+      parameters:
+      - name: run_id
+        in: query
+        required: false
+        schema:
+          type: string
+      - name: cursor
+        in: query
+        required: false
+        schema:
+          type: string
+        description: The `next_cursor` of the page before.
+      - name: limit
+        in: query
+        required: false
+        schema:
+          type: integer
+          minimum: 1
+          maximum: 500
+        description: Items per page.
+      responses:
+        '200':
+          description: Done.
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/Page_Event_'
+              example:
+                items:
+                - id: evt_19bc0f6d1c9
+                  type: run.paused
+                  timestamp: '2026-01-15T09:30:00Z'
+                  actor: worker-1
+                  sequence: 2
+                  data:
+                    run_id: run_19bc0f6d1c05e1f0a7c4d2b9e83
+                next_cursor: null
+        '400':
+          $ref: '#/components/responses/400'
+        '401':
+          $ref: '#/components/responses/401'
+        '403':
+          $ref: '#/components/responses/403'
+        '404':
+          $ref: '#/components/responses/404'
+        '429':
+          $ref: '#/components/responses/429'
+        '500':
+          $ref: '#/components/responses/500'
+        '503':
+          $ref: '#/components/responses/503'
+  /v1/keys:
+    get:
+      operationId: list_keys
+      tags:
+      - Keys
+      summary: List keys, without their secrets
+      description: 'Role: admin.'
+      security:
+      - key: []
+      parameters:
+      - name: cursor
+        in: query
+        required: false
+        schema:
+          type: string
+        description: The `next_cursor` of the page before.
+      - name: limit
+        in: query
+        required: false
+        schema:
+          type: integer
+          minimum: 1
+          maximum: 500
+        description: Items per page.
+      responses:
+        '200':
+          description: Done.
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/Page_Key_'
+        '400':
+          $ref: '#/components/responses/400'
+        '401':
+          $ref: '#/components/responses/401'
+        '403':
+          $ref: '#/components/responses/403'
+        '404':
+          $ref: '#/components/responses/404'
+        '429':
+          $ref: '#/components/responses/429'
+        '500':
+          $ref: '#/components/responses/500'
+        '503':
+          $ref: '#/components/responses/503'
+    post:
+      operationId: create_key
+      tags:
+      - Keys
+      summary: Create a key
+      description: 'Names are compared without case and never reused. Role: admin.'
+      security:
+      - key: []
+      parameters:
+      - $ref: '#/components/parameters/IdempotencyKey'
+      requestBody:
+        required: true
+        content:
+          application/json:
+            schema:
+              $ref: '#/components/schemas/NewKey'
+            example:
+              name: finance-desk
+              role: reviewer
+              groups:
+              - finance
+      responses:
+        '201':
+          description: Done.
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/Key'
+              example:
+                name: finance-desk
+                role: reviewer
+                groups:
+                - finance
+                agents: null
+                created_at: '2026-01-15T09:30:00Z'
+                rotated_at: null
+                revoked_at: null
+                key: sayso_example
+        '400':
+          $ref: '#/components/responses/400'
+        '401':
+          $ref: '#/components/responses/401'
+        '403':
+          $ref: '#/components/responses/403'
+        '404':
+          $ref: '#/components/responses/404'
+        '409':
+          $ref: '#/components/responses/409'
+        '413':
+          $ref: '#/components/responses/413'
+        '422':
+          $ref: '#/components/responses/422'
+        '429':
+          $ref: '#/components/responses/429'
+        '500':
+          $ref: '#/components/responses/500'
+        '503':
+          $ref: '#/components/responses/503'
+  /v1/keys/{name}/rotate:
+    post:
+      operationId: rotate_key
+      tags:
+      - Keys
+      summary: Replace a key's secret
+      description: 'The old one stops working at once. Role: admin.'
+      security:
+      - key: []
+      parameters:
+      - name: name
+        in: path
+        required: true
+        schema:
+          type: string
+      - $ref: '#/components/parameters/IdempotencyKey'
+      responses:
+        '200':
+          description: Done.
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/Key'
+              example:
+                name: finance-desk
+                role: reviewer
+                groups:
+                - finance
+                agents: null
+                created_at: '2026-01-15T09:30:00Z'
+                rotated_at: null
+                revoked_at: null
+                key: sayso_example
+        '400':
+          $ref: '#/components/responses/400'
+        '401':
+          $ref: '#/components/responses/401'
+        '403':
+          $ref: '#/components/responses/403'
+        '404':
+          $ref: '#/components/responses/404'
+        '409':
+          $ref: '#/components/responses/409'
+        '413':
+          $ref: '#/components/responses/413'
+        '422':
+          $ref: '#/components/responses/422'
+        '429':
+          $ref: '#/components/responses/429'
+        '500':
+          $ref: '#/components/responses/500'
+        '503':
+          $ref: '#/components/responses/503'
+  /v1/keys/{name}:
+    delete:
+      operationId: revoke_key
+      tags:
+      - Keys
+      summary: Revoke a key for good
+      description: 'Role: admin.'
+      security:
+      - key: []
+      parameters:
+      - name: name
+        in: path
+        required: true
+        schema:
+          type: string
+      responses:
+        '200':
+          description: Done.
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/Key'
+              example:
+                name: finance-desk
+                role: reviewer
+                groups:
+                - finance
+                agents: null
+                created_at: '2026-01-15T09:30:00Z'
+                rotated_at: null
+                revoked_at: null
+                key: sayso_example
+        '400':
+          $ref: '#/components/responses/400'
+        '401':
+          $ref: '#/components/responses/401'
+        '403':
+          $ref: '#/components/responses/403'
+        '404':
+          $ref: '#/components/responses/404'
+        '409':
+          $ref: '#/components/responses/409'
+        '413':
+          $ref: '#/components/responses/413'
+        '422':
+          $ref: '#/components/responses/422'
+        '429':
+          $ref: '#/components/responses/429'
+        '500':
+          $ref: '#/components/responses/500'
+        '503':
+          $ref: '#/components/responses/503'
+  /healthz:
+    get:
+      operationId: check_health
+      tags:
+      - Service
+      summary: Whether the process is up
+      description: 'Role: no key needed.'
+      security: []
+      parameters: []
+      responses:
+        '200':
+          description: Done.
+          content:
+            application/json:
+              schema:
+                type: object
+                additionalProperties:
+                  type: string
+        '503':
+          $ref: '#/components/responses/503'
+  /readyz:
+    get:
+      operationId: check_readiness
+      tags:
+      - Service
+      summary: Whether the database answers
+      description: 'Role: no key needed.'
+      security: []
+      parameters: []
+      responses:
+        '200':
+          description: Done.
+          content:
+            application/json:
+              schema:
+                type: object
+                additionalProperties:
+                  type: string
+        '503':
+          $ref: '#/components/responses/503'
+components:
+  securitySchemes:
+    key:
+      type: http
+      scheme: bearer
+  parameters:
+    IdempotencyKey:
+      name: Idempotency-Key
+      in: header
+      description: The same request with the same key gives its first result, for 24 hours.
+      schema:
+        type: string
+  responses:
+    '400':
+      description: 'Codes: invalid_request.'
+      content:
+        application/problem+json:
+          schema:
+            $ref: '#/components/schemas/Problem'
+          example:
+            type: about:blank
+            title: Bad Request
+            status: 400
+            code: invalid_request
+            detail: The cause, and what to do.
+    '401':
+      description: 'Codes: unauthorized.'
+      content:
+        application/problem+json:
+          schema:
+            $ref: '#/components/schemas/Problem'
+          example:
+            type: about:blank
+            title: Unauthorized
+            status: 401
+            code: unauthorized
+            detail: The cause, and what to do.
+    '403':
+      description: 'Codes: forbidden.'
+      content:
+        application/problem+json:
+          schema:
+            $ref: '#/components/schemas/Problem'
+          example:
+            type: about:blank
+            title: Forbidden
+            status: 403
+            code: forbidden
+            detail: The cause, and what to do.
+    '404':
+      description: 'Codes: not_found.'
+      content:
+        application/problem+json:
+          schema:
+            $ref: '#/components/schemas/Problem'
+          example:
+            type: about:blank
+            title: Not Found
+            status: 404
+            code: not_found
+            detail: The cause, and what to do.
+    '409':
+      description: 'Codes: already_decided, cancel_requested, digest_mismatch, lease_lost, name_taken, not_approved,
+        not_stuck, run_ended, session_busy, step_unfinished.'
+      content:
+        application/problem+json:
+          schema:
+            $ref: '#/components/schemas/Problem'
+          example:
+            type: about:blank
+            title: Conflict
+            status: 409
+            code: already_decided
+            detail: The cause, and what to do.
+    '413':
+      description: 'Codes: too_large.'
+      content:
+        application/problem+json:
+          schema:
+            $ref: '#/components/schemas/Problem'
+          example:
+            type: about:blank
+            title: Request Entity Too Large
+            status: 413
+            code: too_large
+            detail: The cause, and what to do.
+    '422':
+      description: 'Codes: idempotency_mismatch, invalid_snapshot, no_pending_call.'
+      content:
+        application/problem+json:
+          schema:
+            $ref: '#/components/schemas/Problem'
+          example:
+            type: about:blank
+            title: Unprocessable Entity
+            status: 422
+            code: idempotency_mismatch
+            detail: The cause, and what to do.
+    '429':
+      description: 'Codes: too_many_requests.'
+      content:
+        application/problem+json:
+          schema:
+            $ref: '#/components/schemas/Problem'
+          example:
+            type: about:blank
+            title: Too Many Requests
+            status: 429
+            code: too_many_requests
+            detail: The cause, and what to do.
+    '500':
+      description: 'Codes: internal.'
+      content:
+        application/problem+json:
+          schema:
+            $ref: '#/components/schemas/Problem'
+          example:
+            type: about:blank
+            title: Internal Server Error
+            status: 500
+            code: internal
+            detail: The cause, and what to do.
+    '503':
+      description: 'Codes: unavailable.'
+      content:
+        application/problem+json:
+          schema:
+            $ref: '#/components/schemas/Problem'
+          example:
+            type: about:blank
+            title: Service Unavailable
+            status: 503
+            code: unavailable
+            detail: The cause, and what to do.
+  schemas:
+    Approval:
+      title: Approval
+      description: One call that needs a decision. `arguments` is null when `arguments_raw` is free text, or when
+        `arguments_error` says why it cannot be trusted as JSON. `annotations` are an MCP server's unverified claims.
+      type: object
+      properties:
+        id:
+          type: string
+        run_id:
+          type: string
+        leg:
+          type: integer
+        position:
+          type: integer
+        kind:
+          enum:
+          - apply_patch
+          - custom
+          - function
+          - hosted_mcp
+          - local_mcp
+          - other
+          - shell
+        call_id:
+          type: string
+        agent:
+          type: string
+        tool:
+          type: string
+        namespace:
+          anyOf:
+          - type: string
+          - type: 'null'
+        server:
+          anyOf:
+          - type: string
+          - type: 'null'
+        arguments: {}
+        arguments_raw:
+          type: string
+        arguments_error:
+          anyOf:
+          - type: string
+          - type: 'null'
+        annotations:
+          anyOf:
+          - type: object
+          - type: 'null'
+        digest:
+          type: string
+        status:
+          enum:
+          - approved
+          - cancelled
+          - expired
+          - pending
+          - rejected
+        execution:
+          enum:
+          - failed
+          - finished
+          - not_started
+          - started
+          - unknown
+        votes:
+          type: array
+          items:
+            $ref: '#/components/schemas/Vote'
+        decided_by:
+          type: array
+          items:
+            type: string
+        requested_by:
+          anyOf:
+          - type: string
+          - type: 'null'
+        created_at:
+          type: string
+        expires_at:
+          anyOf:
+          - type: string
+          - type: 'null'
+        settled_at:
+          anyOf:
+          - type: string
+          - type: 'null'
+      required:
+      - id
+      - run_id
+      - leg
+      - position
+      - kind
+      - call_id
+      - agent
+      - tool
+      - namespace
+      - server
+      - arguments
+      - arguments_raw
+      - arguments_error
+      - annotations
+      - digest
+      - status
+      - execution
+      - votes
+      - decided_by
+      - requested_by
+      - created_at
+      - expires_at
+      - settled_at
+    Approve:
+      title: Approve
+      description: With `digest`, the vote counts only for that exact call. The model never reads `comment`.
+      type: object
+      properties:
+        comment:
+          anyOf:
+          - type: string
+            maxLength: 10000
+          - type: 'null'
+          default: null
+        digest:
+          anyOf:
+          - type: string
+            maxLength: 200
+            minLength: 1
+            pattern: ^(?!\s)[^\x00-\x1f\x7f\ud800-\udfff]*(?<!\s)$
+          - type: 'null'
+          default: null
+      required: []
+      additionalProperties: false
+    Cancel:
+      title: Cancel
+      type: object
+      properties:
+        reason:
+          anyOf:
+          - type: string
+            maxLength: 10000
+          - type: 'null'
+          default: null
+      required: []
+      additionalProperties: false
+    Claim:
+      title: Claim
+      description: A leased run. A first leg has `input` in place of `snapshot`. `carried` are hosted-MCP approvals
+        of earlier pauses whose request had not gone out by this one.
+      type: object
+      properties:
+        run:
+          $ref: '#/components/schemas/Run'
+        lease:
+          type: string
+        lease_seconds:
+          type: number
+        snapshot:
+          anyOf:
+          - type: string
+          - type: 'null'
+          default: null
+        decisions:
+          type: array
+          items:
+            $ref: '#/components/schemas/Decision'
+          default: []
+        carried:
+          type: array
+          items:
+            $ref: '#/components/schemas/Decision'
+          default: []
+        steps:
+          type: array
+          items:
+            $ref: '#/components/schemas/Step'
+          default: []
+        input:
+          anyOf:
+          - type: string
+          - type: array
+            items:
+              type: object
+          - type: 'null'
+          default: null
+        context:
+          default: null
+        max_turns:
+          anyOf:
+          - type: integer
+          - type: 'null'
+          default: null
+        memo:
+          type: object
+          default: {}
+      required:
+      - run
+      - lease
+      - lease_seconds
+    ClaimRequest:
+      title: ClaimRequest
+      description: '`schema_versions` is the SDK''s `SUPPORTED_SCHEMA_VERSIONS`. `wait` is a long poll, in seconds.'
+      type: object
+      properties:
+        agents:
+          type: array
+          items:
+            $ref: '#/components/schemas/Offer'
+          maxItems: 200
+          minItems: 1
+        schema_versions:
+          anyOf:
+          - type: array
+            items:
+              type: string
+              maxLength: 200
+              minLength: 1
+              pattern: ^(?!\s)[^\x00-\x1f\x7f\ud800-\udfff]*(?<!\s)$
+            maxItems: 500
+          - type: 'null'
+          default: null
+        journal:
+          type: boolean
+          default: false
+        run_id:
+          anyOf:
+          - type: string
+            maxLength: 200
+            minLength: 1
+            pattern: ^(?!\s)[^\x00-\x1f\x7f\ud800-\udfff]*(?<!\s)$
+          - type: 'null'
+          default: null
+        wait:
+          type: number
+          minimum: 0
+          maximum: 60
+          default: 0
+      required:
+      - agents
+      additionalProperties: false
+    Complete:
+      title: Complete
+      type: object
+      properties:
+        lease:
+          type: string
+          maxLength: 200
+          minLength: 1
+          pattern: ^(?!\s)[^\x00-\x1f\x7f\ud800-\udfff]*(?<!\s)$
+        output:
+          default: null
+      required:
+      - lease
+      additionalProperties: false
+    Decision:
+      title: Decision
+      description: What a worker applies to the pending call at `position` of the snapshot.
+      type: object
+      properties:
+        approval_id:
+          type: string
+        position:
+          type: integer
+        call_id:
+          type: string
+        approved:
+          type: boolean
+        message:
+          anyOf:
+          - type: string
+          - type: 'null'
+        digest:
+          type: string
+        server:
+          anyOf:
+          - type: string
+          - type: 'null'
+          default: null
+        fingerprint:
+          anyOf:
+          - type: string
+          - type: 'null'
+          default: null
+      required:
+      - approval_id
+      - position
+      - call_id
+      - approved
+      - message
+      - digest
+    Event:
+      title: Event
+      description: An append-only fact. `sequence` counts a run's events from 1, with no gaps.
+      type: object
+      properties:
+        id:
+          type: string
+        type:
+          type: string
+        timestamp:
+          type: string
+        actor:
+          type: string
+        sequence:
+          anyOf:
+          - type: integer
+          - type: 'null'
+        data:
+          type: object
+      required:
+      - id
+      - type
+      - timestamp
+      - actor
+      - sequence
+      - data
+    Fail:
+      title: Fail
+      description: '`retryable` makes the run ready again; `stuck` hands it to a person; with neither it has failed.
+        From a worker without a journal, either one vouches that no approved call has started.'
+      type: object
+      properties:
+        lease:
+          type: string
+          maxLength: 200
+          minLength: 1
+          pattern: ^(?!\s)[^\x00-\x1f\x7f\ud800-\udfff]*(?<!\s)$
+        error:
+          type: string
+          maxLength: 100000
+        retryable:
+          type: boolean
+          default: false
+        stuck:
+          anyOf:
+          - enum:
+            - incompatible
+            - tool_changed
+          - type: 'null'
+          default: null
+        approval_ids:
+          type: array
+          items:
+            type: string
+            maxLength: 200
+            minLength: 1
+            pattern: ^(?!\s)[^\x00-\x1f\x7f\ud800-\udfff]*(?<!\s)$
+          maxItems: 256
+          default: []
+      required:
+      - lease
+      - error
+      additionalProperties: false
+    Heartbeat:
+      title: Heartbeat
+      type: object
+      properties:
+        lease_seconds:
+          type: number
+        cancel_requested:
+          type: boolean
+      required:
+      - lease_seconds
+      - cancel_requested
+    Key:
+      title: Key
+      description: '`key` is the secret. It is given once, on creation or rotation.'
+      type: object
+      properties:
+        name:
+          type: string
+        role:
+          enum:
+          - admin
+          - reviewer
+          - worker
+        groups:
+          type: array
+          items:
+            type: string
+        agents:
+          anyOf:
+          - type: array
+            items:
+              type: string
+          - type: 'null'
+        created_at:
+          type: string
+        rotated_at:
+          anyOf:
+          - type: string
+          - type: 'null'
+        revoked_at:
+          anyOf:
+          - type: string
+          - type: 'null'
+        key:
+          anyOf:
+          - type: string
+          - type: 'null'
+          default: null
+      required:
+      - name
+      - role
+      - groups
+      - agents
+      - created_at
+      - rotated_at
+      - revoked_at
+    Leased:
+      title: Leased
+      type: object
+      properties:
+        lease:
+          type: string
+          maxLength: 200
+          minLength: 1
+          pattern: ^(?!\s)[^\x00-\x1f\x7f\ud800-\udfff]*(?<!\s)$
+      required:
+      - lease
+      additionalProperties: false
+    NewKey:
+      title: NewKey
+      description: '`name` is the holder''s identity in the audit trail. `agents` limits a worker key to those agents.'
+      type: object
+      properties:
+        name:
+          type: string
+          maxLength: 200
+          minLength: 1
+          pattern: ^(?!\s)[^\x00-\x1f\x7f\ud800-\udfff]*(?<!\s)$
+        role:
+          enum:
+          - admin
+          - reviewer
+          - worker
+        groups:
+          type: array
+          items:
+            type: string
+            maxLength: 200
+            minLength: 1
+            pattern: ^(?!\s)[^\x00-\x1f\x7f\ud800-\udfff]*(?<!\s)$
+          maxItems: 100
+          default: []
+        agents:
+          anyOf:
+          - type: array
+            items:
+              type: string
+              maxLength: 200
+              minLength: 1
+              pattern: ^(?!\s)[^\x00-\x1f\x7f\ud800-\udfff]*(?<!\s)$
+            maxItems: 100
+            minItems: 1
+          - type: 'null'
+          default: null
+      required:
+      - name
+      - role
+      additionalProperties: false
+    Offer:
+      title: Offer
+      description: An agent that the worker can run. A run with a version goes only to that version.
+      type: object
+      properties:
+        name:
+          type: string
+          maxLength: 200
+          minLength: 1
+          pattern: ^(?!\s)[^\x00-\x1f\x7f\ud800-\udfff]*(?<!\s)$
+        version:
+          anyOf:
+          - type: string
+            maxLength: 200
+            minLength: 1
+            pattern: ^(?!\s)[^\x00-\x1f\x7f\ud800-\udfff]*(?<!\s)$
+          - type: 'null'
+          default: null
+      required:
+      - name
+      additionalProperties: false
+    Page_Approval_:
+      title: Page[Approval]
+      description: Part of a list. Pass `next_cursor` as `cursor` for the next part.
+      type: object
+      properties:
+        items:
+          type: array
+          items:
+            $ref: '#/components/schemas/Approval'
+        next_cursor:
+          anyOf:
+          - type: string
+          - type: 'null'
+          default: null
+      required:
+      - items
+    Page_Event_:
+      title: Page[Event]
+      description: Part of a list. Pass `next_cursor` as `cursor` for the next part.
+      type: object
+      properties:
+        items:
+          type: array
+          items:
+            $ref: '#/components/schemas/Event'
+        next_cursor:
+          anyOf:
+          - type: string
+          - type: 'null'
+          default: null
+      required:
+      - items
+    Page_Key_:
+      title: Page[Key]
+      description: Part of a list. Pass `next_cursor` as `cursor` for the next part.
+      type: object
+      properties:
+        items:
+          type: array
+          items:
+            $ref: '#/components/schemas/Key'
+        next_cursor:
+          anyOf:
+          - type: string
+          - type: 'null'
+          default: null
+      required:
+      - items
+    Page_Run_:
+      title: Page[Run]
+      description: Part of a list. Pass `next_cursor` as `cursor` for the next part.
+      type: object
+      properties:
+        items:
+          type: array
+          items:
+            $ref: '#/components/schemas/Run'
+        next_cursor:
+          anyOf:
+          - type: string
+          - type: 'null'
+          default: null
+      required:
+      - items
+    Page_Step_:
+      title: Page[Step]
+      description: Part of a list. Pass `next_cursor` as `cursor` for the next part.
+      type: object
+      properties:
+        items:
+          type: array
+          items:
+            $ref: '#/components/schemas/Step'
+        next_cursor:
+          anyOf:
+          - type: string
+          - type: 'null'
+          default: null
+      required:
+      - items
+    Pause:
+      title: Pause
+      description: The run paused again.
+      type: object
+      properties:
+        lease:
+          type: string
+          maxLength: 200
+          minLength: 1
+          pattern: ^(?!\s)[^\x00-\x1f\x7f\ud800-\udfff]*(?<!\s)$
+        snapshot:
+          anyOf:
+          - type: string
+          - type: object
+        tools:
+          type: array
+          items:
+            anyOf:
+            - $ref: '#/components/schemas/ToolFacts'
+            - type: 'null'
+          maxItems: 256
+          default: []
+        sdk_version:
+          anyOf:
+          - type: string
+            maxLength: 200
+            minLength: 1
+            pattern: ^(?!\s)[^\x00-\x1f\x7f\ud800-\udfff]*(?<!\s)$
+          - type: 'null'
+          default: null
+        expires_in_seconds:
+          anyOf:
+          - type: number
+            exclusiveMinimum: 0
+            maximum: 316224000
+          - type: 'null'
+          default: null
+        memo:
+          type: object
+          default: {}
+      required:
+      - lease
+      - snapshot
+      additionalProperties: false
+    Problem:
+      title: Problem
+      description: An error. Some codes add members of their own, such as `blockers`.
+      type: object
+      properties:
+        type:
+          type: string
+        title:
+          type: string
+        status:
+          type: integer
+        code:
+          type: string
+        detail:
+          type: string
+      required:
+      - type
+      - title
+      - status
+      - code
+      - detail
+    Recorded:
+      title: Recorded
+      description: '`finished` holds steps that were reported as starting but have a result already: use it instead.'
+      type: object
+      properties:
+        finished:
+          type: array
+          items:
+            $ref: '#/components/schemas/Step'
+        cancel_requested:
+          type: boolean
+      required:
+      - finished
+      - cancel_requested
+    Reject:
+      title: Reject
+      description: '`message` is the reason that the model reads.'
+      type: object
+      properties:
+        comment:
+          anyOf:
+          - type: string
+            maxLength: 10000
+          - type: 'null'
+          default: null
+        digest:
+          anyOf:
+          - type: string
+            maxLength: 200
+            minLength: 1
+            pattern: ^(?!\s)[^\x00-\x1f\x7f\ud800-\udfff]*(?<!\s)$
+          - type: 'null'
+          default: null
+        message:
+          anyOf:
+          - type: string
+            maxLength: 10000
+          - type: 'null'
+          default: null
+      required: []
+      additionalProperties: false
+    Resolve:
+      title: Resolve
+      description: '`retry` tries again; `done` gives the output of a call that took effect; `skip` says it did
+        not run.'
+      type: object
+      properties:
+        action:
+          enum:
+          - done
+          - retry
+          - skip
+        step_id:
+          anyOf:
+          - type: string
+            maxLength: 200
+            minLength: 1
+            pattern: ^(?!\s)[^\x00-\x1f\x7f\ud800-\udfff]*(?<!\s)$
+          - type: 'null'
+          default: null
+        output:
+          default: null
+      required:
+      - action
+      additionalProperties: false
+    Run:
+      title: Run
+      description: One agent run, across all its pauses. `approvals` are those of the latest pause. `waiting` says
+        why no worker has taken a ready run.
+      type: object
+      properties:
+        id:
+          type: string
+        agent:
+          type: string
+        agent_version:
+          anyOf:
+          - type: string
+          - type: 'null'
+        sdk_version:
+          anyOf:
+          - type: string
+          - type: 'null'
+        schema_version:
+          anyOf:
+          - type: string
+          - type: 'null'
+        session_id:
+          anyOf:
+          - type: string
+          - type: 'null'
+        requested_by:
+          anyOf:
+          - type: string
+          - type: 'null'
+        metadata:
+          type: object
+        status:
+          enum:
+          - cancelled
+          - completed
+          - failed
+          - paused
+          - ready
+          - running
+          - stuck
+        leg:
+          type: integer
+        attempts:
+          type: integer
+        cancel_requested:
+          type: boolean
+        approvals:
+          type: array
+          items:
+            $ref: '#/components/schemas/Approval'
+        output:
+          default: null
+        error:
+          anyOf:
+          - type: string
+          - type: 'null'
+          default: null
+        stuck:
+          anyOf:
+          - $ref: '#/components/schemas/Stuck'
+          - type: 'null'
+          default: null
+        waiting:
+          anyOf:
+          - type: string
+          - type: 'null'
+          default: null
+        created_at:
+          type: string
+        updated_at:
+          type: string
+        ended_at:
+          anyOf:
+          - type: string
+          - type: 'null'
+      required:
+      - id
+      - agent
+      - agent_version
+      - sdk_version
+      - schema_version
+      - session_id
+      - requested_by
+      - metadata
+      - status
+      - leg
+      - attempts
+      - cancel_requested
+      - approvals
+      - created_at
+      - updated_at
+      - ended_at
+    Start:
+      title: Start
+      description: A run that starts now. `memo` is the worker's own note, handed back with a claim.
+      type: object
+      properties:
+        agent:
+          type: string
+          maxLength: 200
+          minLength: 1
+          pattern: ^(?!\s)[^\x00-\x1f\x7f\ud800-\udfff]*(?<!\s)$
+        agent_version:
+          anyOf:
+          - type: string
+            maxLength: 200
+            minLength: 1
+            pattern: ^(?!\s)[^\x00-\x1f\x7f\ud800-\udfff]*(?<!\s)$
+          - type: 'null'
+          default: null
+        sdk_version:
+          anyOf:
+          - type: string
+            maxLength: 200
+            minLength: 1
+            pattern: ^(?!\s)[^\x00-\x1f\x7f\ud800-\udfff]*(?<!\s)$
+          - type: 'null'
+          default: null
+        session_id:
+          anyOf:
+          - type: string
+            maxLength: 200
+            minLength: 1
+            pattern: ^(?!\s|\.\.?$)[^/\x00-\x1f\x7f\ud800-\udfff]*(?<!\s)$
+          - type: 'null'
+          default: null
+        requested_by:
+          anyOf:
+          - type: string
+            maxLength: 200
+            minLength: 1
+            pattern: ^(?!\s)[^\x00-\x1f\x7f\ud800-\udfff]*(?<!\s)$
+          - type: 'null'
+          default: null
+        metadata:
+          type: object
+          default: {}
+        expires_in_seconds:
+          anyOf:
+          - type: number
+            exclusiveMinimum: 0
+            maximum: 316224000
+          - type: 'null'
+          default: null
+        memo:
+          type: object
+          default: {}
+        input:
+          anyOf:
+          - type: string
+          - type: array
+            items:
+              type: object
+        context:
+          default: null
+        max_turns:
+          anyOf:
+          - type: integer
+            minimum: 1
+            maximum: 1000000
+          - type: 'null'
+          default: null
+        journal:
+          type: boolean
+          default: false
+      required:
+      - agent
+      - input
+      additionalProperties: false
+    Started:
+      title: Started
+      type: object
+      properties:
+        run:
+          $ref: '#/components/schemas/Run'
+        lease:
+          type: string
+        lease_seconds:
+          type: number
+      required:
+      - run
+      - lease
+      - lease_seconds
+    Step:
+      title: Step
+      description: A model exchange or a tool call. `data` is given to the lease holder only.
+      type: object
+      properties:
+        id:
+          type: string
+        leg:
+          type: integer
+        key:
+          type: string
+        kind:
+          enum:
+          - model
+          - tool
+        name:
+          type: string
+        status:
+          enum:
+          - finished
+          - started
+        approval_id:
+          anyOf:
+          - type: string
+          - type: 'null'
+        raised:
+          anyOf:
+          - type: string
+          - type: 'null'
+        resolution:
+          anyOf:
+          - enum:
+            - done
+            - skip
+          - type: 'null'
+        started_at:
+          type: string
+        finished_at:
+          anyOf:
+          - type: string
+          - type: 'null'
+        call_id:
+          anyOf:
+          - type: string
+          - type: 'null'
+          default: null
+        arguments:
+          anyOf:
+          - type: string
+          - type: 'null'
+          default: null
+        output:
+          anyOf:
+          - type: string
+          - type: 'null'
+          default: null
+        data:
+          anyOf:
+          - type: object
+          - type: 'null'
+          default: null
+      required:
+      - id
+      - leg
+      - key
+      - kind
+      - name
+      - status
+      - approval_id
+      - raised
+      - resolution
+      - started_at
+      - finished_at
+    StepReport:
+      title: StepReport
+      description: A journal entry. `key` names it within the leg, the same on every attempt. A step with `approval_id`
+        starts once, unless it is `repeatable`. `withdrawn` takes back a start that provably had no effect. `output`
+        is what the model reads, `raised` the type of an exception, and `data` whatever else a retry needs.
+      type: object
+      properties:
+        key:
+          type: string
+          maxLength: 200
+          minLength: 1
+          pattern: ^(?!\s)[^\x00-\x1f\x7f\ud800-\udfff]*(?<!\s)$
+        kind:
+          enum:
+          - model
+          - tool
+        name:
+          type: string
+        status:
+          enum:
+          - finished
+          - started
+          - withdrawn
+        approval_id:
+          anyOf:
+          - type: string
+            maxLength: 200
+            minLength: 1
+            pattern: ^(?!\s)[^\x00-\x1f\x7f\ud800-\udfff]*(?<!\s)$
+          - type: 'null'
+          default: null
+        repeatable:
+          type: boolean
+          default: false
+        call_id:
+          anyOf:
+          - type: string
+          - type: 'null'
+          default: null
+        arguments:
+          anyOf:
+          - type: string
+          - type: 'null'
+          default: null
+        output:
+          anyOf:
+          - type: string
+          - type: 'null'
+          default: null
+        raised:
+          anyOf:
+          - type: string
+            maxLength: 200
+            minLength: 1
+            pattern: ^(?!\s)[^\x00-\x1f\x7f\ud800-\udfff]*(?<!\s)$
+          - type: 'null'
+          default: null
+        data:
+          anyOf:
+          - type: object
+          - type: 'null'
+          default: null
+      required:
+      - key
+      - kind
+      - name
+      - status
+      additionalProperties: false
+    Steps:
+      title: Steps
+      description: Reports that are recorded together or not at all.
+      type: object
+      properties:
+        lease:
+          type: string
+          maxLength: 200
+          minLength: 1
+          pattern: ^(?!\s)[^\x00-\x1f\x7f\ud800-\udfff]*(?<!\s)$
+        steps:
+          type: array
+          items:
+            $ref: '#/components/schemas/StepReport'
+          maxItems: 257
+          minItems: 1
+      required:
+      - lease
+      - steps
+      additionalProperties: false
+    Stuck:
+      title: Stuck
+      description: Why a run needs a person, and the steps or approvals concerned.
+      type: object
+      properties:
+        reason:
+          enum:
+          - attempts_exhausted
+          - incompatible
+          - outcome_unknown
+          - tool_changed
+        detail:
+          type: string
+        step_ids:
+          type: array
+          items:
+            type: string
+          default: []
+        approval_ids:
+          type: array
+          items:
+            type: string
+          default: []
+      required:
+      - reason
+      - detail
+    Submit:
+      title: Submit
+      description: A run that has already paused. `snapshot` is `RunState.to_string()` or `to_json()`.
+      type: object
+      properties:
+        agent:
+          type: string
+          maxLength: 200
+          minLength: 1
+          pattern: ^(?!\s)[^\x00-\x1f\x7f\ud800-\udfff]*(?<!\s)$
+        agent_version:
+          anyOf:
+          - type: string
+            maxLength: 200
+            minLength: 1
+            pattern: ^(?!\s)[^\x00-\x1f\x7f\ud800-\udfff]*(?<!\s)$
+          - type: 'null'
+          default: null
+        sdk_version:
+          anyOf:
+          - type: string
+            maxLength: 200
+            minLength: 1
+            pattern: ^(?!\s)[^\x00-\x1f\x7f\ud800-\udfff]*(?<!\s)$
+          - type: 'null'
+          default: null
+        session_id:
+          anyOf:
+          - type: string
+            maxLength: 200
+            minLength: 1
+            pattern: ^(?!\s|\.\.?$)[^/\x00-\x1f\x7f\ud800-\udfff]*(?<!\s)$
+          - type: 'null'
+          default: null
+        requested_by:
+          anyOf:
+          - type: string
+            maxLength: 200
+            minLength: 1
+            pattern: ^(?!\s)[^\x00-\x1f\x7f\ud800-\udfff]*(?<!\s)$
+          - type: 'null'
+          default: null
+        metadata:
+          type: object
+          default: {}
+        expires_in_seconds:
+          anyOf:
+          - type: number
+            exclusiveMinimum: 0
+            maximum: 316224000
+          - type: 'null'
+          default: null
+        memo:
+          type: object
+          default: {}
+        snapshot:
+          anyOf:
+          - type: string
+          - type: object
+        tools:
+          type: array
+          items:
+            anyOf:
+            - $ref: '#/components/schemas/ToolFacts'
+            - type: 'null'
+          maxItems: 256
+          default: []
+      required:
+      - agent
+      - snapshot
+      additionalProperties: false
+    ToolFacts:
+      title: ToolFacts
+      description: What a snapshot lacks about a pending call. `fingerprint` stands for the tool's definition.
+      type: object
+      properties:
+        annotations:
+          anyOf:
+          - type: object
+          - type: 'null'
+          default: null
+        fingerprint:
+          anyOf:
+          - type: string
+            maxLength: 100000
+          - type: 'null'
+          default: null
+      required: []
+      additionalProperties: false
+    Vote:
+      title: Vote
+      type: object
+      properties:
+        voter:
+          type: string
+        approve:
+          type: boolean
+        created_at:
+          type: string
+        comment:
+          anyOf:
+          - type: string
+          - type: 'null'
+          default: null
+        message:
+          anyOf:
+          - type: string
+          - type: 'null'
+          default: null
+      required:
+      - voter
+      - approve
+      - created_at

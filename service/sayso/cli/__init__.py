@@ -1,0 +1,30 @@
+"""The `sayso` command. Each command imports its heavy parts itself, so that the others start quickly."""
+
+from typing import Any
+
+import click
+
+from sayso.cli import approvals, keys, processes, runs
+from sayso.errors import SaysoError
+from sayso.text import visible
+
+
+class _Group(click.Group):
+    def invoke(self, ctx: click.Context) -> Any:
+        try:
+            return super().invoke(ctx)
+        except SaysoError as error:
+            raise click.ClickException(visible(str(error), keep="\n")) from None
+
+
+@click.group(cls=_Group, context_settings={"help_option_names": ["-h", "--help"]})
+@click.version_option(package_name="sayso")
+def main() -> None:
+    """Approvals for the OpenAI Agents SDK.
+
+    Commands that talk to a server read SAYSO_URL and SAYSO_KEY.
+    """
+
+
+for _command in (processes.demo, processes.serve, processes.worker, keys.keys, approvals.approvals, runs.runs):
+    main.add_command(_command)

@@ -1,0 +1,80 @@
+from typing import Any
+
+import click
+
+from sayso.cli.common import api, choice, facts, first, limit_option, say, table, when
+from sayso.client import Client
+from sayso.wire.approvals import Approval, ApprovalStatus
+
+_comment = click.option("--comment", help="For the record. The model does not read it.")
+_digest = click.option("--digest", help="Vote only if the call still has this digest.")
+
+
+def show_list(found: list[Approval]) -> None:
+    def brief(text: str) -> str:
+        return text if len(text) <= 80 else f"{text[:60]}… ({len(text) - 60} more)"
+
+    rows = ((a.id, a.status, a.agent, a.tool, brief(a.arguments_raw)) for a in found)
+    table(("ID", "STATUS", "AGENT", "TOOL", "ARGUMENTS"), rows, "No approvals.")
+
+
+def _show(a: Approval) -> None:
+    votes = [
+        f"{vote.voter} {'approved' if vote.approve else 'rejected'} {vote.message or ''} {vote.comment or ''}".strip()
+        for vote in a.votes
+    ]
+    facts(id=a.id, status=a.status, execution=a.execution, run=a.run_id, agent=a.agent)
+    facts(requested_by=a.requested_by, tool=f"{a.tool} ({a.kind})", namespace=a.namespace, server=a.server)
+    facts(warning=a.arguments_error, arguments=a.arguments_raw if a.arguments is None else a.arguments)
+    facts(server_claims=a.annotations, digest=a.digest, votes="\n".join(votes))
+    facts(created=when(a.created_at), expires=when(a.expires_at))
+
+
+def _voted(a: Approval) -> None:
+    say(f"{a.id} ({a.tool}) is {a.status}.")
+
+
+@click.group()
+def approvals() -> None:
+    """Review calls. Needs a reviewer key."""
+
+
+@approvals.command("list")
+@click.option("--status", type=choice(ApprovalStatus, "all"), default="pending", show_default=True)
+@click.option("--run", "run_id")
+@click.option("--agent")
+@click.option("--tool")
+@limit_option
+@api(show_list)
+async def list_approvals(client: Client, status: Any, limit: int, **filters: Any) -> list[Approval]:
+    """List approvals, oldest first."""
+    return await first(client.list_approvals(status=None if status == "all" else status, **filters), limit)
+
+
+@approvals.command()
+@click.argument("approval_id")
+@api(_show)
+async def show(client: Client, approval_id: str) -> Approval:
+    """Show a call in full."""
+    return await client.get_approval(approval_id)
+
+
+@approvals.command()
+@click.argument("approval_id")
+@_comment
+@_digest
+@api(_voted)
+async def approve(client: Client, approval_id: str, **vote: Any) -> Approval:
+    """Approve a call."""
+    return await client.approve(approval_id, **vote)
+
+
+@approvals.command()
+@click.argument("approval_id")
+@click.option("--message", "-m", help="The reason that the model reads.")
+@_comment
+@_digest
+@api(_voted)
+async def reject(client: Client, approval_id: str, **vote: Any) -> Approval:
+    """Reject a call."""
+    return await client.reject(approval_id, **vote)

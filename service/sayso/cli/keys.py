@@ -1,0 +1,86 @@
+"""Keys are managed on the database itself, so that the first one needs no key and no server."""
+
+import asyncio
+import json
+from collections.abc import Awaitable, Callable
+from typing import TYPE_CHECKING, Any, TypeVar
+
+import click
+import msgspec
+
+from sayso.cli.common import choice, table, when
+from sayso.errors import SaysoError
+from sayso.settings import Settings
+from sayso.wire.keys import NewKey, Role
+
+if TYPE_CHECKING:
+    from sayso.store.db import Tx
+
+T = TypeVar("T")
+
+
+def on_database(work: Callable[["Tx"], Awaitable[T]]) -> T:
+    from sayso.server.cluster import database
+    from sayso.store.db import Caller, Store
+
+    async def main(dsn: str) -> T:
+        async with Store.open(dsn, settings) as store, store.write(Caller("sayso:cli")) as tx:
+            return await work(tx)
+
+    settings = Settings.from_env()
+    with database(settings) as dsn:
+        return asyncio.run(main(dsn))
+
+
+def _store() -> Any:
+    from sayso.store import keys
+
+    return keys
+
+
+@click.group()
+def keys() -> None:
+    """Manage keys, on the database of SAYSO_DATABASE_URL or SAYSO_HOME."""
+
+
+@keys.command()
+@click.argument("name")
+@click.option("--role", type=choice(Role), required=True)
+@click.option("--group", "groups", multiple=True, help="A group that rules can ask for. Repeatable.")
+@click.option("--agent", "agents", multiple=True, help="Limit a worker key to this agent. Repeatable.")
+def create(name: str, role: str, groups: tuple[str, ...], agents: tuple[str, ...]) -> None:
+    """Print a new key. It cannot be shown again."""
+    fields = {"groups": [each.strip() for each in groups], "agents": [each.strip() for each in agents] or None}
+    try:
+        new = msgspec.convert({"name": name.strip(), "role": role, **fields}, NewKey)
+    except msgspec.ValidationError:
+        raise SaysoError("A name, group or agent has 1 to 200 characters, none of them a control character.") from None
+    click.echo(on_database(lambda tx: _store().create(tx, new)).key)
+
+
+@keys.command("list")
+@click.option("--json", "as_json", is_flag=True, help="Print JSON, for scripts.")
+def list_keys(as_json: bool) -> None:
+    """List keys, without their secrets."""
+    from sayso.store.listing import Window
+
+    found = on_database(lambda tx: _store().search(tx, Window(limit=1_000_000))).items
+    if as_json:
+        click.echo(json.dumps(msgspec.to_builtins(found), indent=2))
+    else:
+        rows = ((k.name, k.role, ", ".join(k.groups), ", ".join(k.agents or []), when(k.revoked_at)) for k in found)
+        table(("NAME", "ROLE", "GROUPS", "AGENTS", "REVOKED"), rows, "No keys.")
+
+
+@keys.command()
+@click.argument("name")
+def rotate(name: str) -> None:
+    """Print a new secret for a key. The old one stops working."""
+    click.echo(on_database(lambda tx: _store().rotate(tx, name)).key)
+
+
+@keys.command()
+@click.argument("name")
+def revoke(name: str) -> None:
+    """Revoke a key for good."""
+    click.echo(f"Revoked {on_database(lambda tx: _store().revoke(tx, name)).name}.")

@@ -1,0 +1,84 @@
+"""The commands that keep running."""
+
+import asyncio
+import logging
+import os
+import signal
+import sys
+
+import click
+
+from sayso import logs
+from sayso.cli.common import load_app, until_signalled
+from sayso.settings import Settings
+
+_port = click.IntRange(0, 65535)
+
+
+def _exit_on_sigterm() -> None:
+    """Before the event loop takes over the signal, so that a cluster that is starting is stopped too."""
+    signal.signal(signal.SIGTERM, lambda *_: sys.exit(0))
+
+
+@click.command()
+@click.option("--host", default="127.0.0.1", show_default=True)
+@click.option("--port", type=_port, default=8000, show_default=True, help="0 picks a free one.")
+def serve(host: str, port: int) -> None:
+    """Migrate the database and serve the API.
+
+    Without SAYSO_DATABASE_URL, a private PostgreSQL cluster runs in SAYSO_HOME (~/.sayso).
+    """
+    import uvloop
+
+    from sayso.server.cluster import database
+    from sayso.server.serve import serving
+    from sayso.store import keys
+    from sayso.store.db import Store
+
+    async def main(dsn: str) -> None:
+        async with Store.open(dsn, settings) as store, serving(store, host, port) as url:
+            async with store.read() as tx:
+                has_keys = await keys.any_exist(tx)
+            click.echo(f"Sayso is serving on {url}", err=True)
+            if not has_keys:
+                click.echo("There is no key yet. Make one with: sayso keys create NAME --role admin", err=True)
+            await asyncio.Future()
+
+    settings = Settings.from_env()
+    logs.configure()
+    _exit_on_sigterm()
+    with database(settings) as dsn:
+        until_signalled(main(dsn), uvloop.new_event_loop)
+
+
+@click.command()
+@click.argument("app", metavar="MODULE:ATTR")
+@click.option("--concurrency", type=click.IntRange(1), default=10, show_default=True, help="Runs at a time.")
+@click.option("--grace", type=click.FloatRange(0), default=30, show_default=True, help="Seconds for legs to end.")
+def worker(app: str, concurrency: int, grace: float) -> None:
+    """Resume ready runs with the agents registered on a Sayso object.
+
+    On SIGTERM or Ctrl-C it claims nothing more and lets its legs end.
+    """
+    logs.configure()
+    sayso = load_app(app)
+    until_signalled(sayso.work(concurrency=concurrency, grace_seconds=grace))
+
+
+@click.command()
+@click.option("--auto", is_flag=True, help="Decide over HTTP without a person, then exit.")
+@click.option("--port", type=_port, default=0, help="By default a free one.")
+def demo(auto: bool, port: int) -> None:
+    """Run a server, a worker and a sample agent, on a scripted model and a throwaway database."""
+    import tempfile
+
+    from sayso.demo import tour
+    from sayso.server.cluster import database
+
+    logs.configure(logging.ERROR)
+    _exit_on_sigterm()
+    with tempfile.TemporaryDirectory(prefix="sayso-demo-") as home:
+        settings = Settings(home=home, postgres_bin=os.environ.get("SAYSO_POSTGRES_BIN"))
+        with database(settings) as dsn:
+            completed = until_signalled(tour.run(dsn, settings, port, auto))
+    sys.exit(0 if completed or not auto else 1)

@@ -1,0 +1,95 @@
+from typing import Any
+
+import click
+
+from sayso.cli import approvals
+from sayso.cli.common import api, choice, facts, first, limit_option, say, table, when
+from sayso.client import Client
+from sayso.wire.runs import Run, RunStatus
+from sayso.wire.steps import Step
+
+
+def _show_list(found: list[Run]) -> None:
+    rows = ((r.id, r.status, r.agent, when(r.created_at), r.stuck.reason if r.stuck else r.waiting) for r in found)
+    table(("ID", "STATUS", "AGENT", "CREATED", "NOTE"), rows, "No runs.")
+
+
+def _remedy(run: Run) -> str | None:
+    if run.stuck is None:
+        return None
+    command = f"sayso runs resolve {run.id}"
+    if run.stuck.reason == "outcome_unknown":
+        steps = [f" --step {id}" for id in run.stuck.step_ids] if len(run.stuck.step_ids) > 1 else [""]
+        return "\n".join(f"{command}{step} --done OUTPUT | --retry | --skip" for step in steps)
+    return f"{command} --retry{' | --skip' if run.stuck.approval_ids else ''}, or: sayso runs cancel {run.id}"
+
+
+def _show(run: Run) -> None:
+    facts(id=run.id, status=run.status + (" (cancelling)" if run.cancel_requested and not run.ended_at else ""))
+    facts(agent=run.agent, version=run.agent_version, session=run.session_id, requested_by=run.requested_by)
+    facts(created=when(run.created_at), ended=when(run.ended_at), metadata=run.metadata, waiting=run.waiting)
+    facts(output=run.output, error=None if run.stuck and run.error == run.stuck.detail else run.error)
+    facts(stuck=run.stuck and f"{run.stuck.reason}: {run.stuck.detail}", then=_remedy(run))
+    if run.approvals:
+        say("")
+        approvals.show_list(run.approvals)
+
+
+def _show_steps(found: list[Step]) -> None:
+    rows = ((s.id, s.leg, s.kind, s.name, s.resolution or s.status, s.raised, s.arguments, s.output) for s in found)
+    table(("ID", "LEG", "KIND", "NAME", "STATUS", "RAISED", "ARGUMENTS", "OUTPUT"), rows, "No steps.")
+
+
+@click.group()
+def runs() -> None:
+    """Inspect, cancel and resolve runs."""
+
+
+@runs.command("list")
+@click.option("--status", type=choice(RunStatus))
+@click.option("--agent")
+@click.option("--session", "session_id")
+@limit_option
+@api(_show_list)
+async def list_runs(client: Client, limit: int, **filters: Any) -> list[Run]:
+    """List runs, newest first."""
+    return await first(client.list_runs(**filters), limit)
+
+
+@runs.command()
+@click.argument("run_id")
+@api(_show)
+async def show(client: Client, run_id: str) -> Run:
+    """Show a run and the approvals of its latest pause."""
+    return await client.get_run(run_id)
+
+
+@runs.command()
+@click.argument("run_id")
+@api(_show_steps)
+async def steps(client: Client, run_id: str) -> list[Step]:
+    """List a run's model exchanges and tool calls."""
+    return [step async for step in client.list_steps(run_id)]
+
+
+@runs.command()
+@click.argument("run_id")
+@click.option("--reason")
+@api(_show)
+async def cancel(client: Client, run_id: str, reason: str | None) -> Run:
+    """Cancel an open run."""
+    return await client.cancel(run_id, reason=reason)
+
+
+@runs.command()
+@click.argument("run_id")
+@click.option("--done", metavar="OUTPUT", help="The call took effect, and this is what the model reads.")
+@click.option("--retry", is_flag=True, help="Try again. A call in doubt starts a second time.")
+@click.option("--skip", is_flag=True, help="The call did not run. Tell the model so.")
+@click.option("--step", "step_id", help="Which call, when several are in doubt.")
+@api(_show)
+async def resolve(client: Client, run_id: str, done: str | None, retry: bool, skip: bool, step_id: str | None) -> Run:
+    """Settle a stuck run. Needs an admin key."""
+    if (done is not None) + retry + skip != 1:
+        raise click.UsageError("Give exactly one of --done OUTPUT, --retry and --skip.")
+    return await client.resolve(run_id, "retry" if retry else "skip" if skip else "done", step_id=step_id, output=done)

@@ -1,0 +1,5 @@
+"""A typed client for the HTTP API."""
+
+from sayso.client.api import Client
+
+__all__ = ["Client"]

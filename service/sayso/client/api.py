@@ -1,0 +1,105 @@
+from collections.abc import AsyncIterator, Sequence
+from typing import Any, Literal, Self, TypeVar
+
+from sayso.client.transport import Transport, path
+from sayso.wire.approvals import Approval, ApprovalStatus, Approve, Reject
+from sayso.wire.base import Page
+from sayso.wire.events import Event
+from sayso.wire.keys import Key, NewKey, Role
+from sayso.wire.runs import Cancel, Resolve, Run, RunStatus
+from sayso.wire.steps import Step
+
+T = TypeVar("T")
+
+
+class Client:
+    """The reviewer's and admin's side of the API. Lists are async iterators that fetch page by page.
+
+    `url` and `key` default to SAYSO_URL and SAYSO_KEY. One request may take `timeout` seconds, and one that
+    gets no answer is sent again for `retry_for` seconds. Every error is a `SaysoError`.
+    """
+
+    def __init__(
+        self, url: str | None = None, key: str | None = None, *, timeout: float = 30, retry_for: float = 30
+    ) -> None:
+        self._transport = Transport(url, key, timeout, retry_for)
+        self._send = self._transport.send
+
+    async def __aenter__(self) -> Self:
+        return self
+
+    async def __aexit__(self, *_: object) -> None:
+        await self.close()
+
+    async def close(self) -> None:
+        await self._transport.close()
+
+    async def _all(self, path: str, type: type[Page[T]], **query: Any) -> AsyncIterator[T]:
+        while True:
+            page = await self._send("GET", path, type, query={"limit": 100, **query})
+            for item in page.items:
+                yield item
+            if page.next_cursor is None or not page.items:
+                return
+            query["cursor"] = page.next_cursor
+
+    def list_approvals(
+        self,
+        *,
+        status: ApprovalStatus | None = None,
+        run_id: str | None = None,
+        agent: str | None = None,
+        tool: str | None = None,
+    ) -> AsyncIterator[Approval]:
+        return self._all(path("approvals"), Page[Approval], status=status, run_id=run_id, agent=agent, tool=tool)
+
+    async def get_approval(self, approval_id: str) -> Approval:
+        return await self._send("GET", path("approvals", approval_id), Approval)
+
+    async def approve(self, approval_id: str, *, comment: str | None = None, digest: str | None = None) -> Approval:
+        vote = Approve(comment, digest)
+        return await self._send("POST", path("approvals", approval_id, "approve"), Approval, vote, repeats_safely=True)
+
+    async def reject(
+        self, approval_id: str, *, message: str | None = None, comment: str | None = None, digest: str | None = None
+    ) -> Approval:
+        vote = Reject(comment, digest, message=message)
+        return await self._send("POST", path("approvals", approval_id, "reject"), Approval, vote, repeats_safely=True)
+
+    def list_runs(
+        self, *, status: RunStatus | None = None, agent: str | None = None, session_id: str | None = None
+    ) -> AsyncIterator[Run]:
+        return self._all(path("runs"), Page[Run], status=status, agent=agent, session_id=session_id)
+
+    async def get_run(self, run_id: str, *, wait: float = 0) -> Run:
+        """With `wait`, give the run up to that many seconds (60 at most) to end or get stuck."""
+        return await self._send("GET", path("runs", run_id), Run, query={"wait": wait}, wait=wait)
+
+    def list_steps(self, run_id: str) -> AsyncIterator[Step]:
+        return self._all(path("runs", run_id, "steps"), Page[Step])
+
+    async def cancel(self, run_id: str, *, reason: str | None = None) -> Run:
+        return await self._send("POST", path("runs", run_id, "cancel"), Run, Cancel(reason), repeats_safely=True)
+
+    async def resolve(
+        self, run_id: str, action: Literal["retry", "done", "skip"], *, step_id: str | None = None, output: Any = None
+    ) -> Run:
+        return await self._send("POST", path("runs", run_id, "resolve"), Run, Resolve(action, step_id, output))
+
+    def list_events(self, *, run_id: str | None = None) -> AsyncIterator[Event]:
+        return self._all(path("events"), Page[Event], run_id=run_id)
+
+    async def create_key(
+        self, name: str, role: Role, *, groups: Sequence[str] = (), agents: Sequence[str] | None = None
+    ) -> Key:
+        new = NewKey(name, role, list(groups), None if agents is None else list(agents))
+        return await self._send("POST", path("keys"), Key, new)
+
+    def list_keys(self) -> AsyncIterator[Key]:
+        return self._all(path("keys"), Page[Key])
+
+    async def rotate_key(self, name: str) -> Key:
+        return await self._send("POST", path("keys", name, "rotate"), Key)
+
+    async def revoke_key(self, name: str) -> Key:
+        return await self._send("DELETE", path("keys", name), Key, repeats_safely=True)

@@ -1,0 +1,1 @@
+"""`sayso demo`: the whole product in one process, on a scripted model."""

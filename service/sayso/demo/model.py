@@ -1,0 +1,110 @@
+"""A scripted stand-in for the Responses API, on loopback. No language model is involved."""
+
+import json
+import secrets
+import threading
+from collections.abc import Callable, Iterator
+from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+from typing import Any, Self
+
+from sayso.wire.base import Object
+
+
+def message(text: str) -> Object:
+    content = [{"type": "output_text", "text": text, "annotations": []}]
+    return {"type": "message", "id": "msg_scripted", "role": "assistant", "status": "completed", "content": content}
+
+
+def function_call(call_id: str, name: str, arguments: Object | str) -> Object:
+    text = arguments if isinstance(arguments, str) else json.dumps(arguments)
+    return {"type": "function_call", "id": f"fc_{call_id}", "call_id": call_id, "name": name, "arguments": text}
+
+
+def approval_request(id: str, server: str, name: str, arguments: Object) -> Object:
+    text = json.dumps(arguments)
+    return {"type": "mcp_approval_request", "id": id, "server_label": server, "name": name, "arguments": text}
+
+
+def mcp_call(request: Object, output: str) -> Object:
+    asked = {key: request[key] for key in ("server_label", "name", "arguments")}
+    return {
+        "type": "mcp_call",
+        "id": f"mcp_{request['id']}",
+        "approval_request_id": request["id"],
+        **asked,
+        "output": output,
+    }
+
+
+def response(request: Object, output: list[Object]) -> Object:
+    """A Responses API body. Tokens are counted as four characters each."""
+    id = secrets.token_hex(8)
+    output = [{**item, "id": f"msg_{id}"} if item.get("id") == "msg_scripted" else item for item in output]
+    used = {"input_tokens": len(json.dumps(request.get("input"))) // 4, "output_tokens": len(json.dumps(output)) // 4}
+    details = {"input_tokens_details": {"cached_tokens": 0}, "output_tokens_details": {"reasoning_tokens": 0}}
+    return {
+        "id": f"resp_{id}",
+        "object": "response",
+        "created_at": 0,
+        "model": request.get("model"),
+        "status": "completed",
+        "output": output,
+        "parallel_tool_calls": True,
+        "tool_choice": "auto",
+        "tools": request.get("tools", []),
+        "usage": {**used, "total_tokens": sum(used.values()), **details},
+    }
+
+
+def events(body: Object) -> Iterator[Object]:
+    yield {"type": "response.created", "response": {**body, "status": "in_progress", "output": []}}
+    for index, item in enumerate(body["output"]):
+        yield {"type": "response.output_item.added", "output_index": index, "item": item}
+        if item["type"] == "message":
+            place = {"item_id": item["id"], "output_index": index, "content_index": 0, "logprobs": []}
+            text = item["content"][0]["text"]
+            for start in range(0, len(text), 16):
+                yield {"type": "response.output_text.delta", "delta": text[start : start + 16], **place}
+        yield {"type": "response.output_item.done", "output_index": index, "item": item}
+    yield {"type": "response.completed", "response": body}
+
+
+def encoded(request: Object, status: int, body: Object) -> tuple[str, bytes]:
+    """The content type and bytes of an answer."""
+    if status != 200 or not request.get("stream"):
+        return "application/json", json.dumps(body).encode()
+    lines = (f"data: {json.dumps({**event, 'sequence_number': n})}\n\n" for n, event in enumerate(events(body)))
+    return "text/event-stream", "".join(lines).encode()
+
+
+class ScriptedServer:
+    """`answer` takes a request's path and body, and gives a status and a body."""
+
+    def __init__(self, answer: Callable[[str, Object], tuple[int, Object]]) -> None:
+        class Handler(BaseHTTPRequestHandler):
+            def do_POST(self) -> None:
+                request = json.loads(self.rfile.read(int(self.headers["content-length"])))
+                status, body = answer(self.path, request)
+                content_type, content = encoded(request, status, body)
+                self.send_response(status)
+                self.send_header("content-type", content_type)
+                self.send_header("content-length", str(len(content)))
+                self.end_headers()
+                self.wfile.write(content)
+
+            def log_message(self, format: str, *args: Any) -> None:
+                """Quiet."""
+
+        self._server = ThreadingHTTPServer(("127.0.0.1", 0), Handler, bind_and_activate=False)
+        self._server.request_queue_size = 128
+        self._server.server_bind()
+        self._server.server_activate()
+        self.url = f"http://127.0.0.1:{self._server.server_port}/v1"
+
+    def __enter__(self) -> Self:
+        threading.Thread(target=self._server.serve_forever, args=(0.01,), daemon=True).start()
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self._server.shutdown()
+        self._server.server_close()

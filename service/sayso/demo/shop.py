@@ -1,0 +1,45 @@
+"""The sample agent, and the script that stands in for its model."""
+
+import click
+from agents import Agent, HostedMCPTool, OpenAIResponsesModel, function_tool
+from openai import AsyncOpenAI
+
+from sayso.demo import model
+from sayso.wire.base import Object, objects
+
+_CLOSE = model.approval_request("mcpr_1", "tracker", "close_ticket", {"ticket": 7, "resolution": "refunded"})
+
+
+@function_tool(needs_approval=True)
+def refund(order: str, cents: int) -> str:
+    """Refund an order to the card that paid for it."""
+    click.echo(f"  [tool] refund ran: {cents} cents on order {order}")
+    return f"Refunded {cents} cents on order {order}."
+
+
+def support_agent(client: AsyncOpenAI) -> Agent[None]:
+    tracker = HostedMCPTool(
+        {
+            "type": "mcp",
+            "server_label": "tracker",
+            "server_url": "https://tracker.invalid",
+            "require_approval": "always",
+        }
+    )
+    return Agent(
+        name="support",
+        instructions="Help the shop's customers.",
+        tools=[refund, tracker],
+        model=OpenAIResponsesModel("scripted", client),
+    )
+
+
+def answer(path: str, request: Object) -> tuple[int, Object]:
+    items = {item.get("type"): item for item in objects(request["input"])}
+    if "function_call_output" not in items:
+        calls = [model.function_call("call_1", "refund", {"order": "A1", "cents": 4999}), _CLOSE]
+        return 200, model.response(request, [model.message("I will refund the order and close the ticket."), *calls])
+    closed = items["mcp_approval_response"]["approve"]
+    text = f"{items['function_call_output']['output']} Ticket 7 {'is closed' if closed else 'stays open'}."
+    called = [model.mcp_call(_CLOSE, "closed")] if closed else []
+    return 200, model.response(request, [*called, model.message(text)])

@@ -1,0 +1,71 @@
+"""What the demo does and says."""
+
+import asyncio
+from contextlib import AsyncExitStack
+
+import click
+from agents import set_tracing_disabled
+from openai import AsyncOpenAI
+
+from sayso.client import Client
+from sayso.demo import shop
+from sayso.demo.model import ScriptedServer
+from sayso.server.serve import serving
+from sayso.settings import Settings
+from sayso.store import keys
+from sayso.store.db import Store
+from sayso.text import visible
+from sayso.wire.keys import NewKey
+from sayso.wire.runs import Run
+from sayso.worker import Sayso
+
+_REQUEST = "My order A1 arrived broken. Please refund it and close ticket 7."
+
+
+def _heading(text: str) -> None:
+    click.secho(f"\n{text}", bold=True)
+
+
+def _show_pause(run: Run, url: str, key: str | None) -> None:
+    _heading(f"The run paused on {len(run.approvals)} calls. Its snapshot is in PostgreSQL.")
+    for each in run.approvals:
+        click.echo(f"  {each.id}  {each.tool} ({each.kind})  {each.arguments_raw}")
+    if key:
+        _heading("Decide each call from another terminal (or end the URL in /reject):")
+        for each in run.approvals:
+            click.echo(f"  curl -X POST -H 'Authorization: Bearer {key}' {url}/v1/approvals/{each.id}/approve")
+
+
+async def run(dsn: str, settings: Settings, port: int, auto: bool) -> bool:
+    """Returns whether the run completed."""
+    set_tracing_disabled(True)
+    async with AsyncExitStack() as stack:
+        store = await stack.enter_async_context(Store.open(dsn, settings))
+        async with store.write() as tx:
+            worker_key = (await keys.create(tx, NewKey("demo-worker", "worker"))).key
+            admin_key = (await keys.create(tx, NewKey("demo-reviewer", "admin"))).key
+        url = await stack.enter_async_context(serving(store, "127.0.0.1", port))
+        scripted = stack.enter_context(ScriptedServer(shop.answer))
+        openai = await stack.enter_async_context(AsyncOpenAI(base_url=scripted.url, api_key="scripted"))
+        sayso = await stack.enter_async_context(Sayso(url, worker_key))
+        reviewer = await stack.enter_async_context(Client(url, admin_key))
+        agent = shop.support_agent(openai)
+        sayso.register(agent)
+        click.echo(f"Sayso is serving on {url}, with a throwaway database.")
+        click.echo("The SDK and the OpenAI client are real. The model is scripted, on loopback.")
+
+        _heading(f"Customer: {_REQUEST}")
+        run = await sayso.run(agent, _REQUEST, requested_by="storefront")
+        _show_pause(run, url, None if auto else admin_key)
+        worker = asyncio.create_task(sayso.work())
+        stack.push_async_callback(asyncio.wait, [worker])
+        stack.callback(worker.cancel)
+        if auto:
+            _heading("Approving over HTTP.")
+            for each in run.approvals:
+                await reviewer.approve(each.id, digest=each.digest)
+
+        run = await sayso.wait(run.id)
+        _heading(f"The run is {run.status}.")
+        click.echo(f"  Agent: {visible(str(run.output or run.error))}")
+        return run.status == "completed"

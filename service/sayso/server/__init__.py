@@ -1,0 +1,1 @@
+"""The Litestar app, its background loops and the private PostgreSQL cluster."""

@@ -1,0 +1,53 @@
+"""Around every request: its id, its log line and the headers that every response carries."""
+
+import re
+import secrets
+import time
+from typing import Any
+
+import structlog
+from litestar.types import ASGIApp, Receive, Scope, Send
+
+log = structlog.get_logger()
+
+_HEADERS = [
+    (b"x-content-type-options", b"nosniff"),
+    (b"cache-control", b"no-store"),
+    (b"referrer-policy", b"same-origin"),
+    (
+        b"content-security-policy",
+        b"default-src 'none'; style-src 'self'; script-src 'self'; img-src 'self'; connect-src 'self'; "
+        b"form-action 'self'; frame-ancestors 'none'; base-uri 'none'",
+    ),
+]
+
+
+def around(app: ASGIApp) -> ASGIApp:
+    async def handle(scope: Scope, receive: Receive, send: Send) -> None:
+        began, status = time.perf_counter(), 0
+        offered = dict(scope["headers"]).get(b"x-request-id", b"")
+        request_id = offered if re.fullmatch(rb"[\w.-]{1,64}", offered) else secrets.token_hex(8).encode()
+        # Set on the request's own task, so it ends with it.
+        structlog.contextvars.clear_contextvars()
+        structlog.contextvars.bind_contextvars(request_id=request_id.decode())
+
+        async def respond(message: Any) -> None:
+            nonlocal status
+            if message["type"] == "http.response.start":
+                status = message["status"]
+                message["headers"] = [*message["headers"], *_HEADERS, (b"x-request-id", request_id)]
+            await send(message)
+
+        await app(scope, receive, respond)
+        # The route's template, never the URL: that is the caller's text.
+        log.info(
+            "request",
+            method=scope.get("method"),
+            route=scope.get("path_template"),
+            status=status,
+            ms=round((time.perf_counter() - began) * 1000, 1),
+            caller=getattr(scope.get("user"), "name", None),
+            **scope.get("path_params", {}),
+        )
+
+    return handle

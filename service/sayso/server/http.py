@@ -1,0 +1,142 @@
+"""The request and response classes that keep the route handlers thin."""
+
+import asyncio
+import hashlib
+import time
+from collections.abc import Awaitable, Callable
+from dataclasses import dataclass, field
+from typing import Annotated, Any, Concatenate, ParamSpec, TypeVar, cast
+
+import msgspec
+from litestar import Request, Response
+from litestar.params import QueryParameter
+
+from sayso.errors import ApiError
+from sayso.server.waker import Waker
+from sayso.store import keys, replies
+from sayso.store.db import Caller, Store, Tx
+from sayso.wire.base import MAX_PAGE, MAX_WAIT, Object, encode, parse
+
+P = ParamSpec("P")
+R = TypeVar("R")
+Work = Callable[Concatenate[Tx, P], Awaitable[R]]
+
+Cursor = Annotated[str | None, QueryParameter(description="The `next_cursor` of the page before.")]
+Limit = Annotated[int, QueryParameter(ge=1, le=MAX_PAGE, description="Items per page.")]
+Wait = Annotated[float, QueryParameter(ge=0, le=MAX_WAIT, description="A long poll, in seconds.")]
+
+_LARGE = 256 * 1024
+
+
+@dataclass
+class Service:
+    """What one replica's requests share."""
+
+    store: Store
+    waker: Waker = field(default_factory=Waker)
+    offers_noted: dict[bytes, float] = field(default_factory=dict)
+
+
+class JsonResponse(Response[Any]):
+    def render(self, content: Any, media_type: str, enc_hook: Any = None) -> bytes:
+        if content is None or not media_type.endswith("json"):
+            return b"" if content is None else super().render(content, media_type)
+        return encode(content)
+
+
+class Http(Request[Any, Any, Any]):
+    """A request, with the way to the store as the caller that its guard let in."""
+
+    @property
+    def service(self) -> Service:
+        return cast(Service, self.app.state.service)
+
+    @property
+    def caller(self) -> Caller:
+        return cast(Caller, self.scope["user"])
+
+    async def authenticate(self) -> None:
+        scheme, _, secret = self.headers.get("authorization", "").strip().partition(" ")
+        if scheme.lower() != "bearer" or not secret.strip():
+            raise ApiError("unauthorized", "Send a key as `Authorization: Bearer KEY`. `sayso keys create` makes one.")
+        async with self.service.store.read() as tx:
+            caller = await keys.authenticate(tx, secret.strip())
+        if caller is None:
+            raise ApiError("unauthorized", "This key is unknown, or has been rotated or revoked.")
+        self.scope["user"], self.scope["auth"] = caller, secret.strip()
+
+    async def json(self) -> Any:
+        """The body as the handler's `data`, with no coercion between types."""
+        wanted = self.route_handler.parsed_fn_signature.parameters["data"].annotation
+        try:
+            return msgspec.convert(await self.compute(parse, (await self.body()).strip() or b"{}"), wanted)
+        except msgspec.ValidationError as error:
+            raise ApiError("invalid_request", f"The body is not valid: {_plainly(str(error))}.") from None
+        except ValueError as error:
+            raise ApiError("invalid_request", f"The body cannot be read as JSON: {error}.") from None
+
+    async def compute(self, work: Callable[[Any], R], value: Any) -> R:
+        """Run work whose cost grows with the body: in a thread if that is large, so others are served."""
+        return await asyncio.to_thread(work, value) if len(await self.body()) > _LARGE else work(value)
+
+    @property
+    def idempotency_key(self) -> str | None:
+        return self.headers.get("idempotency-key", "").strip() or None
+
+    async def read(self, work: Work[P, R], *args: P.args, **kwargs: P.kwargs) -> R:
+        async with self.service.store.read(self.caller) as tx:
+            return await work(tx, *args, **kwargs)
+
+    async def write(self, work: Work[P, R], *args: P.args, **kwargs: P.kwargs) -> R:
+        """One transaction. With an Idempotency-Key, or on a route that ends a leg, a repeat gets the first result."""
+        key = self.idempotency_key
+        if key is None and not self.route_handler.opt.get("ends_leg"):
+            async with self.service.store.write(self.caller) as tx:
+                return await work(tx, *args, **kwargs)
+        digest = hashlib.sha256(encode([self.method, self.scope["path"]]))
+        digest.update(await self.body())
+        subject = self.path_params.get("run_id") or self.path_params.get("session_id")
+        request = replies.Repeatable(self.scope["auth"], key or digest.hexdigest(), digest.digest(), subject)
+        first = await replies.once(self.service.store, self.caller, request, lambda tx: work(tx, *args, **kwargs))
+        return cast(R, first)
+
+    async def poll(
+        self,
+        seconds: float,
+        look: Callable[[], Awaitable[R]],
+        enough: Callable[[R], object],
+        wants: Callable[[Object], bool],
+        exclusive: bool = False,
+    ) -> R:
+        """Look until the result is enough or time is up, holding no connection in between."""
+        if not seconds:
+            return await look()
+        waker, deadline = self.service.waker, time.monotonic() + seconds
+        with waker.waiter(wants, exclusive) as waiter:
+            result = await look()
+            if enough(result):
+                return result
+            gone = asyncio.create_task(self._disconnect())
+            gone.add_done_callback(lambda _: waiter.woken.set())
+            try:
+                while not enough(result) and not waker.draining and (left := deadline - time.monotonic()) > 0:
+                    await waiter.sleep(min(left, waker.poll_seconds))
+                    if gone.done() or waker.draining:  # a run leased to nobody would wait out its lease
+                        break
+                    await self.authenticate()
+                    result = await look()
+                return result
+            finally:
+                gone.cancel()
+
+    async def _disconnect(self) -> None:
+        while (await self.receive())["type"] != "http.disconnect":
+            pass
+
+
+def _plainly(message: str) -> str:
+    if not message.startswith("Expected `str` matching regex"):
+        return message
+    place = message.rpartition(" - at ")[2]
+    slash = ", no slash" if "[^/" in message else ""
+    return f"{place} must have no control character{slash} and no space at either end"

@@ -1,0 +1,7 @@
+"""The HTTP API. A handler's name is its operation id and its docstring its description."""
+
+from litestar import Router
+
+from sayso.server.routes import approvals, events, keys, runs, workers
+
+api = Router("/v1", route_handlers=[each.router for each in (workers, runs, approvals, events, keys)])

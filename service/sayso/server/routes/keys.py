@@ -1,0 +1,36 @@
+from litestar import Router, delete, get, post
+from litestar.params import FromPath, JSONBody
+
+from sayso.server.guards import admin
+from sayso.server.http import Cursor, Http, Limit
+from sayso.store import keys
+from sayso.store.listing import Window
+from sayso.wire.base import Page
+from sayso.wire.keys import Key, NewKey
+
+
+@post("/")
+async def create_key(request: Http, data: JSONBody[NewKey]) -> Key:
+    """Create a key. Names are compared without case and never reused."""
+    return await request.write(keys.create, data)
+
+
+@get("/")
+async def list_keys(request: Http, cursor: Cursor = None, limit: Limit = 50) -> Page[Key]:
+    """List keys, without their secrets."""
+    return await request.read(keys.search, Window(cursor, limit))
+
+
+@post("/{name:str}/rotate", status_code=200)
+async def rotate_key(request: Http, name: FromPath[str]) -> Key:
+    """Replace a key's secret. The old one stops working at once."""
+    return await request.write(keys.rotate, name)
+
+
+@delete("/{name:str}", status_code=200)
+async def revoke_key(request: Http, name: FromPath[str]) -> Key:
+    """Revoke a key for good."""
+    return await request.write(keys.revoke, name)
+
+
+router = Router("/keys", tags=["Keys"], guards=[admin], route_handlers=[create_key, list_keys, rotate_key, revoke_key])

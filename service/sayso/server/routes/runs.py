@@ -1,0 +1,58 @@
+from litestar import Router, get, post
+from litestar.params import FromPath, FromQuery, JSONBody
+
+from sayso.server.guards import admin, anyone
+from sayso.server.http import Cursor, Http, Limit, Wait
+from sayso.store import legs, recovery, runs, steps
+from sayso.store.listing import Window
+from sayso.wire.base import Page
+from sayso.wire.runs import ENDED, Cancel, Resolve, Run, RunStatus
+from sayso.wire.steps import Step
+
+_AT_REST = (*ENDED, "stuck")
+_NO_REASON = Cancel()
+
+
+@get("/", guards=[anyone])
+async def list_runs(
+    request: Http,
+    status: FromQuery[RunStatus | None] = None,
+    agent: FromQuery[str | None] = None,
+    session_id: FromQuery[str | None] = None,
+    cursor: Cursor = None,
+    limit: Limit = 50,
+) -> Page[Run]:
+    """List runs, newest first."""
+    return await request.read(runs.search, Window(cursor, limit), status, agent, session_id)
+
+
+@get("/{run_id:str}", guards=[anyone])
+async def get_run(request: Http, run_id: FromPath[str], wait: Wait = 0) -> Run:
+    """Read a run. With `wait`, the answer comes once it has ended or is stuck, or time is up."""
+    return await request.poll(
+        wait,
+        lambda: request.read(runs.get, run_id),
+        lambda run: run.status in _AT_REST,
+        lambda run: run.get("id") == run_id and run["status"] in _AT_REST,
+    )
+
+
+@get("/{run_id:str}/steps", guards=[anyone])
+async def list_steps(request: Http, run_id: FromPath[str], cursor: Cursor = None, limit: Limit = 50) -> Page[Step]:
+    """List the run's model exchanges and tool calls, oldest first."""
+    return await request.read(steps.search, run_id, Window(cursor, limit))
+
+
+@post("/{run_id:str}/cancel", guards=[anyone], status_code=200)
+async def cancel_run(request: Http, run_id: FromPath[str], data: JSONBody[Cancel] = _NO_REASON) -> Run:
+    """Cancel an open run. A running one starts nothing new, and ends once the calls in flight report."""
+    return await request.write(legs.cancel, run_id, data)
+
+
+@post("/{run_id:str}/resolve", guards=[admin], status_code=200)
+async def resolve_run(request: Http, run_id: FromPath[str], data: JSONBody[Resolve]) -> Run:
+    """Settle a stuck run. `step_id` is needed when several calls are in doubt."""
+    return await request.write(recovery.resolve, run_id, data)
+
+
+router = Router("/runs", tags=["Runs"], route_handlers=[list_runs, get_run, list_steps, cancel_run, resolve_run])

@@ -1,0 +1,58 @@
+"""One replica: the HTTP server and its background loops."""
+
+import asyncio
+import socket
+from collections.abc import AsyncIterator, Iterator
+from contextlib import asynccontextmanager, contextmanager
+
+import uvicorn
+
+from sayso.errors import SaysoError
+from sayso.server import edge, sweeper
+from sayso.server.app import create_app
+from sayso.server.http import Service
+from sayso.store.db import Store
+
+
+class _Server(uvicorn.Server):
+    @contextmanager
+    def capture_signals(self) -> Iterator[None]:
+        yield  # the command that owns the process handles them
+
+
+def _listen(host: str, port: int) -> socket.socket:
+    try:
+        family = socket.AF_INET6 if ":" in host else socket.AF_INET
+        return socket.create_server((host, port), family=family, backlog=4096)
+    except OSError as error:
+        raise SaysoError(f"Cannot listen on {host}:{port}: {error.strerror}. Try another --port or --host.") from None
+
+
+@asynccontextmanager
+async def serving(store: Store, host: str, port: int) -> AsyncIterator[str]:
+    """Serve while the block lasts, and give the URL. On the way out, long polls answer and requests finish."""
+    service, listener = Service(store), _listen(host, port)
+    server = _Server(
+        uvicorn.Config(
+            edge.around(create_app(service)),
+            interface="asgi3",
+            lifespan="off",
+            ws="none",
+            log_config=None,
+            access_log=False,
+            server_header=False,
+            timeout_keep_alive=75,
+            timeout_graceful_shutdown=20,
+        )
+    )
+    loops = [asyncio.create_task(loop) for loop in (service.waker.listen(store.dsn), sweeper.sweep(store))]
+    http = asyncio.create_task(server.serve([listener]))
+    try:
+        yield f"http://{f'[{host}]' if ':' in host else host}:{listener.getsockname()[1]}"
+    finally:
+        service.waker.drain()
+        server.should_exit = True
+        await http
+        for loop in loops:
+            loop.cancel()
+        await asyncio.wait(loops)

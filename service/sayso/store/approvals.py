@@ -1,0 +1,115 @@
+"""Approvals: creating and reading them. `votes.py` settles them."""
+
+from collections.abc import Sequence
+
+import msgspec
+
+from sayso.errors import not_found
+from sayso.store.db import Row, Tx, new_id
+from sayso.store.listing import Window, page
+from sayso.text import label
+from sayso.wire.approvals import Approval, Execution, Vote
+from sayso.wire.base import Object, Page
+from sayso.wire.calls import Call
+
+# An approval with its votes, and the step that says what became of the call.
+SELECT = """
+SELECT a.*, r.requested_by,
+       s.id AS step_id, s.finished_at, s.raised, s.resolution, s.lease = r.lease AS in_flight,
+       ARRAY(SELECT (voter, approve, created_at, note) FROM votes
+             WHERE approval_id = a.id ORDER BY created_at) AS votes
+FROM approvals a JOIN runs r ON r.id = a.run_id LEFT JOIN steps s ON s.approval_id = a.id
+"""
+
+
+def call_of(tx: Tx, row: Row) -> Call:
+    stored = tx.vault.unpack(row["call"], "approvals.call", row["id"])
+    if stored is None:  # erased
+        return Call(row["kind"], "", row["agent"], row["tool"], None, None, "")
+    return msgspec.convert(stored, Call)
+
+
+def facts(row: Row) -> Object:
+    """What an event says about an approval."""
+    return {"approval_id": row["id"], "kind": row["kind"], "tool": row["tool"], "digest": row["digest"]}
+
+
+def _execution(row: Row) -> Execution:
+    if row["step_id"] is None or row["resolution"] == "skip":
+        return "not_started"
+    if row["finished_at"] is None:
+        return "started" if row["in_flight"] else "unknown"
+    return "failed" if row["raised"] else "finished"
+
+
+def approval_of(tx: Tx, row: Row) -> Approval:
+    call = call_of(tx, row)
+    arguments, error = call.arguments() if row["call"] else (None, None)
+    own = ("id", "run_id", "leg", "position", "digest", "status", "decided_by", "requested_by")
+    return Approval(
+        **{name: row[name] for name in (*own, "created_at", "expires_at", "settled_at")},
+        kind=call.kind,
+        call_id=call.call_id,
+        agent=call.agent,
+        tool=call.tool,
+        namespace=call.namespace,
+        server=call.server,
+        arguments=arguments,
+        arguments_raw=call.arguments_raw,
+        arguments_error=error,
+        annotations=call.annotations,
+        execution=_execution(row),
+        votes=[
+            Vote(voter, approve, at, **(tx.vault.unpack(note, "votes.note", row["id"], voter) or {}))
+            for voter, approve, at, note in row["votes"]
+        ],
+    )
+
+
+async def create(tx: Tx, run: Row, calls: Sequence[Call], expires_in: float | None) -> None:
+    for position, call in enumerate(calls):
+        id = new_id("apr")
+        row = await tx.one(
+            """INSERT INTO approvals (id, run_id, leg, position, kind, agent, tool, digest, call, expires_at)
+               VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $9, now() + make_interval(secs => $10))
+               RETURNING id, kind, tool, digest, expires_at""",
+            *(id, run["id"], run["leg"], position, call.kind, label(call.agent), label(call.tool)),
+            *(call.digest, tx.vault.pack(call, "approvals.call", id), expires_in),
+        )
+        tx.emit("approval.requested", run, **facts(row), expires_at=row["expires_at"])
+
+
+async def row_of(tx: Tx, id: str) -> Row:
+    row = await tx.db.fetchrow(f"{SELECT} WHERE a.id = $1", id)
+    if row is None:
+        raise not_found("approval", id)
+    return row
+
+
+async def get(tx: Tx, id: str) -> Approval:
+    return approval_of(tx, await row_of(tx, id))
+
+
+async def rows_of_run(tx: Tx, run_id: str) -> list[Row]:
+    return await tx.db.fetch(f"{SELECT} WHERE a.run_id = $1 ORDER BY a.leg, a.position", run_id)
+
+
+async def of_latest_pause(tx: Tx, run: Row) -> list[Approval]:
+    if not run["leg"]:
+        return []
+    rows = await tx.db.fetch(f"{SELECT} WHERE a.run_id = $1 AND a.leg = $2 ORDER BY a.position", run["id"], run["leg"])
+    return [approval_of(tx, row) for row in rows]
+
+
+async def search(
+    tx: Tx,
+    window: Window,
+    status: str | None = None,
+    run_id: str | None = None,
+    agent: str | None = None,
+    tool: str | None = None,
+    newest_first: bool = False,
+) -> Page[Approval]:
+    filters = {"a.status = ?": status, "a.run_id = ?": run_id, "a.agent = ?": agent, "a.tool = ?": tool}
+    rows, cursor = await page(tx, SELECT, filters, window, by="a.number", newest_first=newest_first)
+    return Page([approval_of(tx, row) for row in rows], cursor)

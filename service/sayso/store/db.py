@@ -1,0 +1,158 @@
+"""The pool, and the transaction that every store function is handed."""
+
+import secrets
+import time
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager, suppress
+from dataclasses import dataclass, field
+from typing import TYPE_CHECKING, Any, Self, TypeAlias
+
+import asyncpg
+import structlog
+
+from sayso.errors import ApiError, SaysoError
+from sayso.settings import Settings
+from sayso.store.migrate import migrate
+from sayso.store.vault import Vault
+from sayso.wire.base import Object, encode
+from sayso.wire.keys import Role
+
+if TYPE_CHECKING:
+    Connection: TypeAlias = asyncpg.pool.PoolConnectionProxy[asyncpg.Record]
+Row: TypeAlias = asyncpg.Record
+
+CHANNEL = "sayso"
+# What a database that is down, restarting or overloaded looks like from here.
+OUTAGE = (
+    OSError,
+    asyncpg.InterfaceError,
+    asyncpg.InternalClientError,
+    asyncpg.PostgresConnectionError,
+    asyncpg.OperatorInterventionError,
+    asyncpg.InsufficientResourcesError,
+    asyncpg.TransactionRollbackError,
+    asyncpg.ReadOnlySQLTransactionError,
+    asyncpg.IdleInTransactionSessionTimeoutError,
+)
+
+# The timeout frees the rows of a replica that froze in mid-transaction.
+_BEGIN = "BEGIN ISOLATION LEVEL READ COMMITTED; SET LOCAL idle_in_transaction_session_timeout = '30s'"
+
+# Write a transaction's events, numbered within their (locked) run, and wake the replicas.
+_PUBLISH = f"""
+WITH written AS (
+    INSERT INTO events (id, type, actor, run_id, data, sequence)
+    SELECT id, type, actor, run_id, data, CASE WHEN run_id IS NOT NULL THEN
+        row_number() OVER (PARTITION BY run_id ORDER BY n)
+        + (SELECT coalesce(max(sequence), 0) FROM events WHERE run_id = new.run_id) END
+    FROM unnest($1::text[], $2::text[], $3::text[], $4::text[], $5::text[])
+         WITH ORDINALITY AS new (id, type, actor, run_id, data, n)
+    ORDER BY n
+)
+SELECT pg_notify('{CHANNEL}', signal) FROM unnest($6::text[]) AS signal
+"""
+
+
+def new_id(prefix: str) -> str:
+    """Time first, so that new rows share index pages."""
+    return f"{prefix}_{time.time_ns() // 1_000_000:011x}{secrets.token_hex(8)}"
+
+
+@dataclass(frozen=True)
+class Caller:
+    name: str
+    role: Role = "admin"
+    groups: list[str] = field(default_factory=list)
+    agents: list[str] | None = None
+
+    def may_run(self, agent: str) -> bool:
+        return self.agents is None or agent in self.agents
+
+    def require_agent(self, agent: str) -> None:
+        if not self.may_run(agent):
+            raise ApiError("forbidden", f"This key is limited to other agents than {agent!r}.")
+
+
+# No key's name has a colon, so nobody can pose as the service or as a rule.
+SYSTEM = Caller("sayso:system")
+
+
+@dataclass
+class Tx:
+    db: "Connection"
+    caller: Caller
+    settings: Settings
+    vault: Vault
+    _events: list[tuple[str, str, str, str | None, str]] = field(default_factory=list)
+    _signals: dict[str | None, Object] = field(default_factory=dict)
+
+    async def one(self, sql: str, *args: Any) -> Row:
+        """The row of a statement that always gives one."""
+        return (await self.db.fetch(sql, *args))[0]
+
+    def emit(self, type: str, run: Row | None = None, actor: str | None = None, /, **data: Any) -> None:
+        """Add an event to this transaction. `run` must be locked, and as it stands after the change."""
+        run_id, signal = None, {}
+        if run is not None:
+            run_id = run["id"]
+            structlog.contextvars.bind_contextvars(run_id=run_id)
+            data = {"run_id": run_id, "agent": run["agent"], "session_id": run["session_id"], **data}
+            signal = {key: run[key] for key in ("id", "status", "agent", "agent_version", "schema_version")}
+        self._events.append((new_id("evt"), type, actor or self.caller.name, run_id, encode(data).decode()))
+        self._signals[run_id] = signal
+
+    async def publish(self) -> None:
+        if self._events:
+            signals = [encode(signal).decode() for signal in self._signals.values()]
+            await self.db.execute(_PUBLISH, *zip(*self._events, strict=True), signals)
+
+
+async def _no_reset(_connection: object) -> None:
+    """Nothing here sets session state, so a connection needs no reset query on release."""
+
+
+class Store:
+    def __init__(self, pool: "asyncpg.Pool[Row]", dsn: str, settings: Settings) -> None:
+        self.pool = pool
+        self.dsn = dsn
+        self.settings = settings
+        self.vault = Vault()
+
+    @classmethod
+    @asynccontextmanager
+    async def open(cls, dsn: str, settings: Settings) -> AsyncIterator[Self]:
+        """Connect and migrate."""
+        try:
+            pool = await asyncpg.create_pool(
+                dsn, min_size=1, max_size=settings.pool_size, reset=_no_reset, timeout=5, command_timeout=60
+            )
+        except ValueError:  # its text may quote the password
+            raise SaysoError("SAYSO_DATABASE_URL must look like postgresql://user:password@host/name.") from None
+        except (*OUTAGE, asyncpg.PostgresError) as error:
+            raise SaysoError(f"Cannot connect to PostgreSQL: {error}. Check SAYSO_DATABASE_URL.") from None
+        try:
+            async with pool.acquire() as db:
+                await migrate(db)
+            yield cls(pool, dsn, settings)
+        finally:
+            pool.terminate()
+
+    @asynccontextmanager
+    async def read(self, caller: Caller = SYSTEM) -> AsyncIterator[Tx]:
+        """A connection without a transaction: each statement stands alone."""
+        async with self.pool.acquire(timeout=10) as db:
+            yield Tx(db, caller, self.settings, self.vault)
+
+    @asynccontextmanager
+    async def write(self, caller: Caller = SYSTEM) -> AsyncIterator[Tx]:
+        """One state change, committed together with its events."""
+        async with self.read(caller) as tx:
+            await tx.db.execute(_BEGIN)
+            try:
+                yield tx
+                await tx.publish()
+            except Exception:
+                with suppress(*OUTAGE):
+                    await tx.db.execute("ROLLBACK")
+                raise
+            await tx.db.execute("COMMIT")

@@ -1,0 +1,147 @@
+"""Starting a run, and ending a leg in the ordinary ways: a pause, completion, failure or cancellation."""
+
+import secrets
+from dataclasses import dataclass
+from typing import Self
+
+import asyncpg
+import msgspec
+
+from sayso.errors import ApiError
+from sayso.store import approvals, runs, steps
+from sayso.store.db import Row, Tx, new_id
+from sayso.text import label
+from sayso.wire import snapshot
+from sayso.wire.base import Object, encode
+from sayso.wire.calls import Call
+from sayso.wire.runs import Cancel, Complete, Pause, Run, RunStatus, Start, Started, Submit
+
+
+@dataclass
+class Interruption:
+    """A posted snapshot, checked and cleaned before any transaction opens."""
+
+    text: bytes
+    schema_version: str
+    calls: list[Call]
+
+    @classmethod
+    def read(cls, body: Submit | Pause) -> Self:
+        state = snapshot.load(body.snapshot)
+        calls = snapshot.pending_calls(state)
+        if len(body.tools) > len(calls):
+            raise ApiError("invalid_request", f"`tools` has more entries than the {len(calls)} pending calls.")
+        for position, facts in enumerate(body.tools):
+            calls[position] = msgspec.structs.replace(calls[position], **(msgspec.to_builtins(facts) or {}))
+        snapshot.strip_credentials(state)
+        return cls(encode(state), label(state["$schemaVersion"]), calls)
+
+
+def new_lease() -> str:
+    return f"lease_{secrets.token_urlsafe(18)}"
+
+
+async def _create(tx: Tx, body: Submit | Start, schema_version: str | None = None) -> Row:
+    tx.caller.require_agent(body.agent)
+    id, starts = new_id("run"), isinstance(body, Start)
+    details = {"metadata": body.metadata, "expires_in_seconds": body.expires_in_seconds}
+    try:
+        run = await tx.one(
+            """INSERT INTO runs (id, agent, agent_version, sdk_version, schema_version, session_id, requested_by,
+                                 details, status, leg, journal, lease, lease_expires_at)
+               VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $9, $10, $11, $12, now() + make_interval(secs => $13))
+               RETURNING *""",
+            *(id, body.agent, body.agent_version, body.sdk_version, schema_version, body.session_id),
+            *(body.requested_by, tx.vault.pack(details, "runs.details", id)),
+            *(
+                ("running", 0, getattr(body, "journal", False), new_lease(), tx.settings.lease_seconds)
+                if starts
+                else ("paused", 1, False, None, None)
+            ),
+        )
+    except asyncpg.UniqueViolationError:
+        raise ApiError("session_busy", f"Session {body.session_id!r} has an open run.") from None
+    tx.emit("run.started", run, requested_by=body.requested_by)
+    return run
+
+
+async def _save_start(tx: Tx, run: Row, start: Object, text: bytes | None = None) -> None:
+    place = (run["id"], run["leg"])
+    await tx.db.execute(
+        "INSERT INTO legs (run_id, leg, start, snapshot) VALUES ($1, $2, $3, $4)",
+        *(*place, tx.vault.pack(start, "legs.start", *place)),
+        text and tx.vault.seal(text, "legs.snapshot", *place),
+    )
+
+
+async def start(tx: Tx, body: Start) -> Started:
+    run = await _create(tx, body)
+    await _save_start(
+        tx, run, {"input": body.input, "context": body.context, "max_turns": body.max_turns, "memo": body.memo}
+    )
+    return Started(await runs.view(tx, run), run["lease"], tx.settings.lease_seconds)
+
+
+async def _open_interruption(tx: Tx, run: Row, body: Submit | Pause, interruption: Interruption) -> Run:
+    await _save_start(tx, run, {"memo": body.memo}, interruption.text)
+    expires_in = body.expires_in_seconds or runs.details_of(tx, run).get("expires_in_seconds")
+    await approvals.create(tx, run, interruption.calls, expires_in)
+    return await runs.view(tx, run)
+
+
+async def submit(tx: Tx, body: Submit, interruption: Interruption) -> Run:
+    run = await _create(tx, body, interruption.schema_version)
+    tx.emit("run.paused", run)
+    return await _open_interruption(tx, run, body, interruption)
+
+
+async def pause(tx: Tx, id: str, body: Pause, interruption: Interruption) -> Run:
+    run = await runs.lock_leased(tx, id, body.lease)
+    await steps.close_leg(tx, run)
+    if run["cancel_requested"]:
+        return await runs.view(tx, await end(tx, run, "cancelled"))
+    # Each snapshot holds the whole run so far. Only the newest is kept, and one that the run began with.
+    run = await tx.one(
+        """WITH dropped AS (
+               UPDATE legs SET snapshot = NULL
+               WHERE run_id = $1 AND leg = $2 AND leg > (SELECT min(leg) FROM legs WHERE run_id = $1))
+           UPDATE runs SET leg = leg + 1, schema_version = $3, sdk_version = $4 WHERE id = $1 RETURNING *""",
+        *(id, run["leg"], interruption.schema_version, body.sdk_version),
+    )
+    return await _open_interruption(tx, await runs.move(tx, run, "paused", attempts=0), body, interruption)
+
+
+async def complete(tx: Tx, id: str, body: Complete) -> Run:
+    run = await runs.lock_leased(tx, id, body.lease)
+    await steps.close_leg(tx, run)
+    return await runs.view(tx, await end(tx, run, "completed", {"output": body.output}))
+
+
+async def end(tx: Tx, run: Row, status: RunStatus, outcome: Object | None = None) -> Row:
+    """End a locked run. One that was asked to cancel ends as cancelled, however its leg went."""
+    if run["cancel_requested"]:
+        status, outcome = "cancelled", {**(outcome or {}), **runs.outcome_of(tx, run)}
+    if run["status"] == "paused":
+        for row in await tx.db.fetch(
+            """UPDATE approvals SET status = 'cancelled', settled_at = now()
+               WHERE run_id = $1 AND status = 'pending' RETURNING *""",
+            run["id"],
+        ):
+            tx.emit("approval.cancelled", run, **approvals.facts(row), decided_by=[])
+    return await runs.move(tx, run, status, outcome)
+
+
+async def cancel(tx: Tx, id: str, body: Cancel) -> Run:
+    run = await runs.find(tx, id, lock=True)
+    if run["status"] in ("completed", "failed"):
+        raise ApiError("run_ended", f"Run {id} has already {run['status']}.")
+    outcome = {"error": f"Cancelled by {tx.caller.name}" + (f": {body.reason}" if body.reason else ".")}
+    if run["status"] not in ("running", "cancelled"):
+        run = await end(tx, run, "cancelled", outcome)
+    elif run["status"] == "running" and not run["cancel_requested"]:
+        run = await tx.one(
+            "UPDATE runs SET cancel_requested = true, outcome = $2, updated_at = now() WHERE id = $1 RETURNING *",
+            *(id, tx.vault.pack(outcome, "runs.outcome", id)),
+        )
+        tx.emit("run.cancel_requested", run)
+    return await runs.view(tx, run)

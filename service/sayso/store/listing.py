@@ -1,0 +1,39 @@
+"""Filtered, paged lists."""
+
+import re
+from dataclasses import dataclass
+from typing import Any
+
+from sayso.errors import ApiError
+from sayso.store.db import Row, Tx
+
+
+@dataclass(frozen=True)
+class Window:
+    cursor: str | None = None
+    limit: int = 50
+
+    @property
+    def after(self) -> int | None:
+        if not self.cursor:
+            return None
+        if not re.fullmatch("[0-9]{1,18}", self.cursor):
+            raise ApiError("invalid_request", "`cursor` must be the `next_cursor` of an earlier page.")
+        return int(self.cursor)
+
+
+async def page(
+    tx: Tx, select: str, filters: dict[str, Any], window: Window, *, by: str = "number", newest_first: bool = False
+) -> tuple[list[Row], str | None]:
+    """Rows and the next cursor. `filters` maps a condition, with `?` for its value, to that value or None.
+
+    Unused filters stay out of the statement, so that each combination gets a plan of its own.
+    """
+    filters = {**filters, f"{by} {'<' if newest_first else '>'} ?": window.after}
+    used = {condition: value for condition, value in filters.items() if value is not None}
+    where = " AND ".join(condition.replace("?", f"${n}") for n, condition in enumerate(used, 1)) or "true"
+    order = f"{by} DESC" if newest_first else by
+    rows = await tx.db.fetch(f"{select} WHERE {where} ORDER BY {order} LIMIT {int(window.limit) + 1}", *used.values())
+    if len(rows) <= window.limit:
+        return rows, None
+    return rows[:-1], str(rows[-2][by.rpartition(".")[2]])

@@ -1,0 +1,33 @@
+"""Showing text that somebody else wrote."""
+
+import re
+import unicodedata
+
+_NOT_PLAIN = re.compile(r"[^\x20-\x7e]")
+# Drawn as nothing, although Unicode files them as letters, marks or symbols.
+_BLANK = re.compile("[\u034f\u115f\u1160\u17b4\u17b5\u180b-\u180f\u2800\u3164\ufe00-\ufe0e\uffa0\U000e0100-\U000e01ef]")
+
+
+def is_hidden(char: str) -> bool:
+    """Whether a reader would miss the character, or a terminal would obey it."""
+    return char != " " and (unicodedata.category(char)[0] in "CZ" or bool(_BLANK.match(char)))
+
+
+def visible(text: str, keep: str = "") -> str:
+    """The text with its hidden characters, except those in `keep`, written as escapes."""
+
+    def show(match: re.Match[str]) -> str:
+        char = match[0]
+        return char.encode("unicode_escape").decode() if char not in keep and is_hidden(char) else char
+
+    return _NOT_PLAIN.sub(show, text)
+
+
+def fold(name: str) -> str:
+    """A person's or group's name, for comparing."""
+    return " ".join(unicodedata.normalize("NFKC", name).casefold().split())
+
+
+def label(text: str) -> str:
+    """Any text as a name that PostgreSQL can store and index."""
+    return visible(text)[:300]

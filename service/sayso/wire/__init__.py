@@ -1,0 +1,1 @@
+"""What the server and its clients share: request and response types, and pure readers of SDK data."""

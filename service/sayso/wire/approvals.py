@@ -1,0 +1,76 @@
+from datetime import datetime
+from typing import Any, Literal
+
+from msgspec import Struct
+
+from sayso.wire.base import Body, Name, Object, Words
+
+Kind = Literal["function", "local_mcp", "hosted_mcp", "shell", "apply_patch", "custom", "other"]
+ApprovalStatus = Literal["pending", "approved", "rejected", "expired", "cancelled"]
+Execution = Literal["not_started", "started", "finished", "failed", "unknown"]
+
+
+class Approve(Body, frozen=True):
+    """With `digest`, the vote counts only for that exact call. The model never reads `comment`."""
+
+    comment: Words | None = None
+    digest: Name | None = None
+
+
+class Reject(Approve, frozen=True):
+    """`message` is the reason that the model reads."""
+
+    message: Words | None = None
+
+
+class Vote(Struct):
+    voter: str
+    approve: bool
+    created_at: datetime
+    comment: str | None = None
+    message: str | None = None
+
+
+class Approval(Struct, kw_only=True):
+    """One call that needs a decision.
+
+    `arguments` is null when `arguments_raw` is free text, or when `arguments_error` says why it cannot be
+    trusted as JSON. `annotations` are an MCP server's unverified claims.
+    """
+
+    id: str
+    run_id: str
+    leg: int
+    position: int
+    kind: Kind
+    call_id: str
+    agent: str
+    tool: str
+    namespace: str | None
+    server: str | None
+    arguments: Any
+    arguments_raw: str
+    arguments_error: str | None
+    annotations: Object | None
+    digest: str
+    status: ApprovalStatus
+    execution: Execution
+    votes: list[Vote]
+    decided_by: list[str]
+    requested_by: str | None
+    created_at: datetime
+    expires_at: datetime | None
+    settled_at: datetime | None
+
+
+class Decision(Struct):
+    """What a worker applies to the pending call at `position` of the snapshot."""
+
+    approval_id: str
+    position: int
+    call_id: str
+    approved: bool
+    message: str | None
+    digest: str
+    server: str | None = None
+    fingerprint: str | None = None

@@ -1,0 +1,94 @@
+"""JSON in and out, and the building blocks of the wire types."""
+
+import hashlib
+import json
+from typing import Annotated, Any, Generic, TypeVar
+
+import msgspec
+from msgspec import Meta
+
+T = TypeVar("T")
+
+MAX_BODY_BYTES = 32 * 1024 * 1024
+MAX_DEPTH = 128
+MAX_CALLS = 256
+MAX_PAGE = 500
+MAX_WAIT = 60
+
+# No control characters, and no space at either end: a name goes into URLs, logs and indexes.
+Name = Annotated[str, Meta(min_length=1, max_length=200, pattern=r"^(?!\s)[^\x00-\x1f\x7f\ud800-\udfff]*(?<!\s)$")]
+# Also one segment of a URL path.
+SessionId = Annotated[
+    str, Meta(min_length=1, max_length=200, pattern=r"^(?!\s|\.\.?$)[^/\x00-\x1f\x7f\ud800-\udfff]*(?<!\s)$")
+]
+Words = Annotated[str, Meta(max_length=10_000)]
+Seconds = Annotated[float, Meta(gt=0, le=10 * 366 * 86400)]
+Object = dict[str, Any]
+
+
+class Body(msgspec.Struct, forbid_unknown_fields=True, omit_defaults=True, frozen=True):
+    """A request body: unknown fields are refused."""
+
+
+class Page(msgspec.Struct, Generic[T]):
+    """Part of a list. Pass `next_cursor` as `cursor` for the next part."""
+
+    items: list[T]
+    next_cursor: str | None = None
+
+
+# The standard library's JSON, as in the SDK: msgspec's refuses the NaN and lone surrogates in snapshots.
+def encode(value: Any) -> bytes:
+    return json.dumps(value, separators=(",", ":"), default=_plain).encode()
+
+
+def _plain(value: Any) -> Any:
+    return msgspec.to_builtins(value)
+
+
+def parse(raw: bytes | str, **hooks: Any) -> Any:
+    """JSON from outside. Raises ValueError, also for nesting beyond MAX_DEPTH."""
+    try:
+        value = json.loads(raw, **hooks)
+    except RecursionError:
+        level: list[Any] = [None]
+    else:
+        level = [value] if type(value) in (dict, list) else []
+        for _ in range(MAX_DEPTH):
+            if not level:
+                break
+            level = [
+                child
+                for parent in level
+                for child in (parent.values() if type(parent) is dict else parent or ())
+                if type(child) is dict or type(child) is list
+            ]
+    if level:
+        raise ValueError(f"it is nested more than {MAX_DEPTH} levels deep")
+    return value
+
+
+def require_finite(**fields: Any) -> None:
+    """Keep NaN out of fields that are shown again: one would make a whole list unreadable to a strict parser."""
+    for name, value in fields.items():
+        try:
+            json.dumps(value, allow_nan=False)
+        except ValueError:
+            raise ValueError(f"`{name}` holds NaN or Infinity, which JSON does not allow") from None
+
+
+def checksum(value: Any) -> str:
+    """SHA-256 of a JSON value, whatever the order of its keys."""
+    return hashlib.sha256(json.dumps(value, sort_keys=True, separators=(",", ":")).encode()).hexdigest()
+
+
+def member(value: Any, *path: str) -> Any:
+    """The value at a path through nested objects, or None."""
+    for key in path:
+        value = value.get(key) if isinstance(value, dict) else None
+    return value
+
+
+def objects(value: Any) -> list[Object]:
+    """The objects in what ought to be a list of them."""
+    return [item for item in value if isinstance(item, dict)] if isinstance(value, list) else []

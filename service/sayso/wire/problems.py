@@ -1,0 +1,38 @@
+"""Errors on the wire: RFC 9457 problems with a stable `code`."""
+
+import msgspec
+
+STATUS_BY_CODE = {
+    "invalid_request": 400,
+    "unauthorized": 401,
+    "forbidden": 403,
+    "not_found": 404,
+    "method_not_allowed": 405,
+    "already_decided": 409,
+    "cancel_requested": 409,
+    "digest_mismatch": 409,
+    "lease_lost": 409,
+    "name_taken": 409,
+    "not_approved": 409,
+    "not_stuck": 409,
+    "run_ended": 409,
+    "session_busy": 409,
+    "step_unfinished": 409,
+    "too_large": 413,
+    "idempotency_mismatch": 422,
+    "invalid_snapshot": 422,
+    "no_pending_call": 422,
+    "too_many_requests": 429,
+    "internal": 500,
+    "unavailable": 503,
+}
+
+
+class Problem(msgspec.Struct):
+    """An error. Some codes add members of their own, such as `blockers`."""
+
+    type: str
+    title: str
+    status: int
+    code: str
+    detail: str

@@ -1,0 +1,185 @@
+from datetime import datetime
+from typing import Annotated, Any, Literal
+
+from msgspec import Meta, Struct
+
+from sayso.wire.approvals import Approval, Decision
+from sayso.wire.base import MAX_CALLS, MAX_WAIT, Body, Name, Object, Seconds, SessionId, Words, require_finite
+from sayso.wire.steps import Step
+
+RunStatus = Literal["running", "paused", "ready", "stuck", "completed", "failed", "cancelled"]
+StuckReason = Literal["outcome_unknown", "tool_changed", "incompatible", "attempts_exhausted"]
+ENDED = ("completed", "failed", "cancelled")
+
+
+class Stuck(Struct):
+    """Why a run needs a person, and the steps or approvals concerned."""
+
+    reason: StuckReason
+    detail: str
+    step_ids: list[str] = []
+    approval_ids: list[str] = []
+
+
+class Run(Struct, kw_only=True):
+    """One agent run, across all its pauses.
+
+    `approvals` are those of the latest pause. `waiting` says why no worker has taken a ready run.
+    """
+
+    id: str
+    agent: str
+    agent_version: str | None
+    sdk_version: str | None
+    schema_version: str | None
+    session_id: str | None
+    requested_by: str | None
+    metadata: Object
+    status: RunStatus
+    leg: int
+    attempts: int
+    cancel_requested: bool
+    approvals: list[Approval]
+    output: Any = None
+    error: str | None = None
+    stuck: Stuck | None = None
+    waiting: str | None = None
+    created_at: datetime
+    updated_at: datetime
+    ended_at: datetime | None
+
+
+class ToolFacts(Body, frozen=True):
+    """What a snapshot lacks about a pending call. `fingerprint` stands for the tool's definition."""
+
+    annotations: Object | None = None
+    fingerprint: Annotated[str, Meta(max_length=100_000)] | None = None
+
+    def __post_init__(self) -> None:
+        require_finite(annotations=self.annotations)
+
+
+Tools = Annotated[list[ToolFacts | None], Meta(max_length=MAX_CALLS)]
+
+
+class _NewRun(Body, frozen=True, kw_only=True):
+    agent: Name
+    agent_version: Name | None = None
+    sdk_version: Name | None = None
+    session_id: SessionId | None = None
+    requested_by: Name | None = None
+    metadata: Object = {}
+    expires_in_seconds: Seconds | None = None
+    memo: Object = {}
+
+    def __post_init__(self) -> None:
+        require_finite(metadata=self.metadata)
+
+
+class Submit(_NewRun, frozen=True, kw_only=True):
+    """A run that has already paused. `snapshot` is `RunState.to_string()` or `to_json()`."""
+
+    snapshot: str | Object
+    tools: Tools = []
+
+
+class Start(_NewRun, frozen=True, kw_only=True):
+    """A run that starts now. `memo` is the worker's own note, handed back with a claim."""
+
+    input: str | list[Object]
+    context: Any = None
+    max_turns: Annotated[int, Meta(ge=1, le=1_000_000)] | None = None
+    journal: bool = False
+
+
+class Started(Struct):
+    run: Run
+    lease: str
+    lease_seconds: float
+
+
+class Offer(Body, frozen=True):
+    """An agent that the worker can run. A run with a version goes only to that version."""
+
+    name: Name
+    version: Name | None = None
+
+
+class ClaimRequest(Body, frozen=True):
+    """`schema_versions` is the SDK's `SUPPORTED_SCHEMA_VERSIONS`. `wait` is a long poll, in seconds."""
+
+    agents: Annotated[list[Offer], Meta(min_length=1, max_length=200)]
+    schema_versions: Annotated[list[Name], Meta(max_length=500)] | None = None
+    journal: bool = False
+    run_id: Name | None = None
+    wait: Annotated[float, Meta(ge=0, le=MAX_WAIT)] = 0
+
+
+class Claim(Started):
+    """A leased run. A first leg has `input` in place of `snapshot`.
+
+    `carried` are hosted-MCP approvals of earlier pauses whose request had not gone out by this one.
+    """
+
+    snapshot: str | None = None
+    decisions: list[Decision] = []
+    carried: list[Decision] = []
+    steps: list[Step] = []
+    input: str | list[Object] | None = None
+    context: Any = None
+    max_turns: int | None = None
+    memo: Object = {}
+
+
+class Leased(Body, frozen=True):
+    lease: Name
+
+
+class Heartbeat(Struct):
+    lease_seconds: float
+    cancel_requested: bool
+
+
+class Ending(Leased, frozen=True, kw_only=True):
+    """The end of a leg."""
+
+
+class Pause(Ending, frozen=True, kw_only=True):
+    """The run paused again."""
+
+    snapshot: str | Object
+    tools: Tools = []
+    sdk_version: Name | None = None
+    expires_in_seconds: Seconds | None = None
+    memo: Object = {}
+
+
+class Complete(Ending, frozen=True, kw_only=True):
+    output: Any = None
+
+    def __post_init__(self) -> None:
+        require_finite(output=self.output)
+
+
+class Fail(Ending, frozen=True, kw_only=True):
+    """`retryable` makes the run ready again; `stuck` hands it to a person; with neither it has failed.
+
+    From a worker without a journal, either one vouches that no approved call has started.
+    """
+
+    error: Annotated[str, Meta(max_length=100_000)]
+    retryable: bool = False
+    stuck: Literal["tool_changed", "incompatible"] | None = None
+    approval_ids: Annotated[list[Name], Meta(max_length=MAX_CALLS)] = []
+
+
+class Cancel(Body, frozen=True):
+    reason: Words | None = None
+
+
+class Resolve(Body, frozen=True):
+    """`retry` tries again; `done` gives the output of a call that took effect; `skip` says it did not run."""
+
+    action: Literal["retry", "done", "skip"]
+    step_id: Name | None = None
+    output: Any = None

@@ -1,0 +1,63 @@
+from datetime import datetime
+from typing import Annotated, Literal
+
+from msgspec import Meta, Struct
+
+from sayso.wire.base import MAX_CALLS, Body, Name, Object
+
+StepKind = Literal["model", "tool"]
+
+
+class StepReport(Body, frozen=True):
+    """A journal entry. `key` names it within the leg, the same on every attempt.
+
+    A step with `approval_id` starts once, unless it is `repeatable`. `withdrawn` takes back a start that
+    provably had no effect. `output` is what the model reads, `raised` the type of an exception, and `data`
+    whatever else a retry needs.
+    """
+
+    key: Name
+    kind: StepKind
+    name: str
+    status: Literal["started", "finished", "withdrawn"]
+    approval_id: Name | None = None
+    repeatable: bool = False
+    call_id: str | None = None
+    arguments: str | None = None
+    output: str | None = None
+    raised: Name | None = None
+    data: Object | None = None
+
+
+class Steps(Body, frozen=True):
+    """Reports that are recorded together or not at all."""
+
+    lease: Name
+    steps: Annotated[list[StepReport], Meta(min_length=1, max_length=MAX_CALLS + 1)]
+
+
+class Step(Struct, kw_only=True):
+    """A model exchange or a tool call. `data` is given to the lease holder only."""
+
+    id: str
+    leg: int
+    key: str
+    kind: StepKind
+    name: str
+    status: Literal["started", "finished"]
+    approval_id: str | None
+    raised: str | None
+    resolution: Literal["done", "skip"] | None
+    started_at: datetime
+    finished_at: datetime | None
+    call_id: str | None = None
+    arguments: str | None = None
+    output: str | None = None
+    data: Object | None = None
+
+
+class Recorded(Struct):
+    """`finished` holds steps that were reported as starting but have a result already: use it instead."""
+
+    finished: list[Step]
+    cancel_requested: bool

@@ -1,0 +1,107 @@
+"""Hosted MCP: the provider runs the tool, so the model request that carries the approval is the call."""
+
+import httpx2
+import openai
+from msgspec.structs import replace
+
+from sayso.wire.base import Object, checksum, objects
+from sayso.wire.groups import unanswered_approvals
+from sayso.wire.steps import StepReport
+from sayso.worker import definitions
+from sayso.worker.journal import Halt, Journal
+
+_NOT_CALLED = "The call was approved, but the provider's response does not show it."
+
+
+def _not_processed(error: BaseException) -> bool:
+    """No connection was made, or the request was turned away at the door. A 400 can come after the tool ran."""
+    if isinstance(error, openai.APIStatusError):
+        return error.status_code in (401, 403, 429)
+    return isinstance(error.__cause__, httpx2.ConnectError | httpx2.ConnectTimeout | httpx2.PoolTimeout)
+
+
+class HostedApprovals:
+    """The approvals that one model request would carry."""
+
+    def __init__(self, journal: Journal, path: tuple[str, ...], agent: str, request: Object) -> None:
+        self.journal, self.path, self.agent, self.request = journal, path, agent, request
+        self.steps: list[StepReport] = []
+        self._settled: list[Object] = []
+
+    def _step(self, call_id: str, asked: Object) -> StepReport:
+        claim, tools = self.journal.claim, self.request["tools"]
+        mine = [each for each in claim.run.approvals if (each.agent, each.call_id) == (self.agent, call_id)]
+        decided = [claim.decisions[each.position] for each in mine]
+        decision = next((each for each in (*decided, *claim.carried) if each.call_id == call_id), None)
+        # With `previous_response_id`, the request that asked is not in the input.
+        name = asked.get("name") or (mine[0].tool if mine else "hosted_mcp")
+        server = decision.server if decision else asked.get("server_label")
+        key = decision.approval_id if decision else f"hosted:{checksum([self.path, call_id])[:32]}"
+        if decision and key not in self.journal.finished:
+            if change := definitions.drift(name, decision.fingerprint, definitions.find_hosted(tools, server)):
+                self.journal.halt(Halt(change, stuck="tool_changed", approval_ids=[key]))
+        elif not decision and not any(getattr(tool, "on_approval_request", None) for tool in tools):
+            self.journal.halt(Halt(f"{name!r} was about to run on an approval that Sayso did not record."))
+        return StepReport(
+            *(key, "tool", name, "started", key if decision else None),
+            repeatable=f"{server}.{name}" in self.journal.registration.idempotent,
+            call_id=call_id,
+            arguments=asked.get("arguments") or (mine[0].arguments_raw if mine else "{}"),
+            data={"path": self.path, "agent": self.agent, "server": server},
+        )
+
+    async def start(self, model_step: StepReport) -> bool:
+        """Commit the approvals as started. False if the journal has just learnt of a result: look again."""
+        self.steps = []
+        for call_id, asked in unanswered_approvals(objects(self.request["input"])).items():
+            step = self._step(call_id, asked)
+            if (done := self.journal.finished.get(step.key)) is None:
+                self.steps.append(step)
+            else:
+                # Settled by an operator. With its `mcp_call` beside it, an approval is history, not an order.
+                call = _mcp_call(step, **{"error" if done.resolution == "skip" else "output": done.output})
+                self._settled.append(call)
+                self.request["input"] = [*self.request["input"], call]
+        if not self.steps:
+            await self.journal.may_start()
+            return True
+        # The model step starts too, so that its response is taken even after the lease has run out.
+        self.journal.sending_approval = True
+        return await self.journal.start(*self.steps, model_step)
+
+    async def failed(self, model_step: StepReport, error: BaseException, answered: bool) -> None:
+        self.journal.sending_approval = False
+        if self.steps and not answered and _not_processed(error):
+            await self.journal.withdraw(*self.steps, model_step)
+        elif self.steps:
+            reason = f"The request that carried the approval failed. {self.journal.registration.describe(error)}"
+            self.journal.halted = self.journal.halted or Halt(reason, retryable=True)
+
+    def finish(self, output: list[Object]) -> tuple[list[Object], list[StepReport]]:
+        """Items to put before the response, so that no approval is left alone, and the finished steps."""
+        added, finished = list(self._settled), []
+        calls = [item for item in output if item.get("type") == "mcp_call"]
+        for step in self.steps:
+            named = (call for call in calls if not call.get("approval_request_id") and call["name"] == step.name)
+            call = next((call for call in calls if call.get("approval_request_id") == step.call_id), next(named, None))
+            if call is None:
+                added.append(call := _mcp_call(step, error=_NOT_CALLED))
+            else:
+                calls.remove(call)
+            text = str(call.get("error") or call.get("output") or "")
+            raised = "McpError" if call.get("error") else None
+            data = {**(step.data or {}), "item": call}
+            finished.append(replace(step, status="finished", output=text, raised=raised, data=data))
+        return added, finished
+
+
+def _mcp_call(step: StepReport, **result: str | None) -> Object:
+    return {
+        "type": "mcp_call",
+        "id": f"mcp_{checksum([step.key])[:48]}",
+        "approval_request_id": step.call_id,
+        "server_label": (step.data or {})["server"] or "",
+        "name": step.name,
+        "arguments": step.arguments,
+        **result,
+    }

@@ -1,0 +1,57 @@
+"""A worker's main loop."""
+
+import asyncio
+from collections.abc import Awaitable, Callable, Coroutine
+from typing import Any
+
+import structlog
+
+from sayso.errors import ApiError, Unreachable
+from sayso.wire.runs import Claim
+
+log = structlog.get_logger()
+
+
+async def work(
+    claim: Callable[[], Awaitable[Claim | None]],
+    resume: Callable[[Claim], Coroutine[Any, Any, object]],
+    concurrency: int,
+    grace: float,
+) -> None:
+    """Claim only with a free slot. When cancelled, let legs end for `grace` seconds, then give them back."""
+    slots = asyncio.Semaphore(concurrency)
+    legs: set[asyncio.Task[object]] = set()
+
+    def landed(leg: asyncio.Task[object]) -> None:
+        legs.discard(leg)
+        slots.release()
+        if not leg.cancelled() and (error := leg.exception()):
+            log.error("leg_failed", exc_info=error)
+
+    try:
+        while True:
+            await slots.acquire()
+            leg = asyncio.create_task(resume(await _next(claim)))
+            legs.add(leg)
+            leg.add_done_callback(landed)
+    finally:
+        try:
+            if legs:
+                await asyncio.wait(legs, timeout=grace)
+        finally:
+            for leg in legs:
+                leg.cancel()
+            await asyncio.gather(*legs, return_exceptions=True)
+
+
+async def _next(claim: Callable[[], Awaitable[Claim | None]]) -> Claim:
+    while True:
+        try:
+            if claimed := await claim():
+                return claimed
+            await asyncio.sleep(0.05)  # a replica that is shutting down answers at once
+        except (Unreachable, ApiError) as error:
+            if isinstance(error, ApiError) and error.status < 500:
+                raise
+            log.warning("claim_failed", error=str(error))
+            await asyncio.sleep(1)

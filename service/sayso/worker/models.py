@@ -1,0 +1,171 @@
+"""Journalling model exchanges."""
+
+import dataclasses
+import time
+from collections.abc import AsyncGenerator, AsyncIterator, Iterator
+from contextlib import aclosing, contextmanager, nullcontext
+from typing import Any
+
+import agents
+from agents import Agent, AgentsException, Model, ModelResponse, Usage
+from openai.types.responses import Response, ResponseCompletedEvent, ResponseOutputItemDoneEvent
+from pydantic_core import to_jsonable_python
+
+from sayso.wire.base import Object, checksum, objects
+from sayso.wire.steps import StepReport
+from sayso.worker import seams
+from sayso.worker.hosted import HostedApprovals
+from sayso.worker.journal import Journal
+
+_ARGUMENTS = ("system_instructions", "input", "model_settings", "tools", "output_schema", "handoffs", "tracing")
+_TOKENS = ("input_tokens", "output_tokens", "total_tokens", "input_tokens_details", "output_tokens_details")
+
+
+def is_transient(error: BaseException, journal: Journal) -> bool:
+    """Whether another attempt could do better.
+
+    A resumed leg holds decisions and finished calls, so it is given up less easily than a first one.
+    """
+    resumed = journal.claim.snapshot is not None
+    if isinstance(error, AgentsException):
+        return isinstance(error, agents.ModelTimeoutError)
+    if isinstance(status := getattr(error, "status_code", None), int):
+        return status >= 500 or status in (408, 409, 429) or (resumed and status in (401, 403))
+    return resumed or error in journal.model_errors
+
+
+def _dump(item: Any) -> Object:
+    return dict(item.model_dump(mode="json", exclude_unset=True, by_alias=True, warnings=False))
+
+
+def _items(output: list[Object]) -> list[Any]:
+    return Response.construct(output=output).output
+
+
+class Exchange:
+    """One request to the model. Its key is its place in the conversation of one agent on one path."""
+
+    def __init__(self, journal: Journal, path: tuple[str, ...], agent: Agent[Any], request: Object) -> None:
+        self.journal, self.path, self.agent, self.request = journal, path, agent, request
+        line: list[Any] = [path, agent.name]
+        if agent.name not in journal.registration.agents:
+            # A guardrail's agent, which can run several times at once: only its input tells those apart.
+            line.append(to_jsonable_python(request["input"], fallback=str))
+        self.line = f"model:{checksum(line)[:24]}"
+        self.step = StepReport(
+            f"{self.line}:{journal.exchanges[self.line]}", "model", agent.name, "started", repeatable=True
+        )
+        self.hosted = HostedApprovals(journal, path, agent.name, request)
+        self.answered = False
+
+    async def recorded(self) -> Response | None:
+        """The response of an earlier attempt. Without one, the request is cleared to go out."""
+        self.journal.check()
+        while self.step.key not in self.journal.finished:
+            if await self.hosted.start(self.step):
+                self.began = time.monotonic()
+                return None
+        stored = (self.journal.finished[self.step.key].data or {})["response"]
+        self._count(stored["output"])
+        return Response.construct(**stored)
+
+    @contextmanager
+    def sending(self) -> Iterator[None]:
+        with seams.model_retries_off() if self.hosted.steps else nullcontext():
+            yield
+
+    async def failed(self, error: BaseException) -> None:
+        self.journal.model_errors.append(error)
+        await self.hosted.failed(self.step, error, self.answered)
+
+    async def finish(self, output: list[Any], response_id: str | None, usage: Any) -> list[Any]:
+        """Record the response before the runner acts on it. Returns the output that the runner is to see."""
+        dumped = [_dump(item) for item in output]
+        added, finished = self.hosted.finish(dumped)
+        tokens = usage and {name: to_jsonable_python(getattr(usage, name, None)) for name in _TOKENS}
+        data = {
+            "path": self.path,
+            "seconds": round(time.monotonic() - self.began, 3),
+            "response": {"id": response_id, "output": added + dumped, "usage": tokens},
+        }
+        text = "\n".join(part.get("text") or "" for item in dumped for part in objects(item.get("content")))
+        report = StepReport(
+            self.step.key, "model", self.agent.name, "finished", repeatable=True, output=text, data=data
+        )
+        await self.journal.shielded(self.journal.report(*finished, report))
+        self.journal.sending_approval = False
+        self._count(dumped)
+        return [*_items(added), *output] if added else output
+
+    def _count(self, output: list[Object]) -> None:
+        self.journal.exchanges[self.line] += 1
+        self.journal.issued |= {(self.path, self.agent.name, item["call_id"]) for item in output if "call_id" in item}
+
+
+class Journalled:
+    """Stands in for a model during one turn. It passes for that model, so the SDK builds the same request."""
+
+    def __init__(self, journal: Journal, path: tuple[str, ...], agent: Agent[Any], model: Model) -> None:
+        self._sayso = (journal, path, agent)
+        self._sayso_model = model
+
+    @property  # type: ignore[misc]
+    def __class__(self) -> type:
+        return type(self._sayso_model)
+
+    def __getattr__(self, name: str) -> Any:
+        return getattr(self._sayso_model, name)
+
+    async def get_response(self, **request: Any) -> ModelResponse:
+        exchange = Exchange(*self._sayso, request)
+        if (recorded := await exchange.recorded()) is not None:
+            tokens = {name: value for name in _TOKENS if (value := getattr(recorded.usage, name, None))}
+            return ModelResponse(recorded.output, Usage(requests=1, **tokens), recorded.id)
+        try:
+            with exchange.sending():
+                response = await self._sayso_model.get_response(**request)
+        except BaseException as error:
+            await exchange.failed(error)
+            raise
+        output = await exchange.finish(response.output, response.response_id, response.usage)
+        return response if output is response.output else dataclasses.replace(response, output=output)
+
+    async def stream_response(self, *positional: Any, **named: Any) -> AsyncIterator[Any]:
+        request = dict(zip(_ARGUMENTS, positional, strict=False))
+        exchange = Exchange(*self._sayso, request)
+        if (recorded := await exchange.recorded()) is not None:
+            yield ResponseCompletedEvent.construct(type="response.completed", response=recorded, sequence_number=0)
+            return
+        done: list[Any] = []
+        completed = False
+        try:
+            async with aclosing(self._events(exchange, *request.values(), **named)) as events:
+                async for event in events:
+                    exchange.answered = True
+                    if isinstance(event, ResponseOutputItemDoneEvent):
+                        done.append(event.item)
+                    elif isinstance(event, ResponseCompletedEvent):
+                        response, completed = event.response, True
+                        response.output = await exchange.finish(response.output or done, response.id, response.usage)
+                    yield event
+        except BaseException as error:
+            if not completed:
+                await exchange.failed(error)
+            raise
+        if not completed:  # the SDK would fail the run for good
+            cut = ConnectionError("The model's stream ended before its response was complete.")
+            await exchange.failed(cut)
+            raise cut
+
+    async def _events(self, exchange: Exchange, *positional: Any, **named: Any) -> AsyncGenerator[Any]:
+        stream: Any = self._sayso_model.stream_response(*positional, **named)
+        try:
+            while True:
+                with exchange.sending():  # never across a yield: the runner may resume us in another context
+                    event = await anext(stream, None)
+                if event is None:
+                    return
+                yield event
+        finally:
+            if hasattr(stream, "aclose"):
+                await stream.aclose()

@@ -1,0 +1,80 @@
+"""An agent as the application registered it."""
+
+import dataclasses
+import os
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+from urllib.parse import parse_qsl, urlsplit
+
+from agents import Agent, HostedMCPTool, RunConfig, RunHooks
+
+from sayso.errors import SaysoError
+from sayso.wire.base import member
+from sayso.worker import seams
+from sayso.worker.context import Contexts
+from sayso.worker.formatter import tool_error_formatter
+
+
+def reachable(root: Agent[Any]) -> dict[str, Agent[Any]]:
+    """The agent and all that it can hand off to or call, by name. A snapshot knows them by nothing else."""
+    found, routes = {root.name: root}, {root.name: root.name}
+    queue = [root]
+    for parent in queue:
+        for link in (*parent.handoffs, *parent.tools):
+            if (agent := seams.sub_agent(link)) is None or found.get(agent.name) is agent:
+                continue
+            how = f"tool {link.name!r}" if any(link is tool for tool in parent.tools) else "handoff"  # type: ignore[union-attr]
+            route = f"{routes[parent.name]} > {agent.name} ({how})"
+            if agent.name in found:
+                raise SaysoError(
+                    f"Two agents are named {agent.name!r}: [{routes[agent.name]}] and [{route}]. "
+                    "A paused run could resume as the wrong one, so give each its own name."
+                )
+            found[agent.name], routes[agent.name] = agent, route
+            queue.append(agent)
+    return found
+
+
+@dataclass
+class Registration:
+    agent: Agent[Any]
+    name: str
+    version: str | None
+    given_config: RunConfig | None
+    contexts: Contexts
+    hooks: RunHooks[Any] | None
+    idempotent: frozenset[str]
+    error_details: bool
+
+    def __post_init__(self) -> None:
+        self.agents = reachable(self.agent)
+
+    @cached_property
+    def run_config(self) -> RunConfig:
+        config = self.given_config or RunConfig()
+        formatter = tool_error_formatter(config.tool_error_formatter, details=self.error_details)
+        return dataclasses.replace(config, tool_error_formatter=formatter)
+
+    @property
+    def mcp_servers(self) -> list[Any]:
+        return [server for agent in self.agents.values() for server in agent.mcp_servers]
+
+    def secrets(self) -> list[str]:
+        """The credentials that these agents are known to hold, longest first."""
+        configs = [getattr(server, "params", None) for server in self.mcp_servers]
+        for agent in self.agents.values():
+            configs += [tool.tool_config for tool in agent.tools if isinstance(tool, HostedMCPTool)]
+        found = [os.environ.get("OPENAI_API_KEY"), os.environ.get("SAYSO_KEY")]
+        for config in configs:
+            url = urlsplit(member(config, "server_url") or member(config, "url") or "")
+            found += [member(config, "authorization"), url.password, *dict(parse_qsl(url.query)).values()]
+            found += [value.split(" ")[-1] for value in (member(config, "headers") or {}).values()]
+        return sorted({each for each in found if each and len(each) >= 8}, key=len, reverse=True)
+
+    def describe(self, error: BaseException) -> str:
+        """An error as it may be stored, logged and shown."""
+        text = f"{type(error).__name__}: {error}"
+        for secret in self.secrets():
+            text = text.replace(secret, "[redacted]")
+        return text[:10_000]

@@ -1,0 +1,212 @@
+from collections.abc import Iterable
+from contextlib import AsyncExitStack
+from typing import Any, Self, TypedDict, Unpack
+
+import msgspec
+import structlog
+from agents import Agent, RunConfig, RunHooks, RunResult, RunResultStreaming, TResponseInputItem
+from pydantic_core import to_jsonable_python
+
+from sayso.client import Client
+from sayso.client.transport import path
+from sayso.errors import SaysoError
+from sayso.wire.base import MAX_WAIT
+from sayso.wire.runs import ENDED, Claim, ClaimRequest, Offer, Run, Start, Started, Submit
+from sayso.worker import loop, seams, states, values
+from sayso.worker.attempt import Attempt, Listener
+from sayso.worker.context import ContextCodec, Contexts
+from sayso.worker.registry import Registration
+from sayso.worker.stream import RunStream
+
+log = structlog.get_logger()
+
+Input = str | list[TResponseInputItem]
+_CONVERSATION = ("previous_response_id", "auto_previous_response_id", "conversation_id")
+
+
+class SubmitOptions(TypedDict, total=False):
+    session_id: str | None
+    requested_by: str | None
+    metadata: dict[str, Any]
+    expires_in_seconds: float | None
+
+
+class RunOptions(SubmitOptions, total=False):
+    context: Any
+    max_turns: int
+    previous_response_id: str | None
+    auto_previous_response_id: bool
+    conversation_id: str | None
+
+
+def _refuse_unknown(options: Iterable[str], known: Any) -> None:
+    if unknown := sorted(set(options) - known.__optional_keys__):
+        raise TypeError(
+            f"Unknown argument {unknown[0]!r}. The options are: {', '.join(sorted(known.__optional_keys__))}."
+        )
+
+
+class Sayso:
+    """Runs agents so that their pauses are kept, decided and resumed through a Sayso server.
+
+    `url` and `key` default to SAYSO_URL and SAYSO_KEY.
+    """
+
+    def __init__(self, url: str | None = None, key: str | None = None) -> None:
+        seams.install()
+        self._client = Client(url, key)
+        self._transport = self._client._transport
+        self._registered: dict[str, Registration] = {}
+        self._schemas = sorted(seams.private("SUPPORTED_SCHEMA_VERSIONS"))
+
+    async def __aenter__(self) -> Self:
+        return self
+
+    async def __aexit__(self, *_: object) -> None:
+        await self.close()
+
+    async def close(self) -> None:
+        await self._client.close()
+
+    def register(
+        self,
+        agent: Agent[Any],
+        *,
+        name: str | None = None,
+        version: str | None = None,
+        run_config: RunConfig | None = None,
+        context: type | ContextCodec | None = None,
+        hooks: RunHooks[Any] | None = None,
+        idempotent: Iterable[str] = (),
+        error_details: bool = False,
+    ) -> None:
+        """Make an agent known to this process. Every process that starts or resumes its runs must do the same.
+
+        A run started under a `version` resumes only under that version. `context` is the context's type or a
+        `ContextCodec`. `idempotent` names the gated tools that may start again after a crash. With
+        `error_details`, the model reads the text of a tool's exception.
+        """
+        name = name or agent.name
+        if name in self._registered:
+            raise SaysoError(f"An agent is already registered as {name!r}. Pass name= to tell the two apart.")
+        if not (context is None or isinstance(context, ContextCodec) or values.is_model(context)):
+            raise SaysoError("context= takes a dataclass or pydantic type, or a ContextCodec(dump, load).")
+        try:
+            msgspec.convert({"name": name, "version": version}, Offer)
+        except msgspec.ValidationError:
+            raise SaysoError("A name or version is text of 1 to 200 characters, with no space at either end.") from None
+        names = frozenset([idempotent] if isinstance(idempotent, str) else idempotent)
+        self._registered[name] = Registration(
+            agent, name, version, run_config, Contexts(context), hooks, names, error_details
+        )
+
+    def _find(self, agent: Agent[Any] | str) -> Registration:
+        found = [each for each in self._registered.values() if each.agent is agent or each.name == agent]
+        name = agent if isinstance(agent, str) else agent.name
+        if not found:
+            raise SaysoError(f"The agent {name!r} is not registered here. Call sayso.register(agent) first.")
+        if len(found) > 1:
+            raise SaysoError(f"The agent {name!r} is registered more than once. Pass one of its names instead.")
+        return found[0]
+
+    async def run(self, agent: Agent[Any] | str, input: Input, **options: Unpack[RunOptions]) -> Run:
+        """Run an agent until it has ended or needs a person. An error in the agent gives a `failed` run."""
+        return await self._start(agent, input, options, None)
+
+    def run_streamed(self, agent: Agent[Any] | str, input: Input, **options: Unpack[RunOptions]) -> RunStream:
+        return RunStream(lambda listener: self._start(agent, input, options, listener))
+
+    async def _start(
+        self, agent: Agent[Any] | str, input: Input, options: RunOptions, listener: Listener | None
+    ) -> Run:
+        _refuse_unknown(options, RunOptions)
+        registration, fields = self._find(agent), dict[str, Any](options)
+        context = fields.pop("context", None)
+        conversation = {name: fields.pop(name) for name in _CONVERSATION if name in fields}
+        start = Start(
+            agent=registration.name,
+            agent_version=registration.version,
+            sdk_version=seams.SDK_VERSION,
+            input=input if isinstance(input, str) else to_jsonable_python(input),
+            context=registration.contexts.dump(context),
+            memo={"context_type": registration.contexts.type_of(context), "conversation": conversation},
+            journal=True,
+            **fields,
+        )
+        started = await self._transport.send("POST", path("runs"), Started, start)
+        claim = Claim(**msgspec.structs.asdict(started), input=start.input, max_turns=start.max_turns, memo=start.memo)
+        run = await Attempt(self._transport, registration, claim).run(listener, context)
+        return await self._drive(run or await self._client.get_run(claim.run.id), listener)
+
+    async def submit(self, result: RunResult | RunResultStreaming, **options: Unpack[SubmitOptions]) -> Run:
+        """Hand over a paused result of your own `Runner.run`. Do not resume it yourself afterwards."""
+        _refuse_unknown(options, SubmitOptions)
+        if not result.interruptions:
+            raise SaysoError("This result has no interruptions, so there is nothing to approve.")
+        state = result.to_state()
+        registration = self._find(seams.starting_agent(state))
+        saved = await states.save(registration, state, result.context_wrapper.context)
+        body = Submit(agent=registration.name, agent_version=registration.version, **saved, **options)
+        return await self._transport.send("POST", path("interruptions"), Run, body)
+
+    async def wait(self, run_id: str) -> Run:
+        """Wait until the run has ended or is stuck. Some worker must be resuming it."""
+        while (run := await self._client.get_run(run_id, wait=MAX_WAIT / 2)).status not in (*ENDED, "stuck"):
+            pass
+        return run
+
+    async def resume(self, run_id: str) -> Run:
+        """Resume a ready run here, until it has ended or needs a person. One that is not ready comes back as it is."""
+        return await self._resume(run_id, None)
+
+    def resume_streamed(self, run_id: str) -> RunStream:
+        return RunStream(lambda listener: self._resume(run_id, listener))
+
+    async def _resume(self, run_id: str, listener: Listener | None) -> Run:
+        return await self._drive(await self._client.get_run(run_id), listener)
+
+    async def _drive(self, run: Run, listener: Listener | None) -> Run:
+        """Take the run whenever it is ready, and wait while another worker has it."""
+        while run.status in ("ready", "running"):
+            registration = self._find(run.agent)
+            if run.agent_version not in (None, registration.version) or run.schema_version not in (
+                None,
+                *self._schemas,
+            ):
+                raise SaysoError(
+                    f"Run {run.id} needs {run.agent!r} version {run.agent_version} and snapshot schema "
+                    f"{run.schema_version}, which this process lacks. It is left for a worker that has them."
+                )
+            claim = await self._claim([registration], run.id, wait=0.25)
+            ended = claim and await Attempt(self._transport, registration, claim).run(listener)
+            run = ended or await self._client.get_run(run.id)
+        return run
+
+    async def _claim(self, registered: Iterable[Registration], run_id: str | None, wait: float) -> Claim | None:
+        offers = [Offer(each.name, each.version) for each in registered]
+        request = ClaimRequest(offers, self._schemas, True, run_id, wait)
+        claim_or_none: Any = Claim | None
+        claim: Claim | None = await self._transport.send("POST", path("claims"), claim_or_none, request, wait=wait)
+        return claim
+
+    async def work(self, *, concurrency: int = 10, grace_seconds: float = 30) -> None:
+        """Resume ready runs until cancelled, `concurrency` at a time. Connects MCP servers that are not connected.
+
+        When cancelled, legs get `grace_seconds` to end. Then they are given back, once their calls have reported.
+        """
+        if not self._registered or concurrency < 1:
+            raise SaysoError("A worker needs a registered agent and a concurrency of 1 or more.")
+
+        async def resume(claim: Claim) -> None:
+            run = await Attempt(self._transport, self._registered[claim.run.agent], claim).run()
+            log.info("leg_ended", run_id=claim.run.id, status=run and run.status)
+
+        async with AsyncExitStack() as stack:
+            for registration in self._registered.values():
+                for server in registration.mcp_servers:
+                    if getattr(server, "session", True) is None:
+                        await stack.enter_async_context(server)
+            log.info("worker_started", agents=list(self._registered), concurrency=concurrency)
+            await loop.work(
+                lambda: self._claim(self._registered.values(), None, MAX_WAIT / 2), resume, concurrency, grace_seconds
+            )

@@ -1,0 +1,110 @@
+"""A `RunState` to and from the service."""
+
+from typing import Any
+
+from agents import Agent, FunctionTool, RunContextWrapper, RunState, Tool, ToolApprovalItem
+from msgspec.structs import replace
+
+from sayso.errors import SaysoError
+from sayso.wire import snapshot
+from sayso.wire.base import Object, member
+from sayso.wire.calls import Call
+from sayso.wire.runs import Claim, ToolFacts
+from sayso.worker import definitions, formatter, seams
+from sayso.worker.journal import Halt
+from sayso.worker.registry import Registration
+
+
+async def _live_tools(items: list[ToolApprovalItem], calls: list[Call], context: Any) -> list[Tool | None]:
+    """The tool behind each pending call. An MCP server is asked once for its list."""
+    agents: dict[str, Agent[Any]] = {item.agent.name: item.agent for item in items}
+    tools = {name: await agent.get_all_tools(RunContextWrapper(context)) for name, agent in agents.items()}
+    return [definitions.find(tools[item.agent.name], call) for item, call in zip(items, calls, strict=True)]
+
+
+async def save(registration: Registration, state: RunState[Any, Any], context: Any) -> Object:
+    """The fields of a request that posts this pause."""
+    stored = registration.contexts.dump(context)
+    saved = state.to_json(context_serializer=lambda _: {})
+    for each in snapshot.states(saved):
+        each["context"]["context"] = stored
+    facts: list[ToolFacts | None] = []
+    items = state.get_interruptions()
+    for item, tool in zip(items, await _live_tools(items, snapshot.pending_calls(saved), context), strict=True):
+        hints = tool.mcp_annotations if isinstance(tool, FunctionTool) else None
+        annotations = hints and hints.model_dump(mode="json", by_alias=True, exclude_none=True)
+        facts.append(ToolFacts(annotations or None, definitions.fingerprint_of(tool, item.agent)) if tool else None)
+    snapshot.strip_credentials(saved)
+    memo = {"context_type": registration.contexts.type_of(context)}
+    return {"snapshot": saved, "tools": facts, "sdk_version": seams.SDK_VERSION, "memo": memo}
+
+
+def _incompatible(registration: Registration, claim: Claim, error: Exception) -> Halt:
+    run = claim.run
+    saved_by = f"openai-agents {run.sdk_version or '(version not recorded)'}"
+    code = f"version {run.agent_version}" if run.agent_version else "the code"
+    return Halt(
+        f"The run does not load with this code and openai-agents {seams.SDK_VERSION}. "
+        f"{registration.describe(error)} | Finish it with {saved_by} and {code} of {run.agent!r} that saved it: "
+        "start such a worker and retry the run. Or cancel it.",
+        stuck="incompatible",
+    )
+
+
+def _context(registration: Registration, claim: Claim, saved: Object) -> Any:
+    type_name = claim.memo.get("context_type")
+    meta = member(saved, "context", "context_meta")
+    if member(meta, "requires_deserializer") and not type_name and registration.contexts.given is None:
+        raise SaysoError("Its context was not a dict. Say what it was with register(context=...).")
+    return registration.contexts.load(type_name, member(saved, "context", "context"))
+
+
+async def load(registration: Registration, claim: Claim) -> Any:
+    """What to run: a first leg's input and context, or the decided state and None. Raises Halt."""
+    try:
+        if claim.snapshot is None:
+            return claim.input, registration.contexts.load(claim.memo.get("context_type"), claim.context)
+        saved = snapshot.load(claim.snapshot)
+        calls = snapshot.pending_calls(saved)
+        _check_digests(claim, calls)
+        context = _context(registration, claim, saved)
+        state = await RunState.from_json(registration.agent, saved, context_override=context)
+        items = state.get_interruptions()
+        _check_tools(claim, items, calls, await _live_tools(items, calls, context))
+        for item, call, decision in zip(items, calls, claim.decisions, strict=True):
+            if decision.approved:
+                state.approve(item)
+            else:
+                # Without a message the formatter speaks, but the SDK never asks it about a hosted call.
+                speak = decision.message or call.kind == "hosted_mcp"
+                state.reject(item, rejection_message=formatter.refusal(decision.message) if speak else None)
+    except Halt:
+        raise
+    except Exception as error:
+        raise _incompatible(registration, claim, error) from error
+    return state, None
+
+
+def _check_digests(claim: Claim, calls: list[Call]) -> None:
+    shown = [decision.digest for decision in claim.decisions]
+    pairs = zip(calls, claim.decisions, strict=False)
+    if len(calls) != len(shown) or shown != [
+        replace(call, fingerprint=each.fingerprint).digest for call, each in pairs
+    ]:
+        raise Halt(
+            "The snapshot's calls are not the ones that were decided: their digests differ. Cancel the run.",
+            stuck="tool_changed",
+        )
+
+
+def _check_tools(claim: Claim, items: list[ToolApprovalItem], calls: list[Call], tools: list[Tool | None]) -> None:
+    """All approved calls are checked before any of them runs."""
+    finished = {step.approval_id for step in claim.steps if step.status == "finished"}
+    changed = {
+        decision.approval_id: change
+        for item, call, tool, decision in zip(items, calls, tools, claim.decisions, strict=True)
+        if decision.approved and call.kind != "other" and (tool is None or decision.approval_id not in finished)
+        if (change := definitions.drift(call.tool, decision.fingerprint, tool, item.agent))
+    }
+    if changed:
+        raise Halt(" ".join(dict.fromkeys(changed.values())), stuck="tool_changed", approval_ids=changed)

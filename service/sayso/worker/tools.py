@@ -1,0 +1,269 @@
+"""Journalling tool calls of every kind."""
+
+import copy
+import inspect
+import json
+from collections.abc import Awaitable, Callable
+from contextlib import nullcontext
+from dataclasses import dataclass
+from types import SimpleNamespace
+from typing import Any, NoReturn
+
+from agents import (
+    Agent,
+    ApplyPatchResult,
+    ApplyPatchTool,
+    CustomTool,
+    FunctionTool,
+    Model,
+    ModelBehaviorError,
+    ShellResult,
+    ToolTimeoutError,
+    UserError,
+)
+from agents.tool_context import ToolContext
+from msgspec.structs import replace
+from pydantic import BaseModel
+
+from sayso.text import label
+from sayso.wire.approvals import Approval
+from sayso.wire.base import Object, checksum, member
+from sayso.wire.snapshot import payload
+from sayso.wire.steps import StepReport
+from sayso.worker import definitions, formatter, seams, values
+from sayso.worker.journal import Halt, Journal, Result
+from sayso.worker.models import Journalled, is_transient
+
+
+@dataclass(frozen=True)
+class Scope:
+    """The journal as one agent run sees it. `path` lists the `as_tool` calls that led to that run."""
+
+    journal: Journal
+    path: tuple[str, ...] = ()
+
+    def check(self) -> None:
+        self.journal.check()
+
+    def model(self, agent: Agent[Any], model: Model) -> Any:
+        return Journalled(self.journal, self.path, agent, model)
+
+    def _approval(self, agent: Any, tool: Any, call_id: str, arguments: str) -> Approval | None:
+        """The approval that this call runs on, checked against what is about to run."""
+        if (self.path, agent.name, call_id) in self.journal.issued:
+            return None
+        claim = self.journal.claim
+        pending = [each for each in claim.run.approvals if (each.agent, each.call_id) == (agent.name, call_id)]
+        for each in pending:
+            decision = claim.decisions[each.position]
+            if decision.approved and each.tool == tool.name and _same(each, arguments):
+                change = each.id not in self.journal.finished and definitions.drift(
+                    tool.name, decision.fingerprint, tool, agent
+                )
+                if change:
+                    self.journal.halt(Halt(change, stuck="tool_changed", approval_ids=[each.id]))
+                return each
+        if pending:
+            self.journal.halt(Halt(f"The call to {tool.name!r} is not the one that was decided.", stuck="tool_changed"))
+        return None
+
+    def _step(self, agent: Any, tool: Any, call_id: str, arguments: str) -> StepReport:
+        approval = self._approval(agent, tool, call_id, arguments)
+        name = getattr(tool, "qualified_name", tool.name)
+        place = checksum([self.path, agent.name, name, call_id, arguments])[:32]
+        return StepReport(
+            *(approval.id if approval else f"tool:{place}", "tool", name, "started", approval.id if approval else None),
+            repeatable=approval is None or name in self.journal.registration.idempotent,
+            call_id=call_id,
+            arguments=arguments,
+            data={"path": self.path, "agent": agent.name},
+        )
+
+    def has_run(self, tool: FunctionTool, context: ToolContext[Any]) -> bool:
+        step = self._step(context.agent, tool, context.tool_call_id, context.tool_arguments)
+        return step.key in self.journal.finished
+
+    def _in_doubt(self, step: StepReport, error: BaseException) -> NoReturn:
+        """The step stays started. The server then retries it or stops the run, as `repeatable` says."""
+        self.journal.halt(Halt(f"{step.name!r} gave no result ({type(error).__name__}).", retryable=True))
+
+    def _failed(self, error: BaseException, output: str | None, live: Callable[[], Any]) -> Result:
+        facts = {"type": values.type_name(type(error)), "text": self.journal.registration.describe(error)}
+        return Result(output, label(type(error).__name__)[:200], {"error": facts}, live)
+
+    async def function(self, tool: FunctionTool, context: ToolContext[Any], arguments: str) -> Any:
+        step = self._step(context.agent, tool, context.tool_call_id, arguments)
+        # The SDK's `always_approve`, left in a submitted snapshot, is no decision on this call.
+        if (
+            step.approval_id is None
+            and seams.sub_agent(tool) is None
+            and (
+                tool.needs_approval is True
+                or (tool.needs_approval and context.is_tool_approved(tool.name, step.call_id or ""))
+            )
+        ):
+            self.journal.halt(Halt(f"{step.name!r} was about to run on an approval that Sayso did not record."))
+        if seams.sub_agent(tool):
+            return await self._sub_agent(replace(step, repeatable=True), tool, context, arguments)
+        step = replace(step, data={**(step.data or {}), "screened": bool(tool.tool_output_guardrails)})
+        result = await self.journal.call(step, context.context, lambda: self._invoke(step, tool, context, arguments))
+        if result.live:
+            return result.live()
+        if result.output is None and result.raised:
+            raise UserError(f"Error running tool {tool.name}: {member(result.data, 'error', 'text')}")
+        # Text that an operator supplied has no reason to fit the tool's output schema.
+        unchecked = result.data.get("unchecked", "path" not in result.data)
+        output = values.load(result.data.get("value"), result.output)
+        return seams.private("_FunctionToolInvocationResult")(output, is_sdk_generated_error=unchecked)
+
+    async def _invoke(self, step: StepReport, tool: FunctionTool, context: ToolContext[Any], arguments: str) -> Result:
+        if step.approval_id and tool.timeout_seconds:
+            tool = copy.copy(tool)
+            tool.timeout_behavior = "raise_exception"  # or a timeout would look like any other output
+        errors: list[BaseException] = []
+        invoked = None
+        try:
+            with seams.setting(seams.raised, errors), nullcontext() if step.repeatable else seams.mcp_retries_off():
+                invoked = await seams.invoke(tool, context, arguments)
+        except Exception as error:
+            errors.append(error)
+        if step.approval_id and (doubt := next((each for each in errors if _leaves_doubt(tool, each)), None)):
+            self._in_doubt(step, doubt)
+        if invoked is None:
+            return self._failed(errors[0], None, lambda: _raise(errors[-1]))
+        text, data = _stored(invoked.output)
+        result = self._failed(errors[0], text, lambda: invoked) if errors else Result(text, live=lambda: invoked)
+        result.data |= {**data, "unchecked": invoked.is_sdk_generated_error}
+        return result
+
+    async def _sub_agent(self, step: StepReport, tool: FunctionTool, context: ToolContext[Any], arguments: str) -> Any:
+        """A sub-agent is entered again on a retry, and fed its own steps."""
+        self.journal.check()
+        recorded = step.key in self.journal.finished or not await self.journal.start(step)
+        errors: list[BaseException] = []
+        inner = Scope(self.journal, (*self.path, context.tool_call_id))
+        with seams.setting(seams.interceptor, inner), seams.setting(seams.raised, errors):
+            invoked = await seams.invoke(tool, context, arguments)
+        if self.journal.halted:
+            raise self.journal.halted
+        # The SDK would tell the parent that the tool failed, and drop the sub-agent's approved work.
+        if errors and is_transient(errors[0], self.journal):
+            self.journal.halt(Halt(self.journal.registration.describe(errors[0]), retryable=True))
+        if not recorded:
+            output = None if invoked.output is None else _stored(invoked.output)[0]
+            raised = type(errors[0]).__name__ if errors else None
+            data = {**(step.data or {}), "sub_agent": True, "screened": bool(tool.tool_output_guardrails)}
+            await self.journal.report(replace(step, status="finished", output=output, raised=raised, data=data))
+        return invoked
+
+    async def _plain(self, step: StepReport, context: Any, act: Callable[[], Any], hide_errors: bool = True) -> Any:
+        """A call to a tool that has no error handler: the SDK would show the model its exception."""
+        details = self.journal.registration.error_details
+
+        async def body() -> Result:
+            try:
+                value = await _awaited(act())
+            except Exception as error:
+                if step.approval_id and isinstance(error, TimeoutError):
+                    self._in_doubt(step, error)
+                text = formatter.failure(step.name, error, details)
+                shown = RuntimeError(text) if hide_errors else error
+                return self._failed(error, text, lambda: _raise(shown))
+            text, data = _stored(value)
+            return Result(text, data=data, live=lambda: value)
+
+        result = await self.journal.call(step, context.context, body)
+        if result.live:
+            return result.live()
+        if result.raised:
+            raise RuntimeError(result.output)
+        return values.load(result.data.get("value"), result.output)
+
+    def native(self, agent: Agent[Any], tool: Any, raw_call: Any, context: Any) -> Any:
+        """A copy of a shell, patch or custom tool whose body is journalled."""
+        raw = _as_object(raw_call)
+
+        async def run(act: Callable[[], Any]) -> Any:
+            step = self._step(agent, tool, raw.get("call_id") or raw["id"], payload(raw))
+            gated = getattr(tool, "needs_approval", False)
+            if step.approval_id is None and gated and context.is_tool_approved(tool.name, step.call_id):
+                if tool.on_approval is None:
+                    self.journal.halt(Halt(f"{step.name!r} was about to run on an approval that Sayso did not record."))
+                step = replace(step, repeatable=step.name in self.journal.registration.idempotent)
+            return await self._plain(step, context, act)
+
+        twin = copy.copy(tool)
+        if isinstance(tool, ApplyPatchTool):
+            twin.editor = _editor(tool.editor, len(raw.get("operations") or [None]), run)
+        elif isinstance(tool, CustomTool):
+            twin.on_invoke_tool = lambda *args: run(lambda: tool.on_invoke_tool(*args))
+        else:
+            twin.executor = lambda request: run(lambda: tool.executor(request))
+        return twin
+
+    async def computer(self, agent: Agent[Any], raw_call: Any, context: Any, act: Callable[[], Any]) -> Any:
+        raw = _as_object(raw_call)
+        step = self._step(agent, SimpleNamespace(name="computer"), raw["call_id"], payload(raw))
+        return await self._plain(step, context, act, hide_errors=False)
+
+
+def _editor(editor: Any, count: int, run: Callable[[Callable[[], Any]], Awaitable[Any]]) -> Any:
+    """A patch call can hold several operations. They are gathered and applied as its one step."""
+    gathered: list[Any] = []
+
+    async def apply_all() -> Any:
+        results = [await _awaited(getattr(editor, each.type)(each)) for each in gathered]
+        if count == 1:
+            return results[0]
+        parts = [{"output": each} if isinstance(each, str | None) else _as_object(each) for each in results]
+        failed = any(part.get("status") == "failed" for part in parts)
+        output = "\n".join(str(part["output"]) for part in parts if part.get("output"))
+        return ApplyPatchResult("failed" if failed else "completed", output)
+
+    async def gather(operation: Any) -> Any:
+        gathered.append(operation)
+        return await run(apply_all) if len(gathered) == count else None
+
+    return SimpleNamespace(create_file=gather, update_file=gather, delete_file=gather)
+
+
+def _as_object(value: Any) -> Object:
+    if isinstance(value, BaseModel):
+        return value.model_dump(mode="json", exclude_unset=True, warnings=False)
+    return dict(value) if isinstance(value, dict) else dict(values.dump_model(value))
+
+
+def _same(approval: Approval, arguments: str) -> bool:
+    if approval.kind in ("shell", "apply_patch"):  # objects, which were only written as text by us
+        return bool(json.loads(arguments) == approval.arguments)
+    return arguments == approval.arguments_raw
+
+
+def _leaves_doubt(tool: FunctionTool, error: BaseException) -> bool:
+    """An MCP server reports a failed call as a result. An exception means that its answer never came."""
+    if seams.mcp_server_name(tool) and not isinstance(error, ModelBehaviorError):
+        return True
+    return isinstance(error, ToolTimeoutError | TimeoutError) or not isinstance(error, Exception)
+
+
+def _stored(value: Any) -> tuple[str, Object]:
+    """A tool's result as the text that people read, and as data that gives it back."""
+    if isinstance(value, str):
+        return value, {}
+    text = seams.private("_convert_tool_output")(value)
+    if isinstance(value, ShellResult):
+        text = "\n".join(each.stdout + each.stderr for each in value.output)
+    elif isinstance(value, ApplyPatchResult):
+        text = value.output or ""
+    elif not isinstance(text, str):  # images and files
+        text = "\n".join(part.get("text") or f"[{part['type']}]" for part in text)
+        return text, {"value": values.dump(value) or values.dump(list(value) if isinstance(value, tuple) else text)}
+    return text, {"value": values.dump(value)}
+
+
+async def _awaited(value: Any) -> Any:
+    return await value if inspect.isawaitable(value) else value
+
+
+def _raise(error: BaseException) -> NoReturn:
+    raise error

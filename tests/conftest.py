@@ -1,0 +1,141 @@
+import asyncio
+import os
+import secrets
+from contextlib import AsyncExitStack
+
+import pytest
+from hypothesis import settings
+
+from sayso.server.cluster import Cluster
+from sayso.settings import Settings
+from sayso.store.keys import hashed
+from tests.support.server import Server, Service, new_database, sql
+
+os.environ["OPENAI_AGENTS_DISABLE_TRACING"] = "1"
+settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
+settings.load_profile("seeded")
+
+FAST = {"retry_seconds": 0.01}
+
+_WIPE = """
+SET session_replication_role = replica;
+DO $$ DECLARE name text; BEGIN
+    FOR name IN SELECT tablename FROM pg_tables WHERE schemaname = 'public' AND tablename <> 'sayso_migrations'
+    LOOP EXECUTE format('DELETE FROM %I', name); END LOOP;
+END $$;
+"""
+
+
+def pytest_addoption(parser):
+    parser.addoption("--whole-matrix", action="store_true", help="run every case of the crash matrix")
+
+
+@pytest.fixture(scope="session")
+def cluster(tmp_path_factory):
+    home = str(tmp_path_factory.mktemp("home"))
+    with Cluster(Settings(home=home, postgres_bin=os.environ.get("SAYSO_POSTGRES_BIN"))).running() as dsn:
+        yield dsn
+
+
+@pytest.fixture(scope="session")
+def shared_server(cluster, tmp_path_factory):
+    server = Server(tmp_path_factory.mktemp("logs"), database_url=asyncio.run(new_database(cluster)), **FAST).start()
+    yield server
+    server.stop()
+
+
+async def with_keys(server):
+    secret = secrets.token_urlsafe()
+    await sql(
+        server.dsn,
+        "INSERT INTO keys (folded, name, role, groups, hash) VALUES ('root', 'root', 'admin', '{}', $1)",
+        hashed(secret),
+    )
+    service = Service(server, secret)
+    service.worker = await service.key("worker-1", "worker")
+    service.reviewer = await service.key("reviewer-1", "reviewer")
+    return service
+
+
+@pytest.fixture
+async def service(shared_server):
+    """A running server with an empty database."""
+    await sql(shared_server.dsn, _WIPE)
+    service = await with_keys(shared_server)
+    logged = len(shared_server.log)
+    yield service
+    await service.http.aclose()
+    assert '"level": "error"' not in shared_server.log[logged:]
+
+
+@pytest.fixture
+def launch(tmp_path):
+    """Starts servers of the test's own."""
+    servers = []
+
+    def launch(**settings):
+        servers.append(Server(tmp_path, **settings).launch())
+        return servers[-1]
+
+    yield launch
+    for server in servers:
+        server.stop()
+
+
+@pytest.fixture
+async def own_service(cluster, launch):
+    """Makes a service with other settings, or one that the test will kill."""
+    async with AsyncExitStack() as stack:
+
+        async def make(**settings):
+            settings = {**FAST, "database_url": await new_database(cluster), **settings}
+            service = await with_keys(launch(**settings).ready())
+            stack.push_async_callback(service.http.aclose)
+            return service
+
+        yield make
+
+
+@pytest.fixture
+def ledger(tmp_path):
+    from tests.support.model import Ledger
+
+    return Ledger(tmp_path / "effects")
+
+
+@pytest.fixture
+def model(ledger):
+    from tests.support.model import Model
+
+    with Model(ledger) as model:
+        yield model
+
+
+@pytest.fixture
+async def deploy(service):
+    """Makes a worker with its own registry, as a new process would have."""
+    from sayso import Sayso
+
+    async with AsyncExitStack() as stack:
+
+        def deploy(agent, on=service, **options):
+            sayso = Sayso(on.url, on.worker.key)
+            stack.push_async_callback(sayso.close)
+            sayso.register(agent, **options)
+            return sayso
+
+        yield deploy
+
+
+@pytest.fixture
+def support(model, ledger):
+    """Makes the agent `support` from a script; by default it asks for one refund."""
+    from agents import Agent
+
+    from tests.support import shapes
+
+    def support(*turns, tools=None, **options):
+        tools = [shapes.refund_tool(ledger), shapes.lookup_tool(ledger)] if tools is None else tools
+        return Agent("support", model=model.scripted(*(turns or [[shapes.refund_call()]])), tools=tools, **options)
+
+    return support

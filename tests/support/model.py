@@ -1,0 +1,111 @@
+"""A scripted Responses server that is as strict about pairing as we believe the real one to be."""
+
+import copy
+from pathlib import Path
+
+from agents import OpenAIResponsesModel
+from openai import AsyncOpenAI, DefaultAsyncHttpxClient
+
+from sayso.demo.model import ScriptedServer, mcp_call, message, response
+
+
+class Ledger:
+    """Real side effects: lines in a file, whichever process caused them."""
+
+    def __init__(self, path):
+        self.path = Path(path)
+        self.path.touch()
+
+    def add(self, effect):
+        with self.path.open("a") as file:
+            file.write(f"{effect}\n")
+
+    @property
+    def effects(self):
+        return sorted(self.path.read_text().splitlines())
+
+
+def unpaired(items):
+    """What is wrong with a list of items. Written apart from the product's own pairing, to check it."""
+    waiting = []
+    for item, following in zip(items, [*items[1:], None], strict=True):
+        kind = item.get("type", "message")
+        if kind == "reasoning" and (not following or following.get("role") == "user" or "_output" in following["type"]):
+            return f"reasoning item {item['id']} without its following item"
+        if kind == "mcp_approval_request":
+            waiting.append(("mcp_approval_response", item["id"]))
+        elif kind.endswith("_call") and kind != "mcp_call":
+            waiting.append((f"{kind}_output", item["call_id"]))
+        elif kind.endswith("_output") or kind == "mcp_approval_response":
+            answer = (kind, item.get("call_id") or item.get("approval_request_id"))
+            if answer not in waiting:
+                return f"no call for {answer}"
+            waiting.remove(answer)
+    return f"no output for {waiting}" if waiting else None
+
+
+def live_approvals(items):
+    """The hosted requests that these items tell the provider to execute."""
+    done = {item.get("approval_request_id") for item in items if item.get("type") == "mcp_call"}
+    approved = {item["approval_request_id"] for item in items if item.get("approve")} - done
+    return [item for item in items if item.get("type") == "mcp_approval_request" and item["id"] in approved]
+
+
+def model_at(url, name, **options):
+    http = DefaultAsyncHttpxClient(verify=False)  # plain HTTP; loading certificates is the slow part of a client
+    client = AsyncOpenAI(base_url=url, api_key="sk-CANARY-openai", http_client=http, **{"max_retries": 0, **options})
+    return OpenAIResponsesModel(name, client)
+
+
+class Model(ScriptedServer):
+    """Each model name has a script: a list of turns, each a list of output items or a final text.
+
+    The turn is read off the request, so a retry in any process gets the same answer. It plays the hosted MCP
+    server too: an approval that arrives without its `mcp_call` is executed, every time.
+    """
+
+    def __init__(self, ledger, scripts=None):
+        super().__init__(self._answer)
+        self.ledger, self.scripts = ledger, dict(scripts or {})
+        self.requests, self.compactions, self.stored = [], [], {}
+        self.failures = []  # statuses for the next requests; None lets one through
+        self.on_compact = lambda: None
+
+    def scripted(self, *turns, name="scripted", **options):
+        self.scripts[name] = turns
+        return model_at(self.url, name, **options)
+
+    def outputs(self):
+        """The tool outputs that the last request showed the model."""
+        return [item["output"] for item in self.requests[-1]["input"] if item.get("type", "").endswith("_output")]
+
+    def _answer(self, path, request):
+        compacting = path.endswith("/compact")
+        (self.compactions if compacting else self.requests).append(copy.deepcopy(request))
+        items = self.stored.get(request.get("previous_response_id"), []) + request["input"]
+        if fault := unpaired(items):
+            return 400, {"error": {"message": fault}}
+        status = self.failures.pop(0) if self.failures else None
+        called = [] if status in (401, 429) else live_approvals(items)
+        for each in called:
+            self.ledger.add(f"{each['name']} {each['id']}")
+        if status:
+            return status, {"error": {"message": "scripted failure"}}
+        if compacting:
+            self.on_compact()
+            summary = {"type": "compaction", "id": f"cmp_{len(items)}", "encrypted_content": "summary"}
+            return 200, response(request, [*(item for item in items if item.get("role") == "user"), summary])
+        body = response(request, [*(mcp_call(each, "done") for each in called), *self._turn(request["model"], items)])
+        self.stored[body["id"]] = items + body["output"]
+        return 200, body
+
+    def _turn(self, name, items):
+        suffix = "_" * (sum(item.get("role") == "user" for item in items) - 1)  # fresh ids for each user message
+        seen = {item.get("id") for item in items}
+        for turn in self.scripts[name]:
+            if isinstance(turn, str):
+                return [message(turn)]
+            turn = [{**item, **{key: item[key] + suffix for key in ("id", "call_id") if key in item}} for item in turn]
+            if turn[-1]["id"] not in seen:
+                return turn
+        return [message("done")]

@@ -1,0 +1,196 @@
+"""Real `sayso` processes, and direct access to their database."""
+
+import asyncio
+import json
+import os
+import re
+import secrets
+import subprocess
+import sys
+import time
+from pathlib import Path
+
+import asyncpg
+import httpx2
+import zstandard
+
+ROOT = Path(__file__).parents[2]
+SNAPSHOTS = ROOT / "tests" / "snapshots"
+SAYSO = [sys.executable, "-m", "sayso"]
+
+
+def snapshot(name="function", sdk="0.28.0"):
+    return (SNAPSHOTS / sdk / f"{name}.json").read_text()
+
+
+def environment(**settings):
+    clean = {name: value for name, value in os.environ.items() if not name.startswith("SAYSO_")}
+    if programs := os.environ.get("SAYSO_POSTGRES_BIN"):
+        clean["SAYSO_POSTGRES_BIN"] = programs
+    return {**clean, **{f"SAYSO_{name.upper()}": str(value) for name, value in settings.items()}}
+
+
+def command(*arguments, cwd=None, **settings):
+    return subprocess.run(
+        [*SAYSO, *map(str, arguments)], env=environment(**settings), cwd=cwd, capture_output=True, text=True
+    )
+
+
+async def eventually(look, timeout=30):
+    """The first truthy result of `look`, for states that another process reaches."""
+    deadline = time.monotonic() + timeout
+    while True:
+        result = look()
+        if result := await result if asyncio.iscoroutine(result) else result:
+            return result
+        assert time.monotonic() < deadline, "the awaited state never came"
+        await asyncio.sleep(0.02)
+
+
+async def sql(dsn, statement, *args):
+    db = await asyncpg.connect(dsn)
+    try:
+        return await (db.execute(statement) if ";" in statement else db.fetch(statement, *args))
+    finally:
+        await db.close()
+
+
+async def new_database(cluster):
+    name = f"test_{secrets.token_hex(6)}"
+    await sql(cluster, f"CREATE DATABASE {name}")
+    return cluster.replace("/postgres?", f"/{name}?")
+
+
+async def everything_stored(dsn):
+    """Every value in the database as one text, decompressed where it can be."""
+    values = []
+    for (table,) in await sql(dsn, "SELECT tablename FROM pg_tables WHERE schemaname = 'public'"):
+        values += [value for row in await sql(dsn, f"SELECT * FROM {table}") for value in row]
+    compressed = (each for each in values if isinstance(each, bytes) and each.startswith(zstandard.FRAME_HEADER))
+    return repr(values) + repr([zstandard.decompress(each) for each in compressed])
+
+
+class Server:
+    def __init__(self, folder, **settings):
+        self.settings = settings
+        self.dsn = settings.get("database_url")
+        self.log_path = Path(folder) / f"server-{secrets.token_hex(4)}.log"
+        self.port = 0
+
+    def launch(self):
+        with self.log_path.open("w") as log:
+            arguments = [*SAYSO, "serve", "--port", str(self.port)]
+            self.process = subprocess.Popen(arguments, env=environment(**self.settings), stderr=log, stdout=log)
+        return self
+
+    def ready(self):
+        deadline = time.monotonic() + 90
+        while not (match := re.search(r"serving on (\S+:(\d+))\n", self.log)):
+            assert self.process.poll() is None and time.monotonic() < deadline, self.log
+            time.sleep(0.02)
+        self.url, self.port = match[1], int(match[2])
+        return self
+
+    def start(self):
+        return self.launch().ready()
+
+    @property
+    def log(self):
+        return self.log_path.read_text()
+
+    def kill(self):
+        self.process.kill()
+        self.process.wait()
+
+    def stop(self):
+        self.process.terminate()
+        return self.process.wait(60)
+
+
+class Api:
+    """Plain HTTP with one key. `expect` is the status that the answer must have."""
+
+    def __init__(self, http, url, key):
+        self.http, self.url, self.key = http, url, key
+
+    async def send(self, method, path, body=None, *, expect=None, headers=None, content=None, **query):
+        response = await self.http.request(
+            method,
+            self.url + path,
+            content=content if body is None else json.dumps(body),
+            params=query or None,
+            headers={"authorization": f"Bearer {self.key}", **(headers or {})},
+        )
+        assert response.status_code == expect if expect else response.is_success, response.text
+        if response.is_error:
+            assert response.headers["content-type"] == "application/problem+json"
+        return json.loads(response.content) if response.content else None
+
+    def get(self, path, **options):
+        return self.send("GET", path, **options)
+
+    def post(self, path, body=None, **options):
+        return self.send("POST", path, body, **options)
+
+    def delete(self, path, **options):
+        return self.send("DELETE", path, **options)
+
+
+class Service:
+    """A server with a key for each role, and the steps that many tests share."""
+
+    def __init__(self, server, admin_key):
+        self.server, self.url, self.dsn = server, server.url, server.dsn
+        self.http = httpx2.AsyncClient(timeout=70, verify=False, limits=httpx2.Limits(max_connections=None))
+        self.admin = Api(self.http, self.url, admin_key)
+
+    async def key(self, name, role, **fields):
+        created = await self.admin.post("/v1/keys", {"name": name, "role": role, **fields})
+        return Api(self.http, self.url, created["key"])
+
+    def sql(self, statement, *args):
+        return sql(self.dsn, statement, *args)
+
+    def command(self, *arguments, cwd=None):
+        return command(*arguments, cwd=cwd, url=self.url, key=self.admin.key, database_url=self.dsn)
+
+    def submit(self, name="function", **fields):
+        return self.worker.post("/v1/interruptions", {"agent": "support", "snapshot": snapshot(name), **fields})
+
+    async def approve_all(self, run_id):
+        for approval in (await self.reviewer.get("/v1/approvals", run_id=run_id, status="pending"))["items"]:
+            await self.reviewer.post(f"/v1/approvals/{approval['id']}/approve")
+
+    async def ready(self, name="function", **fields):
+        run = await self.submit(name, **fields)
+        await self.approve_all(run["id"])
+        return run
+
+    def claim(self, **fields):
+        return self.worker.post("/v1/claims", {"agents": [{"name": "support"}], **fields})
+
+    def leased(self, claim, action, expect=None, **fields):
+        path = f"/v1/runs/{claim['run']['id']}/{action}"
+        return self.worker.post(path, {"lease": claim["lease"], **fields}, expect=expect)
+
+    def run(self, run_id, **query):
+        return self.admin.get(f"/v1/runs/{run_id}", **query)
+
+    async def reaches(self, run_id, *statuses):
+        async def look():
+            run = await self.run(run_id)
+            return run["status"] in statuses and run
+
+        return await eventually(look)
+
+    async def lose_worker(self, run_id):
+        """Move the lease's end to now, and let the server's own sweep find it."""
+        await self.sql("UPDATE runs SET lease_expires_at = now() WHERE id = $1 AND lease IS NOT NULL", run_id)
+        return await self.reaches(run_id, "ready", "stuck", "cancelled", "paused", "completed")
+
+    async def events(self, run_id=None):
+        query = {"run_id": run_id} if run_id else {}
+        return (await self.admin.get("/v1/events", limit=500, **query))["items"]
+
+    async def event_types(self, run_id):
+        return [event["type"] for event in await self.events(run_id)]
