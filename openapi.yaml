@@ -1601,50 +1601,6 @@ paths:
         '503':
           $ref: '#/components/responses/503'
   /v1/keys:
-    get:
-      operationId: list_keys
-      tags:
-      - Keys
-      summary: List keys, without their secrets
-      description: 'Role: admin.'
-      security:
-      - key: []
-      parameters:
-      - name: cursor
-        in: query
-        required: false
-        schema:
-          type: string
-        description: The `next_cursor` of the page before.
-      - name: limit
-        in: query
-        required: false
-        schema:
-          type: integer
-          minimum: 1
-          maximum: 500
-        description: Items per page.
-      responses:
-        '200':
-          description: Done.
-          content:
-            application/json:
-              schema:
-                $ref: '#/components/schemas/Page_Key_'
-        '400':
-          $ref: '#/components/responses/400'
-        '401':
-          $ref: '#/components/responses/401'
-        '403':
-          $ref: '#/components/responses/403'
-        '404':
-          $ref: '#/components/responses/404'
-        '429':
-          $ref: '#/components/responses/429'
-        '500':
-          $ref: '#/components/responses/500'
-        '503':
-          $ref: '#/components/responses/503'
     post:
       operationId: create_key
       tags:
@@ -1697,6 +1653,50 @@ paths:
           $ref: '#/components/responses/413'
         '422':
           $ref: '#/components/responses/422'
+        '429':
+          $ref: '#/components/responses/429'
+        '500':
+          $ref: '#/components/responses/500'
+        '503':
+          $ref: '#/components/responses/503'
+    get:
+      operationId: list_keys
+      tags:
+      - Keys
+      summary: List keys, without their secrets
+      description: 'Role: admin.'
+      security:
+      - key: []
+      parameters:
+      - name: cursor
+        in: query
+        required: false
+        schema:
+          type: string
+        description: The `next_cursor` of the page before.
+      - name: limit
+        in: query
+        required: false
+        schema:
+          type: integer
+          minimum: 1
+          maximum: 500
+        description: Items per page.
+      responses:
+        '200':
+          description: Done.
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/Page_Key_'
+        '400':
+          $ref: '#/components/responses/400'
+        '401':
+          $ref: '#/components/responses/401'
+        '403':
+          $ref: '#/components/responses/403'
+        '404':
+          $ref: '#/components/responses/404'
         '429':
           $ref: '#/components/responses/429'
         '500':

@@ -111,11 +111,8 @@ def test_unsound_arguments_are_not_parsed(raw):
 
 
 def test_hosted_annotations_come_from_the_tool_list_and_absent_stays_absent():
-    state = json.loads(snapshot("hosted_mcp"))
-    assert reader.pending_calls(state)[0].annotations is None
-    tools = [{"name": "close_issue", "annotations": {"destructiveHint": True}, "description": "Close it."}]
-    state["generated_items"].append({"raw_item": {"type": "mcp_list_tools", "server_label": "tracker", "tools": tools}})
-    assert reader.pending_calls(state)[0].annotations == {"destructiveHint": True}
+    listed, unlisted = (reader.pending_calls(json.loads(snapshot(name)))[-1] for name in ("hosted_mcp", "mixed"))
+    assert (listed.annotations, unlisted.annotations) == ({"destructiveHint": True}, None)
 
 
 def test_a_change_of_definition_is_named():

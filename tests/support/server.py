@@ -13,6 +13,9 @@ from pathlib import Path
 import asyncpg
 import httpx2
 import zstandard
+from click.testing import CliRunner
+
+from sayso.cli import main
 
 ROOT = Path(__file__).parents[2]
 SNAPSHOTS = ROOT / "tests" / "snapshots"
@@ -151,8 +154,12 @@ class Service:
     def sql(self, statement, *args):
         return sql(self.dsn, statement, *args)
 
-    def command(self, *arguments, cwd=None):
-        return command(*arguments, cwd=cwd, url=self.url, key=self.admin.key, database_url=self.dsn)
+    async def cli(self, *arguments, exit=0):
+        """The output of a `sayso` command, run with the admin's key."""
+        env = {"SAYSO_URL": self.url, "SAYSO_KEY": self.admin.key, "SAYSO_DATABASE_URL": self.dsn}
+        result = await asyncio.to_thread(CliRunner().invoke, main, [*map(str, arguments)], env=env, catch_exceptions=False)
+        assert result.exit_code == exit, result.output
+        return result.output
 
     def submit(self, name="function", **fields):
         return self.worker.post("/v1/interruptions", {"agent": "support", "snapshot": snapshot(name), **fields})

@@ -65,11 +65,15 @@ class Http(Request[Any, Any, Any]):
             raise ApiError("unauthorized", "This key is unknown, or has been rotated or revoked.")
         self.scope["user"], self.scope["auth"] = caller, secret.strip()
 
+    async def body(self) -> bytes:
+        """No body reads as an empty object, so that its missing fields are named."""
+        return await super().body() or b"{}"
+
     async def json(self) -> Any:
         """The body as the handler's `data`, with no coercion between types."""
         wanted = self.route_handler.parsed_fn_signature.parameters["data"].annotation
         try:
-            return msgspec.convert(await self.compute(parse, (await self.body()).strip() or b"{}"), wanted)
+            return msgspec.convert(await self.compute(parse, await self.body()), wanted)
         except msgspec.ValidationError as error:
             raise ApiError("invalid_request", f"The body is not valid: {_plainly(str(error))}.") from None
         except ValueError as error:

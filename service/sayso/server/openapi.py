@@ -34,7 +34,7 @@ _IDEMPOTENCY_KEY = {
 def operations(app: Litestar) -> Iterator[tuple[str, str, HTTPRouteHandler]]:
     for route in app.routes:
         if isinstance(route, HTTPRoute):
-            for handler in route.route_handlers:
+            for handler in sorted(route.route_handlers, key=lambda each: each.handler_name):
                 for method in sorted(handler.http_methods - {"OPTIONS"}):
                     yield str(method).lower(), route.path_format, handler
 

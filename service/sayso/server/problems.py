@@ -28,6 +28,8 @@ def as_refusal(error: Exception) -> ApiError:
         causes = error.extra if isinstance(error.extra, list) else []
         detail = "; ".join(f"`{cause.get('key')}`: {cause.get('message')}" for cause in causes) or error.detail
         return ApiError(_CODES.get(error.status_code, "invalid_request"), detail)
+    if isinstance(error, HTTPException) and "client disconnected" in error.detail:
+        return ApiError("invalid_request", "The connection closed before the body was complete.")
     if isinstance(error, OUTAGE):
         log.warning("database_unavailable", error=repr(error))
         return ApiError("unavailable", "The database is not available. Try again shortly.")

@@ -99,6 +99,10 @@ def _check_digests(claim: Claim, calls: list[Call]) -> None:
 
 def _check_tools(claim: Claim, items: list[ToolApprovalItem], calls: list[Call], tools: list[Tool | None]) -> None:
     """All approved calls are checked before any of them runs."""
+    for call, tool in zip(calls, tools, strict=True):
+        if call.kind == "hosted_mcp" and tool is None:  # the SDK would drop even a refusal, and leave the call open
+            detail = f"The hosted MCP server {call.server!r} was removed. Put it back and retry, or cancel the run."
+            raise Halt(detail, stuck="tool_changed")
     finished = {step.approval_id for step in claim.steps if step.status == "finished"}
     changed = {
         decision.approval_id: change

@@ -1,0 +1,88 @@
+"""Worker processes that are killed, or frozen, at a chosen moment."""
+
+import asyncio
+import itertools
+import logging
+import multiprocessing
+import os
+import signal
+
+from sayso import Client, Sayso, logs
+from sayso.worker.journal import Journal
+from sayso.worker.lease import Lease
+from tests.support import shapes
+from tests.support.model import Ledger
+
+# Forked from a process that has the SDK loaded, which takes seconds.
+_processes = multiprocessing.get_context("forkserver")
+_processes.set_forkserver_preload([__name__, "openai.resources.responses", "mcp.client.stdio"])
+
+
+def switch_journal_off(patch=setattr):
+    """The worker still says that it keeps a journal, but writes nothing to it."""
+
+    async def report(self, *reports):
+        return []
+
+    patch(Journal, "report", report)
+
+
+def _work(url, key, model_url, ledger_path, shape, streamed, moment, signal_number, journal):
+    """One whole run, approving as it goes. Moments are: before and after each report, and inside each tool."""
+    logs.configure(logging.ERROR)
+    moments = itertools.count()
+
+    def reach(name):
+        if moment in (next(moments), name):
+            os.kill(os.getpid(), signal_number)
+
+    class Fatal(Ledger):
+        def add(self, effect):
+            super().add(effect)
+            reach(f"inside {effect}")
+
+    async def post(self, action, type, body, original=Lease.post):
+        name = f"{body.steps[0].name} {body.steps[0].status}" if action == "steps" else action
+        reach(f"before {name}")
+        reply = await original(self, action, type, body)
+        reach(f"after {name}")
+        return reply
+
+    Lease.post = post
+    if not journal:
+        switch_journal_off()
+
+    async def main():
+        sayso, client = Sayso(url, key), Client(url, key)
+
+        async def approve_all(run_id):
+            async for each in client.list_approvals(run_id=run_id, status="pending"):
+                await client.approve(each.id)
+
+        async with shapes.connected(shapes.build(shape, model_url, Fatal(ledger_path))) as agent:
+            sayso.register(agent)
+            run = await shapes.start(sayso, agent, streamed, session_id=ledger_path.name)
+            await shapes.finish(sayso, approve_all, run.id, streamed)
+
+    asyncio.run(main())
+
+
+def spawn(service, model, shape, moment, *, streamed=False, signal_number=signal.SIGKILL, journal=True):
+    """The run's session is named after the model's ledger."""
+    where = (service.url, service.admin.key, model.url, model.ledger.path)
+    process = _processes.Process(target=_work, args=(*where, shape, streamed, moment, signal_number, journal), daemon=True)
+    process.start()
+    return process
+
+
+async def crash(service, model, shape, moment, **options):
+    """The id of the run that a killed worker left behind, or None if the run ended before that moment."""
+    process = spawn(service, model, shape, moment, **options)
+    await asyncio.to_thread(process.join)
+    assert process.exitcode in (0, -signal.SIGKILL)
+    return await run_of(service, model) if process.exitcode else None
+
+
+async def run_of(service, model):
+    runs = (await service.admin.get("/v1/runs", session_id=model.ledger.path.name))["items"]
+    return runs[0]["id"] if runs else None
