@@ -362,6 +362,7 @@ paths:
                 input: null
                 context: null
                 max_turns: null
+                history: false
                 memo: {}
         '204':
           description: No run is ready for this worker.
@@ -870,7 +871,7 @@ paths:
         content:
           application/json:
             schema:
-              $ref: '#/components/schemas/Leased'
+              $ref: '#/components/schemas/Ending'
             example:
               lease: lease_example
       responses:
@@ -1540,6 +1541,389 @@ paths:
           $ref: '#/components/responses/500'
         '503':
           $ref: '#/components/responses/503'
+  /v1/sessions/{session_id}:
+    get:
+      operationId: get_session
+      tags:
+      - Sessions
+      summary: Read a session's status, and ask whether it may be compacted
+      description: 'Role: worker, reviewer, admin.'
+      security:
+      - key: []
+      parameters:
+      - name: session_id
+        in: path
+        required: true
+        schema:
+          type: string
+      responses:
+        '200':
+          description: Done.
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/Session'
+              example:
+                id: c-42
+                version: 12
+                length: 30
+                open_run_id: run_19bc0f6d1c05e1f0a7c4d2b9e83
+                held: null
+                compaction:
+                  allowed: false
+                  blockers:
+                  - reason: open_call
+                    run_id: run_19bc0f6d1c05e1f0a7c4d2b9e83
+                    call_id: call_1
+                    tool: refund
+                    approval_id: apr_19bc0f6d1c4a93b27f60c8d1e55
+        '400':
+          $ref: '#/components/responses/400'
+        '401':
+          $ref: '#/components/responses/401'
+        '403':
+          $ref: '#/components/responses/403'
+        '404':
+          $ref: '#/components/responses/404'
+        '429':
+          $ref: '#/components/responses/429'
+        '500':
+          $ref: '#/components/responses/500'
+        '503':
+          $ref: '#/components/responses/503'
+  /v1/sessions/{session_id}/items:
+    post:
+      operationId: append_items
+      tags:
+      - Sessions
+      summary: Append to the history, creating the session
+      description: 'Refused while a run is open, or for an output without its call. Role: worker, admin.'
+      security:
+      - key: []
+      parameters:
+      - name: session_id
+        in: path
+        required: true
+        schema:
+          type: string
+      - $ref: '#/components/parameters/IdempotencyKey'
+      requestBody:
+        required: true
+        content:
+          application/json:
+            schema:
+              $ref: '#/components/schemas/NewItems'
+            example:
+              items:
+              - role: user
+                content: Refund order A1
+      responses:
+        '200':
+          description: Done.
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/Session'
+              example:
+                id: c-42
+                version: 12
+                length: 30
+                open_run_id: run_19bc0f6d1c05e1f0a7c4d2b9e83
+                held: null
+                compaction:
+                  allowed: false
+                  blockers:
+                  - reason: open_call
+                    run_id: run_19bc0f6d1c05e1f0a7c4d2b9e83
+                    call_id: call_1
+                    tool: refund
+                    approval_id: apr_19bc0f6d1c4a93b27f60c8d1e55
+        '400':
+          $ref: '#/components/responses/400'
+        '401':
+          $ref: '#/components/responses/401'
+        '403':
+          $ref: '#/components/responses/403'
+        '404':
+          $ref: '#/components/responses/404'
+        '409':
+          $ref: '#/components/responses/409'
+        '413':
+          $ref: '#/components/responses/413'
+        '422':
+          $ref: '#/components/responses/422'
+        '429':
+          $ref: '#/components/responses/429'
+        '500':
+          $ref: '#/components/responses/500'
+        '503':
+          $ref: '#/components/responses/503'
+    delete:
+      operationId: clear_items
+      tags:
+      - Sessions
+      summary: Empty the history
+      description: 'Role: worker, admin.'
+      security:
+      - key: []
+      parameters:
+      - name: session_id
+        in: path
+        required: true
+        schema:
+          type: string
+      responses:
+        '200':
+          description: Done.
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/Session'
+              example:
+                id: c-42
+                version: 12
+                length: 30
+                open_run_id: run_19bc0f6d1c05e1f0a7c4d2b9e83
+                held: null
+                compaction:
+                  allowed: false
+                  blockers:
+                  - reason: open_call
+                    run_id: run_19bc0f6d1c05e1f0a7c4d2b9e83
+                    call_id: call_1
+                    tool: refund
+                    approval_id: apr_19bc0f6d1c4a93b27f60c8d1e55
+        '400':
+          $ref: '#/components/responses/400'
+        '401':
+          $ref: '#/components/responses/401'
+        '403':
+          $ref: '#/components/responses/403'
+        '404':
+          $ref: '#/components/responses/404'
+        '409':
+          $ref: '#/components/responses/409'
+        '413':
+          $ref: '#/components/responses/413'
+        '422':
+          $ref: '#/components/responses/422'
+        '429':
+          $ref: '#/components/responses/429'
+        '500':
+          $ref: '#/components/responses/500'
+        '503':
+          $ref: '#/components/responses/503'
+    get:
+      operationId: get_items
+      tags:
+      - Sessions
+      summary: Read the history
+      description: 'A session that has never been written is empty. Role: worker, admin.'
+      security:
+      - key: []
+      parameters:
+      - name: session_id
+        in: path
+        required: true
+        schema:
+          type: string
+      - name: limit
+        in: query
+        required: false
+        schema:
+          type: integer
+          minimum: 0
+          maximum: 2147483647
+        description: Only the newest items.
+      responses:
+        '200':
+          description: Done.
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/Items'
+        '400':
+          $ref: '#/components/responses/400'
+        '401':
+          $ref: '#/components/responses/401'
+        '403':
+          $ref: '#/components/responses/403'
+        '404':
+          $ref: '#/components/responses/404'
+        '429':
+          $ref: '#/components/responses/429'
+        '500':
+          $ref: '#/components/responses/500'
+        '503':
+          $ref: '#/components/responses/503'
+  /v1/sessions/{session_id}/items/pop:
+    post:
+      operationId: pop_item
+      tags:
+      - Sessions
+      summary: Remove the newest item and return it
+      description: 'Role: worker, admin.'
+      security:
+      - key: []
+      parameters:
+      - name: session_id
+        in: path
+        required: true
+        schema:
+          type: string
+      - $ref: '#/components/parameters/IdempotencyKey'
+      responses:
+        '200':
+          description: Done.
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/Items'
+        '400':
+          $ref: '#/components/responses/400'
+        '401':
+          $ref: '#/components/responses/401'
+        '403':
+          $ref: '#/components/responses/403'
+        '404':
+          $ref: '#/components/responses/404'
+        '409':
+          $ref: '#/components/responses/409'
+        '413':
+          $ref: '#/components/responses/413'
+        '422':
+          $ref: '#/components/responses/422'
+        '429':
+          $ref: '#/components/responses/429'
+        '500':
+          $ref: '#/components/responses/500'
+        '503':
+          $ref: '#/components/responses/503'
+  /v1/sessions/{session_id}/compaction:
+    post:
+      operationId: compact_session
+      tags:
+      - Sessions
+      summary: Replace the history in one step
+      description: 'Refused while a run or a group is open, or if the history has changed. Role: worker, admin.'
+      security:
+      - key: []
+      parameters:
+      - name: session_id
+        in: path
+        required: true
+        schema:
+          type: string
+      - $ref: '#/components/parameters/IdempotencyKey'
+      requestBody:
+        required: true
+        content:
+          application/json:
+            schema:
+              $ref: '#/components/schemas/Replacement'
+            example:
+              version: 12
+              items:
+              - type: compaction
+                encrypted_content: gAAAAAB
+      responses:
+        '200':
+          description: Done.
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/Session'
+              example:
+                id: c-42
+                version: 12
+                length: 30
+                open_run_id: run_19bc0f6d1c05e1f0a7c4d2b9e83
+                held: null
+                compaction:
+                  allowed: false
+                  blockers:
+                  - reason: open_call
+                    run_id: run_19bc0f6d1c05e1f0a7c4d2b9e83
+                    call_id: call_1
+                    tool: refund
+                    approval_id: apr_19bc0f6d1c4a93b27f60c8d1e55
+        '400':
+          $ref: '#/components/responses/400'
+        '401':
+          $ref: '#/components/responses/401'
+        '403':
+          $ref: '#/components/responses/403'
+        '404':
+          $ref: '#/components/responses/404'
+        '409':
+          $ref: '#/components/responses/409'
+        '413':
+          $ref: '#/components/responses/413'
+        '422':
+          $ref: '#/components/responses/422'
+        '429':
+          $ref: '#/components/responses/429'
+        '500':
+          $ref: '#/components/responses/500'
+        '503':
+          $ref: '#/components/responses/503'
+  /v1/sessions/{session_id}/repair:
+    post:
+      operationId: repair_session
+      tags:
+      - Sessions
+      summary: Close open calls that belong to no run, as of unknown outcome
+      description: 'Role: admin.'
+      security:
+      - key: []
+      parameters:
+      - name: session_id
+        in: path
+        required: true
+        schema:
+          type: string
+      - $ref: '#/components/parameters/IdempotencyKey'
+      responses:
+        '200':
+          description: Done.
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/Session'
+              example:
+                id: c-42
+                version: 12
+                length: 30
+                open_run_id: run_19bc0f6d1c05e1f0a7c4d2b9e83
+                held: null
+                compaction:
+                  allowed: false
+                  blockers:
+                  - reason: open_call
+                    run_id: run_19bc0f6d1c05e1f0a7c4d2b9e83
+                    call_id: call_1
+                    tool: refund
+                    approval_id: apr_19bc0f6d1c4a93b27f60c8d1e55
+        '400':
+          $ref: '#/components/responses/400'
+        '401':
+          $ref: '#/components/responses/401'
+        '403':
+          $ref: '#/components/responses/403'
+        '404':
+          $ref: '#/components/responses/404'
+        '409':
+          $ref: '#/components/responses/409'
+        '413':
+          $ref: '#/components/responses/413'
+        '422':
+          $ref: '#/components/responses/422'
+        '429':
+          $ref: '#/components/responses/429'
+        '500':
+          $ref: '#/components/responses/500'
+        '503':
+          $ref: '#/components/responses/503'
   /v1/events:
     get:
       operationId: list_events
@@ -1910,8 +2294,8 @@ components:
             code: not_found
             detail: The cause, and what to do.
     '409':
-      description: 'Codes: already_decided, cancel_requested, digest_mismatch, lease_lost, name_taken, not_approved,
-        not_stuck, run_ended, session_busy, step_unfinished.'
+      description: 'Codes: already_decided, cancel_requested, compaction_blocked, digest_mismatch, lease_lost, name_taken,
+        not_approved, not_stuck, run_ended, session_busy, stale_version, step_unfinished.'
       content:
         application/problem+json:
           schema:
@@ -1935,7 +2319,7 @@ components:
             code: too_large
             detail: The cause, and what to do.
     '422':
-      description: 'Codes: idempotency_mismatch, invalid_snapshot, no_pending_call.'
+      description: 'Codes: idempotency_mismatch, invalid_snapshot, no_pending_call, unpaired_item.'
       content:
         application/problem+json:
           schema:
@@ -2114,6 +2498,38 @@ components:
           default: null
       required: []
       additionalProperties: false
+    Blocker:
+      title: Blocker
+      description: One reason why a history may not be compacted now.
+      type: object
+      properties:
+        reason:
+          enum:
+          - open_call
+          - open_reasoning
+          - open_run
+        run_id:
+          anyOf:
+          - type: string
+          - type: 'null'
+          default: null
+        call_id:
+          anyOf:
+          - type: string
+          - type: 'null'
+          default: null
+        tool:
+          anyOf:
+          - type: string
+          - type: 'null'
+          default: null
+        approval_id:
+          anyOf:
+          - type: string
+          - type: 'null'
+          default: null
+      required:
+      - reason
     Cancel:
       title: Cancel
       type: object
@@ -2129,7 +2545,8 @@ components:
     Claim:
       title: Claim
       description: A leased run. A first leg has `input` in place of `snapshot`. `carried` are hosted-MCP approvals
-        of earlier pauses whose request had not gone out by this one.
+        of earlier pauses whose request had not gone out by this one. `history` says that the session's items are
+        kept in the service.
       type: object
       properties:
         run:
@@ -2173,6 +2590,9 @@ components:
           - type: integer
           - type: 'null'
           default: null
+        history:
+          type: boolean
+          default: false
         memo:
           type: object
           default: {}
@@ -2230,6 +2650,11 @@ components:
           maxLength: 200
           minLength: 1
           pattern: ^(?!\s)[^\x00-\x1f\x7f\ud800-\udfff]*(?<!\s)$
+        items:
+          type: array
+          items:
+            type: object
+          default: []
         output:
           default: null
       required:
@@ -2271,6 +2696,25 @@ components:
       - approved
       - message
       - digest
+    Ending:
+      title: Ending
+      description: The end of a leg. `items` join the session's history if the run pauses or ends, not if it is
+        tried again.
+      type: object
+      properties:
+        lease:
+          type: string
+          maxLength: 200
+          minLength: 1
+          pattern: ^(?!\s)[^\x00-\x1f\x7f\ud800-\udfff]*(?<!\s)$
+        items:
+          type: array
+          items:
+            type: object
+          default: []
+      required:
+      - lease
+      additionalProperties: false
     Event:
       title: Event
       description: An append-only fact. `sequence` counts a run's events from 1, with no gaps.
@@ -2308,6 +2752,11 @@ components:
           maxLength: 200
           minLength: 1
           pattern: ^(?!\s)[^\x00-\x1f\x7f\ud800-\udfff]*(?<!\s)$
+        items:
+          type: array
+          items:
+            type: object
+          default: []
         error:
           type: string
           maxLength: 100000
@@ -2334,6 +2783,19 @@ components:
       - lease
       - error
       additionalProperties: false
+    Gate:
+      title: Gate
+      type: object
+      properties:
+        allowed:
+          type: boolean
+        blockers:
+          type: array
+          items:
+            $ref: '#/components/schemas/Blocker'
+      required:
+      - allowed
+      - blockers
     Heartbeat:
       title: Heartbeat
       type: object
@@ -2345,6 +2807,32 @@ components:
       required:
       - lease_seconds
       - cancel_requested
+    Held:
+      title: Held
+      description: Items that wait in a run's snapshot for its output guardrails. They are not in the history yet.
+      type: object
+      properties:
+        run_id:
+          type: string
+        items:
+          type: integer
+      required:
+      - run_id
+      - items
+    Items:
+      title: Items
+      description: Items exactly as they were written, oldest first, and the session's version when they were read.
+      type: object
+      properties:
+        items:
+          type: array
+          items:
+            type: object
+        version:
+          type: integer
+      required:
+      - items
+      - version
     Key:
       title: Key
       description: '`key` is the secret. It is given once, on creation or rotation.'
@@ -2401,6 +2889,18 @@ components:
           pattern: ^(?!\s)[^\x00-\x1f\x7f\ud800-\udfff]*(?<!\s)$
       required:
       - lease
+      additionalProperties: false
+    NewItems:
+      title: NewItems
+      description: Responses API input items.
+      type: object
+      properties:
+        items:
+          type: array
+          items:
+            type: object
+      required:
+      - items
       additionalProperties: false
     NewKey:
       title: NewKey
@@ -2553,6 +3053,11 @@ components:
           maxLength: 200
           minLength: 1
           pattern: ^(?!\s)[^\x00-\x1f\x7f\ud800-\udfff]*(?<!\s)$
+        items:
+          type: array
+          items:
+            type: object
+          default: []
         snapshot:
           anyOf:
           - type: string
@@ -2648,6 +3153,22 @@ components:
           - type: 'null'
           default: null
       required: []
+      additionalProperties: false
+    Replacement:
+      title: Replacement
+      description: A compacted history, and the `version` of the one that it was made from.
+      type: object
+      properties:
+        version:
+          type: integer
+          minimum: 0
+        items:
+          type: array
+          items:
+            type: object
+      required:
+      - version
+      - items
       additionalProperties: false
     Resolve:
       title: Resolve
@@ -2766,6 +3287,33 @@ components:
       - created_at
       - updated_at
       - ended_at
+    Session:
+      title: Session
+      type: object
+      properties:
+        id:
+          type: string
+        version:
+          type: integer
+        length:
+          type: integer
+        open_run_id:
+          anyOf:
+          - type: string
+          - type: 'null'
+        held:
+          anyOf:
+          - $ref: '#/components/schemas/Held'
+          - type: 'null'
+        compaction:
+          $ref: '#/components/schemas/Gate'
+      required:
+      - id
+      - version
+      - length
+      - open_run_id
+      - held
+      - compaction
     Start:
       title: Start
       description: A run that starts now. `memo` is the worker's own note, handed back with a claim.
@@ -2839,6 +3387,11 @@ components:
         journal:
           type: boolean
           default: false
+        on_busy:
+          enum:
+          - refuse
+          - supersede
+          default: refuse
       required:
       - agent
       - input
@@ -3110,6 +3663,11 @@ components:
             - $ref: '#/components/schemas/ToolFacts'
             - type: 'null'
           maxItems: 256
+          default: []
+        items:
+          type: array
+          items:
+            type: object
           default: []
       required:
       - agent

@@ -22,7 +22,9 @@ async def test_reviewing_from_the_terminal(service):
     rejected = json.loads(await service.cli("approvals", "reject", second, "-m", "no", "--json"))
     assert rejected["votes"][0]["message"] == "no"
     assert "already rejected by root" in await service.cli("approvals", "approve", second, exit=1)
-    assert [each["id"] for each in json.loads(await service.cli("runs", "list", "--status", "READY", "--json"))] == [run["id"]]
+    assert [each["id"] for each in json.loads(await service.cli("runs", "list", "--status", "READY", "--json"))] == [
+        run["id"]
+    ]
     assert "No worker has lately asked" in await service.cli("runs", "show", run["id"])
     assert "cancelled" in await service.cli("runs", "cancel", run["id"])
 
@@ -56,6 +58,7 @@ def test_the_demo_runs_to_its_end():
     assert result.returncode == 0, result.stderr
     assert result.stdout.count("refund ran") == 1 and "Ticket 7 is closed" in result.stdout
     assert "scripted" in result.stdout
+    assert result.stdout.index("Compaction is blocked") < result.stdout.index("compaction is done")
 
 
 APP = """

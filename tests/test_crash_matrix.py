@@ -35,6 +35,10 @@ async def steps(service, run_id):
     return (await service.admin.get(f"/v1/runs/{run_id}/steps"))["items"]
 
 
+async def outline(service, model):
+    return [(item.get("type"), item.get("call_id")) for item in await service.history(model.ledger.path.name)]
+
+
 async def faults(service, deploy, tmp_path, name, streamed, journal=True):
     """What went wrong at each moment of one shape's run."""
     shape, crashed, found = SHAPES[name], [], []
@@ -45,7 +49,7 @@ async def faults(service, deploy, tmp_path, name, streamed, journal=True):
                 break
             crashed.append((moment, model, run_id))
         assert model.ledger.effects == shape.effects and len(crashed) >= 4
-        clean_requests = len(model.requests)
+        clean_requests, clean_history = len(model.requests), await outline(service, model)
         await service.sql("UPDATE runs SET lease_expires_at = now() WHERE lease IS NOT NULL")
 
         for moment, model, run_id in crashed:
@@ -62,6 +66,8 @@ async def faults(service, deploy, tmp_path, name, streamed, journal=True):
             found += [f"{moment}: missing {effect}" for effect in missing]
             if run.status != "completed":
                 found.append(f"{moment}: left {run.status}: {run.error}")
+            if await outline(service, model) != clean_history:
+                found.append(f"{moment}: the history differs")
             if len(model.requests) - asked != clean_requests - recorded:
                 found.append(f"{moment}: a finished model request was sent again")
     return found

@@ -75,7 +75,9 @@ async def test_killed_after_the_tool_it_is_paid_once_and_the_run_completes(kille
         ({"action": "retry"}, 2, "refunded A1"),
     ],
 )
-async def test_killed_inside_the_tool_the_run_waits_for_a_person(service, killed, ledger, model, resolution, paid, read):
+async def test_killed_inside_the_tool_the_run_waits_for_a_person(
+    service, killed, ledger, model, resolution, paid, read
+):
     run_id, sayso = await killed("function", "inside refund A1")
     run = await sayso.resume(run_id)
     assert (run.status, run.stuck.reason, run.approvals[0].execution) == ("stuck", "outcome_unknown", "unknown")
@@ -115,7 +117,11 @@ async def test_a_retry_sends_the_request_that_the_first_attempt_sent(service, ap
 async def test_a_finished_call_is_not_judged_again_by_its_input_guardrail(approved, support, model, ledger):
     @tool_input_guardrail
     def once(data):
-        return ToolGuardrailFunctionOutput.reject_content("already refunded") if ledger.effects else ToolGuardrailFunctionOutput.allow()
+        return (
+            ToolGuardrailFunctionOutput.reject_content("already refunded")
+            if ledger.effects
+            else ToolGuardrailFunctionOutput.allow()
+        )
 
     run_id, sayso = await approved(support(tools=[shapes.refund_tool(ledger, tool_input_guardrails=[once])]))
     model.failures = [500]
@@ -129,7 +135,11 @@ async def test_any_model_is_journalled(approved, support, model, ledger):
 
     class Own(SdkModel):
         async def get_response(self, *args, **kwargs):
-            if model.requests[2:] == [] and ledger.effects == ["lookup A1", "refund A1"] and not hasattr(self, "failed"):
+            if (
+                model.requests[2:] == []
+                and ledger.effects == ["lookup A1", "refund A1"]
+                and not hasattr(self, "failed")
+            ):
                 self.failed = True
                 raise ConnectionError
             return await inner.get_response(*args, **kwargs)
@@ -151,8 +161,16 @@ async def test_computer_actions_are_not_repeated(deploy, support, model, ledger)
 
     parts = {"environment": "browser", "dimensions": (1, 1), "click": click, "screenshot": screenshot}
     screen = type("Screen", (AsyncComputer,), dict.fromkeys(AsyncComputer.__abstractmethods__) | parts)()
-    call = {"type": "computer_call", "id": "cu_1", "call_id": "call_1", "status": "completed", "pending_safety_checks": []}
-    agent = support([{**call, "action": {"type": "click", "button": "left", "x": 0, "y": 0}}], tools=[ComputerTool(screen)])
+    call = {
+        "type": "computer_call",
+        "id": "cu_1",
+        "call_id": "call_1",
+        "status": "completed",
+        "pending_safety_checks": [],
+    }
+    agent = support(
+        [{**call, "action": {"type": "click", "button": "left", "x": 0, "y": 0}}], tools=[ComputerTool(screen)]
+    )
     model.failures = [None, 500]
     assert (await deploy(agent).run(agent, "Go")).status == "completed"
     assert ledger.effects == ["click"] and model.requests[1] == model.requests[2]
@@ -228,7 +246,9 @@ def gated_by(gate, ledger):
     return refund
 
 
-async def test_cancel_while_running_records_the_call_in_flight_and_starts_nothing(service, approved, support, model, ledger):
+async def test_cancel_while_running_records_the_call_in_flight_and_starts_nothing(
+    service, approved, support, model, ledger
+):
     gate = asyncio.Event()
     run_id, sayso = await approved(support(tools=[gated_by(gate, ledger)]))
     resuming = asyncio.create_task(sayso.resume(run_id))
@@ -248,7 +268,9 @@ async def test_a_failing_sibling_does_not_cut_an_approved_call_short(approved, s
         asyncio.get_running_loop().call_later(0.5, gate.set)
         raise KeyError(order)
 
-    run_id, sayso = await approved(support([refund_call(), lookup_call("call_2")], tools=[gated_by(gate, ledger), lookup]))
+    run_id, sayso = await approved(
+        support([refund_call(), lookup_call("call_2")], tools=[gated_by(gate, ledger), lookup])
+    )
     run = await sayso.resume(run_id)
     assert (run.status, [each.execution for each in run.approvals]) == ("failed", ["finished", "failed"])
 
@@ -275,7 +297,9 @@ async def test_a_worker_frozen_past_its_lease_starts_nothing_when_woken(own_serv
         await eventually(lambda: short.sql("SELECT FROM runs WHERE attempts = 1 AND leg = 1"))
         if (await short.run(run_id))["status"] == "stuck":
             await resolve(short, run_id, "retry")
-        assert (await deploy(shapes.build("function", model.url, ledger), on=short).resume(run_id)).status == "completed"
+        assert (
+            await deploy(shapes.build("function", model.url, ledger), on=short).resume(run_id)
+        ).status == "completed"
     finally:
         os.kill(frozen.pid, signal.SIGCONT)
     await asyncio.to_thread(frozen.join)

@@ -66,7 +66,9 @@ async def test_a_changed_tool_of_a_sub_agent_is_caught(redeployed, model, ledger
         ([shapes.refund_call()], lambda ledger: [wider_refund(ledger)], "was added"),
     ],
 )
-async def test_a_moved_or_removed_tool_is_not_called_and_can_be_skipped(service, deploy, redeployed, support, model, ledger, turn, tools, cause):
+async def test_a_moved_or_removed_tool_is_not_called_and_can_be_skipped(
+    service, deploy, redeployed, support, model, ledger, turn, tools, cause
+):
     after = support(turn, tools=tools(ledger))
     run = await redeployed(support(turn, tools=[shapes.tracker(), shapes.refund_tool(ledger)]), after)
     assert run.stuck.reason == "tool_changed" and cause in run.stuck.detail and len(model.requests) == 1
@@ -81,7 +83,9 @@ async def test_a_removed_hosted_server_stops_the_run(redeployed, support, model)
     assert len(model.requests) == 1
 
 
-async def test_a_hosted_approval_that_waited_through_another_pause_is_checked_when_it_goes(service, deploy, model, ledger):
+async def test_a_hosted_approval_that_waited_through_another_pause_is_checked_when_it_goes(
+    service, deploy, model, ledger
+):
     model.scripts = SHAPES["carried"].scripts
     sayso = deploy(shapes.build("carried", model.url, ledger))
     run = await sayso.run("support", "Go")
@@ -95,7 +99,8 @@ async def test_a_hosted_approval_that_waited_through_another_pause_is_checked_wh
 
 async def test_a_changed_local_mcp_schema_is_caught(redeployed, support, ledger):
     before, after = (
-        support([shapes.DELETE], tools=[], mcp_servers=[shapes.files_server(ledger, each)]) for each in ("plain", "changed")
+        support([shapes.DELETE], tools=[], mcp_servers=[shapes.files_server(ledger, each)])
+        for each in ("plain", "changed")
     )
     async with shapes.connected(before), shapes.connected(after):
         assert "parameter 'recursive' was added" in (await redeployed(before, after)).stuck.detail

@@ -43,7 +43,9 @@ def completed(service, deploy):
 
 @pytest.mark.parametrize("details", [False, True])
 @pytest.mark.parametrize("kind", KINDS)
-async def test_operators_see_the_exception_and_the_model_only_when_asked(service, completed, support, model, kind, details):
+async def test_operators_see_the_exception_and_the_model_only_when_asked(
+    service, completed, support, model, kind, details
+):
     call, tool = KINDS[kind]
     run = await completed(support([call], tools=[tool()]), error_details=details)
     read = json.dumps(model.outputs())
@@ -54,7 +56,8 @@ async def test_operators_see_the_exception_and_the_model_only_when_asked(service
 
 
 @pytest.mark.parametrize(
-    ("tool", "read"), [({}, "own formatter"), ({"failure_error_function": lambda ctx, error: "own handler"}, "own handler")]
+    ("tool", "read"),
+    [({}, "own formatter"), ({"failure_error_function": lambda ctx, error: "own handler"}, "own handler")],
 )
 async def test_the_applications_handlers_come_first(completed, support, model, tool, read):
     config = RunConfig(tool_error_formatter=lambda args: "own formatter")

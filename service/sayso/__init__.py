@@ -9,12 +9,13 @@ from sayso.wire.runs import Run
 
 if TYPE_CHECKING:
     from sayso.client import Client
-    from sayso.worker import ContextCodec, Sayso, idempotency_key
+    from sayso.worker import Compaction, ContextCodec, Sayso, idempotency_key
 
 __all__ = [
     "ApiError",
     "Approval",
     "Client",
+    "Compaction",
     "ContextCodec",
     "LeaseLost",
     "Run",

@@ -70,7 +70,9 @@ def _work(url, key, model_url, ledger_path, shape, streamed, moment, signal_numb
 def spawn(service, model, shape, moment, *, streamed=False, signal_number=signal.SIGKILL, journal=True):
     """The run's session is named after the model's ledger."""
     where = (service.url, service.admin.key, model.url, model.ledger.path)
-    process = _processes.Process(target=_work, args=(*where, shape, streamed, moment, signal_number, journal), daemon=True)
+    process = _processes.Process(
+        target=_work, args=(*where, shape, streamed, moment, signal_number, journal), daemon=True
+    )
     process.start()
     return process
 

@@ -28,7 +28,7 @@ class Ledger:
 def unpaired(items):
     """What is wrong with a list of items. Written apart from the product's own pairing, to check it."""
     waiting = []
-    for item, following in zip(items, [*items[1:], None], strict=True):
+    for item, following in zip(items, [*items[1:], None], strict=False):
         kind = item.get("type", "message")
         if kind == "reasoning" and (not following or following.get("role") == "user" or "_output" in following["type"]):
             return f"reasoning item {item['id']} without its following item"

@@ -157,7 +157,9 @@ class Service:
     async def cli(self, *arguments, exit=0):
         """The output of a `sayso` command, run with the admin's key."""
         env = {"SAYSO_URL": self.url, "SAYSO_KEY": self.admin.key, "SAYSO_DATABASE_URL": self.dsn}
-        result = await asyncio.to_thread(CliRunner().invoke, main, [*map(str, arguments)], env=env, catch_exceptions=False)
+        result = await asyncio.to_thread(
+            CliRunner().invoke, main, [*map(str, arguments)], env=env, catch_exceptions=False
+        )
         assert result.exit_code == exit, result.output
         return result.output
 
@@ -194,6 +196,9 @@ class Service:
         """Move the lease's end to now, and let the server's own sweep find it."""
         await self.sql("UPDATE runs SET lease_expires_at = now() WHERE id = $1 AND lease IS NOT NULL", run_id)
         return await self.reaches(run_id, "ready", "stuck", "cancelled", "paused", "completed")
+
+    async def history(self, session_id="s"):
+        return (await self.worker.get(f"/v1/sessions/{session_id}/items"))["items"]
 
     async def events(self, run_id=None):
         query = {"run_id": run_id} if run_id else {}

@@ -4,7 +4,7 @@ from typing import Any
 
 import click
 
-from sayso.cli import approvals, keys, processes, runs
+from sayso.cli import approvals, keys, processes, runs, sessions
 from sayso.errors import SaysoError
 from sayso.text import visible
 
@@ -26,5 +26,13 @@ def main() -> None:
     """
 
 
-for _command in (processes.demo, processes.serve, processes.worker, keys.keys, approvals.approvals, runs.runs):
+for _command in (
+    processes.demo,
+    processes.serve,
+    processes.worker,
+    keys.keys,
+    approvals.approvals,
+    runs.runs,
+    sessions.sessions,
+):
     main.add_command(_command)

@@ -7,6 +7,7 @@ from sayso.wire.base import Page
 from sayso.wire.events import Event
 from sayso.wire.keys import Key, NewKey, Role
 from sayso.wire.runs import Cancel, Resolve, Run, RunStatus
+from sayso.wire.sessions import Session
 from sayso.wire.steps import Step
 
 T = TypeVar("T")
@@ -85,6 +86,12 @@ class Client:
         self, run_id: str, action: Literal["retry", "done", "skip"], *, step_id: str | None = None, output: Any = None
     ) -> Run:
         return await self._send("POST", path("runs", run_id, "resolve"), Run, Resolve(action, step_id, output))
+
+    async def get_session(self, session_id: str) -> Session:
+        return await self._send("GET", path("sessions", session_id), Session)
+
+    async def repair_session(self, session_id: str) -> Session:
+        return await self._send("POST", path("sessions", session_id, "repair"), Session)
 
     def list_events(self, *, run_id: str | None = None) -> AsyncIterator[Event]:
         return self._all(path("events"), Page[Event], run_id=run_id)

@@ -35,6 +35,9 @@ def support_agent(client: AsyncOpenAI) -> Agent[None]:
 
 
 def answer(path: str, request: Object) -> tuple[int, Object]:
+    if path.endswith("/compact"):
+        summary = {"type": "compaction", "id": "cmp_1", "encrypted_content": "scripted summary"}
+        return 200, model.response(request, [request["input"][0], summary])
     items = {item.get("type"): item for item in objects(request["input"])}
     if "function_call_output" not in items:
         calls = [model.function_call("call_1", "refund", {"order": "A1", "cents": 4999}), _CLOSE]

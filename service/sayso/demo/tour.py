@@ -10,6 +10,7 @@ from openai import AsyncOpenAI
 from sayso.client import Client
 from sayso.demo import shop
 from sayso.demo.model import ScriptedServer
+from sayso.errors import ApiError
 from sayso.server.serve import serving
 from sayso.settings import Settings
 from sayso.store import keys
@@ -19,6 +20,7 @@ from sayso.wire.keys import NewKey
 from sayso.wire.runs import Run
 from sayso.worker import Sayso
 
+_SESSION = "customer-42"
 _REQUEST = "My order A1 arrived broken. Please refund it and close ticket 7."
 
 
@@ -26,14 +28,16 @@ def _heading(text: str) -> None:
     click.secho(f"\n{text}", bold=True)
 
 
-def _show_pause(run: Run, url: str, key: str | None) -> None:
+def _show_pause(run: Run) -> None:
     _heading(f"The run paused on {len(run.approvals)} calls. Its snapshot is in PostgreSQL.")
     for each in run.approvals:
         click.echo(f"  {each.id}  {each.tool} ({each.kind})  {each.arguments_raw}")
-    if key:
-        _heading("Decide each call from another terminal (or end the URL in /reject):")
-        for each in run.approvals:
-            click.echo(f"  curl -X POST -H 'Authorization: Bearer {key}' {url}/v1/approvals/{each.id}/approve")
+
+
+def _show_how_to_decide(run: Run, url: str, key: str | None) -> None:
+    _heading("Decide each call from another terminal (or end the URL in /reject):")
+    for each in run.approvals:
+        click.echo(f"  curl -X POST -H 'Authorization: Bearer {key}' {url}/v1/approvals/{each.id}/approve")
 
 
 async def run(dsn: str, settings: Settings, port: int, auto: bool) -> bool:
@@ -55,8 +59,13 @@ async def run(dsn: str, settings: Settings, port: int, auto: bool) -> bool:
         click.echo("The SDK and the OpenAI client are real. The model is scripted, on loopback.")
 
         _heading(f"Customer: {_REQUEST}")
-        run = await sayso.run(agent, _REQUEST, requested_by="storefront")
-        _show_pause(run, url, None if auto else admin_key)
+        run = await sayso.run(agent, _REQUEST, session_id=_SESSION, requested_by="storefront")
+        _show_pause(run)
+        try:
+            await sayso.compact(agent, _SESSION)
+        except ApiError as blocked:
+            _heading("Compaction is blocked while the calls are open.")
+            click.echo("  " + blocked.detail.replace("; ", ";\n  "))
         worker = asyncio.create_task(sayso.work())
         stack.push_async_callback(asyncio.wait, [worker])
         stack.callback(worker.cancel)
@@ -64,8 +73,12 @@ async def run(dsn: str, settings: Settings, port: int, auto: bool) -> bool:
             _heading("Approving over HTTP.")
             for each in run.approvals:
                 await reviewer.approve(each.id, digest=each.digest)
+        else:
+            _show_how_to_decide(run, url, admin_key)
 
         run = await sayso.wait(run.id)
         _heading(f"The run is {run.status}.")
         click.echo(f"  Agent: {visible(str(run.output or run.error))}")
+        before, after = await reviewer.get_session(_SESSION), await sayso.compact(agent, _SESSION)
+        _heading(f"Every call has its output, so compaction is done: {before.length} items became {after.length}.")
         return run.status == "completed"

@@ -14,6 +14,7 @@ from sayso.wire.runs import (
     Claim,
     ClaimRequest,
     Complete,
+    Ending,
     Fail,
     Heartbeat,
     Leased,
@@ -25,6 +26,7 @@ from sayso.wire.runs import (
     Started,
     Submit,
 )
+from sayso.wire.sessions import Blocker, Gate, NewItems, Replacement, Session
 from sayso.wire.steps import StepReport, Steps
 
 _AT = datetime(2026, 1, 15, 9, 30, tzinfo=UTC)
@@ -101,6 +103,10 @@ _SINGLE = (
     ClaimRequest([Offer("support")]),
     Claim(_running, _LEASE, 30, snapshot='{"$schemaVersion": "1.26"}', decisions=[_decision]),
     Leased(_LEASE),
+    Ending(_LEASE),
+    NewItems([{"role": "user", "content": "Refund order A1"}]),
+    Replacement(12, [{"type": "compaction", "encrypted_content": "gAAAAAB"}]),
+    Session("c-42", 12, 30, _RUN, None, Gate(False, [Blocker("open_call", _RUN, "call_1", "refund", _APPROVAL)])),
     Heartbeat(30, False),
     Steps(_LEASE, [StepReport(_APPROVAL, "tool", "refund", "started", _APPROVAL)]),
     Pause(_LEASE, snapshot=_SNAPSHOT),

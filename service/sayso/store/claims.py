@@ -61,6 +61,7 @@ async def describe(tx: Tx, run: Row, lease: str, journal: bool) -> Claim:
     claim = Claim(
         run=await runs.view(tx, run),
         lease=lease,
+        history=run["history"],
         lease_seconds=tx.settings.lease_seconds,
         snapshot=leg["snapshot"] and tx.vault.open(leg["snapshot"], "legs.snapshot", *place).decode(),
         **tx.vault.unpack(leg["start"], "legs.start", *place),

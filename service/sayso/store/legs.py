@@ -1,15 +1,16 @@
 """Starting a run, and ending a leg in the ordinary ways: a pause, completion, failure or cancellation."""
 
 import secrets
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Self
 
-import asyncpg
 import msgspec
 
 from sayso.errors import ApiError
-from sayso.store import approvals, runs, steps
+from sayso.store import approvals, closing, runs, sessions, steps
 from sayso.store.db import Row, Tx, new_id
+from sayso.store.history import History
 from sayso.text import label
 from sayso.wire import snapshot
 from sayso.wire.base import Object, encode
@@ -24,6 +25,8 @@ class Interruption:
     text: bytes
     schema_version: str
     calls: list[Call]
+    used_a_session: bool
+    held: int
 
     @classmethod
     def read(cls, body: Submit | Pause) -> Self:
@@ -34,35 +37,69 @@ class Interruption:
         for position, facts in enumerate(body.tools):
             calls[position] = msgspec.structs.replace(calls[position], **(msgspec.to_builtins(facts) or {}))
         snapshot.strip_credentials(state)
-        return cls(encode(state), label(state["$schemaVersion"]), calls)
+        return cls(
+            encode(state),
+            label(state["$schemaVersion"]),
+            calls,
+            snapshot.used_a_session(state),
+            snapshot.held_items(state),
+        )
 
 
 def new_lease() -> str:
     return f"lease_{secrets.token_urlsafe(18)}"
 
 
-async def _create(tx: Tx, body: Submit | Start, schema_version: str | None = None) -> Row:
+async def _enter_session(tx: Tx, body: Submit | Start) -> History | None:
+    if body.session_id is None:
+        return None
+    if isinstance(body, Start) and body.on_busy == "supersede":
+        waiting = await tx.db.fetchrow(f"{sessions.OPEN_RUN} FOR UPDATE", body.session_id)
+        if waiting and waiting["status"] in ("paused", "ready") and tx.caller.may_run(waiting["agent"]):
+            await end(tx, waiting, "cancelled", {"error": "Superseded by a new turn in the session."})
+    history = await History.lock(tx, body.session_id, body.agent)
+    await sessions.require_idle(history, closed=isinstance(body, Start))
+    return history
+
+
+async def _create(tx: Tx, body: Submit | Start, interruption: Interruption | None = None) -> Row:
+    """A run that is running under a new lease or, given an interruption, paused."""
     tx.caller.require_agent(body.agent)
-    id, starts = new_id("run"), isinstance(body, Start)
+    id, history = new_id("run"), await _enter_session(tx, body)
     details = {"metadata": body.metadata, "expires_in_seconds": body.expires_in_seconds}
-    try:
-        run = await tx.one(
-            """INSERT INTO runs (id, agent, agent_version, sdk_version, schema_version, session_id, requested_by,
-                                 details, status, leg, journal, lease, lease_expires_at)
-               VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $9, $10, $11, $12, now() + make_interval(secs => $13))
-               RETURNING *""",
-            *(id, body.agent, body.agent_version, body.sdk_version, schema_version, body.session_id),
-            *(body.requested_by, tx.vault.pack(details, "runs.details", id)),
-            *(
-                ("running", 0, getattr(body, "journal", False), new_lease(), tx.settings.lease_seconds)
-                if starts
-                else ("paused", 1, False, None, None)
-            ),
+    if interruption is None:
+        state: tuple[object, ...] = (
+            "running",
+            0,
+            getattr(body, "journal", False),
+            new_lease(),
+            tx.settings.lease_seconds,
         )
-    except asyncpg.UniqueViolationError:
-        raise ApiError("session_busy", f"Session {body.session_id!r} has an open run.") from None
+        snapshot_facts: tuple[object, ...] = (None, 0, history is not None)
+    else:
+        state = ("paused", 1, False, None, None)
+        kept_here = history and (getattr(body, "items", None) or (interruption.used_a_session and history.length))
+        snapshot_facts = (interruption.schema_version, interruption.held, bool(kept_here))
+    run = await tx.one(
+        """INSERT INTO runs (id, agent, agent_version, sdk_version, session_id, requested_by, details,
+                             schema_version, held, history, status, leg, journal, lease, lease_expires_at)
+           VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $9, $10, $11, $12, $13, $14, now() + make_interval(secs => $15))
+           RETURNING *""",
+        *(id, body.agent, body.agent_version, body.sdk_version, body.session_id, body.requested_by),
+        *(tx.vault.pack(details, "runs.details", id), *snapshot_facts, *state),
+    )
     tx.emit("run.started", run, requested_by=body.requested_by)
     return run
+
+
+async def _commit_items(tx: Tx, run: Row, items: Sequence[Object]) -> History | None:
+    if run["session_id"] is None:
+        if items:
+            raise ApiError("invalid_request", "`items` go into a session's history, and this run has no `session_id`.")
+        return None
+    history = await History.lock(tx, run["session_id"])
+    await history.append(items)
+    return history
 
 
 async def _save_start(tx: Tx, run: Row, start: Object, text: bytes | None = None) -> None:
@@ -83,6 +120,7 @@ async def start(tx: Tx, body: Start) -> Started:
 
 
 async def _open_interruption(tx: Tx, run: Row, body: Submit | Pause, interruption: Interruption) -> Run:
+    await _commit_items(tx, run, body.items)
     await _save_start(tx, run, {"memo": body.memo}, interruption.text)
     expires_in = body.expires_in_seconds or runs.details_of(tx, run).get("expires_in_seconds")
     await approvals.create(tx, run, interruption.calls, expires_in)
@@ -90,7 +128,7 @@ async def _open_interruption(tx: Tx, run: Row, body: Submit | Pause, interruptio
 
 
 async def submit(tx: Tx, body: Submit, interruption: Interruption) -> Run:
-    run = await _create(tx, body, interruption.schema_version)
+    run = await _create(tx, body, interruption)
     tx.emit("run.paused", run)
     return await _open_interruption(tx, run, body, interruption)
 
@@ -99,14 +137,15 @@ async def pause(tx: Tx, id: str, body: Pause, interruption: Interruption) -> Run
     run = await runs.lock_leased(tx, id, body.lease)
     await steps.close_leg(tx, run)
     if run["cancel_requested"]:
-        return await runs.view(tx, await end(tx, run, "cancelled"))
+        return await runs.view(tx, await end(tx, run, "cancelled", items=body.items))
     # Each snapshot holds the whole run so far. Only the newest is kept, and one that the run began with.
     run = await tx.one(
         """WITH dropped AS (
                UPDATE legs SET snapshot = NULL
                WHERE run_id = $1 AND leg = $2 AND leg > (SELECT min(leg) FROM legs WHERE run_id = $1))
-           UPDATE runs SET leg = leg + 1, schema_version = $3, sdk_version = $4 WHERE id = $1 RETURNING *""",
-        *(id, run["leg"], interruption.schema_version, body.sdk_version),
+           UPDATE runs SET leg = leg + 1, schema_version = $3, sdk_version = $4, held = $5
+           WHERE id = $1 RETURNING *""",
+        *(id, run["leg"], interruption.schema_version, body.sdk_version, interruption.held),
     )
     return await _open_interruption(tx, await runs.move(tx, run, "paused", attempts=0), body, interruption)
 
@@ -114,10 +153,10 @@ async def pause(tx: Tx, id: str, body: Pause, interruption: Interruption) -> Run
 async def complete(tx: Tx, id: str, body: Complete) -> Run:
     run = await runs.lock_leased(tx, id, body.lease)
     await steps.close_leg(tx, run)
-    return await runs.view(tx, await end(tx, run, "completed", {"output": body.output}))
+    return await runs.view(tx, await end(tx, run, "completed", {"output": body.output}, body.items))
 
 
-async def end(tx: Tx, run: Row, status: RunStatus, outcome: Object | None = None) -> Row:
+async def end(tx: Tx, run: Row, status: RunStatus, outcome: Object | None = None, items: Sequence[Object] = ()) -> Row:
     """End a locked run. One that was asked to cancel ends as cancelled, however its leg went."""
     if run["cancel_requested"]:
         status, outcome = "cancelled", {**(outcome or {}), **runs.outcome_of(tx, run)}
@@ -128,6 +167,8 @@ async def end(tx: Tx, run: Row, status: RunStatus, outcome: Object | None = None
             run["id"],
         ):
             tx.emit("approval.cancelled", run, **approvals.facts(row), decided_by=[])
+    if history := await _commit_items(tx, run, items):
+        await closing.close_for(tx, run, history, status == "completed")
     return await runs.move(tx, run, status, outcome)
 
 

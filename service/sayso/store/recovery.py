@@ -1,11 +1,13 @@
 """When an attempt does not reach the end of its leg: try again, or stop for a person."""
 
 import json
+from collections.abc import Sequence
 
 from sayso.errors import ApiError
 from sayso.store import approvals, legs, runs, steps
 from sayso.store.db import Row, Tx
-from sayso.wire.runs import Fail, Leased, Resolve, Run, Stuck
+from sayso.wire.base import Object
+from sayso.wire.runs import Ending, Fail, Resolve, Run, Stuck
 from sayso.wire.steps import StepReport
 
 _SKIPPED = "An operator confirmed that this call did not run, and chose not to run it."
@@ -22,11 +24,17 @@ def _in_doubt(unknown: list[Row]) -> Stuck:
 
 
 async def _after_attempt(
-    tx: Tx, run: Row, error: str | None, *, backoff: bool = False, stuck: Stuck | None = None
+    tx: Tx,
+    run: Row,
+    error: str | None,
+    items: Sequence[Object] = (),
+    *,
+    backoff: bool = False,
+    stuck: Stuck | None = None,
 ) -> Row:
     """Every way back to `ready` from `running` passes here, so no call in doubt is ever started again."""
     if run["cancel_requested"]:
-        return await legs.end(tx, run, "cancelled")
+        return await legs.end(tx, run, "cancelled", items=items)
     attempts = run["attempts"] + (error is not None)
     if unknown := await steps.unknown(tx, run):
         stuck = _in_doubt(unknown)
@@ -43,15 +51,15 @@ async def fail(tx: Tx, id: str, body: Fail) -> Run:
     if body.retryable or body.stuck:
         await steps.withdraw_presumed(tx, run)
     elif not (run["journal"] and await steps.unknown(tx, run)):
-        return await runs.view(tx, await legs.end(tx, run, "failed", {"error": body.error}))
+        return await runs.view(tx, await legs.end(tx, run, "failed", {"error": body.error}, body.items))
     stuck = body.stuck and Stuck(body.stuck, body.error, approval_ids=body.approval_ids)
-    return await runs.view(tx, await _after_attempt(tx, run, body.error, backoff=True, stuck=stuck))
+    return await runs.view(tx, await _after_attempt(tx, run, body.error, body.items, backoff=True, stuck=stuck))
 
 
-async def release(tx: Tx, id: str, body: Leased) -> Run:
+async def release(tx: Tx, id: str, body: Ending) -> Run:
     run = await runs.lock_leased(tx, id, body.lease)
     await steps.withdraw_presumed(tx, run)
-    return await runs.view(tx, await _after_attempt(tx, run, None))
+    return await runs.view(tx, await _after_attempt(tx, run, None, body.items))
 
 
 async def expire_lease(tx: Tx) -> bool:

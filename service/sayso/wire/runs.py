@@ -81,6 +81,7 @@ class Submit(_NewRun, frozen=True, kw_only=True):
 
     snapshot: str | Object
     tools: Tools = []
+    items: list[Object] = []
 
 
 class Start(_NewRun, frozen=True, kw_only=True):
@@ -90,6 +91,7 @@ class Start(_NewRun, frozen=True, kw_only=True):
     context: Any = None
     max_turns: Annotated[int, Meta(ge=1, le=1_000_000)] | None = None
     journal: bool = False
+    on_busy: Literal["refuse", "supersede"] = "refuse"
 
 
 class Started(Struct):
@@ -119,6 +121,7 @@ class Claim(Started):
     """A leased run. A first leg has `input` in place of `snapshot`.
 
     `carried` are hosted-MCP approvals of earlier pauses whose request had not gone out by this one.
+    `history` says that the session's items are kept in the service.
     """
 
     snapshot: str | None = None
@@ -128,6 +131,7 @@ class Claim(Started):
     input: str | list[Object] | None = None
     context: Any = None
     max_turns: int | None = None
+    history: bool = False
     memo: Object = {}
 
 
@@ -141,7 +145,9 @@ class Heartbeat(Struct):
 
 
 class Ending(Leased, frozen=True, kw_only=True):
-    """The end of a leg."""
+    """The end of a leg. `items` join the session's history if the run pauses or ends, not if it is tried again."""
+
+    items: list[Object] = []
 
 
 class Pause(Ending, frozen=True, kw_only=True):

@@ -50,6 +50,16 @@ def strip_credentials(state: Object) -> None:
                 tool.pop("tool_config", None)
 
 
+def used_a_session(state: Object) -> bool:
+    return bool(state.get("current_turn_persisted_item_count") or state.get("pending_session_write"))
+
+
+def held_items(state: Object) -> int:
+    """How many history items the SDK keeps back until the output guardrails have passed."""
+    write = state.get("pending_session_write")
+    return len(objects(member(write, "items"))) if member(write, "held") else 0
+
+
 def pending_calls(state: Object) -> list[Call]:
     """The calls that wait for a decision, in the order of `RunState.get_interruptions()`."""
     entries = member(state, "current_step", "data", "interruptions")

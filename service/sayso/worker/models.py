@@ -11,6 +11,7 @@ from agents import Agent, AgentsException, Model, ModelResponse, Usage
 from openai.types.responses import Response, ResponseCompletedEvent, ResponseOutputItemDoneEvent
 from pydantic_core import to_jsonable_python
 
+from sayso.errors import Unreachable
 from sayso.wire.base import Object, checksum, objects
 from sayso.wire.steps import StepReport
 from sayso.worker import seams
@@ -26,6 +27,8 @@ def is_transient(error: BaseException, journal: Journal) -> bool:
 
     A resumed leg holds decisions and finished calls, so it is given up less easily than a first one.
     """
+    if isinstance(error, Unreachable):
+        return True
     resumed = journal.claim.snapshot is not None
     if isinstance(error, AgentsException):
         return isinstance(error, agents.ModelTimeoutError)

@@ -12,6 +12,7 @@ from agents import Agent, HostedMCPTool, RunConfig, RunHooks
 from sayso.errors import SaysoError
 from sayso.wire.base import member
 from sayso.worker import seams
+from sayso.worker.compaction import Compaction
 from sayso.worker.context import Contexts
 from sayso.worker.formatter import tool_error_formatter
 
@@ -46,6 +47,7 @@ class Registration:
     hooks: RunHooks[Any] | None
     idempotent: frozenset[str]
     error_details: bool
+    compaction: Compaction | None
 
     def __post_init__(self) -> None:
         self.agents = reachable(self.agent)

@@ -1,20 +1,24 @@
 from collections.abc import Iterable
 from contextlib import AsyncExitStack
-from typing import Any, Self, TypedDict, Unpack
+from typing import Any, Literal, Self, TypedDict, Unpack
 
 import msgspec
 import structlog
-from agents import Agent, RunConfig, RunHooks, RunResult, RunResultStreaming, TResponseInputItem
+from agents import Agent, RunConfig, RunHooks, RunResult, RunResultStreaming, SessionSettings, TResponseInputItem
 from pydantic_core import to_jsonable_python
 
 from sayso.client import Client
 from sayso.client.transport import path
 from sayso.errors import SaysoError
+from sayso.wire import snapshot
 from sayso.wire.base import MAX_WAIT
 from sayso.wire.runs import ENDED, Claim, ClaimRequest, Offer, Run, Start, Started, Submit
+from sayso.wire.sessions import Session
 from sayso.worker import loop, seams, states, values
 from sayso.worker.attempt import Attempt, Listener
+from sayso.worker.compaction import Compaction, compact
 from sayso.worker.context import ContextCodec, Contexts
+from sayso.worker.history import SaysoSession, used_by
 from sayso.worker.registry import Registration
 from sayso.worker.stream import RunStream
 
@@ -34,6 +38,7 @@ class SubmitOptions(TypedDict, total=False):
 class RunOptions(SubmitOptions, total=False):
     context: Any
     max_turns: int
+    on_busy: Literal["refuse", "supersede"]
     previous_response_id: str | None
     auto_previous_response_id: bool
     conversation_id: str | None
@@ -78,6 +83,7 @@ class Sayso:
         context: type | ContextCodec | None = None,
         hooks: RunHooks[Any] | None = None,
         idempotent: Iterable[str] = (),
+        compaction: Compaction | None = None,
         error_details: bool = False,
     ) -> None:
         """Make an agent known to this process. Every process that starts or resumes its runs must do the same.
@@ -91,13 +97,15 @@ class Sayso:
             raise SaysoError(f"An agent is already registered as {name!r}. Pass name= to tell the two apart.")
         if not (context is None or isinstance(context, ContextCodec) or values.is_model(context)):
             raise SaysoError("context= takes a dataclass or pydantic type, or a ContextCodec(dump, load).")
+        if not (compaction is None or isinstance(compaction, Compaction)):
+            raise SaysoError("compaction= takes a sayso.Compaction(model=..., trigger=...).")
         try:
             msgspec.convert({"name": name, "version": version}, Offer)
         except msgspec.ValidationError:
             raise SaysoError("A name or version is text of 1 to 200 characters, with no space at either end.") from None
         names = frozenset([idempotent] if isinstance(idempotent, str) else idempotent)
         self._registered[name] = Registration(
-            agent, name, version, run_config, Contexts(context), hooks, names, error_details
+            agent, name, version, run_config, Contexts(context), hooks, names, error_details, compaction
         )
 
     def _find(self, agent: Agent[Any] | str) -> Registration:
@@ -123,6 +131,7 @@ class Sayso:
         registration, fields = self._find(agent), dict[str, Any](options)
         context = fields.pop("context", None)
         conversation = {name: fields.pop(name) for name in _CONVERSATION if name in fields}
+        conversation = {name: value for name, value in conversation.items() if value}
         start = Start(
             agent=registration.name,
             agent_version=registration.version,
@@ -134,7 +143,13 @@ class Sayso:
             **fields,
         )
         started = await self._transport.send("POST", path("runs"), Started, start)
-        claim = Claim(**msgspec.structs.asdict(started), input=start.input, max_turns=start.max_turns, memo=start.memo)
+        claim = Claim(
+            **msgspec.structs.asdict(started),
+            input=start.input,
+            max_turns=start.max_turns,
+            memo=start.memo,
+            history=True,
+        )
         run = await Attempt(self._transport, registration, claim).run(listener, context)
         return await self._drive(run or await self._client.get_run(claim.run.id), listener)
 
@@ -146,8 +161,24 @@ class Sayso:
         state = result.to_state()
         registration = self._find(seams.starting_agent(state))
         saved = await states.save(registration, state, result.context_wrapper.context)
+        if session_id := used_by.get(result.context_wrapper):
+            if options.setdefault("session_id", session_id) != session_id:
+                raise SaysoError(f"This run used the session {session_id!r}, not {options['session_id']!r}.")
+        elif snapshot.used_a_session(saved["snapshot"]):
+            raise SaysoError(
+                "This run kept its history in another session store. Resuming it here would part its calls from "
+                "their outputs. Run it with session=sayso.session(id), or with none."
+            )
         body = Submit(agent=registration.name, agent_version=registration.version, **saved, **options)
         return await self._transport.send("POST", path("interruptions"), Run, body)
+
+    def session(self, session_id: str, settings: SessionSettings | None = None) -> SaysoSession:
+        """An SDK `Session` whose history is in the service."""
+        return SaysoSession(self._transport, session_id, settings)
+
+    async def compact(self, agent: Agent[Any] | str, session_id: str) -> Session:
+        """Compact a session now, as registered for the agent. Raises `ApiError` if the gate is closed."""
+        return await compact(self._transport, self._find(agent), session_id, force=True)
 
     async def wait(self, run_id: str) -> Run:
         """Wait until the run has ended or is stuck. Some worker must be resuming it."""

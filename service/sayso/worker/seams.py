@@ -17,6 +17,7 @@ from typing import Any, Protocol
 
 from agents import Agent, FunctionTool, Handoff, Model, RunState
 from agents.tool_context import ToolContext
+from openai import AsyncOpenAI
 
 from sayso.errors import SaysoError
 
@@ -45,6 +46,7 @@ READ = (
     "agents.mcp._logging:get_mcp_server_log_name",
     "agents.handoffs:Handoff._agent_ref",
     "agents.items:ItemHelpers._convert_tool_output",
+    "agents.memory.openai_responses_compaction_session:_normalize_compaction_output_items",
     "agents.mcp.server:_MCPServerWithClientSession",
     "agents.models._retry_runtime:provider_managed_retries_disabled",
     "agents.models._retry_runtime:websocket_pre_event_retries_disabled",
@@ -232,6 +234,11 @@ def mcp_server_name(tool: Any) -> str | None:
 
 def mcp_servers(agent: Any, name: str) -> list[Any]:
     return [server for server in agent.mcp_servers if private("get_mcp_server_log_name")(server.name) == name]
+
+
+def openai_client(model: Any) -> AsyncOpenAI | None:
+    client = getattr(model, "_client", None)
+    return client if isinstance(client, AsyncOpenAI) else None
 
 
 def starting_agent(state: RunState[Any, Any]) -> Any:

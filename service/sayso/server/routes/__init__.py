@@ -2,6 +2,6 @@
 
 from litestar import Router
 
-from sayso.server.routes import approvals, events, keys, runs, workers
+from sayso.server.routes import approvals, events, keys, runs, sessions, workers
 
-api = Router("/v1", route_handlers=[each.router for each in (workers, runs, approvals, events, keys)])
+api = Router("/v1", route_handlers=[each.router for each in (workers, runs, approvals, sessions, events, keys)])

@@ -10,7 +10,20 @@ from sayso.server.http import Http, JsonResponse
 from sayso.store import claims, journal, legs, offers, recovery
 from sayso.store.legs import Interruption
 from sayso.wire.base import encode
-from sayso.wire.runs import Claim, ClaimRequest, Complete, Fail, Heartbeat, Leased, Pause, Run, Start, Started, Submit
+from sayso.wire.runs import (
+    Claim,
+    ClaimRequest,
+    Complete,
+    Ending,
+    Fail,
+    Heartbeat,
+    Leased,
+    Pause,
+    Run,
+    Start,
+    Started,
+    Submit,
+)
 from sayso.wire.steps import Recorded, Steps
 
 _NOTE_OFFER_EVERY = 30
@@ -94,7 +107,7 @@ async def fail_run(request: Http, run_id: FromPath[str], data: JSONBody[Fail]) -
 
 
 @post("/runs/{run_id:str}/release", status_code=200, opt={"ends_leg": True})
-async def release_run(request: Http, run_id: FromPath[str], data: JSONBody[Leased]) -> Run:
+async def release_run(request: Http, run_id: FromPath[str], data: JSONBody[Ending]) -> Run:
     """Give the run back for another worker. Without a journal, this vouches that no approved call started."""
     return await request.write(recovery.release, run_id, data)
 

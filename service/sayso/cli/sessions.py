@@ -1,0 +1,32 @@
+import click
+
+from sayso.cli.common import api, facts
+from sayso.client import Client
+from sayso.wire.sessions import Session, in_words
+
+
+def _show(session: Session) -> None:
+    facts(id=session.id, version=session.version, items=session.length, open_run=session.open_run_id)
+    facts(held=session.held and f"{session.held.items} items, by {session.held.run_id}")
+    facts(compaction="allowed" if session.compaction.allowed else f"blocked: {in_words(session.compaction.blockers)}")
+
+
+@click.group()
+def sessions() -> None:
+    """Inspect and repair sessions."""
+
+
+@sessions.command()
+@click.argument("session_id")
+@api(_show)
+async def show(client: Client, session_id: str) -> Session:
+    """Show a session's status, and what blocks its compaction."""
+    return await client.get_session(session_id)
+
+
+@sessions.command()
+@click.argument("session_id")
+@api(_show)
+async def repair(client: Client, session_id: str) -> Session:
+    """Close open calls that belong to no run. Needs an admin key."""
+    return await client.repair_session(session_id)
