@@ -1929,8 +1929,8 @@ paths:
       operationId: list_events
       tags:
       - Events
-      summary: Read the audit trail, oldest first
-      description: 'Role: reviewer, admin.'
+      summary: Read or follow the audit trail, oldest first
+      description: '`next_cursor` is null only on an empty page without `wait`. Role: reviewer, admin.'
       security:
       - key: []
       parameters:
@@ -1939,6 +1939,29 @@ paths:
         required: false
         schema:
           type: string
+      - name: type
+        in: query
+        required: false
+        schema:
+          type: string
+        description: A type, or a pattern such as `run.*`.
+      - name: actor
+        in: query
+        required: false
+        schema:
+          type: string
+      - name: since
+        in: query
+        required: false
+        schema:
+          type: string
+        description: A date (midnight UTC), or an ISO 8601 time with its offset.
+      - name: until
+        in: query
+        required: false
+        schema:
+          type: string
+        description: A date (midnight UTC), or an ISO 8601 time with its offset.
       - name: cursor
         in: query
         required: false
@@ -1953,6 +1976,14 @@ paths:
           minimum: 1
           maximum: 500
         description: Items per page.
+      - name: wait
+        in: query
+        required: false
+        schema:
+          type: number
+          minimum: 0
+          maximum: 60
+        description: A long poll, in seconds.
       responses:
         '200':
           description: Done.
@@ -1978,6 +2009,517 @@ paths:
           $ref: '#/components/responses/403'
         '404':
           $ref: '#/components/responses/404'
+        '429':
+          $ref: '#/components/responses/429'
+        '500':
+          $ref: '#/components/responses/500'
+        '503':
+          $ref: '#/components/responses/503'
+  /v1/webhooks:
+    post:
+      operationId: create_webhook
+      tags:
+      - Webhooks
+      summary: Subscribe an endpoint
+      description: 'Private and loopback addresses must be listed in SAYSO_WEBHOOK_ALLOW. Role: admin.'
+      security:
+      - key: []
+      parameters:
+      - $ref: '#/components/parameters/IdempotencyKey'
+      requestBody:
+        required: true
+        content:
+          application/json:
+            schema:
+              $ref: '#/components/schemas/NewWebhook'
+            example:
+              url: https://example.com/hooks/sayso
+              events:
+              - run.*
+      responses:
+        '201':
+          description: Done.
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/Webhook'
+              example:
+                id: whk_19bc0f6d1c7
+                kind: webhook
+                url: https://example.com/hooks/sayso
+                events:
+                - run.*
+                agents: null
+                enabled: true
+                created_at: '2026-01-15T09:30:00Z'
+                secret: null
+        '400':
+          $ref: '#/components/responses/400'
+        '401':
+          $ref: '#/components/responses/401'
+        '403':
+          $ref: '#/components/responses/403'
+        '404':
+          $ref: '#/components/responses/404'
+        '409':
+          $ref: '#/components/responses/409'
+        '413':
+          $ref: '#/components/responses/413'
+        '422':
+          $ref: '#/components/responses/422'
+        '429':
+          $ref: '#/components/responses/429'
+        '500':
+          $ref: '#/components/responses/500'
+        '503':
+          $ref: '#/components/responses/503'
+    get:
+      operationId: list_webhooks
+      tags:
+      - Webhooks
+      summary: List endpoints, the notifiers of SAYSO_NOTIFY included
+      description: 'Role: admin.'
+      security:
+      - key: []
+      parameters:
+      - name: cursor
+        in: query
+        required: false
+        schema:
+          type: string
+        description: The `next_cursor` of the page before.
+      - name: limit
+        in: query
+        required: false
+        schema:
+          type: integer
+          minimum: 1
+          maximum: 500
+        description: Items per page.
+      responses:
+        '200':
+          description: Done.
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/Page_Webhook_'
+        '400':
+          $ref: '#/components/responses/400'
+        '401':
+          $ref: '#/components/responses/401'
+        '403':
+          $ref: '#/components/responses/403'
+        '404':
+          $ref: '#/components/responses/404'
+        '429':
+          $ref: '#/components/responses/429'
+        '500':
+          $ref: '#/components/responses/500'
+        '503':
+          $ref: '#/components/responses/503'
+  /v1/webhooks/{webhook_id}:
+    delete:
+      operationId: delete_webhook
+      tags:
+      - Webhooks
+      summary: Remove an endpoint and its deliveries
+      description: 'Role: admin.'
+      security:
+      - key: []
+      parameters:
+      - name: webhook_id
+        in: path
+        required: true
+        schema:
+          type: string
+      responses:
+        '200':
+          description: Done.
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/Webhook'
+              example:
+                id: whk_19bc0f6d1c7
+                kind: webhook
+                url: https://example.com/hooks/sayso
+                events:
+                - run.*
+                agents: null
+                enabled: true
+                created_at: '2026-01-15T09:30:00Z'
+                secret: null
+        '400':
+          $ref: '#/components/responses/400'
+        '401':
+          $ref: '#/components/responses/401'
+        '403':
+          $ref: '#/components/responses/403'
+        '404':
+          $ref: '#/components/responses/404'
+        '409':
+          $ref: '#/components/responses/409'
+        '413':
+          $ref: '#/components/responses/413'
+        '422':
+          $ref: '#/components/responses/422'
+        '429':
+          $ref: '#/components/responses/429'
+        '500':
+          $ref: '#/components/responses/500'
+        '503':
+          $ref: '#/components/responses/503'
+    get:
+      operationId: get_webhook
+      tags:
+      - Webhooks
+      summary: Read an endpoint
+      description: 'Role: admin.'
+      security:
+      - key: []
+      parameters:
+      - name: webhook_id
+        in: path
+        required: true
+        schema:
+          type: string
+      responses:
+        '200':
+          description: Done.
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/Webhook'
+              example:
+                id: whk_19bc0f6d1c7
+                kind: webhook
+                url: https://example.com/hooks/sayso
+                events:
+                - run.*
+                agents: null
+                enabled: true
+                created_at: '2026-01-15T09:30:00Z'
+                secret: null
+        '400':
+          $ref: '#/components/responses/400'
+        '401':
+          $ref: '#/components/responses/401'
+        '403':
+          $ref: '#/components/responses/403'
+        '404':
+          $ref: '#/components/responses/404'
+        '429':
+          $ref: '#/components/responses/429'
+        '500':
+          $ref: '#/components/responses/500'
+        '503':
+          $ref: '#/components/responses/503'
+  /v1/webhooks/{webhook_id}/rotate:
+    post:
+      operationId: rotate_webhook
+      tags:
+      - Webhooks
+      summary: Replace the signing secret
+      description: 'Role: admin.'
+      security:
+      - key: []
+      parameters:
+      - name: webhook_id
+        in: path
+        required: true
+        schema:
+          type: string
+      - $ref: '#/components/parameters/IdempotencyKey'
+      requestBody:
+        required: false
+        content:
+          application/json:
+            schema:
+              $ref: '#/components/schemas/Rotation'
+            example:
+              overlap_seconds: 3600
+      responses:
+        '200':
+          description: Done.
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/Webhook'
+              example:
+                id: whk_19bc0f6d1c7
+                kind: webhook
+                url: https://example.com/hooks/sayso
+                events:
+                - run.*
+                agents: null
+                enabled: true
+                created_at: '2026-01-15T09:30:00Z'
+                secret: null
+        '400':
+          $ref: '#/components/responses/400'
+        '401':
+          $ref: '#/components/responses/401'
+        '403':
+          $ref: '#/components/responses/403'
+        '404':
+          $ref: '#/components/responses/404'
+        '409':
+          $ref: '#/components/responses/409'
+        '413':
+          $ref: '#/components/responses/413'
+        '422':
+          $ref: '#/components/responses/422'
+        '429':
+          $ref: '#/components/responses/429'
+        '500':
+          $ref: '#/components/responses/500'
+        '503':
+          $ref: '#/components/responses/503'
+  /v1/webhooks/{webhook_id}/enable:
+    post:
+      operationId: enable_webhook
+      tags:
+      - Webhooks
+      summary: Enable an endpoint that a 410 disabled
+      description: 'Events from meanwhile are among its failed deliveries. Role: admin.'
+      security:
+      - key: []
+      parameters:
+      - name: webhook_id
+        in: path
+        required: true
+        schema:
+          type: string
+      - $ref: '#/components/parameters/IdempotencyKey'
+      requestBody:
+        required: false
+        content:
+          application/json:
+            schema:
+              $ref: '#/components/schemas/Enabling'
+            example:
+              resend_failed: true
+      responses:
+        '200':
+          description: Done.
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/Webhook'
+              example:
+                id: whk_19bc0f6d1c7
+                kind: webhook
+                url: https://example.com/hooks/sayso
+                events:
+                - run.*
+                agents: null
+                enabled: true
+                created_at: '2026-01-15T09:30:00Z'
+                secret: null
+        '400':
+          $ref: '#/components/responses/400'
+        '401':
+          $ref: '#/components/responses/401'
+        '403':
+          $ref: '#/components/responses/403'
+        '404':
+          $ref: '#/components/responses/404'
+        '409':
+          $ref: '#/components/responses/409'
+        '413':
+          $ref: '#/components/responses/413'
+        '422':
+          $ref: '#/components/responses/422'
+        '429':
+          $ref: '#/components/responses/429'
+        '500':
+          $ref: '#/components/responses/500'
+        '503':
+          $ref: '#/components/responses/503'
+  /v1/webhooks/{webhook_id}/test:
+    post:
+      operationId: test_webhook
+      tags:
+      - Webhooks
+      summary: Queue a `webhook.test` event for this endpoint alone
+      description: 'Role: admin.'
+      security:
+      - key: []
+      parameters:
+      - name: webhook_id
+        in: path
+        required: true
+        schema:
+          type: string
+      - $ref: '#/components/parameters/IdempotencyKey'
+      responses:
+        '200':
+          description: Done.
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/Delivery'
+        '400':
+          $ref: '#/components/responses/400'
+        '401':
+          $ref: '#/components/responses/401'
+        '403':
+          $ref: '#/components/responses/403'
+        '404':
+          $ref: '#/components/responses/404'
+        '409':
+          $ref: '#/components/responses/409'
+        '413':
+          $ref: '#/components/responses/413'
+        '422':
+          $ref: '#/components/responses/422'
+        '429':
+          $ref: '#/components/responses/429'
+        '500':
+          $ref: '#/components/responses/500'
+        '503':
+          $ref: '#/components/responses/503'
+  /v1/webhooks/{webhook_id}/deliveries:
+    get:
+      operationId: list_deliveries
+      tags:
+      - Webhooks
+      summary: List deliveries with their attempts, newest first
+      description: 'Role: admin.'
+      security:
+      - key: []
+      parameters:
+      - name: webhook_id
+        in: path
+        required: true
+        schema:
+          type: string
+      - name: status
+        in: query
+        required: false
+        schema:
+          enum:
+          - delivered
+          - failed
+          - pending
+      - name: cursor
+        in: query
+        required: false
+        schema:
+          type: string
+        description: The `next_cursor` of the page before.
+      - name: limit
+        in: query
+        required: false
+        schema:
+          type: integer
+          minimum: 1
+          maximum: 500
+        description: Items per page.
+      responses:
+        '200':
+          description: Done.
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/Page_Delivery_'
+        '400':
+          $ref: '#/components/responses/400'
+        '401':
+          $ref: '#/components/responses/401'
+        '403':
+          $ref: '#/components/responses/403'
+        '404':
+          $ref: '#/components/responses/404'
+        '429':
+          $ref: '#/components/responses/429'
+        '500':
+          $ref: '#/components/responses/500'
+        '503':
+          $ref: '#/components/responses/503'
+  /v1/webhooks/{webhook_id}/deliveries/{event_id}:
+    get:
+      operationId: get_delivery
+      tags:
+      - Webhooks
+      summary: Read a delivery
+      description: 'Role: admin.'
+      security:
+      - key: []
+      parameters:
+      - name: webhook_id
+        in: path
+        required: true
+        schema:
+          type: string
+      - name: event_id
+        in: path
+        required: true
+        schema:
+          type: string
+      responses:
+        '200':
+          description: Done.
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/Delivery'
+        '400':
+          $ref: '#/components/responses/400'
+        '401':
+          $ref: '#/components/responses/401'
+        '403':
+          $ref: '#/components/responses/403'
+        '404':
+          $ref: '#/components/responses/404'
+        '429':
+          $ref: '#/components/responses/429'
+        '500':
+          $ref: '#/components/responses/500'
+        '503':
+          $ref: '#/components/responses/503'
+  /v1/webhooks/{webhook_id}/deliveries/{event_id}/resend:
+    post:
+      operationId: resend_delivery
+      tags:
+      - Webhooks
+      summary: Send a delivery again, under the same id and with a fresh retry schedule
+      description: 'Role: admin.'
+      security:
+      - key: []
+      parameters:
+      - name: webhook_id
+        in: path
+        required: true
+        schema:
+          type: string
+      - name: event_id
+        in: path
+        required: true
+        schema:
+          type: string
+      - $ref: '#/components/parameters/IdempotencyKey'
+      responses:
+        '200':
+          description: Done.
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/Delivery'
+        '400':
+          $ref: '#/components/responses/400'
+        '401':
+          $ref: '#/components/responses/401'
+        '403':
+          $ref: '#/components/responses/403'
+        '404':
+          $ref: '#/components/responses/404'
+        '409':
+          $ref: '#/components/responses/409'
+        '413':
+          $ref: '#/components/responses/413'
+        '422':
+          $ref: '#/components/responses/422'
         '429':
           $ref: '#/components/responses/429'
         '500':
@@ -2232,6 +2774,979 @@ paths:
                   type: string
         '503':
           $ref: '#/components/responses/503'
+webhooks:
+  run.started:
+    post:
+      operationId: on_run_started
+      summary: run.started, signed as Standard Webhooks describes
+      parameters:
+      - name: webhook-id
+        in: header
+        required: true
+        schema:
+          type: string
+      - name: webhook-timestamp
+        in: header
+        required: true
+        schema:
+          type: string
+      - name: webhook-signature
+        in: header
+        required: true
+        schema:
+          type: string
+      requestBody:
+        content:
+          application/json:
+            schema:
+              allOf:
+              - $ref: '#/components/schemas/Event'
+              - properties:
+                  type:
+                    const: run.started
+                  data:
+                    $ref: '#/components/schemas/RunStartedData'
+      responses:
+        2XX:
+          description: Received.
+        '410':
+          description: Disables the endpoint.
+  run.paused:
+    post:
+      operationId: on_run_paused
+      summary: run.paused, signed as Standard Webhooks describes
+      parameters:
+      - name: webhook-id
+        in: header
+        required: true
+        schema:
+          type: string
+      - name: webhook-timestamp
+        in: header
+        required: true
+        schema:
+          type: string
+      - name: webhook-signature
+        in: header
+        required: true
+        schema:
+          type: string
+      requestBody:
+        content:
+          application/json:
+            schema:
+              allOf:
+              - $ref: '#/components/schemas/Event'
+              - properties:
+                  type:
+                    const: run.paused
+                  data:
+                    $ref: '#/components/schemas/RunData'
+      responses:
+        2XX:
+          description: Received.
+        '410':
+          description: Disables the endpoint.
+  run.ready:
+    post:
+      operationId: on_run_ready
+      summary: run.ready, signed as Standard Webhooks describes
+      parameters:
+      - name: webhook-id
+        in: header
+        required: true
+        schema:
+          type: string
+      - name: webhook-timestamp
+        in: header
+        required: true
+        schema:
+          type: string
+      - name: webhook-signature
+        in: header
+        required: true
+        schema:
+          type: string
+      requestBody:
+        content:
+          application/json:
+            schema:
+              allOf:
+              - $ref: '#/components/schemas/Event'
+              - properties:
+                  type:
+                    const: run.ready
+                  data:
+                    $ref: '#/components/schemas/RunData'
+      responses:
+        2XX:
+          description: Received.
+        '410':
+          description: Disables the endpoint.
+  run.completed:
+    post:
+      operationId: on_run_completed
+      summary: run.completed, signed as Standard Webhooks describes
+      parameters:
+      - name: webhook-id
+        in: header
+        required: true
+        schema:
+          type: string
+      - name: webhook-timestamp
+        in: header
+        required: true
+        schema:
+          type: string
+      - name: webhook-signature
+        in: header
+        required: true
+        schema:
+          type: string
+      requestBody:
+        content:
+          application/json:
+            schema:
+              allOf:
+              - $ref: '#/components/schemas/Event'
+              - properties:
+                  type:
+                    const: run.completed
+                  data:
+                    $ref: '#/components/schemas/RunData'
+      responses:
+        2XX:
+          description: Received.
+        '410':
+          description: Disables the endpoint.
+  run.failed:
+    post:
+      operationId: on_run_failed
+      summary: run.failed, signed as Standard Webhooks describes
+      parameters:
+      - name: webhook-id
+        in: header
+        required: true
+        schema:
+          type: string
+      - name: webhook-timestamp
+        in: header
+        required: true
+        schema:
+          type: string
+      - name: webhook-signature
+        in: header
+        required: true
+        schema:
+          type: string
+      requestBody:
+        content:
+          application/json:
+            schema:
+              allOf:
+              - $ref: '#/components/schemas/Event'
+              - properties:
+                  type:
+                    const: run.failed
+                  data:
+                    $ref: '#/components/schemas/RunData'
+      responses:
+        2XX:
+          description: Received.
+        '410':
+          description: Disables the endpoint.
+  run.cancel_requested:
+    post:
+      operationId: on_run_cancel_requested
+      summary: run.cancel_requested, signed as Standard Webhooks describes
+      parameters:
+      - name: webhook-id
+        in: header
+        required: true
+        schema:
+          type: string
+      - name: webhook-timestamp
+        in: header
+        required: true
+        schema:
+          type: string
+      - name: webhook-signature
+        in: header
+        required: true
+        schema:
+          type: string
+      requestBody:
+        content:
+          application/json:
+            schema:
+              allOf:
+              - $ref: '#/components/schemas/Event'
+              - properties:
+                  type:
+                    const: run.cancel_requested
+                  data:
+                    $ref: '#/components/schemas/RunData'
+      responses:
+        2XX:
+          description: Received.
+        '410':
+          description: Disables the endpoint.
+  run.cancelled:
+    post:
+      operationId: on_run_cancelled
+      summary: run.cancelled, signed as Standard Webhooks describes
+      parameters:
+      - name: webhook-id
+        in: header
+        required: true
+        schema:
+          type: string
+      - name: webhook-timestamp
+        in: header
+        required: true
+        schema:
+          type: string
+      - name: webhook-signature
+        in: header
+        required: true
+        schema:
+          type: string
+      requestBody:
+        content:
+          application/json:
+            schema:
+              allOf:
+              - $ref: '#/components/schemas/Event'
+              - properties:
+                  type:
+                    const: run.cancelled
+                  data:
+                    $ref: '#/components/schemas/RunData'
+      responses:
+        2XX:
+          description: Received.
+        '410':
+          description: Disables the endpoint.
+  run.resumed:
+    post:
+      operationId: on_run_resumed
+      summary: run.resumed, signed as Standard Webhooks describes
+      parameters:
+      - name: webhook-id
+        in: header
+        required: true
+        schema:
+          type: string
+      - name: webhook-timestamp
+        in: header
+        required: true
+        schema:
+          type: string
+      - name: webhook-signature
+        in: header
+        required: true
+        schema:
+          type: string
+      requestBody:
+        content:
+          application/json:
+            schema:
+              allOf:
+              - $ref: '#/components/schemas/Event'
+              - properties:
+                  type:
+                    const: run.resumed
+                  data:
+                    $ref: '#/components/schemas/RunResumedData'
+      responses:
+        2XX:
+          description: Received.
+        '410':
+          description: Disables the endpoint.
+  run.stuck:
+    post:
+      operationId: on_run_stuck
+      summary: run.stuck, signed as Standard Webhooks describes
+      parameters:
+      - name: webhook-id
+        in: header
+        required: true
+        schema:
+          type: string
+      - name: webhook-timestamp
+        in: header
+        required: true
+        schema:
+          type: string
+      - name: webhook-signature
+        in: header
+        required: true
+        schema:
+          type: string
+      requestBody:
+        content:
+          application/json:
+            schema:
+              allOf:
+              - $ref: '#/components/schemas/Event'
+              - properties:
+                  type:
+                    const: run.stuck
+                  data:
+                    $ref: '#/components/schemas/RunStuckData'
+      responses:
+        2XX:
+          description: Received.
+        '410':
+          description: Disables the endpoint.
+  run.resolved:
+    post:
+      operationId: on_run_resolved
+      summary: run.resolved, signed as Standard Webhooks describes
+      parameters:
+      - name: webhook-id
+        in: header
+        required: true
+        schema:
+          type: string
+      - name: webhook-timestamp
+        in: header
+        required: true
+        schema:
+          type: string
+      - name: webhook-signature
+        in: header
+        required: true
+        schema:
+          type: string
+      requestBody:
+        content:
+          application/json:
+            schema:
+              allOf:
+              - $ref: '#/components/schemas/Event'
+              - properties:
+                  type:
+                    const: run.resolved
+                  data:
+                    $ref: '#/components/schemas/RunResolvedData'
+      responses:
+        2XX:
+          description: Received.
+        '410':
+          description: Disables the endpoint.
+  approval.requested:
+    post:
+      operationId: on_approval_requested
+      summary: approval.requested, signed as Standard Webhooks describes
+      parameters:
+      - name: webhook-id
+        in: header
+        required: true
+        schema:
+          type: string
+      - name: webhook-timestamp
+        in: header
+        required: true
+        schema:
+          type: string
+      - name: webhook-signature
+        in: header
+        required: true
+        schema:
+          type: string
+      requestBody:
+        content:
+          application/json:
+            schema:
+              allOf:
+              - $ref: '#/components/schemas/Event'
+              - properties:
+                  type:
+                    const: approval.requested
+                  data:
+                    $ref: '#/components/schemas/ApprovalRequestedData'
+      responses:
+        2XX:
+          description: Received.
+        '410':
+          description: Disables the endpoint.
+  approval.voted:
+    post:
+      operationId: on_approval_voted
+      summary: approval.voted, signed as Standard Webhooks describes
+      parameters:
+      - name: webhook-id
+        in: header
+        required: true
+        schema:
+          type: string
+      - name: webhook-timestamp
+        in: header
+        required: true
+        schema:
+          type: string
+      - name: webhook-signature
+        in: header
+        required: true
+        schema:
+          type: string
+      requestBody:
+        content:
+          application/json:
+            schema:
+              allOf:
+              - $ref: '#/components/schemas/Event'
+              - properties:
+                  type:
+                    const: approval.voted
+                  data:
+                    $ref: '#/components/schemas/ApprovalVotedData'
+      responses:
+        2XX:
+          description: Received.
+        '410':
+          description: Disables the endpoint.
+  approval.approved:
+    post:
+      operationId: on_approval_approved
+      summary: approval.approved, signed as Standard Webhooks describes
+      parameters:
+      - name: webhook-id
+        in: header
+        required: true
+        schema:
+          type: string
+      - name: webhook-timestamp
+        in: header
+        required: true
+        schema:
+          type: string
+      - name: webhook-signature
+        in: header
+        required: true
+        schema:
+          type: string
+      requestBody:
+        content:
+          application/json:
+            schema:
+              allOf:
+              - $ref: '#/components/schemas/Event'
+              - properties:
+                  type:
+                    const: approval.approved
+                  data:
+                    $ref: '#/components/schemas/ApprovalSettledData'
+      responses:
+        2XX:
+          description: Received.
+        '410':
+          description: Disables the endpoint.
+  approval.rejected:
+    post:
+      operationId: on_approval_rejected
+      summary: approval.rejected, signed as Standard Webhooks describes
+      parameters:
+      - name: webhook-id
+        in: header
+        required: true
+        schema:
+          type: string
+      - name: webhook-timestamp
+        in: header
+        required: true
+        schema:
+          type: string
+      - name: webhook-signature
+        in: header
+        required: true
+        schema:
+          type: string
+      requestBody:
+        content:
+          application/json:
+            schema:
+              allOf:
+              - $ref: '#/components/schemas/Event'
+              - properties:
+                  type:
+                    const: approval.rejected
+                  data:
+                    $ref: '#/components/schemas/ApprovalSettledData'
+      responses:
+        2XX:
+          description: Received.
+        '410':
+          description: Disables the endpoint.
+  approval.expired:
+    post:
+      operationId: on_approval_expired
+      summary: approval.expired, signed as Standard Webhooks describes
+      parameters:
+      - name: webhook-id
+        in: header
+        required: true
+        schema:
+          type: string
+      - name: webhook-timestamp
+        in: header
+        required: true
+        schema:
+          type: string
+      - name: webhook-signature
+        in: header
+        required: true
+        schema:
+          type: string
+      requestBody:
+        content:
+          application/json:
+            schema:
+              allOf:
+              - $ref: '#/components/schemas/Event'
+              - properties:
+                  type:
+                    const: approval.expired
+                  data:
+                    $ref: '#/components/schemas/ApprovalSettledData'
+      responses:
+        2XX:
+          description: Received.
+        '410':
+          description: Disables the endpoint.
+  approval.cancelled:
+    post:
+      operationId: on_approval_cancelled
+      summary: approval.cancelled, signed as Standard Webhooks describes
+      parameters:
+      - name: webhook-id
+        in: header
+        required: true
+        schema:
+          type: string
+      - name: webhook-timestamp
+        in: header
+        required: true
+        schema:
+          type: string
+      - name: webhook-signature
+        in: header
+        required: true
+        schema:
+          type: string
+      requestBody:
+        content:
+          application/json:
+            schema:
+              allOf:
+              - $ref: '#/components/schemas/Event'
+              - properties:
+                  type:
+                    const: approval.cancelled
+                  data:
+                    $ref: '#/components/schemas/ApprovalSettledData'
+      responses:
+        2XX:
+          description: Received.
+        '410':
+          description: Disables the endpoint.
+  session.compacted:
+    post:
+      operationId: on_session_compacted
+      summary: session.compacted, signed as Standard Webhooks describes
+      parameters:
+      - name: webhook-id
+        in: header
+        required: true
+        schema:
+          type: string
+      - name: webhook-timestamp
+        in: header
+        required: true
+        schema:
+          type: string
+      - name: webhook-signature
+        in: header
+        required: true
+        schema:
+          type: string
+      requestBody:
+        content:
+          application/json:
+            schema:
+              allOf:
+              - $ref: '#/components/schemas/Event'
+              - properties:
+                  type:
+                    const: session.compacted
+                  data:
+                    $ref: '#/components/schemas/SessionCompactedData'
+      responses:
+        2XX:
+          description: Received.
+        '410':
+          description: Disables the endpoint.
+  session.repaired:
+    post:
+      operationId: on_session_repaired
+      summary: session.repaired, signed as Standard Webhooks describes
+      parameters:
+      - name: webhook-id
+        in: header
+        required: true
+        schema:
+          type: string
+      - name: webhook-timestamp
+        in: header
+        required: true
+        schema:
+          type: string
+      - name: webhook-signature
+        in: header
+        required: true
+        schema:
+          type: string
+      requestBody:
+        content:
+          application/json:
+            schema:
+              allOf:
+              - $ref: '#/components/schemas/Event'
+              - properties:
+                  type:
+                    const: session.repaired
+                  data:
+                    $ref: '#/components/schemas/SessionData'
+      responses:
+        2XX:
+          description: Received.
+        '410':
+          description: Disables the endpoint.
+  key.created:
+    post:
+      operationId: on_key_created
+      summary: key.created, signed as Standard Webhooks describes
+      parameters:
+      - name: webhook-id
+        in: header
+        required: true
+        schema:
+          type: string
+      - name: webhook-timestamp
+        in: header
+        required: true
+        schema:
+          type: string
+      - name: webhook-signature
+        in: header
+        required: true
+        schema:
+          type: string
+      requestBody:
+        content:
+          application/json:
+            schema:
+              allOf:
+              - $ref: '#/components/schemas/Event'
+              - properties:
+                  type:
+                    const: key.created
+                  data:
+                    $ref: '#/components/schemas/KeyCreatedData'
+      responses:
+        2XX:
+          description: Received.
+        '410':
+          description: Disables the endpoint.
+  key.rotated:
+    post:
+      operationId: on_key_rotated
+      summary: key.rotated, signed as Standard Webhooks describes
+      parameters:
+      - name: webhook-id
+        in: header
+        required: true
+        schema:
+          type: string
+      - name: webhook-timestamp
+        in: header
+        required: true
+        schema:
+          type: string
+      - name: webhook-signature
+        in: header
+        required: true
+        schema:
+          type: string
+      requestBody:
+        content:
+          application/json:
+            schema:
+              allOf:
+              - $ref: '#/components/schemas/Event'
+              - properties:
+                  type:
+                    const: key.rotated
+                  data:
+                    $ref: '#/components/schemas/KeyData'
+      responses:
+        2XX:
+          description: Received.
+        '410':
+          description: Disables the endpoint.
+  key.revoked:
+    post:
+      operationId: on_key_revoked
+      summary: key.revoked, signed as Standard Webhooks describes
+      parameters:
+      - name: webhook-id
+        in: header
+        required: true
+        schema:
+          type: string
+      - name: webhook-timestamp
+        in: header
+        required: true
+        schema:
+          type: string
+      - name: webhook-signature
+        in: header
+        required: true
+        schema:
+          type: string
+      requestBody:
+        content:
+          application/json:
+            schema:
+              allOf:
+              - $ref: '#/components/schemas/Event'
+              - properties:
+                  type:
+                    const: key.revoked
+                  data:
+                    $ref: '#/components/schemas/KeyData'
+      responses:
+        2XX:
+          description: Received.
+        '410':
+          description: Disables the endpoint.
+  webhook.created:
+    post:
+      operationId: on_webhook_created
+      summary: webhook.created, signed as Standard Webhooks describes
+      parameters:
+      - name: webhook-id
+        in: header
+        required: true
+        schema:
+          type: string
+      - name: webhook-timestamp
+        in: header
+        required: true
+        schema:
+          type: string
+      - name: webhook-signature
+        in: header
+        required: true
+        schema:
+          type: string
+      requestBody:
+        content:
+          application/json:
+            schema:
+              allOf:
+              - $ref: '#/components/schemas/Event'
+              - properties:
+                  type:
+                    const: webhook.created
+                  data:
+                    $ref: '#/components/schemas/WebhookData'
+      responses:
+        2XX:
+          description: Received.
+        '410':
+          description: Disables the endpoint.
+  webhook.rotated:
+    post:
+      operationId: on_webhook_rotated
+      summary: webhook.rotated, signed as Standard Webhooks describes
+      parameters:
+      - name: webhook-id
+        in: header
+        required: true
+        schema:
+          type: string
+      - name: webhook-timestamp
+        in: header
+        required: true
+        schema:
+          type: string
+      - name: webhook-signature
+        in: header
+        required: true
+        schema:
+          type: string
+      requestBody:
+        content:
+          application/json:
+            schema:
+              allOf:
+              - $ref: '#/components/schemas/Event'
+              - properties:
+                  type:
+                    const: webhook.rotated
+                  data:
+                    $ref: '#/components/schemas/WebhookData'
+      responses:
+        2XX:
+          description: Received.
+        '410':
+          description: Disables the endpoint.
+  webhook.disabled:
+    post:
+      operationId: on_webhook_disabled
+      summary: webhook.disabled, signed as Standard Webhooks describes
+      parameters:
+      - name: webhook-id
+        in: header
+        required: true
+        schema:
+          type: string
+      - name: webhook-timestamp
+        in: header
+        required: true
+        schema:
+          type: string
+      - name: webhook-signature
+        in: header
+        required: true
+        schema:
+          type: string
+      requestBody:
+        content:
+          application/json:
+            schema:
+              allOf:
+              - $ref: '#/components/schemas/Event'
+              - properties:
+                  type:
+                    const: webhook.disabled
+                  data:
+                    $ref: '#/components/schemas/WebhookData'
+      responses:
+        2XX:
+          description: Received.
+        '410':
+          description: Disables the endpoint.
+  webhook.enabled:
+    post:
+      operationId: on_webhook_enabled
+      summary: webhook.enabled, signed as Standard Webhooks describes
+      parameters:
+      - name: webhook-id
+        in: header
+        required: true
+        schema:
+          type: string
+      - name: webhook-timestamp
+        in: header
+        required: true
+        schema:
+          type: string
+      - name: webhook-signature
+        in: header
+        required: true
+        schema:
+          type: string
+      requestBody:
+        content:
+          application/json:
+            schema:
+              allOf:
+              - $ref: '#/components/schemas/Event'
+              - properties:
+                  type:
+                    const: webhook.enabled
+                  data:
+                    $ref: '#/components/schemas/WebhookData'
+      responses:
+        2XX:
+          description: Received.
+        '410':
+          description: Disables the endpoint.
+  webhook.deleted:
+    post:
+      operationId: on_webhook_deleted
+      summary: webhook.deleted, signed as Standard Webhooks describes
+      parameters:
+      - name: webhook-id
+        in: header
+        required: true
+        schema:
+          type: string
+      - name: webhook-timestamp
+        in: header
+        required: true
+        schema:
+          type: string
+      - name: webhook-signature
+        in: header
+        required: true
+        schema:
+          type: string
+      requestBody:
+        content:
+          application/json:
+            schema:
+              allOf:
+              - $ref: '#/components/schemas/Event'
+              - properties:
+                  type:
+                    const: webhook.deleted
+                  data:
+                    $ref: '#/components/schemas/WebhookData'
+      responses:
+        2XX:
+          description: Received.
+        '410':
+          description: Disables the endpoint.
+  webhook.test:
+    post:
+      operationId: on_webhook_test
+      summary: webhook.test, signed as Standard Webhooks describes
+      parameters:
+      - name: webhook-id
+        in: header
+        required: true
+        schema:
+          type: string
+      - name: webhook-timestamp
+        in: header
+        required: true
+        schema:
+          type: string
+      - name: webhook-signature
+        in: header
+        required: true
+        schema:
+          type: string
+      requestBody:
+        content:
+          application/json:
+            schema:
+              allOf:
+              - $ref: '#/components/schemas/Event'
+              - properties:
+                  type:
+                    const: webhook.test
+                  data:
+                    $ref: '#/components/schemas/WebhookData'
+      responses:
+        2XX:
+          description: Received.
+        '410':
+          description: Disables the endpoint.
 components:
   securitySchemes:
     key:
@@ -2319,7 +3834,7 @@ components:
             code: too_large
             detail: The cause, and what to do.
     '422':
-      description: 'Codes: idempotency_mismatch, invalid_snapshot, no_pending_call, unpaired_item.'
+      description: 'Codes: destination_refused, idempotency_mismatch, invalid_snapshot, no_pending_call, unpaired_item.'
       content:
         application/problem+json:
           schema:
@@ -2328,7 +3843,7 @@ components:
             type: about:blank
             title: Unprocessable Entity
             status: 422
-            code: idempotency_mismatch
+            code: destination_refused
             detail: The cause, and what to do.
     '429':
       description: 'Codes: too_many_requests.'
@@ -2477,6 +3992,124 @@ components:
       - created_at
       - expires_at
       - settled_at
+    ApprovalRequestedData:
+      title: ApprovalRequestedData
+      type: object
+      properties:
+        run_id:
+          type: string
+        agent:
+          type: string
+        session_id:
+          anyOf:
+          - type: string
+          - type: 'null'
+        approval_id:
+          type: string
+        kind:
+          enum:
+          - apply_patch
+          - custom
+          - function
+          - hosted_mcp
+          - local_mcp
+          - other
+          - shell
+        tool:
+          type: string
+        digest:
+          type: string
+        expires_at:
+          anyOf:
+          - type: string
+          - type: 'null'
+      required:
+      - run_id
+      - agent
+      - session_id
+      - approval_id
+      - kind
+      - tool
+      - digest
+      - expires_at
+    ApprovalSettledData:
+      title: ApprovalSettledData
+      type: object
+      properties:
+        run_id:
+          type: string
+        agent:
+          type: string
+        session_id:
+          anyOf:
+          - type: string
+          - type: 'null'
+        approval_id:
+          type: string
+        kind:
+          enum:
+          - apply_patch
+          - custom
+          - function
+          - hosted_mcp
+          - local_mcp
+          - other
+          - shell
+        tool:
+          type: string
+        digest:
+          type: string
+        decided_by:
+          type: array
+          items:
+            type: string
+      required:
+      - run_id
+      - agent
+      - session_id
+      - approval_id
+      - kind
+      - tool
+      - digest
+      - decided_by
+    ApprovalVotedData:
+      title: ApprovalVotedData
+      type: object
+      properties:
+        run_id:
+          type: string
+        agent:
+          type: string
+        session_id:
+          anyOf:
+          - type: string
+          - type: 'null'
+        approval_id:
+          type: string
+        kind:
+          enum:
+          - apply_patch
+          - custom
+          - function
+          - hosted_mcp
+          - local_mcp
+          - other
+          - shell
+        tool:
+          type: string
+        digest:
+          type: string
+        approve:
+          type: boolean
+      required:
+      - run_id
+      - agent
+      - session_id
+      - approval_id
+      - kind
+      - tool
+      - digest
+      - approve
     Approve:
       title: Approve
       description: With `digest`, the vote counts only for that exact call. The model never reads `comment`.
@@ -2696,6 +4329,94 @@ components:
       - approved
       - message
       - digest
+    DecisionData:
+      title: DecisionData
+      type: object
+      properties:
+        approval_id:
+          type: string
+        tool:
+          type: string
+        digest:
+          type: string
+        status:
+          enum:
+          - approved
+          - cancelled
+          - expired
+          - pending
+          - rejected
+        decided_by:
+          type: array
+          items:
+            type: string
+      required:
+      - approval_id
+      - tool
+      - digest
+      - status
+      - decided_by
+    Delivery:
+      title: Delivery
+      description: One event on its way to one endpoint. `event_id` is the `webhook-id` header of every attempt.
+      type: object
+      properties:
+        event_id:
+          type: string
+        type:
+          type: string
+        status:
+          enum:
+          - delivered
+          - failed
+          - pending
+        attempts:
+          type: array
+          items:
+            $ref: '#/components/schemas/DeliveryAttempt'
+        due_at:
+          anyOf:
+          - type: string
+          - type: 'null'
+        created_at:
+          type: string
+      required:
+      - event_id
+      - type
+      - status
+      - attempts
+      - due_at
+      - created_at
+    DeliveryAttempt:
+      title: DeliveryAttempt
+      type: object
+      properties:
+        at:
+          type: string
+        seconds:
+          type: number
+        status:
+          anyOf:
+          - type: integer
+          - type: 'null'
+          default: null
+        error:
+          anyOf:
+          - type: string
+          - type: 'null'
+          default: null
+      required:
+      - at
+      - seconds
+    Enabling:
+      title: Enabling
+      type: object
+      properties:
+        resend_failed:
+          type: boolean
+          default: false
+      required: []
+      additionalProperties: false
     Ending:
       title: Ending
       description: The end of a leg. `items` join the session's history if the run pauses or ends, not if it is
@@ -2878,6 +4599,40 @@ components:
       - created_at
       - rotated_at
       - revoked_at
+    KeyCreatedData:
+      title: KeyCreatedData
+      type: object
+      properties:
+        name:
+          type: string
+        role:
+          enum:
+          - admin
+          - reviewer
+          - worker
+        groups:
+          type: array
+          items:
+            type: string
+        agents:
+          anyOf:
+          - type: array
+            items:
+              type: string
+          - type: 'null'
+      required:
+      - name
+      - role
+      - groups
+      - agents
+    KeyData:
+      title: KeyData
+      type: object
+      properties:
+        name:
+          type: string
+      required:
+      - name
     Leased:
       title: Leased
       type: object
@@ -2942,6 +4697,42 @@ components:
       - name
       - role
       additionalProperties: false
+    NewWebhook:
+      title: NewWebhook
+      description: '`events` holds types or patterns such as `run.*`; by default all. `agents` limits it to those
+        agents'' runs.'
+      type: object
+      properties:
+        url:
+          type: string
+          maxLength: 2000
+        events:
+          anyOf:
+          - type: array
+            items:
+              type: string
+              maxLength: 200
+              minLength: 1
+              pattern: ^(?!\s)[^\x00-\x1f\x7f\ud800-\udfff]*(?<!\s)$
+            maxItems: 100
+            minItems: 1
+          - type: 'null'
+          default: null
+        agents:
+          anyOf:
+          - type: array
+            items:
+              type: string
+              maxLength: 200
+              minLength: 1
+              pattern: ^(?!\s)[^\x00-\x1f\x7f\ud800-\udfff]*(?<!\s)$
+            maxItems: 100
+            minItems: 1
+          - type: 'null'
+          default: null
+      required:
+      - url
+      additionalProperties: false
     Offer:
       title: Offer
       description: An agent that the worker can run. A run with a version goes only to that version.
@@ -2972,6 +4763,22 @@ components:
           type: array
           items:
             $ref: '#/components/schemas/Approval'
+        next_cursor:
+          anyOf:
+          - type: string
+          - type: 'null'
+          default: null
+      required:
+      - items
+    Page_Delivery_:
+      title: Page[Delivery]
+      description: Part of a list. Pass `next_cursor` as `cursor` for the next part.
+      type: object
+      properties:
+        items:
+          type: array
+          items:
+            $ref: '#/components/schemas/Delivery'
         next_cursor:
           anyOf:
           - type: string
@@ -3036,6 +4843,22 @@ components:
           type: array
           items:
             $ref: '#/components/schemas/Step'
+        next_cursor:
+          anyOf:
+          - type: string
+          - type: 'null'
+          default: null
+      required:
+      - items
+    Page_Webhook_:
+      title: Page[Webhook]
+      description: Part of a list. Pass `next_cursor` as `cursor` for the next part.
+      type: object
+      properties:
+        items:
+          type: array
+          items:
+            $ref: '#/components/schemas/Webhook'
         next_cursor:
           anyOf:
           - type: string
@@ -3194,6 +5017,18 @@ components:
       required:
       - action
       additionalProperties: false
+    Rotation:
+      title: Rotation
+      description: Deliveries are signed with the old secret as well for `overlap_seconds`.
+      type: object
+      properties:
+        overlap_seconds:
+          type: number
+          minimum: 0
+          maximum: 2592000
+          default: 86400
+      required: []
+      additionalProperties: false
     Run:
       title: Run
       description: One agent run, across all its pauses. `approvals` are those of the latest pause. `waiting` says
@@ -3287,6 +5122,118 @@ components:
       - created_at
       - updated_at
       - ended_at
+    RunData:
+      title: RunData
+      type: object
+      properties:
+        run_id:
+          type: string
+        agent:
+          type: string
+        session_id:
+          anyOf:
+          - type: string
+          - type: 'null'
+      required:
+      - run_id
+      - agent
+      - session_id
+    RunResolvedData:
+      title: RunResolvedData
+      type: object
+      properties:
+        run_id:
+          type: string
+        agent:
+          type: string
+        session_id:
+          anyOf:
+          - type: string
+          - type: 'null'
+        reason:
+          enum:
+          - attempts_exhausted
+          - incompatible
+          - outcome_unknown
+          - tool_changed
+        action:
+          type: string
+        step_id:
+          anyOf:
+          - type: string
+          - type: 'null'
+      required:
+      - run_id
+      - agent
+      - session_id
+      - reason
+      - action
+      - step_id
+    RunResumedData:
+      title: RunResumedData
+      type: object
+      properties:
+        run_id:
+          type: string
+        agent:
+          type: string
+        session_id:
+          anyOf:
+          - type: string
+          - type: 'null'
+        decisions:
+          type: array
+          items:
+            $ref: '#/components/schemas/DecisionData'
+      required:
+      - run_id
+      - agent
+      - session_id
+      - decisions
+    RunStartedData:
+      title: RunStartedData
+      type: object
+      properties:
+        run_id:
+          type: string
+        agent:
+          type: string
+        session_id:
+          anyOf:
+          - type: string
+          - type: 'null'
+        requested_by:
+          anyOf:
+          - type: string
+          - type: 'null'
+      required:
+      - run_id
+      - agent
+      - session_id
+      - requested_by
+    RunStuckData:
+      title: RunStuckData
+      type: object
+      properties:
+        run_id:
+          type: string
+        agent:
+          type: string
+        session_id:
+          anyOf:
+          - type: string
+          - type: 'null'
+        reason:
+          enum:
+          - attempts_exhausted
+          - incompatible
+          - outcome_unknown
+          - tool_changed
+      required:
+      - run_id
+      - agent
+      - session_id
+      - reason
     Session:
       title: Session
       type: object
@@ -3314,6 +5261,31 @@ components:
       - open_run_id
       - held
       - compaction
+    SessionCompactedData:
+      title: SessionCompactedData
+      type: object
+      properties:
+        session_id:
+          type: string
+        version:
+          type: integer
+        before:
+          type: integer
+        after:
+          type: integer
+      required:
+      - session_id
+      - version
+      - before
+      - after
+    SessionData:
+      title: SessionData
+      type: object
+      properties:
+        session_id:
+          type: string
+      required:
+      - session_id
     Start:
       title: Start
       description: A run that starts now. `memo` is the worker's own note, handed back with a claim.
@@ -3715,3 +5687,51 @@ components:
       - voter
       - approve
       - created_at
+    Webhook:
+      title: Webhook
+      description: '`url` is shown without its query. `secret` is given once, on creation or rotation.'
+      type: object
+      properties:
+        id:
+          type: string
+        kind:
+          enum:
+          - notifier
+          - webhook
+        url:
+          type: string
+        events:
+          type: array
+          items:
+            type: string
+        agents:
+          anyOf:
+          - type: array
+            items:
+              type: string
+          - type: 'null'
+        enabled:
+          type: boolean
+        created_at:
+          type: string
+        secret:
+          anyOf:
+          - type: string
+          - type: 'null'
+          default: null
+      required:
+      - id
+      - kind
+      - url
+      - events
+      - agents
+      - enabled
+      - created_at
+    WebhookData:
+      title: WebhookData
+      type: object
+      properties:
+        webhook_id:
+          type: string
+      required:
+      - webhook_id

@@ -1,21 +1,24 @@
 import asyncio
+import json
 import os
 import secrets
 from contextlib import AsyncExitStack
 
+import msgspec
 import pytest
 from hypothesis import settings
 
 from sayso.server.cluster import Cluster
 from sayso.settings import Settings
 from sayso.store.keys import hashed
+from sayso.wire.events import DATA
 from tests.support.server import Server, Service, new_database, sql
 
 os.environ["OPENAI_AGENTS_DISABLE_TRACING"] = "1"
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
 settings.load_profile("seeded")
 
-FAST = {"retry_seconds": 0.01}
+FAST = {"retry_seconds": 0.01, "webhook_allow": "127.0.0.1", "webhook_retry_seconds": "0.01 0.01"}
 
 _WIPE = """
 SET session_replication_role = replica;
@@ -65,6 +68,8 @@ async def service(shared_server):
     logged = len(shared_server.log)
     yield service
     await service.http.aclose()
+    for type, data in await service.sql("SELECT type, data FROM events"):  # each is as openapi.yaml describes it
+        assert msgspec.to_builtins(msgspec.json.decode(data, type=DATA[type])) == json.loads(data)
     assert '"level": "error"' not in shared_server.log[logged:]
 
 

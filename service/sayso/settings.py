@@ -1,13 +1,26 @@
 """The server's settings. Each field is the environment variable SAYSO_<FIELD>."""
 
 import os
+from collections.abc import Callable
+from ipaddress import IPv4Network, IPv6Network, ip_network
 from pathlib import Path
-from typing import Annotated, Any, Self
+from typing import Annotated, Any, Self, TypeVar
 
 import msgspec
 from msgspec import Meta
 
 from sayso.errors import SaysoError
+from sayso.wire.base import Seconds
+
+T = TypeVar("T")
+
+
+def _each(variable: str, text: str, read: Callable[[str], T]) -> tuple[T, ...]:
+    """A list with commas or spaces between its entries."""
+    try:
+        return tuple(map(read, text.replace(",", " ").split()))
+    except ValueError as error:
+        raise SaysoError(f"{variable} is not valid: {error}.") from None
 
 
 class Settings(msgspec.Struct, frozen=True):
@@ -24,6 +37,31 @@ class Settings(msgspec.Struct, frozen=True):
     max_attempts: Annotated[int, Meta(ge=1, le=100)] = 5
     # The wait after a first failed attempt. It triples each time, up to an hour.
     retry_seconds: Annotated[float, Meta(ge=0, le=3600)] = 1
+    # Private or loopback ranges that webhooks may point to, as CIDRs.
+    webhook_allow: str = ""
+    # For one attempt. A delivery whose sender died is taken over after twice this.
+    webhook_timeout_seconds: Annotated[float, Meta(ge=0.1, le=120)] = 15
+    # The waits between a delivery's attempts.
+    webhook_retry_seconds: str = "5, 300, 1800, 7200, 18000, 36000, 36000"
+    # Apprise URLs to tell about new approvals and stuck runs.
+    notify: str = ""
+    # Where people reach the inbox, for links. By default, the address that the server listens on.
+    public_url: Annotated[str, Meta(pattern=r"^https?://\S+$")] | None = None
+
+    def __post_init__(self) -> None:
+        _ = self.webhook_networks, self.webhook_schedule  # a mistake shows at the start, not at first use
+
+    @property
+    def webhook_networks(self) -> tuple[IPv4Network | IPv6Network, ...]:
+        return _each("SAYSO_WEBHOOK_ALLOW", self.webhook_allow, lambda text: ip_network(text, strict=False))
+
+    @property
+    def webhook_schedule(self) -> tuple[float, ...]:
+        return _each(
+            "SAYSO_WEBHOOK_RETRY_SECONDS",
+            self.webhook_retry_seconds,
+            lambda text: msgspec.convert(text, Seconds, strict=False),
+        )
 
     @classmethod
     def from_env(cls) -> Self:

@@ -4,7 +4,7 @@ from typing import Any
 
 import click
 
-from sayso.cli import approvals, keys, processes, runs, sessions
+from sayso.cli import approvals, events, keys, processes, runs, sessions, webhooks
 from sayso.errors import SaysoError
 from sayso.text import visible
 
@@ -26,13 +26,12 @@ def main() -> None:
     """
 
 
-for _command in (
-    processes.demo,
-    processes.serve,
-    processes.worker,
-    keys.keys,
-    approvals.approvals,
-    runs.runs,
-    sessions.sessions,
-):
-    main.add_command(_command)
+main.add_command(processes.demo)
+main.add_command(processes.serve)
+main.add_command(processes.worker)
+main.add_command(keys.keys)
+main.add_command(approvals.approvals)
+main.add_command(runs.runs)
+main.add_command(sessions.sessions)
+main.add_command(events.events)
+main.add_command(webhooks.webhooks)

@@ -78,7 +78,7 @@ def demo(auto: bool, port: int) -> None:
     logs.configure(logging.ERROR)
     _exit_on_sigterm()
     with tempfile.TemporaryDirectory(prefix="sayso-demo-") as home:
-        settings = Settings(home=home, postgres_bin=os.environ.get("SAYSO_POSTGRES_BIN"))
+        settings = Settings(home=home, webhook_allow="127.0.0.1", postgres_bin=os.environ.get("SAYSO_POSTGRES_BIN"))
         with database(settings) as dsn:
             completed = until_signalled(tour.run(dsn, settings, port, auto))
     sys.exit(0 if completed or not auto else 1)

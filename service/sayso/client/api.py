@@ -1,4 +1,5 @@
 from collections.abc import AsyncIterator, Sequence
+from datetime import datetime
 from typing import Any, Literal, Self, TypeVar
 
 from sayso.client.transport import Transport, path
@@ -9,6 +10,7 @@ from sayso.wire.keys import Key, NewKey, Role
 from sayso.wire.runs import Cancel, Resolve, Run, RunStatus
 from sayso.wire.sessions import Session
 from sayso.wire.steps import Step
+from sayso.wire.webhooks import Delivery, DeliveryStatus, Enabling, NewWebhook, Rotation, Webhook
 
 T = TypeVar("T")
 
@@ -35,12 +37,12 @@ class Client:
     async def close(self) -> None:
         await self._transport.close()
 
-    async def _all(self, path: str, type: type[Page[T]], **query: Any) -> AsyncIterator[T]:
+    async def _all(self, path: str, type: type[Page[T]], /, **query: Any) -> AsyncIterator[T]:
         while True:
-            page = await self._send("GET", path, type, query={"limit": 100, **query})
+            page = await self._send("GET", path, type, query={"limit": 100, **query}, wait=query.get("wait") or 0)
             for item in page.items:
                 yield item
-            if page.next_cursor is None or not page.items:
+            if page.next_cursor is None:
                 return
             query["cursor"] = page.next_cursor
 
@@ -93,8 +95,49 @@ class Client:
     async def repair_session(self, session_id: str) -> Session:
         return await self._send("POST", path("sessions", session_id, "repair"), Session)
 
-    def list_events(self, *, run_id: str | None = None) -> AsyncIterator[Event]:
-        return self._all(path("events"), Page[Event], run_id=run_id)
+    def list_events(
+        self,
+        *,
+        run_id: str | None = None,
+        type: str | None = None,
+        actor: str | None = None,
+        since: datetime | str | None = None,
+        until: datetime | str | None = None,
+        follow: bool = False,
+    ) -> AsyncIterator[Event]:
+        """With `follow`, the iterator never ends: it waits for new events."""
+        filters = {"run_id": run_id, "type": type, "actor": actor, "since": since, "until": until}
+        return self._all(path("events"), Page[Event], **filters, wait=30 if follow else None)
+
+    async def create_webhook(
+        self, url: str, *, events: Sequence[str] | None = None, agents: Sequence[str] | None = None
+    ) -> Webhook:
+        new = NewWebhook(url, None if events is None else list(events), None if agents is None else list(agents))
+        return await self._send("POST", path("webhooks"), Webhook, new)
+
+    def list_webhooks(self) -> AsyncIterator[Webhook]:
+        return self._all(path("webhooks"), Page[Webhook])
+
+    async def delete_webhook(self, webhook_id: str) -> Webhook:
+        return await self._send("DELETE", path("webhooks", webhook_id), Webhook)
+
+    async def rotate_webhook(self, webhook_id: str, *, overlap_seconds: float = 86400) -> Webhook:
+        return await self._send("POST", path("webhooks", webhook_id, "rotate"), Webhook, Rotation(overlap_seconds))
+
+    async def enable_webhook(self, webhook_id: str, *, resend_failed: bool = False) -> Webhook:
+        return await self._send("POST", path("webhooks", webhook_id, "enable"), Webhook, Enabling(resend_failed))
+
+    async def test_webhook(self, webhook_id: str) -> Delivery:
+        return await self._send("POST", path("webhooks", webhook_id, "test"), Delivery)
+
+    def list_deliveries(self, webhook_id: str, *, status: DeliveryStatus | None = None) -> AsyncIterator[Delivery]:
+        return self._all(path("webhooks", webhook_id, "deliveries"), Page[Delivery], status=status)
+
+    async def get_delivery(self, webhook_id: str, event_id: str) -> Delivery:
+        return await self._send("GET", path("webhooks", webhook_id, "deliveries", event_id), Delivery)
+
+    async def resend_delivery(self, webhook_id: str, event_id: str) -> Delivery:
+        return await self._send("POST", path("webhooks", webhook_id, "deliveries", event_id, "resend"), Delivery)
 
     async def create_key(
         self, name: str, role: Role, *, groups: Sequence[str] = (), agents: Sequence[str] | None = None

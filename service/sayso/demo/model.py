@@ -2,11 +2,9 @@
 
 import json
 import secrets
-import threading
 from collections.abc import Callable, Iterator
-from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
-from typing import Any, Self
 
+from sayso.demo.loopback import Answer, Loopback
 from sayso.wire.base import Object
 
 
@@ -77,34 +75,15 @@ def encoded(request: Object, status: int, body: Object) -> tuple[str, bytes]:
     return "text/event-stream", "".join(lines).encode()
 
 
-class ScriptedServer:
+class ScriptedServer(Loopback):
     """`answer` takes a request's path and body, and gives a status and a body."""
 
     def __init__(self, answer: Callable[[str, Object], tuple[int, Object]]) -> None:
-        class Handler(BaseHTTPRequestHandler):
-            def do_POST(self) -> None:
-                request = json.loads(self.rfile.read(int(self.headers["content-length"])))
-                status, body = answer(self.path, request)
-                content_type, content = encoded(request, status, body)
-                self.send_response(status)
-                self.send_header("content-type", content_type)
-                self.send_header("content-length", str(len(content)))
-                self.end_headers()
-                self.wfile.write(content)
+        def handle(path: str, _headers: dict[str, str], raw: bytes) -> Answer:
+            request = json.loads(raw)
+            status, body = answer(path, request)
+            content_type, content = encoded(request, status, body)
+            return status, {"content-type": content_type}, content
 
-            def log_message(self, format: str, *args: Any) -> None:
-                """Quiet."""
-
-        self._server = ThreadingHTTPServer(("127.0.0.1", 0), Handler, bind_and_activate=False)
-        self._server.request_queue_size = 128
-        self._server.server_bind()
-        self._server.server_activate()
-        self.url = f"http://127.0.0.1:{self._server.server_port}/v1"
-
-    def __enter__(self) -> Self:
-        threading.Thread(target=self._server.serve_forever, args=(0.01,), daemon=True).start()
-        return self
-
-    def __exit__(self, *_: object) -> None:
-        self._server.shutdown()
-        self._server.server_close()
+        super().__init__(handle)
+        self.url += "/v1"

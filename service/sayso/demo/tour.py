@@ -1,14 +1,17 @@
 """What the demo does and says."""
 
 import asyncio
+from concurrent.futures import Future
 from contextlib import AsyncExitStack
 
 import click
 from agents import set_tracing_disabled
 from openai import AsyncOpenAI
+from standardwebhooks import Webhook
 
 from sayso.client import Client
 from sayso.demo import shop
+from sayso.demo.loopback import Answer, Loopback
 from sayso.demo.model import ScriptedServer
 from sayso.errors import ApiError
 from sayso.server.serve import serving
@@ -16,6 +19,7 @@ from sayso.settings import Settings
 from sayso.store import keys
 from sayso.store.db import Store
 from sayso.text import visible
+from sayso.wire.base import Object
 from sayso.wire.keys import NewKey
 from sayso.wire.runs import Run
 from sayso.worker import Sayso
@@ -40,6 +44,19 @@ def _show_how_to_decide(run: Run, url: str, key: str | None) -> None:
         click.echo(f"  curl -X POST -H 'Authorization: Bearer {key}' {url}/v1/approvals/{each.id}/approve")
 
 
+class _Consumer(Loopback):
+    """A webhook consumer that checks signatures with the reference library."""
+
+    def __init__(self) -> None:
+        super().__init__(self._receive)
+        self.secret = ""
+        self.verified: Future[Object] = Future()
+
+    def _receive(self, _path: str, headers: dict[str, str], body: bytes) -> Answer:
+        self.verified.set_result(Webhook(self.secret).verify(body, headers))
+        return 204, {}, b""
+
+
 async def run(dsn: str, settings: Settings, port: int, auto: bool) -> bool:
     """Returns whether the run completed."""
     set_tracing_disabled(True)
@@ -53,6 +70,8 @@ async def run(dsn: str, settings: Settings, port: int, auto: bool) -> bool:
         openai = await stack.enter_async_context(AsyncOpenAI(base_url=scripted.url, api_key="scripted"))
         sayso = await stack.enter_async_context(Sayso(url, worker_key))
         reviewer = await stack.enter_async_context(Client(url, admin_key))
+        consumer = stack.enter_context(_Consumer())
+        consumer.secret = (await reviewer.create_webhook(consumer.url, events=["run.resumed"])).secret or ""
         agent = shop.support_agent(openai)
         sayso.register(agent)
         click.echo(f"Sayso is serving on {url}, with a throwaway database.")
@@ -77,6 +96,12 @@ async def run(dsn: str, settings: Settings, port: int, auto: bool) -> bool:
             _show_how_to_decide(run, url, admin_key)
 
         run = await sayso.wait(run.id)
+        if run.status == "cancelled":
+            return False
+        event = await asyncio.wrap_future(consumer.verified)
+        _heading(f"The webhook consumer got {event['type']}, and verified its signature.")
+        for each in event["data"]["decisions"]:
+            click.echo(f"  {each['tool']}: {each['status']} by {', '.join(each['decided_by'])}")
         _heading(f"The run is {run.status}.")
         click.echo(f"  Agent: {visible(str(run.output or run.error))}")
         before, after = await reviewer.get_session(_SESSION), await sayso.compact(agent, _SESSION)

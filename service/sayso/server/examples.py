@@ -28,6 +28,7 @@ from sayso.wire.runs import (
 )
 from sayso.wire.sessions import Blocker, Gate, NewItems, Replacement, Session
 from sayso.wire.steps import StepReport, Steps
+from sayso.wire.webhooks import Enabling, NewWebhook, Rotation, Webhook
 
 _AT = datetime(2026, 1, 15, 9, 30, tzinfo=UTC)
 _RUN, _APPROVAL = "run_19bc0f6d1c05e1f0a7c4d2b9e83", "apr_19bc0f6d1c4a93b27f60c8d1e55"
@@ -116,6 +117,10 @@ _SINGLE = (
     Resolve("done", output="Refunded 500 cents."),
     Approve("Checked against the order.", _DIGEST),
     Reject(message="The order has not been returned."),
+    NewWebhook("https://example.com/hooks/sayso", ["run.*"]),
+    Webhook("whk_19bc0f6d1c7", "webhook", "https://example.com/hooks/sayso", ["run.*"], None, True, _AT),
+    Rotation(3600),
+    Enabling(resend_failed=True),
     NewKey("finance-desk", "reviewer", ["finance"]),
     Key("finance-desk", "reviewer", ["finance"], None, _AT, None, None, "sayso_example"),
 )

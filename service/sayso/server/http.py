@@ -5,6 +5,7 @@ import hashlib
 import time
 from collections.abc import Awaitable, Callable
 from dataclasses import dataclass, field
+from datetime import UTC, datetime
 from typing import Annotated, Any, Concatenate, ParamSpec, TypeVar, cast
 
 import msgspec
@@ -24,6 +25,9 @@ Work = Callable[Concatenate[Tx, P], Awaitable[R]]
 Cursor = Annotated[str | None, QueryParameter(description="The `next_cursor` of the page before.")]
 Limit = Annotated[int, QueryParameter(ge=1, le=MAX_PAGE, description="Items per page.")]
 Wait = Annotated[float, QueryParameter(ge=0, le=MAX_WAIT, description="A long poll, in seconds.")]
+Moment = Annotated[
+    str | None, QueryParameter(description="A date (midnight UTC), or an ISO 8601 time with its offset.")
+]
 
 _LARGE = 256 * 1024
 
@@ -136,6 +140,18 @@ class Http(Request[Any, Any, Any]):
     async def _disconnect(self) -> None:
         while (await self.receive())["type"] != "http.disconnect":
             pass
+
+
+def moment(name: str, text: str | None) -> datetime | None:
+    if not text:
+        return None
+    try:
+        value = datetime.fromisoformat(text.strip().upper())
+        if value.tzinfo or len(text.strip()) == len("2026-01-15"):
+            return value.replace(tzinfo=value.tzinfo or UTC).astimezone(UTC)
+    except (ValueError, OverflowError):
+        pass
+    raise ApiError("invalid_request", f"`{name}` must be a date, or a time with its offset, as in 2026-01-15T09:30Z.")
 
 
 def _plainly(message: str) -> str:

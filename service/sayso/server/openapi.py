@@ -20,6 +20,7 @@ from sayso.server import problems
 from sayso.server.examples import EXAMPLES
 from sayso.server.guards import Guard
 from sayso.wire.base import Object
+from sayso.wire.events import DATA, Event
 from sayso.wire.problems import STATUS_BY_CODE, Problem
 
 _REF = "#/components/schemas/{name}"
@@ -101,6 +102,20 @@ def _parameter(schemas: _Schemas, field: FieldDefinition) -> Object:
     return parameter | ({"description": description} if description else {})
 
 
+def _webhook(schemas: _Schemas, type: str, data: Any) -> Object:
+    payload = {"allOf": [schemas.of(Event), {"properties": {"type": {"const": type}, "data": schemas.of(data)}}]}
+    headers = [f"webhook-{name}" for name in ("id", "timestamp", "signature")]
+    return {
+        "operationId": f"on_{type.replace('.', '_')}",
+        "summary": f"{type}, signed as Standard Webhooks describes",
+        "parameters": [
+            {"name": name, "in": "header", "required": True, "schema": {"type": "string"}} for name in headers
+        ],
+        "requestBody": {"content": {"application/json": {"schema": payload}}},
+        "responses": {"2XX": {"description": "Received."}, "410": {"description": "Disables the endpoint."}},
+    }
+
+
 def _error(schemas: _Schemas, status: int) -> Object:
     codes = [code for code, each in STATUS_BY_CODE.items() if each == status]
     content = schemas.content(Problem, problems.MEDIA_TYPE)
@@ -116,6 +131,7 @@ def document(app: Litestar) -> Object:
         if handler.resolve_include_in_schema():
             paths.setdefault(path, {})[method] = _operation(schemas, method, handler)
     errors = {str(status): _error(schemas, status) for status in sorted(set(STATUS_BY_CODE.values()) - {405})}
+    webhooks = {type: {"post": _webhook(schemas, type, data)} for type, data in DATA.items()}
     for schema in schemas.components.values():
         if "description" in schema:
             schema["description"] = re.sub(r"\s+", " ", schema["description"])
@@ -128,6 +144,7 @@ def document(app: Litestar) -> Object:
             "license": {"name": "MIT", "identifier": "MIT"},
         },
         "paths": paths,
+        "webhooks": webhooks,
         "components": {
             "securitySchemes": {"key": {"type": "http", "scheme": "bearer"}},
             "parameters": {"IdempotencyKey": _IDEMPOTENCY_KEY},

@@ -11,6 +11,9 @@ from sayso.errors import SaysoError
 from sayso.server import edge, sweeper
 from sayso.server.app import create_app
 from sayso.server.http import Service
+from sayso.server.notifications import Notifiers
+from sayso.server.sender import Sender
+from sayso.store import webhooks
 from sayso.store.db import Store
 
 
@@ -31,7 +34,11 @@ def _listen(host: str, port: int) -> socket.socket:
 @asynccontextmanager
 async def serving(store: Store, host: str, port: int) -> AsyncIterator[str]:
     """Serve while the block lasts, and give the URL. On the way out, long polls answer and requests finish."""
-    service, listener = Service(store), _listen(host, port)
+    service, notifiers, listener = Service(store), Notifiers(store.settings.notify), _listen(host, port)
+    url = f"http://{f'[{host}]' if ':' in host else host}:{listener.getsockname()[1]}"
+    async with store.write() as tx:
+        await webhooks.set_notifiers(tx, notifiers.services)
+    sender = Sender(store, service.waker, notifiers, (store.settings.public_url or url).rstrip("/"))
     server = _Server(
         uvicorn.Config(
             edge.around(create_app(service)),
@@ -45,10 +52,12 @@ async def serving(store: Store, host: str, port: int) -> AsyncIterator[str]:
             timeout_graceful_shutdown=20,
         )
     )
-    loops = [asyncio.create_task(loop) for loop in (service.waker.listen(store.dsn), sweeper.sweep(store))]
+    loops = [
+        asyncio.create_task(loop) for loop in (service.waker.listen(store.dsn), sweeper.sweep(store), sender.run())
+    ]
     http = asyncio.create_task(server.serve([listener]))
     try:
-        yield f"http://{f'[{host}]' if ':' in host else host}:{listener.getsockname()[1]}"
+        yield url
     finally:
         service.waker.drain()
         server.should_exit = True

@@ -38,18 +38,26 @@ OUTAGE = (
 # The timeout frees the rows of a replica that froze in mid-transaction.
 _BEGIN = "BEGIN ISOLATION LEVEL READ COMMITTED; SET LOCAL idle_in_transaction_session_timeout = '30s'"
 
-# Write a transaction's events, numbered within their (locked) run, and wake the replicas.
+# Write a transaction's events, numbered within their (locked) run, queue their deliveries, and wake the replicas.
 _PUBLISH = f"""
-WITH written AS (
+WITH new AS (
+    SELECT * FROM unnest($1::text[], $2::text[], $3::text[], $4::text[], $5::text[], $6::text[], $7::text[])
+    WITH ORDINALITY AS new (id, type, actor, run_id, data, agent, only_for, n)
+), written AS (
     INSERT INTO events (id, type, actor, run_id, data, sequence)
     SELECT id, type, actor, run_id, data, CASE WHEN run_id IS NOT NULL THEN
         row_number() OVER (PARTITION BY run_id ORDER BY n)
         + (SELECT coalesce(max(sequence), 0) FROM events WHERE run_id = new.run_id) END
-    FROM unnest($1::text[], $2::text[], $3::text[], $4::text[], $5::text[])
-         WITH ORDINALITY AS new (id, type, actor, run_id, data, n)
-    ORDER BY n
+    FROM new ORDER BY n
+), queued AS (
+    INSERT INTO deliveries (webhook_id, event_id)
+    SELECT w.id, new.id FROM new JOIN webhooks w ON coalesce(w.id = only_for,
+        w.events && ARRAY[type, split_part(type, '.', 1) || '.*', '*'] AND (w.agents IS NULL OR agent = ANY (w.agents)))
+    ORDER BY n FOR KEY SHARE OF w
+    RETURNING 1
 )
-SELECT pg_notify('{CHANNEL}', signal) FROM unnest($6::text[]) AS signal
+SELECT pg_notify('{CHANNEL}', signal) FROM unnest($8::text[]) AS signal
+UNION ALL SELECT pg_notify('{CHANNEL}', '{{"deliveries": true}}') WHERE EXISTS (SELECT FROM queued)
 """
 
 
@@ -83,28 +91,33 @@ class Tx:
     caller: Caller
     settings: Settings
     vault: Vault
-    _events: list[tuple[str, str, str, str | None, str]] = field(default_factory=list)
+    _events: list[tuple[str | None, ...]] = field(default_factory=list)
     _signals: dict[str | None, Object] = field(default_factory=dict)
 
     async def one(self, sql: str, *args: Any) -> Row:
         """The row of a statement that always gives one."""
         return (await self.db.fetch(sql, *args))[0]
 
-    def emit(self, type: str, run: Row | None = None, actor: str | None = None, /, **data: Any) -> None:
-        """Add an event to this transaction. `run` must be locked, and as it stands after the change."""
+    def emit(self, type: str, run: Row | None = None, actor: str | None = None, /, **data: Any) -> str:
+        """Add an event to this transaction and give its id. `run` must be locked, and as it is after the change."""
         run_id, signal = None, {}
         if run is not None:
             run_id = run["id"]
             structlog.contextvars.bind_contextvars(run_id=run_id)
             data = {"run_id": run_id, "agent": run["agent"], "session_id": run["session_id"], **data}
             signal = {key: run[key] for key in ("id", "status", "agent", "agent_version", "schema_version")}
-        self._events.append((new_id("evt"), type, actor or self.caller.name, run_id, encode(data).decode()))
+        id, only_for = new_id("evt"), data["webhook_id"] if type == "webhook.test" else None
+        self._events.append(
+            (id, type, actor or self.caller.name, run_id, encode(data).decode(), data.get("agent"), only_for)
+        )
         self._signals[run_id] = signal
+        return id
 
     async def publish(self) -> None:
         if self._events:
             signals = [encode(signal).decode() for signal in self._signals.values()]
             await self.db.execute(_PUBLISH, *zip(*self._events, strict=True), signals)
+            self._events.clear()
 
 
 async def _no_reset(_connection: object) -> None:

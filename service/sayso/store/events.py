@@ -6,7 +6,7 @@ from datetime import datetime
 from sayso.store.db import Row, Tx
 from sayso.store.listing import Window, page
 from sayso.wire.base import Page
-from sayso.wire.events import Event
+from sayso.wire.events import Event, types_matching
 
 # Give committed events their place in the feed. Transactions commit out of order, so a number taken at
 # insert could appear behind a reader's cursor. A place is given only after commit, by one writer at a time.
@@ -39,6 +39,13 @@ async def search(
     until: datetime | None = None,
 ) -> Page[Event]:
     await place(tx)
-    filters = {"position > ?": 0, "run_id = ?": run_id}
-    rows, cursor = await page(tx, "SELECT * FROM events", filters, window, by="position")
-    return Page([event_of(row) for row in rows], cursor)
+    filters = {
+        "position >= ?": 1,
+        "run_id = ?": run_id,
+        "type = ANY (?)": types_matching(type) if type else None,
+        "lower(actor) = lower(?)": actor and actor.strip(),
+        "created_at >= ?": since,
+        "created_at < ?": until,
+    }
+    rows, _ = await page(tx, "SELECT * FROM events", filters, window, by="position")
+    return Page([event_of(row) for row in rows], str(rows[-1]["position"]) if rows else None)

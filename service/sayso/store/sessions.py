@@ -132,5 +132,5 @@ async def repair(tx: Tx, id: str) -> Session:
     await require_idle(history)
     if groups := list(history.groups):
         await closing.close(history, groups, {})
-        tx.emit("session.repaired", session_id=id, groups=len(groups))
+        tx.emit("session.repaired", session_id=id)
     return await get(tx, id)

@@ -2,7 +2,11 @@ from datetime import datetime
 
 from msgspec import Struct
 
+from sayso.errors import ApiError
+from sayso.wire.approvals import ApprovalStatus, Kind
 from sayso.wire.base import Object
+from sayso.wire.keys import Role
+from sayso.wire.runs import StuckReason
 
 
 class Event(Struct):
@@ -14,3 +18,108 @@ class Event(Struct):
     actor: str
     sequence: int | None
     data: Object
+
+
+class RunData(Struct, kw_only=True):
+    run_id: str
+    agent: str
+    session_id: str | None
+
+
+class RunStartedData(RunData, kw_only=True):
+    requested_by: str | None
+
+
+class DecisionData(Struct):
+    approval_id: str
+    tool: str
+    digest: str
+    status: ApprovalStatus
+    decided_by: list[str]
+
+
+class RunResumedData(RunData, kw_only=True):
+    decisions: list[DecisionData]
+
+
+class RunStuckData(RunData, kw_only=True):
+    reason: StuckReason
+
+
+class RunResolvedData(RunStuckData, kw_only=True):
+    action: str
+    step_id: str | None
+
+
+class ApprovalData(RunData, kw_only=True):
+    """`agent` is the run's."""
+
+    approval_id: str
+    kind: Kind
+    tool: str
+    digest: str
+
+
+class ApprovalRequestedData(ApprovalData, kw_only=True):
+    expires_at: datetime | None
+
+
+class ApprovalVotedData(ApprovalData, kw_only=True):
+    approve: bool
+
+
+class ApprovalSettledData(ApprovalData, kw_only=True):
+    decided_by: list[str]
+
+
+class SessionData(Struct):
+    session_id: str
+
+
+class SessionCompactedData(SessionData):
+    version: int
+    before: int
+    after: int
+
+
+class KeyData(Struct):
+    name: str
+
+
+class KeyCreatedData(KeyData):
+    role: Role
+    groups: list[str]
+    agents: list[str] | None
+
+
+class WebhookData(Struct):
+    webhook_id: str
+
+
+# What each type of event has as its `data`.
+DATA: dict[str, type[Struct]] = {
+    "run.started": RunStartedData,
+    **{f"run.{each}": RunData for each in ("paused", "ready", "completed", "failed", "cancel_requested", "cancelled")},
+    "run.resumed": RunResumedData,
+    "run.stuck": RunStuckData,
+    "run.resolved": RunResolvedData,
+    "approval.requested": ApprovalRequestedData,
+    "approval.voted": ApprovalVotedData,
+    **{f"approval.{each}": ApprovalSettledData for each in ("approved", "rejected", "expired", "cancelled")},
+    "session.compacted": SessionCompactedData,
+    "session.repaired": SessionData,
+    "key.created": KeyCreatedData,
+    **{f"key.{each}": KeyData for each in ("rotated", "revoked")},
+    **{f"webhook.{each}": WebhookData for each in ("created", "rotated", "disabled", "enabled", "deleted", "test")},
+}
+
+
+def types_matching(pattern: str) -> list[str]:
+    """The event types that a type, `noun.*` or `*` stands for. A pattern that matches none is a mistake."""
+    pattern = pattern.strip().lower()
+    found = [type for type in DATA if pattern in (type, f"{type.partition('.')[0]}.*", "*")]
+    if not found:
+        raise ApiError(
+            "invalid_request", f"No event has the type {pattern!r}. Use noun.* or one of: {', '.join(DATA)}."
+        )
+    return found

@@ -21,6 +21,7 @@ STATUS_BY_CODE = {
     "stale_version": 409,
     "step_unfinished": 409,
     "too_large": 413,
+    "destination_refused": 422,
     "idempotency_mismatch": 422,
     "invalid_snapshot": 422,
     "no_pending_call": 422,

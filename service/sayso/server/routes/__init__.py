@@ -2,6 +2,8 @@
 
 from litestar import Router
 
-from sayso.server.routes import approvals, events, keys, runs, sessions, workers
+from sayso.server.routes import approvals, events, keys, runs, sessions, webhooks, workers
 
-api = Router("/v1", route_handlers=[each.router for each in (workers, runs, approvals, sessions, events, keys)])
+api = Router(
+    "/v1", route_handlers=[each.router for each in (workers, runs, approvals, sessions, events, webhooks, keys)]
+)

@@ -1,8 +1,10 @@
+from typing import Annotated
+
 from litestar import Router, get
-from litestar.params import FromQuery
+from litestar.params import FromQuery, QueryParameter
 
 from sayso.server.guards import reviewer
-from sayso.server.http import Cursor, Http, Limit
+from sayso.server.http import Cursor, Http, Limit, Moment, Wait, moment
 from sayso.store import events
 from sayso.store.listing import Window
 from sayso.wire.base import Page
@@ -11,10 +13,25 @@ from sayso.wire.events import Event
 
 @get("/")
 async def list_events(
-    request: Http, run_id: FromQuery[str | None] = None, cursor: Cursor = None, limit: Limit = 50
+    request: Http,
+    run_id: FromQuery[str | None] = None,
+    type: Annotated[str | None, QueryParameter(description="A type, or a pattern such as `run.*`.")] = None,
+    actor: FromQuery[str | None] = None,
+    since: Moment = None,
+    until: Moment = None,
+    cursor: Cursor = None,
+    limit: Limit = 50,
+    wait: Wait = 0,
 ) -> Page[Event]:
-    """Read the audit trail, oldest first."""
-    return await request.read(events.search, Window(cursor, limit), run_id)
+    """Read or follow the audit trail, oldest first. `next_cursor` is null only on an empty page without `wait`."""
+    window, times = Window(cursor, limit), (moment("since", since), moment("until", until))
+    page = await request.poll(
+        wait,
+        lambda: request.read(events.search, window, run_id, type, actor, *times),
+        lambda page: page.items,
+        lambda signal: run_id in (None, signal.get("id")),
+    )
+    return Page(page.items, page.next_cursor or (cursor or "0" if wait else None))
 
 
 router = Router("/events", tags=["Events"], guards=[reviewer], route_handlers=[list_events])

@@ -1,0 +1,57 @@
+from datetime import datetime
+from typing import Annotated, Literal
+
+from msgspec import Meta, Struct
+
+from sayso.wire.base import Body, Name
+
+DeliveryStatus = Literal["pending", "delivered", "failed"]
+
+
+class NewWebhook(Body, frozen=True):
+    """`events` holds types or patterns such as `run.*`; by default all. `agents` limits it to those agents' runs."""
+
+    url: Annotated[str, Meta(max_length=2000)]
+    events: Annotated[list[Name], Meta(min_length=1, max_length=100)] | None = None
+    agents: Annotated[list[Name], Meta(min_length=1, max_length=100)] | None = None
+
+
+class Webhook(Struct):
+    """`url` is shown without its query. `secret` is given once, on creation or rotation."""
+
+    id: str
+    kind: Literal["webhook", "notifier"]
+    url: str
+    events: list[str]
+    agents: list[str] | None
+    enabled: bool
+    created_at: datetime
+    secret: str | None = None
+
+
+class Rotation(Body, frozen=True):
+    """Deliveries are signed with the old secret as well for `overlap_seconds`."""
+
+    overlap_seconds: Annotated[float, Meta(ge=0, le=30 * 86400)] = 86400
+
+
+class Enabling(Body, frozen=True):
+    resend_failed: bool = False
+
+
+class DeliveryAttempt(Struct):
+    at: datetime
+    seconds: float
+    status: int | None = None
+    error: str | None = None
+
+
+class Delivery(Struct):
+    """One event on its way to one endpoint. `event_id` is the `webhook-id` header of every attempt."""
+
+    event_id: str
+    type: str
+    status: DeliveryStatus
+    attempts: list[DeliveryAttempt]
+    due_at: datetime | None
+    created_at: datetime
