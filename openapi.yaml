@@ -81,6 +81,11 @@ paths:
                   execution: not_started
                   votes: []
                   decided_by: []
+                  quorum: 1
+                  groups: []
+                  rule: null
+                  rule_error: null
+                  policy_version: 0
                   requested_by: storefront
                   created_at: '2026-01-15T09:30:00Z'
                   expires_at: null
@@ -200,6 +205,11 @@ paths:
                     execution: not_started
                     votes: []
                     decided_by: []
+                    quorum: 1
+                    groups: []
+                    rule: null
+                    rule_error: null
+                    policy_version: 0
                     requested_by: storefront
                     created_at: '2026-01-15T09:30:00Z'
                     expires_at: null
@@ -624,6 +634,11 @@ paths:
                   execution: not_started
                   votes: []
                   decided_by: []
+                  quorum: 1
+                  groups: []
+                  rule: null
+                  rule_error: null
+                  policy_version: 0
                   requested_by: storefront
                   created_at: '2026-01-15T09:30:00Z'
                   expires_at: null
@@ -721,6 +736,11 @@ paths:
                   execution: not_started
                   votes: []
                   decided_by: []
+                  quorum: 1
+                  groups: []
+                  rule: null
+                  rule_error: null
+                  policy_version: 0
                   requested_by: storefront
                   created_at: '2026-01-15T09:30:00Z'
                   expires_at: null
@@ -819,6 +839,11 @@ paths:
                   execution: not_started
                   votes: []
                   decided_by: []
+                  quorum: 1
+                  groups: []
+                  rule: null
+                  rule_error: null
+                  policy_version: 0
                   requested_by: storefront
                   created_at: '2026-01-15T09:30:00Z'
                   expires_at: null
@@ -915,6 +940,11 @@ paths:
                   execution: not_started
                   votes: []
                   decided_by: []
+                  quorum: 1
+                  groups: []
+                  rule: null
+                  rule_error: null
+                  policy_version: 0
                   requested_by: storefront
                   created_at: '2026-01-15T09:30:00Z'
                   expires_at: null
@@ -1011,6 +1041,11 @@ paths:
                   execution: not_started
                   votes: []
                   decided_by: []
+                  quorum: 1
+                  groups: []
+                  rule: null
+                  rule_error: null
+                  policy_version: 0
                   requested_by: storefront
                   created_at: '2026-01-15T09:30:00Z'
                   expires_at: null
@@ -1102,6 +1137,11 @@ paths:
                   execution: not_started
                   votes: []
                   decided_by: []
+                  quorum: 1
+                  groups: []
+                  rule: null
+                  rule_error: null
+                  policy_version: 0
                   requested_by: storefront
                   created_at: '2026-01-15T09:30:00Z'
                   expires_at: null
@@ -1199,6 +1239,11 @@ paths:
                   execution: not_started
                   votes: []
                   decided_by: []
+                  quorum: 1
+                  groups: []
+                  rule: null
+                  rule_error: null
+                  policy_version: 0
                   requested_by: storefront
                   created_at: '2026-01-15T09:30:00Z'
                   expires_at: null
@@ -1308,6 +1353,11 @@ paths:
                   execution: not_started
                   votes: []
                   decided_by: []
+                  quorum: 1
+                  groups: []
+                  rule: null
+                  rule_error: null
+                  policy_version: 0
                   requested_by: storefront
                   created_at: '2026-01-15T09:30:00Z'
                   expires_at: null
@@ -1370,10 +1420,51 @@ paths:
                 execution: not_started
                 votes: []
                 decided_by: []
+                quorum: 1
+                groups: []
+                rule: null
+                rule_error: null
+                policy_version: 0
                 requested_by: storefront
                 created_at: '2026-01-15T09:30:00Z'
                 expires_at: null
                 settled_at: null
+        '400':
+          $ref: '#/components/responses/400'
+        '401':
+          $ref: '#/components/responses/401'
+        '403':
+          $ref: '#/components/responses/403'
+        '404':
+          $ref: '#/components/responses/404'
+        '429':
+          $ref: '#/components/responses/429'
+        '500':
+          $ref: '#/components/responses/500'
+        '503':
+          $ref: '#/components/responses/503'
+  /v1/approvals/{approval_id}/context:
+    get:
+      operationId: get_approval_context
+      tags:
+      - Approvals
+      summary: Read what surrounds a call
+      description: 'That is its tool, its defaults, the conversation and its siblings. Role: reviewer, admin.'
+      security:
+      - key: []
+      parameters:
+      - name: approval_id
+        in: path
+        required: true
+        schema:
+          type: string
+      responses:
+        '200':
+          description: Done.
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/ApprovalContext'
         '400':
           $ref: '#/components/responses/400'
         '401':
@@ -1441,6 +1532,11 @@ paths:
                 execution: not_started
                 votes: []
                 decided_by: []
+                quorum: 1
+                groups: []
+                rule: null
+                rule_error: null
+                policy_version: 0
                 requested_by: storefront
                 created_at: '2026-01-15T09:30:00Z'
                 expires_at: null
@@ -1517,6 +1613,11 @@ paths:
                 execution: not_started
                 votes: []
                 decided_by: []
+                quorum: 1
+                groups: []
+                rule: null
+                rule_error: null
+                policy_version: 0
                 requested_by: storefront
                 created_at: '2026-01-15T09:30:00Z'
                 expires_at: null
@@ -2526,6 +2627,155 @@ paths:
           $ref: '#/components/responses/500'
         '503':
           $ref: '#/components/responses/503'
+  /v1/policy:
+    get:
+      operationId: get_policy
+      tags:
+      - Policy
+      summary: Read the rules
+      description: 'Role: admin.'
+      security:
+      - key: []
+      parameters:
+      - name: version
+        in: query
+        required: false
+        schema:
+          type: integer
+          minimum: 0
+          maximum: 2147483647
+        description: By default the current one.
+      responses:
+        '200':
+          description: Done.
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/Policy'
+        '400':
+          $ref: '#/components/responses/400'
+        '401':
+          $ref: '#/components/responses/401'
+        '403':
+          $ref: '#/components/responses/403'
+        '404':
+          $ref: '#/components/responses/404'
+        '429':
+          $ref: '#/components/responses/429'
+        '500':
+          $ref: '#/components/responses/500'
+        '503':
+          $ref: '#/components/responses/503'
+    put:
+      operationId: put_policy
+      tags:
+      - Policy
+      summary: Replace the rules with a new version
+      description: 'Approvals that exist already keep what was asked of them. Role: admin.'
+      security:
+      - key: []
+      parameters: []
+      requestBody:
+        required: true
+        content:
+          application/json:
+            schema:
+              $ref: '#/components/schemas/Rules'
+            example:
+              rules:
+              - name: large refunds
+                when: tool == "refund" && args.cents > 10000
+                action: review
+                quorum: 2
+                groups:
+                - finance
+      responses:
+        '200':
+          description: Done.
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/Policy'
+        '400':
+          $ref: '#/components/responses/400'
+        '401':
+          $ref: '#/components/responses/401'
+        '403':
+          $ref: '#/components/responses/403'
+        '404':
+          $ref: '#/components/responses/404'
+        '409':
+          $ref: '#/components/responses/409'
+        '413':
+          $ref: '#/components/responses/413'
+        '422':
+          $ref: '#/components/responses/422'
+        '429':
+          $ref: '#/components/responses/429'
+        '500':
+          $ref: '#/components/responses/500'
+        '503':
+          $ref: '#/components/responses/503'
+  /v1/policy/test:
+    post:
+      operationId: test_policy
+      tags:
+      - Policy
+      summary: Show what a draft would have done to past approvals
+      description: 'Nothing is saved. Role: admin.'
+      security:
+      - key: []
+      parameters:
+      - name: limit
+        in: query
+        required: false
+        schema:
+          type: integer
+          minimum: 1
+          maximum: 10000
+        description: How many of the newest approvals to try.
+      - $ref: '#/components/parameters/IdempotencyKey'
+      requestBody:
+        required: true
+        content:
+          application/json:
+            schema:
+              $ref: '#/components/schemas/Rules'
+            example:
+              rules:
+              - name: large refunds
+                when: tool == "refund" && args.cents > 10000
+                action: review
+                quorum: 2
+                groups:
+                - finance
+      responses:
+        '200':
+          description: Done.
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/Trials'
+        '400':
+          $ref: '#/components/responses/400'
+        '401':
+          $ref: '#/components/responses/401'
+        '403':
+          $ref: '#/components/responses/403'
+        '404':
+          $ref: '#/components/responses/404'
+        '409':
+          $ref: '#/components/responses/409'
+        '413':
+          $ref: '#/components/responses/413'
+        '422':
+          $ref: '#/components/responses/422'
+        '429':
+          $ref: '#/components/responses/429'
+        '500':
+          $ref: '#/components/responses/500'
+        '503':
+          $ref: '#/components/responses/503'
   /v1/keys:
     post:
       operationId: create_key
@@ -3423,6 +3673,42 @@ webhooks:
           description: Received.
         '410':
           description: Disables the endpoint.
+  policy.updated:
+    post:
+      operationId: on_policy_updated
+      summary: policy.updated, signed as Standard Webhooks describes
+      parameters:
+      - name: webhook-id
+        in: header
+        required: true
+        schema:
+          type: string
+      - name: webhook-timestamp
+        in: header
+        required: true
+        schema:
+          type: string
+      - name: webhook-signature
+        in: header
+        required: true
+        schema:
+          type: string
+      requestBody:
+        content:
+          application/json:
+            schema:
+              allOf:
+              - $ref: '#/components/schemas/Event'
+              - properties:
+                  type:
+                    const: policy.updated
+                  data:
+                    $ref: '#/components/schemas/PolicyData'
+      responses:
+        2XX:
+          description: Received.
+        '410':
+          description: Disables the endpoint.
   key.created:
     post:
       operationId: on_key_created
@@ -3834,7 +4120,8 @@ components:
             code: too_large
             detail: The cause, and what to do.
     '422':
-      description: 'Codes: destination_refused, idempotency_mismatch, invalid_snapshot, no_pending_call, unpaired_item.'
+      description: 'Codes: destination_refused, idempotency_mismatch, invalid_policy, invalid_snapshot, no_pending_call,
+        unpaired_item.'
       content:
         application/problem+json:
           schema:
@@ -3954,6 +4241,24 @@ components:
           type: array
           items:
             type: string
+        quorum:
+          type: integer
+        groups:
+          type: array
+          items:
+            type: string
+        rule:
+          anyOf:
+          - type: string
+          - type: 'null'
+        rule_error:
+          anyOf:
+          - type: string
+          - type: 'null'
+        policy_version:
+          anyOf:
+          - type: integer
+          - type: 'null'
         requested_by:
           anyOf:
           - type: string
@@ -3988,10 +4293,50 @@ components:
       - execution
       - votes
       - decided_by
+      - quorum
+      - groups
+      - rule
+      - rule_error
+      - policy_version
       - requested_by
       - created_at
       - expires_at
       - settled_at
+    ApprovalContext:
+      title: ApprovalContext
+      description: '`defaults` are parameters that the call leaves out. `omitted` counts entries before `conversation`.'
+      type: object
+      properties:
+        description:
+          anyOf:
+          - type: string
+          - type: 'null'
+        parameters:
+          anyOf:
+          - type: object
+          - type: 'null'
+        defaults:
+          type: object
+        conversation:
+          type: array
+          items:
+            $ref: '#/components/schemas/Utterance'
+        omitted:
+          type: integer
+        siblings:
+          type: array
+          items:
+            $ref: '#/components/schemas/Approval'
+        metadata:
+          type: object
+      required:
+      - description
+      - parameters
+      - defaults
+      - conversation
+      - omitted
+      - siblings
+      - metadata
     ApprovalRequestedData:
       title: ApprovalRequestedData
       type: object
@@ -4019,6 +4364,16 @@ components:
           type: string
         digest:
           type: string
+        rule:
+          anyOf:
+          - type: string
+          - type: 'null'
+        policy_version:
+          anyOf:
+          - type: integer
+          - type: 'null'
+        quorum:
+          type: integer
         expires_at:
           anyOf:
           - type: string
@@ -4031,6 +4386,9 @@ components:
       - kind
       - tool
       - digest
+      - rule
+      - policy_version
+      - quorum
       - expires_at
     ApprovalSettledData:
       title: ApprovalSettledData
@@ -4059,6 +4417,14 @@ components:
           type: string
         digest:
           type: string
+        rule:
+          anyOf:
+          - type: string
+          - type: 'null'
+        policy_version:
+          anyOf:
+          - type: integer
+          - type: 'null'
         decided_by:
           type: array
           items:
@@ -4071,6 +4437,8 @@ components:
       - kind
       - tool
       - digest
+      - rule
+      - policy_version
       - decided_by
     ApprovalVotedData:
       title: ApprovalVotedData
@@ -4099,7 +4467,19 @@ components:
           type: string
         digest:
           type: string
+        rule:
+          anyOf:
+          - type: string
+          - type: 'null'
+        policy_version:
+          anyOf:
+          - type: integer
+          - type: 'null'
         approve:
+          type: boolean
+        always:
+          type: boolean
+        standing:
           type: boolean
       required:
       - run_id
@@ -4109,10 +4489,15 @@ components:
       - kind
       - tool
       - digest
+      - rule
+      - policy_version
       - approve
+      - always
+      - standing
     Approve:
       title: Approve
-      description: With `digest`, the vote counts only for that exact call. The model never reads `comment`.
+      description: With `digest`, the vote counts only for that exact call. The model never reads `comment`. `always`
+        casts the same vote on the run's other calls to this tool, pending or later.
       type: object
       properties:
         comment:
@@ -4129,6 +4514,9 @@ components:
             pattern: ^(?!\s)[^\x00-\x1f\x7f\ud800-\udfff]*(?<!\s)$
           - type: 'null'
           default: null
+        always:
+          type: boolean
+          default: false
       required: []
       additionalProperties: false
     Blocker:
@@ -4915,6 +5303,38 @@ components:
       - lease
       - snapshot
       additionalProperties: false
+    Policy:
+      title: Policy
+      description: Version 0 is the empty policy that a new service starts with.
+      type: object
+      properties:
+        version:
+          type: integer
+        rules:
+          type: array
+          items:
+            $ref: '#/components/schemas/Rule'
+        author:
+          anyOf:
+          - type: string
+          - type: 'null'
+          default: null
+        created_at:
+          anyOf:
+          - type: string
+          - type: 'null'
+          default: null
+      required:
+      - version
+      - rules
+    PolicyData:
+      title: PolicyData
+      type: object
+      properties:
+        version:
+          type: integer
+      required:
+      - version
     Problem:
       title: Problem
       description: An error. Some codes add members of their own, such as `blockers`.
@@ -4969,6 +5389,9 @@ components:
             pattern: ^(?!\s)[^\x00-\x1f\x7f\ud800-\udfff]*(?<!\s)$
           - type: 'null'
           default: null
+        always:
+          type: boolean
+          default: false
         message:
           anyOf:
           - type: string
@@ -5028,6 +5451,72 @@ components:
           maximum: 2592000
           default: 86400
       required: []
+      additionalProperties: false
+    Rule:
+      title: Rule
+      description: '`when` is CEL. `quorum`, `groups` and `expires_in_seconds` go with `review`; `message` with
+        `reject`.'
+      type: object
+      properties:
+        name:
+          type: string
+          maxLength: 200
+          minLength: 1
+          pattern: ^(?!\s)[^\x00-\x1f\x7f\ud800-\udfff]*(?<!\s)$
+        when:
+          type: string
+          maxLength: 2000
+          minLength: 1
+        action:
+          enum:
+          - approve
+          - reject
+          - review
+        quorum:
+          type: integer
+          minimum: 1
+          maximum: 100
+          default: 1
+        groups:
+          type: array
+          items:
+            type: string
+            maxLength: 200
+            minLength: 1
+            pattern: ^(?!\s)[^\x00-\x1f\x7f\ud800-\udfff]*(?<!\s)$
+          maxItems: 100
+          default: []
+        expires_in_seconds:
+          anyOf:
+          - type: number
+            exclusiveMinimum: 0
+            maximum: 316224000
+          - type: 'null'
+          default: null
+        message:
+          anyOf:
+          - type: string
+            maxLength: 2000
+            pattern: ^[^\x00\ud800-\udfff]*$
+          - type: 'null'
+          default: null
+      required:
+      - name
+      - when
+      - action
+      additionalProperties: false
+    Rules:
+      title: Rules
+      description: 'In order: the first that matches applies. With no match, one reviewer decides.'
+      type: object
+      properties:
+        rules:
+          type: array
+          items:
+            $ref: '#/components/schemas/Rule'
+          maxItems: 500
+      required:
+      - rules
       additionalProperties: false
     Run:
       title: Run
@@ -5663,8 +6152,81 @@ components:
           default: null
       required: []
       additionalProperties: false
+    Trial:
+      title: Trial
+      description: 'What a draft would have done to one past approval. `disagrees`: people decided the opposite.'
+      type: object
+      properties:
+        approval_id:
+          type: string
+        tool:
+          type: string
+        status:
+          enum:
+          - approved
+          - cancelled
+          - expired
+          - pending
+          - rejected
+        decided_by:
+          type: array
+          items:
+            type: string
+        action:
+          enum:
+          - approve
+          - reject
+          - review
+        rule:
+          anyOf:
+          - type: string
+          - type: 'null'
+        error:
+          anyOf:
+          - type: string
+          - type: 'null'
+        disagrees:
+          type: boolean
+      required:
+      - approval_id
+      - tool
+      - status
+      - decided_by
+      - action
+      - rule
+      - error
+      - disagrees
+    Trials:
+      title: Trials
+      type: object
+      properties:
+        items:
+          type: array
+          items:
+            $ref: '#/components/schemas/Trial'
+      required:
+      - items
+    Utterance:
+      title: Utterance
+      description: '`role` is a message''s role, or `call`, `result`, `summary`, or `delegation` for what a sub-agent
+        was asked.'
+      type: object
+      properties:
+        role:
+          type: string
+        text:
+          type: string
+        tool:
+          anyOf:
+          - type: string
+          - type: 'null'
+          default: null
+      required:
+      - role
+      - text
     Vote:
       title: Vote
+      description: A `standing` vote was cast by the service, on the voter's earlier `always`.
       type: object
       properties:
         voter:
@@ -5673,6 +6235,10 @@ components:
           type: boolean
         created_at:
           type: string
+        always:
+          type: boolean
+        standing:
+          type: boolean
         comment:
           anyOf:
           - type: string
@@ -5687,6 +6253,8 @@ components:
       - voter
       - approve
       - created_at
+      - always
+      - standing
     Webhook:
       title: Webhook
       description: '`url` is shown without its query. `secret` is given once, on creation or rotation.'

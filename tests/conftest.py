@@ -70,7 +70,8 @@ async def service(shared_server):
     await service.http.aclose()
     for type, data in await service.sql("SELECT type, data FROM events"):  # each is as openapi.yaml describes it
         assert msgspec.to_builtins(msgspec.json.decode(data, type=DATA[type])) == json.loads(data)
-    assert '"level": "error"' not in shared_server.log[logged:]
+    errors = [line for line in shared_server.log[logged:].splitlines() if '"level": "error"' in line]
+    assert not errors, errors[0][-600:]
 
 
 @pytest.fixture

@@ -7,7 +7,7 @@ import pytest
 from click.testing import CliRunner
 
 from sayso.cli import main
-from tests.support.server import ROOT, SAYSO, command, environment, eventually
+from tests.support.server import ROOT, SAYSO, command, environment, eventually, snapshot
 from tests.support.shapes import refund_call
 
 
@@ -85,7 +85,7 @@ sayso.register(Agent("support", model=model_at({url!r}, "scripted"), tools=[refu
 async def test_a_worker_keeps_to_its_concurrency_and_stops_gracefully(service, model, ledger, tmp_path, grace, then):
     model.scripts["scripted"] = [[refund_call()]]
     (tmp_path / "app.py").write_text(APP.format(root=str(ROOT), ledger=str(ledger.path), url=model.url))
-    runs = [await service.ready() for _ in range(3)]
+    runs = [await service.ready(snapshot=snapshot(sdk="0.24.0")) for _ in range(3)]
     arguments = [*SAYSO, "worker", "app:sayso", "--concurrency", "2", "--grace", str(grace)]
     with subprocess.Popen(arguments, cwd=tmp_path, env=environment(url=service.url, key=service.worker.key)) as worker:
         try:

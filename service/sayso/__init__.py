@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING, Any
 
 from sayso.errors import ApiError, LeaseLost, SaysoError, SessionBusy, Unreachable
 from sayso.wire.approvals import Approval
+from sayso.wire.policy import Rule
 from sayso.wire.runs import Run
 
 if TYPE_CHECKING:
@@ -18,6 +19,7 @@ __all__ = [
     "Compaction",
     "ContextCodec",
     "LeaseLost",
+    "Rule",
     "Run",
     "Sayso",
     "SaysoError",

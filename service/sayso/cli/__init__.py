@@ -4,7 +4,7 @@ from typing import Any
 
 import click
 
-from sayso.cli import approvals, events, keys, processes, runs, sessions, webhooks
+from sayso.cli import approvals, events, keys, policy, processes, runs, sessions, webhooks
 from sayso.errors import SaysoError
 from sayso.text import visible
 
@@ -35,3 +35,4 @@ main.add_command(runs.runs)
 main.add_command(sessions.sessions)
 main.add_command(events.events)
 main.add_command(webhooks.webhooks)
+main.add_command(policy.policy)

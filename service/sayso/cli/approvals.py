@@ -8,6 +8,7 @@ from sayso.wire.approvals import Approval, ApprovalStatus
 
 _comment = click.option("--comment", help="For the record. The model does not read it.")
 _digest = click.option("--digest", help="Vote only if the call still has this digest.")
+_always = click.option("--always", is_flag=True, help="The same for the run's other calls to this tool.")
 
 
 def show_list(found: list[Approval]) -> None:
@@ -27,11 +28,13 @@ def _show(a: Approval) -> None:
     facts(requested_by=a.requested_by, tool=f"{a.tool} ({a.kind})", namespace=a.namespace, server=a.server)
     facts(warning=a.arguments_error, arguments=a.arguments_raw if a.arguments is None else a.arguments)
     facts(server_claims=a.annotations, digest=a.digest, votes="\n".join(votes))
+    facts(rule=a.rule, rule_error=a.rule_error, quorum=a.quorum if a.quorum > 1 else None, groups=", ".join(a.groups))
     facts(created=when(a.created_at), expires=when(a.expires_at))
 
 
 def _voted(a: Approval) -> None:
-    say(f"{a.id} ({a.tool}) is {a.status}.")
+    progress = f", with {len(a.votes)} of {a.quorum} approvals" if a.status == "pending" else ""
+    say(f"{a.id} ({a.tool}) is {a.status}{progress}.")
 
 
 @click.group()
@@ -63,6 +66,7 @@ async def show(client: Client, approval_id: str) -> Approval:
 @click.argument("approval_id")
 @_comment
 @_digest
+@_always
 @api(_voted)
 async def approve(client: Client, approval_id: str, **vote: Any) -> Approval:
     """Approve a call."""
@@ -74,6 +78,7 @@ async def approve(client: Client, approval_id: str, **vote: Any) -> Approval:
 @click.option("--message", "-m", help="The reason that the model reads.")
 @_comment
 @_digest
+@_always
 @api(_voted)
 async def reject(client: Client, approval_id: str, **vote: Any) -> Approval:
     """Reject a call."""

@@ -3,10 +3,11 @@ from datetime import datetime
 from typing import Any, Literal, Self, TypeVar
 
 from sayso.client.transport import Transport, path
-from sayso.wire.approvals import Approval, ApprovalStatus, Approve, Reject
+from sayso.wire.approvals import Approval, ApprovalContext, ApprovalStatus, Approve, Reject
 from sayso.wire.base import Page
 from sayso.wire.events import Event
 from sayso.wire.keys import Key, NewKey, Role
+from sayso.wire.policy import Policy, Rule, Rules, Trial, Trials
 from sayso.wire.runs import Cancel, Resolve, Run, RunStatus
 from sayso.wire.sessions import Session
 from sayso.wire.steps import Step
@@ -59,14 +60,25 @@ class Client:
     async def get_approval(self, approval_id: str) -> Approval:
         return await self._send("GET", path("approvals", approval_id), Approval)
 
-    async def approve(self, approval_id: str, *, comment: str | None = None, digest: str | None = None) -> Approval:
-        vote = Approve(comment, digest)
+    async def get_approval_context(self, approval_id: str) -> ApprovalContext:
+        return await self._send("GET", path("approvals", approval_id, "context"), ApprovalContext)
+
+    async def approve(
+        self, approval_id: str, *, comment: str | None = None, digest: str | None = None, always: bool = False
+    ) -> Approval:
+        vote = Approve(comment, digest, always)
         return await self._send("POST", path("approvals", approval_id, "approve"), Approval, vote, repeats_safely=True)
 
     async def reject(
-        self, approval_id: str, *, message: str | None = None, comment: str | None = None, digest: str | None = None
+        self,
+        approval_id: str,
+        *,
+        message: str | None = None,
+        comment: str | None = None,
+        digest: str | None = None,
+        always: bool = False,
     ) -> Approval:
-        vote = Reject(comment, digest, message=message)
+        vote = Reject(comment, digest, always, message)
         return await self._send("POST", path("approvals", approval_id, "reject"), Approval, vote, repeats_safely=True)
 
     def list_runs(
@@ -108,6 +120,16 @@ class Client:
         """With `follow`, the iterator never ends: it waits for new events."""
         filters = {"run_id": run_id, "type": type, "actor": actor, "since": since, "until": until}
         return self._all(path("events"), Page[Event], **filters, wait=30 if follow else None)
+
+    async def get_policy(self, version: int | None = None) -> Policy:
+        return await self._send("GET", path("policy"), Policy, query={"version": version})
+
+    async def put_policy(self, rules: Sequence[Rule]) -> Policy:
+        return await self._send("PUT", path("policy"), Policy, Rules(list(rules)))
+
+    async def test_policy(self, rules: Sequence[Rule], *, limit: int = 1000) -> list[Trial]:
+        draft = Rules(list(rules))
+        return (await self._send("POST", path("policy", "test"), Trials, draft, query={"limit": limit})).items
 
     async def create_webhook(
         self, url: str, *, events: Sequence[str] | None = None, agents: Sequence[str] | None = None

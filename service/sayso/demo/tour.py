@@ -16,7 +16,7 @@ from sayso.demo.model import ScriptedServer
 from sayso.errors import ApiError
 from sayso.server.serve import serving
 from sayso.settings import Settings
-from sayso.store import keys
+from sayso.store import keys, sign_ins
 from sayso.store.db import Store
 from sayso.text import visible
 from sayso.wire.base import Object
@@ -38,8 +38,10 @@ def _show_pause(run: Run) -> None:
         click.echo(f"  {each.id}  {each.tool} ({each.kind})  {each.arguments_raw}")
 
 
-def _show_how_to_decide(run: Run, url: str, key: str | None) -> None:
-    _heading("Decide each call from another terminal (or end the URL in /reject):")
+def _show_how_to_decide(run: Run, url: str, key: str, token: str) -> None:
+    _heading("Decide in the inbox. This link signs you in, once:")
+    click.echo(f"  {url}/signin?token={token}")
+    _heading("Or from another terminal (end the URL in /reject to refuse):")
     for each in run.approvals:
         click.echo(f"  curl -X POST -H 'Authorization: Bearer {key}' {url}/v1/approvals/{each.id}/approve")
 
@@ -64,7 +66,8 @@ async def run(dsn: str, settings: Settings, port: int, auto: bool) -> bool:
         store = await stack.enter_async_context(Store.open(dsn, settings))
         async with store.write() as tx:
             worker_key = (await keys.create(tx, NewKey("demo-worker", "worker"))).key
-            admin_key = (await keys.create(tx, NewKey("demo-reviewer", "admin"))).key
+            admin_key = (await keys.create(tx, NewKey("demo-reviewer", "admin"))).key or ""
+            token = await sign_ins.create(tx, admin_key, one_time=True)
         url = await stack.enter_async_context(serving(store, "127.0.0.1", port))
         scripted = stack.enter_context(ScriptedServer(shop.answer))
         openai = await stack.enter_async_context(AsyncOpenAI(base_url=scripted.url, api_key="scripted"))
@@ -93,7 +96,7 @@ async def run(dsn: str, settings: Settings, port: int, auto: bool) -> bool:
             for each in run.approvals:
                 await reviewer.approve(each.id, digest=each.digest)
         else:
-            _show_how_to_decide(run, url, admin_key)
+            _show_how_to_decide(run, url, admin_key, token)
 
         run = await sayso.wait(run.id)
         if run.status == "cancelled":
@@ -106,4 +109,7 @@ async def run(dsn: str, settings: Settings, port: int, auto: bool) -> bool:
         click.echo(f"  Agent: {visible(str(run.output or run.error))}")
         before, after = await reviewer.get_session(_SESSION), await sayso.compact(agent, _SESSION)
         _heading(f"Every call has its output, so compaction is done: {before.length} items became {after.length}.")
+        if not auto:
+            _heading(f"The timeline is at {url}/runs/{run.id}. Ctrl-C ends the demo.")
+            await asyncio.Future()
         return run.status == "completed"

@@ -9,7 +9,7 @@ from litestar.datastructures import State
 from litestar.static_files import create_static_files_router
 
 from sayso.errors import ApiError
-from sayso.server import problems
+from sayso.server import inbox, problems
 from sayso.server.http import Http, JsonResponse, Service
 from sayso.server.routes import api, service
 from sayso.wire.base import MAX_BODY_BYTES
@@ -30,7 +30,7 @@ def create_app(shared: Service | None = None) -> Litestar:
     """Without `shared`, the app can only describe itself."""
     static = create_static_files_router("/static", [Path(__file__).parent / "static"])
     return Litestar(
-        [api, service.router, static],
+        [api, service.router, inbox.router, static],
         request_class=Http,
         response_class=JsonResponse,
         request_max_body_size=MAX_BODY_BYTES,

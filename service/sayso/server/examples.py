@@ -9,6 +9,7 @@ from sayso.wire.approvals import Approval, Approve, Decision, Reject
 from sayso.wire.base import Page
 from sayso.wire.events import Event
 from sayso.wire.keys import Key, NewKey
+from sayso.wire.policy import Rule, Rules
 from sayso.wire.runs import (
     Cancel,
     Claim,
@@ -69,6 +70,11 @@ _approval = Approval(
     execution="not_started",
     votes=[],
     decided_by=[],
+    quorum=1,
+    groups=[],
+    rule=None,
+    rule_error=None,
+    policy_version=0,
     requested_by="storefront",
     created_at=_AT,
     expires_at=None,
@@ -120,6 +126,7 @@ _SINGLE = (
     NewWebhook("https://example.com/hooks/sayso", ["run.*"]),
     Webhook("whk_19bc0f6d1c7", "webhook", "https://example.com/hooks/sayso", ["run.*"], None, True, _AT),
     Rotation(3600),
+    Rules([Rule("large refunds", 'tool == "refund" && args.cents > 10000', "review", 2, ["finance"])]),
     Enabling(resend_failed=True),
     NewKey("finance-desk", "reviewer", ["finance"]),
     Key("finance-desk", "reviewer", ["finance"], None, _AT, None, None, "sayso_example"),

@@ -2,6 +2,7 @@
 
 import asyncio
 import hashlib
+import re
 import time
 from collections.abc import Awaitable, Callable
 from dataclasses import dataclass, field
@@ -16,7 +17,7 @@ from sayso.errors import ApiError
 from sayso.server.waker import Waker
 from sayso.store import keys, replies
 from sayso.store.db import Caller, Store, Tx
-from sayso.wire.base import MAX_PAGE, MAX_WAIT, Object, encode, parse
+from sayso.wire.base import MAX_PAGE, MAX_WAIT, Object, encode, member, parse
 
 P = ParamSpec("P")
 R = TypeVar("R")
@@ -59,15 +60,9 @@ class Http(Request[Any, Any, Any]):
     def caller(self) -> Caller:
         return cast(Caller, self.scope["user"])
 
-    async def authenticate(self) -> None:
-        scheme, _, secret = self.headers.get("authorization", "").strip().partition(" ")
-        if scheme.lower() != "bearer" or not secret.strip():
-            raise ApiError("unauthorized", "Send a key as `Authorization: Bearer KEY`. `sayso keys create` makes one.")
+    async def look_up(self, key: str) -> Caller | None:
         async with self.service.store.read() as tx:
-            caller = await keys.authenticate(tx, secret.strip())
-        if caller is None:
-            raise ApiError("unauthorized", "This key is unknown, or has been rotated or revoked.")
-        self.scope["user"], self.scope["auth"] = caller, secret.strip()
+            return await keys.authenticate(tx, key)
 
     async def body(self) -> bytes:
         """No body reads as an empty object, so that its missing fields are named."""
@@ -77,9 +72,10 @@ class Http(Request[Any, Any, Any]):
         """The body as the handler's `data`, with no coercion between types."""
         wanted = self.route_handler.parsed_fn_signature.parameters["data"].annotation
         try:
-            return msgspec.convert(await self.compute(parse, await self.body()), wanted)
+            value = await self.compute(parse, await self.body())
+            return msgspec.convert(value, wanted)
         except msgspec.ValidationError as error:
-            raise ApiError("invalid_request", f"The body is not valid: {_plainly(str(error))}.") from None
+            raise ApiError("invalid_request", f"The body is not valid: {_plainly(str(error), value)}.") from None
         except ValueError as error:
             raise ApiError("invalid_request", f"The body cannot be read as JSON: {error}.") from None
 
@@ -97,7 +93,7 @@ class Http(Request[Any, Any, Any]):
 
     async def write(self, work: Work[P, R], *args: P.args, **kwargs: P.kwargs) -> R:
         """One transaction. With an Idempotency-Key, or on a route that ends a leg, a repeat gets the first result."""
-        key = self.idempotency_key
+        key = self.idempotency_key if "auth" in self.scope else None
         if key is None and not self.route_handler.opt.get("ends_leg"):
             async with self.service.store.write(self.caller) as tx:
                 return await work(tx, *args, **kwargs)
@@ -131,7 +127,7 @@ class Http(Request[Any, Any, Any]):
                     await waiter.sleep(min(left, waker.poll_seconds))
                     if gone.done() or waker.draining:  # a run leased to nobody would wait out its lease
                         break
-                    await self.authenticate()
+                    await self.scope["state"]["identify"](self)  # the key may have been revoked meanwhile
                     result = await look()
                 return result
             finally:
@@ -154,9 +150,14 @@ def moment(name: str, text: str | None) -> datetime | None:
     raise ApiError("invalid_request", f"`{name}` must be a date, or a time with its offset, as in 2026-01-15T09:30Z.")
 
 
-def _plainly(message: str) -> str:
-    if not message.startswith("Expected `str` matching regex"):
-        return message
-    place = message.rpartition(" - at ")[2]
-    slash = ", no slash" if "[^/" in message else ""
-    return f"{place} must have no control character{slash} and no space at either end"
+def _plainly(message: str, body: Any) -> str:
+    if message.startswith("Expected `str` matching regex"):
+        slash = ", no slash" if "[^/" in message else ""
+        message = f"{message.rpartition(' - at ')[2]} must have no control character{slash} and no space at either end"
+    # An entry of a list is easier to find by its name than by its number.
+    if (place := re.search(r"`\$\.(\w+)\[(\d+)\][^`]*`[^`]*$", message)) and isinstance(
+        entries := member(body, place[1]), list
+    ):
+        name = member(dict(enumerate(entries)).get(int(place[2])), "name")
+        message += f" (in {name!r})" if name else ""
+    return message

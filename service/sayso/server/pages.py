@@ -1,18 +1,63 @@
 """Jinja, for the pages that people read."""
 
 import json
+from datetime import UTC, datetime
+from itertools import groupby
 from typing import Any
 
 import jinja2
+from markupsafe import Markup
+
+from sayso.text import is_hidden, visible
+from sayso.wire.approvals import Approval
+
+
+def _marked(text: str) -> Markup:
+    """Text with each hidden character shown as a badge, which no ordinary text can imitate."""
+    parts = groupby(text, key=lambda char: char not in "\n\t" and is_hidden(char))
+    badge = Markup('<mark title="A hidden character">U+{:04X}</mark>')
+    return Markup().join(
+        Markup().join(badge.format(ord(char)) for char in chars) if hidden else "".join(chars)
+        for hidden, chars in parts
+    )
+
+
+def _finalize(value: Any) -> Any:
+    """Whatever a template prints, and wherever, hides nothing and cannot turn its neighbours round."""
+    return visible(value, keep="\n\t") if type(value) is str else value
+
+
+def _ago(moment: datetime) -> str:
+    """As `sayso.js` writes it."""
+    seconds = (datetime.now(UTC) - moment).total_seconds()
+    size, unit = next((each for each in ((86400, "d"), (3600, "h"), (60, "min")) if abs(seconds) >= each[0]), (1, "s"))
+    return f"{abs(seconds) // size:.0f} {unit} ago" if seconds > -1 else f"in {abs(seconds) // size:.0f} {unit}"
+
+
+def standing(approval: Approval) -> str:
+    """Where an approval stands, in a few words."""
+    if approval.status != "pending":
+        return approval.status.capitalize() + (f" by {', '.join(approval.decided_by)}" if approval.decided_by else "")
+    groups = f" from {', '.join(approval.groups)}" if approval.groups else ""
+    return (
+        f"{len(approval.votes)} of {approval.quorum} approvals{groups}" if approval.quorum > 1 or groups else "Pending"
+    )
+
 
 _environment = jinja2.Environment(
     loader=jinja2.PackageLoader("sayso.server"),
     autoescape=True,
+    finalize=_finalize,
     trim_blocks=True,
     lstrip_blocks=True,
     auto_reload=False,
 )
-_environment.filters["pretty"] = lambda value: json.dumps(value, indent=2, ensure_ascii=False)
+_environment.filters |= {
+    "pretty": lambda value: json.dumps(value, indent=2, ensure_ascii=False),
+    "marked": _marked,
+    "ago": _ago,
+    "standing": standing,
+}
 
 
 def render(template: str, **values: Any) -> str:

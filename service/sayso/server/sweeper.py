@@ -6,7 +6,7 @@ from collections.abc import Awaitable, Callable
 
 import structlog
 
-from sayso.store import events, offers, recovery, replies, votes
+from sayso.store import events, offers, recovery, replies, sign_ins, votes
 from sayso.store.db import OUTAGE, Store, Tx
 
 log = structlog.get_logger()
@@ -41,6 +41,7 @@ async def sweep(store: Store) -> None:
                     await events.place(tx)
                     await replies.forget_old(tx)
                     await offers.forget_old(tx)
+                    await sign_ins.forget_old(tx)
         except OUTAGE as error:
             up_since = time.monotonic()
             log.warning("database_unavailable", error=repr(error))

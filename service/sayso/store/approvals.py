@@ -1,13 +1,12 @@
-"""Approvals: creating and reading them. `votes.py` settles them."""
+"""Approvals: reading them. `intake.py` creates them and `votes.py` settles them."""
 
-from collections.abc import Sequence
+import json
 
 import msgspec
 
 from sayso.errors import not_found
-from sayso.store.db import Row, Tx, new_id
+from sayso.store.db import Row, Tx
 from sayso.store.listing import Window, page
-from sayso.text import label
 from sayso.wire.approvals import Approval, Execution, Vote
 from sayso.wire.base import Object, Page
 from sayso.wire.calls import Call
@@ -16,7 +15,7 @@ from sayso.wire.calls import Call
 SELECT = """
 SELECT a.*, r.requested_by,
        s.id AS step_id, s.finished_at, s.raised, s.resolution, s.lease = r.lease AS in_flight,
-       ARRAY(SELECT (voter, approve, created_at, note) FROM votes
+       ARRAY(SELECT (voter, note, approve, created_at, always, standing) FROM votes
              WHERE approval_id = a.id ORDER BY created_at) AS votes
 FROM approvals a JOIN runs r ON r.id = a.run_id LEFT JOIN steps s ON s.approval_id = a.id
 """
@@ -31,7 +30,10 @@ def call_of(tx: Tx, row: Row) -> Call:
 
 def facts(row: Row) -> Object:
     """What an event says about an approval."""
-    return {"approval_id": row["id"], "kind": row["kind"], "tool": row["tool"], "digest": row["digest"]}
+    return {
+        "approval_id": row["id"],
+        **{name: row[name] for name in ("kind", "tool", "digest", "rule", "policy_version")},
+    }
 
 
 def _execution(row: Row) -> Execution:
@@ -46,8 +48,10 @@ def approval_of(tx: Tx, row: Row) -> Approval:
     call = call_of(tx, row)
     arguments, error = call.arguments() if row["call"] else (None, None)
     own = ("id", "run_id", "leg", "position", "digest", "status", "decided_by", "requested_by")
+    asked = ("quorum", "rule", "rule_error", "policy_version")
     return Approval(
-        **{name: row[name] for name in (*own, "created_at", "expires_at", "settled_at")},
+        **{name: row[name] for name in (*own, *asked, "created_at", "expires_at", "settled_at")},
+        groups=sorted({group for groups in json.loads(row["group_sets"]) for group in groups}),
         kind=call.kind,
         call_id=call.call_id,
         agent=call.agent,
@@ -60,23 +64,10 @@ def approval_of(tx: Tx, row: Row) -> Approval:
         annotations=call.annotations,
         execution=_execution(row),
         votes=[
-            Vote(voter, approve, at, **(tx.vault.unpack(note, "votes.note", row["id"], voter) or {}))
-            for voter, approve, at, note in row["votes"]
+            Vote(voter, *vote, **(tx.vault.unpack(note, "votes.note", row["id"], voter) or {}))
+            for voter, note, *vote in row["votes"]
         ],
     )
-
-
-async def create(tx: Tx, run: Row, calls: Sequence[Call], expires_in: float | None) -> None:
-    for position, call in enumerate(calls):
-        id = new_id("apr")
-        row = await tx.one(
-            """INSERT INTO approvals (id, run_id, leg, position, kind, agent, tool, digest, call, expires_at)
-               VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $9, now() + make_interval(secs => $10))
-               RETURNING id, kind, tool, digest, expires_at""",
-            *(id, run["id"], run["leg"], position, call.kind, label(call.agent), label(call.tool)),
-            *(call.digest, tx.vault.pack(call, "approvals.call", id), expires_in),
-        )
-        tx.emit("approval.requested", run, **facts(row), expires_at=row["expires_at"])
 
 
 async def row_of(tx: Tx, id: str) -> Row:
@@ -94,10 +85,10 @@ async def rows_of_run(tx: Tx, run_id: str) -> list[Row]:
     return await tx.db.fetch(f"{SELECT} WHERE a.run_id = $1 ORDER BY a.leg, a.position", run_id)
 
 
-async def of_latest_pause(tx: Tx, run: Row) -> list[Approval]:
-    if not run["leg"]:
+async def of_pause(tx: Tx, run_id: str, leg: int) -> list[Approval]:
+    if not leg:
         return []
-    rows = await tx.db.fetch(f"{SELECT} WHERE a.run_id = $1 AND a.leg = $2 ORDER BY a.position", run["id"], run["leg"])
+    rows = await tx.db.fetch(f"{SELECT} WHERE a.run_id = $1 AND a.leg = $2 ORDER BY a.position", run_id, leg)
     return [approval_of(tx, row) for row in rows]
 
 

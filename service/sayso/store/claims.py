@@ -88,7 +88,7 @@ async def describe(tx: Tx, run: Row, lease: str, journal: bool) -> Claim:
 
 def _decision(tx: Tx, row: Row) -> Decision:
     call, approval = approvals.call_of(tx, row), approvals.approval_of(tx, row)
-    message = next((vote.message for vote in approval.votes if not vote.approve), None)
+    message = next((vote.message for vote in approval.votes if not vote.approve), row["rule_message"])
     if approval.status == "expired":
         message = "The request expired: nobody approved it before its deadline."
     return Decision(

@@ -8,7 +8,7 @@ from typing import Self
 import msgspec
 
 from sayso.errors import ApiError
-from sayso.store import approvals, closing, runs, sessions, steps
+from sayso.store import approvals, closing, intake, runs, sessions, steps
 from sayso.store.db import Row, Tx, new_id
 from sayso.store.history import History
 from sayso.text import label
@@ -122,9 +122,7 @@ async def start(tx: Tx, body: Start) -> Started:
 async def _open_interruption(tx: Tx, run: Row, body: Submit | Pause, interruption: Interruption) -> Run:
     await _commit_items(tx, run, body.items)
     await _save_start(tx, run, {"memo": body.memo}, interruption.text)
-    expires_in = body.expires_in_seconds or runs.details_of(tx, run).get("expires_in_seconds")
-    await approvals.create(tx, run, interruption.calls, expires_in)
-    return await runs.view(tx, run)
+    return await runs.view(tx, await intake.admit(tx, run, interruption.calls, body.expires_in_seconds))
 
 
 async def submit(tx: Tx, body: Submit, interruption: Interruption) -> Run:

@@ -34,8 +34,8 @@ async def lock_leased(tx: Tx, id: str, lease: str) -> Row:
     return run
 
 
-def details_of(tx: Tx, run: Row) -> Object:
-    return tx.vault.unpack(run["details"], "runs.details", run["id"]) or {}
+def details_of(tx: Tx, id: str, stored: bytes | None) -> Object:
+    return tx.vault.unpack(stored, "runs.details", id) or {}
 
 
 def outcome_of(tx: Tx, run: Row) -> Object:
@@ -49,8 +49,8 @@ async def view(tx: Tx, run: Row, *, explain: bool = False) -> Run:
     return Run(
         **{name: run[name] for name in _COLUMNS},
         **outcome_of(tx, run),
-        metadata=details_of(tx, run).get("metadata", {}),
-        approvals=await approvals.of_latest_pause(tx, run),
+        metadata=details_of(tx, run["id"], run["details"]).get("metadata", {}),
+        approvals=await approvals.of_pause(tx, run["id"], run["leg"]),
         waiting=await offers.why_waiting(tx, run) if explain and run["status"] == "ready" else None,
     )
 

@@ -20,7 +20,7 @@ async def _blockers(tx: Tx, groups: list[Group], run: Row | None) -> list[Blocke
     ]
     if run is None:
         return blockers
-    for approval in await approvals.of_latest_pause(tx, run):
+    for approval in await approvals.of_pause(tx, run["id"], run["leg"]):
         same = (b for b in blockers if b.call_id == approval.call_id and b.tool in (None, approval.tool))
         # A held call, a sub-agent's, or one whose history is kept elsewhere, has no group here.
         if (blocker := next((each for each in same if each.approval_id is None), None)) is None:

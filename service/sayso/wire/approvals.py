@@ -11,10 +11,14 @@ Execution = Literal["not_started", "started", "finished", "failed", "unknown"]
 
 
 class Approve(Body, frozen=True):
-    """With `digest`, the vote counts only for that exact call. The model never reads `comment`."""
+    """With `digest`, the vote counts only for that exact call. The model never reads `comment`.
+
+    `always` casts the same vote on the run's other calls to this tool, pending or later.
+    """
 
     comment: Words | None = None
     digest: Name | None = None
+    always: bool = False
 
 
 class Reject(Approve, frozen=True):
@@ -24,9 +28,13 @@ class Reject(Approve, frozen=True):
 
 
 class Vote(Struct):
+    """A `standing` vote was cast by the service, on the voter's earlier `always`."""
+
     voter: str
     approve: bool
     created_at: datetime
+    always: bool
+    standing: bool
     comment: str | None = None
     message: str | None = None
 
@@ -57,10 +65,35 @@ class Approval(Struct, kw_only=True):
     execution: Execution
     votes: list[Vote]
     decided_by: list[str]
+    quorum: int
+    groups: list[str]
+    rule: str | None
+    rule_error: str | None
+    policy_version: int | None
     requested_by: str | None
     created_at: datetime
     expires_at: datetime | None
     settled_at: datetime | None
+
+
+class Utterance(Struct):
+    """`role` is a message's role, or `call`, `result`, `summary`, or `delegation` for what a sub-agent was asked."""
+
+    role: str
+    text: str
+    tool: str | None = None
+
+
+class ApprovalContext(Struct):
+    """`defaults` are parameters that the call leaves out. `omitted` counts entries before `conversation`."""
+
+    description: str | None
+    parameters: Object | None
+    defaults: Object
+    conversation: list[Utterance]
+    omitted: int
+    siblings: list[Approval]
+    metadata: Object
 
 
 class Decision(Struct):

@@ -58,14 +58,19 @@ class ApprovalData(RunData, kw_only=True):
     kind: Kind
     tool: str
     digest: str
+    rule: str | None
+    policy_version: int | None
 
 
 class ApprovalRequestedData(ApprovalData, kw_only=True):
+    quorum: int
     expires_at: datetime | None
 
 
 class ApprovalVotedData(ApprovalData, kw_only=True):
     approve: bool
+    always: bool
+    standing: bool
 
 
 class ApprovalSettledData(ApprovalData, kw_only=True):
@@ -92,6 +97,10 @@ class KeyCreatedData(KeyData):
     agents: list[str] | None
 
 
+class PolicyData(Struct):
+    version: int
+
+
 class WebhookData(Struct):
     webhook_id: str
 
@@ -108,6 +117,7 @@ DATA: dict[str, type[Struct]] = {
     **{f"approval.{each}": ApprovalSettledData for each in ("approved", "rejected", "expired", "cancelled")},
     "session.compacted": SessionCompactedData,
     "session.repaired": SessionData,
+    "policy.updated": PolicyData,
     "key.created": KeyCreatedData,
     **{f"key.{each}": KeyData for each in ("rotated", "revoked")},
     **{f"webhook.{each}": WebhookData for each in ("created", "rotated", "disabled", "enabled", "deleted", "test")},

@@ -23,6 +23,7 @@ STATUS_BY_CODE = {
     "too_large": 413,
     "destination_refused": 422,
     "idempotency_mismatch": 422,
+    "invalid_policy": 422,
     "invalid_snapshot": 422,
     "no_pending_call": 422,
     "unpaired_item": 422,

@@ -2,8 +2,8 @@
 
 from litestar import Router
 
-from sayso.server.routes import approvals, events, keys, runs, sessions, webhooks, workers
+from sayso.server.routes import approvals, events, keys, policy, runs, sessions, webhooks, workers
 
 api = Router(
-    "/v1", route_handlers=[each.router for each in (workers, runs, approvals, sessions, events, webhooks, keys)]
+    "/v1", route_handlers=[each.router for each in (workers, runs, approvals, sessions, events, webhooks, policy, keys)]
 )

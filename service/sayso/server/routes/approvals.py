@@ -3,9 +3,9 @@ from litestar.params import FromPath, FromQuery, JSONBody
 
 from sayso.server.guards import reviewer
 from sayso.server.http import Cursor, Http, Limit
-from sayso.store import approvals, votes
+from sayso.store import approvals, context, votes
 from sayso.store.listing import Window
-from sayso.wire.approvals import Approval, ApprovalStatus, Approve, Reject
+from sayso.wire.approvals import Approval, ApprovalContext, ApprovalStatus, Approve, Reject
 from sayso.wire.base import Page
 
 _YES, _NO = Approve(), Reject()
@@ -31,6 +31,12 @@ async def get_approval(request: Http, approval_id: FromPath[str]) -> Approval:
     return await request.read(approvals.get, approval_id)
 
 
+@get("/{approval_id:str}/context")
+async def get_approval_context(request: Http, approval_id: FromPath[str]) -> ApprovalContext:
+    """Read what surrounds a call. That is its tool, its defaults, the conversation and its siblings."""
+    return await request.read(context.of_approval, approval_id)
+
+
 @post("/{approval_id:str}/approve", status_code=200)
 async def approve_call(request: Http, approval_id: FromPath[str], data: JSONBody[Approve] = _YES) -> Approval:
     """Vote for the call. The same vote again changes nothing."""
@@ -47,5 +53,5 @@ router = Router(
     "/approvals",
     tags=["Approvals"],
     guards=[reviewer],
-    route_handlers=[list_approvals, get_approval, approve_call, reject_call],
+    route_handlers=[list_approvals, get_approval, get_approval_context, approve_call, reject_call],
 )

@@ -1,0 +1,1 @@
+"""Rules, as pure functions: checking them when they are saved, and applying them to a call."""

@@ -1,0 +1,13 @@
+"""The reviewer's pages. They call the same store functions as the API."""
+
+from litestar import Router
+
+from sayso.server.inbox import access, approvals, runs
+
+router = Router(
+    "/",
+    route_handlers=[*access.handlers, *approvals.handlers, *runs.handlers],
+    exception_handlers={Exception: access.show_error},
+    request_max_body_size=256 * 1024,
+    include_in_schema=False,
+)

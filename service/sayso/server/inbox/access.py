@@ -1,0 +1,133 @@
+"""Signing in, and what stands between a cookie and a page."""
+
+import hashlib
+import hmac
+import re
+from dataclasses import dataclass
+from typing import Any, TypeVar, cast
+from urllib.parse import urlencode, urlsplit
+
+import msgspec
+from litestar import Response, get, post
+from litestar.params import FromQuery
+
+from sayso.errors import ApiError
+from sayso.server import pages, problems
+from sayso.server.guards import Guard
+from sayso.server.http import Http
+from sayso.store import sign_ins
+
+T = TypeVar("T")
+
+COOKIE = "sayso"
+
+
+def _csrf_token(request: Http) -> str:
+    return hmac.new(request.cookies.get(COOKIE, "").encode(), b"csrf", hashlib.sha256).hexdigest()
+
+
+def _require_own_page(request: Http) -> None:
+    """A browser says where a form came from. This also covers signing in, which has no token yet."""
+    site, origin = request.headers.get("sec-fetch-site"), request.headers.get("origin")
+    public = urlsplit(request.service.store.settings.public_url or "").netloc
+    own = (request.headers.get("host"), public or None)
+    if site not in ("same-origin", "none") if site else origin and origin.partition("://")[2] not in own:
+        raise ApiError("forbidden", "This form was sent from another site.")
+
+
+@dataclass(frozen=True)
+class SignedIn(Guard):
+    async def identify(self, request: Http) -> None:
+        async with request.service.store.read() as tx:
+            caller = await sign_ins.authenticate(tx, request.cookies.get(COOKIE, ""))
+        if caller is None:
+            raise ApiError("unauthorized", "You are signed out. Reload the page to sign in again.")
+        request.scope["user"] = caller
+        if request.method == "POST":
+            _require_own_page(request)
+            sent = str((await request.form()).get("csrf", ""))
+            if not hmac.compare_digest(sent.encode(), _csrf_token(request).encode()):
+                raise ApiError("forbidden", "This form is out of date. Reload the page and try again.")
+
+
+reviewer = SignedIn(("reviewer", "admin"))
+admin = SignedIn(("admin",))
+
+
+async def form_as(request: Http, type: type[T], **more: Any) -> T:
+    """A form's filled fields as a wire type, under the API's own limits."""
+    form = await request.form()
+    names = (field.name for field in msgspec.structs.fields(cast(Any, type)))
+    given = {name: text for name in names if (text := str(form.get(name, "")).replace("\r\n", "\n").strip())}
+    try:
+        return msgspec.convert(given | more, type, strict=False)
+    except msgspec.ValidationError as error:
+        raise ApiError("invalid_request", f"The form is not valid: {error}.") from None
+
+
+def page(request: Http, template: str, status: int = 200, /, **values: Any) -> Response[str]:
+    html = pages.render(template, caller=request.scope.get("user"), csrf=_csrf_token(request), **values)
+    return Response(html, status_code=status, media_type="text/html")
+
+
+def redirect(path: object) -> Response[str]:
+    """Only ever to a path of this site."""
+    local = isinstance(path, str) and re.fullmatch(r"/(?!/)[\w/?=&%.+~-]*", path, re.ASCII)
+    return Response("", status_code=303, media_type="text/plain", headers={"location": str(path) if local else "/"})
+
+
+def from_script(request: Http) -> bool:
+    return request.headers.get("accept") == "application/json"
+
+
+def show_error(connection: Any, error: Exception) -> Response[Any]:
+    request = cast(Http, connection)
+    if from_script(request):
+        return problems.respond(request, error)
+    refusal = problems.as_refusal(error)
+    if refusal.code == "unauthorized":
+        return redirect("/signin?" + urlencode({"next": request.url.path if request.method == "GET" else "/"}))
+    return page(request, "error.html", refusal.status, problem=problems.body_of(refusal))
+
+
+def _signed_in(request: Http, cookie: str, next: object) -> Response[str]:
+    public = request.service.store.settings.public_url or ""
+    secure = "https" in (request.url.scheme, request.headers.get("x-forwarded-proto"), public.partition(":")[0])
+    response = redirect(next)
+    # Lax, not Strict: a link in a notification must arrive signed in.
+    response.set_cookie(COOKIE, cookie, max_age=sign_ins.HOURS * 3600, httponly=True, samesite="lax", secure=secure)
+    return response
+
+
+@get("/signin")
+async def sign_in_page(request: Http, next: FromQuery[str] = "/", token: FromQuery[str] = "") -> Response[str]:
+    if not token:
+        return page(request, "signin.html", next=next)
+    async with request.service.store.write() as tx:
+        cookie = await sign_ins.redeem(tx, token)
+    if cookie is None:
+        return page(request, "signin.html", 401, next=next, error="That link has been used or has expired.")
+    return _signed_in(request, cookie, next)
+
+
+@post("/signin")
+async def sign_in(request: Http) -> Response[str]:
+    _require_own_page(request)
+    form = await request.form()
+    key, next = str(form.get("key", "")).strip(), form.get("next", "/")
+    if (caller := await request.look_up(key)) is None or caller.role == "worker":
+        error = "A worker key cannot review calls." if caller else "That key is unknown, rotated or revoked."
+        return page(request, "signin.html", 401, next=next, error=error)
+    async with request.service.store.write() as tx:
+        return _signed_in(request, await sign_ins.create(tx, key), next)
+
+
+@post("/signout", guards=[reviewer])
+async def sign_out(request: Http) -> Response[str]:
+    await request.write(sign_ins.end, request.cookies[COOKIE])
+    response = redirect("/signin")
+    response.delete_cookie(COOKIE)
+    return response
+
+
+handlers = (sign_in_page, sign_in, sign_out)

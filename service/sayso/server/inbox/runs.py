@@ -1,0 +1,44 @@
+from litestar import Response, get, post
+from litestar.params import FromPath, FromQuery
+
+from sayso.server.http import Http
+from sayso.server.inbox.access import admin, form_as, page, redirect, reviewer
+from sayso.store import events, legs, recovery, runs, steps
+from sayso.store.listing import Window
+from sayso.wire.base import MAX_PAGE
+from sayso.wire.runs import Cancel, Resolve, RunStatus
+
+
+@get("/runs", guards=[reviewer])
+async def runs_page(
+    request: Http, status: FromQuery[RunStatus | None] = None, cursor: FromQuery[str] = ""
+) -> Response[str]:
+    return page(request, "runs.html", found=await request.read(runs.search, Window(cursor), status), wanted=status)
+
+
+@get("/runs/{run_id:str}", guards=[reviewer])
+async def run_page(request: Http, run_id: FromPath[str]) -> Response[str]:
+    run, window = await request.read(runs.get, run_id), Window(limit=MAX_PAGE)
+    facts = (await request.read(events.search, window, run_id)).items
+    journal = (await request.read(steps.search, run_id, window)).items
+    timeline = (
+        [(each.timestamp, "event", each) for each in facts],
+        [(each.started_at, "step", each) for each in journal],
+    )
+    merged = sorted((entry for part in timeline for entry in part), key=lambda entry: entry[0])
+    return page(request, "run.html", run=run, timeline=merged, cut=MAX_PAGE in (len(facts), len(journal)))
+
+
+@post("/runs/{run_id:str}/resolve", guards=[admin])
+async def resolve_from_page(request: Http, run_id: FromPath[str]) -> Response[str]:
+    await request.write(recovery.resolve, run_id, await form_as(request, Resolve))
+    return redirect(f"/runs/{run_id}")
+
+
+@post("/runs/{run_id:str}/cancel", guards=[reviewer])
+async def cancel_from_page(request: Http, run_id: FromPath[str]) -> Response[str]:
+    await request.write(legs.cancel, run_id, await form_as(request, Cancel))
+    return redirect(f"/runs/{run_id}")
+
+
+handlers = (runs_page, run_page, resolve_from_page, cancel_from_page)

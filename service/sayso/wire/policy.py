@@ -1,0 +1,53 @@
+from datetime import datetime
+from typing import Annotated, Literal
+
+from msgspec import Meta, Struct
+
+from sayso.wire.approvals import ApprovalStatus
+from sayso.wire.base import Body, Name, Seconds
+
+Action = Literal["approve", "reject", "review"]
+
+
+class Rule(Body, frozen=True):
+    """`when` is CEL. `quorum`, `groups` and `expires_in_seconds` go with `review`; `message` with `reject`."""
+
+    name: Name
+    when: Annotated[str, Meta(min_length=1, max_length=2000)]
+    action: Action
+    quorum: Annotated[int, Meta(ge=1, le=100)] = 1
+    groups: Annotated[list[Name], Meta(max_length=100)] = []
+    expires_in_seconds: Seconds | None = None
+    message: Annotated[str, Meta(max_length=2000, pattern=r"^[^\x00\ud800-\udfff]*$")] | None = None
+
+
+class Rules(Body, frozen=True):
+    """In order: the first that matches applies. With no match, one reviewer decides."""
+
+    rules: Annotated[list[Rule], Meta(max_length=500)]
+
+
+class Policy(Struct):
+    """Version 0 is the empty policy that a new service starts with."""
+
+    version: int
+    rules: list[Rule]
+    author: str | None = None
+    created_at: datetime | None = None
+
+
+class Trial(Struct):
+    """What a draft would have done to one past approval. `disagrees`: people decided the opposite."""
+
+    approval_id: str
+    tool: str
+    status: ApprovalStatus
+    decided_by: list[str]
+    action: Action
+    rule: str | None
+    error: str | None
+    disagrees: bool
+
+
+class Trials(Struct):
+    items: list[Trial]
