@@ -2,7 +2,7 @@ UV := scripts/uv
 OLDEST_SDK := 0.24.0
 PYTEST = pytest -n 2 --dist worksteal
 
-.PHONY: demo test setup lint test-oldest crash-matrix openapi
+.PHONY: demo test setup lint test-oldest crash-matrix traces openapi
 
 demo: setup
 	$(UV) run --locked sayso demo $(ARGS)
@@ -29,6 +29,10 @@ test-oldest: setup
 # Every agent shape, killed at every step boundary, on both SDK versions.
 crash-matrix:
 	$(MAKE) test test-oldest ARGS="tests/test_crash_matrix.py --whole-matrix"
+
+# The committed trace suite is recorded on the oldest SDK, so that CI replays it across an upgrade.
+traces:
+	$(MAKE) test-oldest ARGS="tests/test_trace_suite.py --record-traces -k test_recording"
 
 openapi:
 	$(UV) run --locked python -c "from sayso.server import app, openapi; print(openapi.as_yaml(app.create_app()), end='')" > openapi.yaml

@@ -2776,6 +2776,202 @@ paths:
           $ref: '#/components/responses/500'
         '503':
           $ref: '#/components/responses/503'
+  /v1/traces:
+    get:
+      operationId: list_traces
+      tags:
+      - Upgrades
+      summary: List the ended runs that the Python library recorded, newest first
+      description: 'Role: admin.'
+      security:
+      - key: []
+      parameters:
+      - name: status
+        in: query
+        required: false
+        schema:
+          enum:
+          - completed
+          - failed
+      - name: agent
+        in: query
+        required: false
+        schema:
+          type: string
+      - name: since
+        in: query
+        required: false
+        schema:
+          type: string
+        description: A date (midnight UTC), or an ISO 8601 time with its offset.
+      - name: until
+        in: query
+        required: false
+        schema:
+          type: string
+        description: A date (midnight UTC), or an ISO 8601 time with its offset.
+      - name: cursor
+        in: query
+        required: false
+        schema:
+          type: string
+        description: The `next_cursor` of the page before.
+      - name: limit
+        in: query
+        required: false
+        schema:
+          type: integer
+          minimum: 1
+          maximum: 500
+        description: Items per page.
+      responses:
+        '200':
+          description: Done.
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/Page_Outline_'
+        '400':
+          $ref: '#/components/responses/400'
+        '401':
+          $ref: '#/components/responses/401'
+        '403':
+          $ref: '#/components/responses/403'
+        '404':
+          $ref: '#/components/responses/404'
+        '429':
+          $ref: '#/components/responses/429'
+        '500':
+          $ref: '#/components/responses/500'
+        '503':
+          $ref: '#/components/responses/503'
+  /v1/runs/{run_id}/export:
+    post:
+      operationId: export_run
+      tags:
+      - Upgrades
+      summary: Read all that is recorded of a run
+      description: 'The read is audited. Role: admin.'
+      security:
+      - key: []
+      parameters:
+      - name: run_id
+        in: path
+        required: true
+        schema:
+          type: string
+      - $ref: '#/components/parameters/IdempotencyKey'
+      responses:
+        '200':
+          description: Done.
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/Export'
+        '400':
+          $ref: '#/components/responses/400'
+        '401':
+          $ref: '#/components/responses/401'
+        '403':
+          $ref: '#/components/responses/403'
+        '404':
+          $ref: '#/components/responses/404'
+        '409':
+          $ref: '#/components/responses/409'
+        '413':
+          $ref: '#/components/responses/413'
+        '422':
+          $ref: '#/components/responses/422'
+        '429':
+          $ref: '#/components/responses/429'
+        '500':
+          $ref: '#/components/responses/500'
+        '503':
+          $ref: '#/components/responses/503'
+  /v1/runs/{run_id}/inspect:
+    post:
+      operationId: inspect_run
+      tags:
+      - Upgrades
+      summary: Read what a claim of an open run would give, without taking a lease
+      description: 'The read is audited. Role: admin.'
+      security:
+      - key: []
+      parameters:
+      - name: run_id
+        in: path
+        required: true
+        schema:
+          type: string
+      - $ref: '#/components/parameters/IdempotencyKey'
+      responses:
+        '200':
+          description: Done.
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/Claim'
+              example:
+                run:
+                  id: run_19bc0f6d1c05e1f0a7c4d2b9e83
+                  agent: support
+                  agent_version: null
+                  sdk_version: 0.28.0
+                  schema_version: '1.26'
+                  session_id: null
+                  requested_by: storefront
+                  metadata: {}
+                  status: running
+                  leg: 1
+                  attempts: 0
+                  cancel_requested: false
+                  approvals: []
+                  output: null
+                  error: null
+                  stuck: null
+                  waiting: null
+                  created_at: '2026-01-15T09:30:00Z'
+                  updated_at: '2026-01-15T09:30:00Z'
+                  ended_at: null
+                lease: lease_example
+                lease_seconds: 30
+                snapshot: '{"$schemaVersion": "1.26"}'
+                decisions:
+                - approval_id: apr_19bc0f6d1c4a93b27f60c8d1e55
+                  position: 0
+                  call_id: call_1
+                  approved: true
+                  message: null
+                  digest: 9f9f9f9f9f9f9f9f9f9f9f9f9f9f9f9f9f9f9f9f9f9f9f9f9f9f9f9f9f9f9f9f
+                  server: null
+                  fingerprint: null
+                carried: []
+                steps: []
+                input: null
+                context: null
+                max_turns: null
+                history: false
+                memo: {}
+        '400':
+          $ref: '#/components/responses/400'
+        '401':
+          $ref: '#/components/responses/401'
+        '403':
+          $ref: '#/components/responses/403'
+        '404':
+          $ref: '#/components/responses/404'
+        '409':
+          $ref: '#/components/responses/409'
+        '413':
+          $ref: '#/components/responses/413'
+        '422':
+          $ref: '#/components/responses/422'
+        '429':
+          $ref: '#/components/responses/429'
+        '500':
+          $ref: '#/components/responses/500'
+        '503':
+          $ref: '#/components/responses/503'
   /v1/keys:
     post:
       operationId: create_key
@@ -3380,6 +3576,42 @@ webhooks:
                     const: run.resolved
                   data:
                     $ref: '#/components/schemas/RunResolvedData'
+      responses:
+        2XX:
+          description: Received.
+        '410':
+          description: Disables the endpoint.
+  snapshot.read:
+    post:
+      operationId: on_snapshot_read
+      summary: snapshot.read, signed as Standard Webhooks describes
+      parameters:
+      - name: webhook-id
+        in: header
+        required: true
+        schema:
+          type: string
+      - name: webhook-timestamp
+        in: header
+        required: true
+        schema:
+          type: string
+      - name: webhook-signature
+        in: header
+        required: true
+        schema:
+          type: string
+      requestBody:
+        content:
+          application/json:
+            schema:
+              allOf:
+              - $ref: '#/components/schemas/Event'
+              - properties:
+                  type:
+                    const: snapshot.read
+                  data:
+                    $ref: '#/components/schemas/SnapshotReadData'
       responses:
         2XX:
           description: Received.
@@ -4676,6 +4908,11 @@ components:
           items:
             type: object
           default: []
+        notes:
+          anyOf:
+          - type: object
+          - type: 'null'
+          default: null
         output:
           default: null
       required:
@@ -4808,7 +5045,7 @@ components:
     Ending:
       title: Ending
       description: The end of a leg. `items` join the session's history if the run pauses or ends, not if it is
-        tried again.
+        tried again. `notes` are the worker's own, for a trace.
       type: object
       properties:
         lease:
@@ -4821,6 +5058,11 @@ components:
           items:
             type: object
           default: []
+        notes:
+          anyOf:
+          - type: object
+          - type: 'null'
+          default: null
       required:
       - lease
       additionalProperties: false
@@ -4850,6 +5092,35 @@ components:
       - actor
       - sequence
       - data
+    Export:
+      title: Export
+      description: All that is recorded of a run. `decisions` go with `approvals`, in order.
+      type: object
+      properties:
+        run:
+          $ref: '#/components/schemas/Run'
+        legs:
+          type: array
+          items:
+            $ref: '#/components/schemas/LegRecord'
+        steps:
+          type: array
+          items:
+            $ref: '#/components/schemas/Step'
+        approvals:
+          type: array
+          items:
+            $ref: '#/components/schemas/Approval'
+        decisions:
+          type: array
+          items:
+            $ref: '#/components/schemas/Decision'
+      required:
+      - run
+      - legs
+      - steps
+      - approvals
+      - decisions
     Fail:
       title: Fail
       description: '`retryable` makes the run ready again; `stuck` hands it to a person; with neither it has failed.
@@ -4866,6 +5137,11 @@ components:
           items:
             type: object
           default: []
+        notes:
+          anyOf:
+          - type: object
+          - type: 'null'
+          default: null
         error:
           type: string
           maxLength: 100000
@@ -5033,6 +5309,29 @@ components:
       required:
       - lease
       additionalProperties: false
+    LegRecord:
+      title: LegRecord
+      type: object
+      properties:
+        leg:
+          type: integer
+        start:
+          anyOf:
+          - type: object
+          - type: 'null'
+        snapshot:
+          anyOf:
+          - type: string
+          - type: 'null'
+        notes:
+          anyOf:
+          - type: object
+          - type: 'null'
+      required:
+      - leg
+      - start
+      - snapshot
+      - notes
     NewItems:
       title: NewItems
       description: Responses API input items.
@@ -5142,6 +5441,20 @@ components:
       required:
       - name
       additionalProperties: false
+    Outline:
+      title: Outline
+      description: 'What sets a recorded run apart: the agents, tools, errors and decisions in it.'
+      type: object
+      properties:
+        run_id:
+          type: string
+        features:
+          type: array
+          items:
+            type: string
+      required:
+      - run_id
+      - features
     Page_Approval_:
       title: Page[Approval]
       description: Part of a list. Pass `next_cursor` as `cursor` for the next part.
@@ -5199,6 +5512,22 @@ components:
           type: array
           items:
             $ref: '#/components/schemas/Key'
+        next_cursor:
+          anyOf:
+          - type: string
+          - type: 'null'
+          default: null
+      required:
+      - items
+    Page_Outline_:
+      title: Page[Outline]
+      description: Part of a list. Pass `next_cursor` as `cursor` for the next part.
+      type: object
+      properties:
+        items:
+          type: array
+          items:
+            $ref: '#/components/schemas/Outline'
         next_cursor:
           anyOf:
           - type: string
@@ -5269,6 +5598,11 @@ components:
           items:
             type: object
           default: []
+        notes:
+          anyOf:
+          - type: object
+          - type: 'null'
+          default: null
         snapshot:
           anyOf:
           - type: string
@@ -5775,6 +6109,25 @@ components:
           type: string
       required:
       - session_id
+    SnapshotReadData:
+      title: SnapshotReadData
+      type: object
+      properties:
+        run_id:
+          type: string
+        agent:
+          type: string
+        session_id:
+          anyOf:
+          - type: string
+          - type: 'null'
+        purpose:
+          type: string
+      required:
+      - run_id
+      - agent
+      - session_id
+      - purpose
     Start:
       title: Start
       description: A run that starts now. `memo` is the worker's own note, handed back with a claim.

@@ -64,8 +64,10 @@ CREATE INDEX runs_by_session ON runs (session_id, number) WHERE session_id IS NO
 CREATE TABLE legs (
     run_id   text NOT NULL REFERENCES runs,
     leg      int NOT NULL,
-    start    bytea NOT NULL,
+    start    bytea,
     snapshot bytea,
+    -- What the worker said at the leg's end, for a trace.
+    notes    bytea,
     PRIMARY KEY (run_id, leg)
 );
 -- Already compressed.

@@ -31,6 +31,7 @@ END $$;
 
 def pytest_addoption(parser):
     parser.addoption("--whole-matrix", action="store_true", help="run every case of the crash matrix")
+    parser.addoption("--record-traces", action="store_true", help="write tests/traces/ anew")
 
 
 @pytest.fixture(scope="session")

@@ -109,9 +109,15 @@ async def test_a_changed_local_mcp_schema_is_caught(redeployed, support, ledger)
 
 async def test_a_renamed_agent_is_incompatible_with_the_remedy_and_cancel_works(service, redeployed, support):
     run = await redeployed(support(), support().clone(name="helpdesk"), name="support", version="v7")
-    assert run.stuck.reason == "incompatible" and "UserError" in run.stuck.detail
+    assert run.stuck.reason == "incompatible" and "no agent has that name now" in run.stuck.detail
     assert f"Finish it with openai-agents {SDK_VERSION} and version v7" in run.stuck.detail
     assert (await service.reviewer.post(f"/v1/runs/{run.id}/cancel"))["status"] == "cancelled"
+
+
+async def test_a_snapshot_that_the_sdk_refuses_is_incompatible_with_the_sdks_reason(service, deploy, support):
+    state = (await Runner.run(support(), "Go")).to_state().to_json()
+    run = await service.ready(snapshot={**state, "sandbox": 1})
+    assert "invalid envelope" in (await deploy(support()).resume(run["id"])).stuck.detail
 
 
 @pytest.mark.parametrize("everywhere", [True, False])

@@ -69,7 +69,7 @@ class Model(ScriptedServer):
         self.ledger, self.scripts = ledger, dict(scripts or {})
         self.requests, self.compactions, self.stored = [], [], {}
         self.failures = []  # statuses for the next requests; None lets one through
-        self.on_compact = lambda: None
+        self.answers_as = self.error_code = None
 
     def scripted(self, *turns, name="scripted", **options):
         self.scripts[name] = turns
@@ -90,12 +90,12 @@ class Model(ScriptedServer):
         for each in called:
             self.ledger.add(f"{each['name']} {each['id']}")
         if status:
-            return status, {"error": {"message": "scripted failure"}}
+            return status, {"error": {"message": "scripted failure", "code": self.error_code}}
         if compacting:
-            self.on_compact()
             summary = {"type": "compaction", "id": f"cmp_{len(items)}", "encrypted_content": "summary"}
             return 200, response(request, [*(item for item in items if item.get("role") == "user"), summary])
         body = response(request, [*(mcp_call(each, "done") for each in called), *self._turn(request["model"], items)])
+        body["model"] = self.answers_as or body["model"]
         self.stored[body["id"]] = items + body["output"]
         return 200, body
 
@@ -106,6 +106,7 @@ class Model(ScriptedServer):
             if isinstance(turn, str):
                 return [message(turn)]
             turn = [{**item, **{key: item[key] + suffix for key in ("id", "call_id") if key in item}} for item in turn]
-            if turn[-1]["id"] not in seen:
+            called = items[-1].get("type") == "mcp_call" and items[-1]["name"] == turn[-1].get("name")
+            if turn[-1]["id"] not in seen and not called:
                 return turn
         return [message("done")]

@@ -4,7 +4,7 @@ from typing import Any
 
 import click
 
-from sayso.cli import approvals, events, keys, policy, processes, runs, sessions, webhooks
+from sayso.cli import approvals, events, keys, policy, processes, runs, sessions, upgrade, webhooks
 from sayso.errors import SaysoError
 from sayso.text import visible
 
@@ -36,3 +36,6 @@ main.add_command(sessions.sessions)
 main.add_command(events.events)
 main.add_command(webhooks.webhooks)
 main.add_command(policy.policy)
+main.add_command(upgrade.traces)
+main.add_command(upgrade.replay)
+main.add_command(upgrade.check)

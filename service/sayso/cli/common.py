@@ -57,11 +57,12 @@ def api(show: Callable[[Any], None]) -> Callable[[Callable[..., Awaitable[Any]]]
     return decorate
 
 
-async def first(items: AsyncIterator[T], limit: int) -> list[T]:
+async def first(items: AsyncIterator[T], limit: int, quietly: bool = False) -> list[T]:
     found: list[T] = []
     async for item in items:
         if len(found) == limit:
-            click.echo(f"Showing the first {limit}. Raise --limit for more.", err=True)
+            if not quietly:
+                click.echo(f"Showing the first {limit}. Raise --limit for more.", err=True)
             break
         found.append(item)
     return found

@@ -5,6 +5,7 @@ from sayso.store.db import Row, Tx
 from sayso.store.legs import new_lease
 from sayso.wire.approvals import Decision
 from sayso.wire.runs import Claim, ClaimRequest, Heartbeat, Leased
+from sayso.wire.steps import Step
 
 # Lease the longest-waiting ready run that this worker can resume.
 _TAKE = """
@@ -73,26 +74,27 @@ async def describe(tx: Tx, run: Row, lease: str, journal: bool) -> Claim:
     for row in await approvals.rows_of_run(tx, run["id"]):
         step = by_approval.get(row["id"])
         if row["leg"] == run["leg"]:
-            decision = _decision(tx, row)
-            if step and step.resolution == "skip":
-                decision.approved, decision.message = False, step.output
-            elif step and step.status == "finished" and not journal:
+            decision = decision_of(tx, row, step)
+            if decision.approved and step and step.status == "finished" and not journal:
                 # This worker cannot be fed a result, so the result travels as a refusal to run it again.
                 decision.approved = False
                 decision.message = f"This call has already run and was not repeated. Its result: {step.output}"
             claim.decisions.append(decision)
         elif row["kind"] == "hosted_mcp" and row["status"] == "approved" and (step or not row["step_id"]):
-            claim.carried.append(_decision(tx, row))
+            claim.carried.append(decision_of(tx, row, None))
     return claim
 
 
-def _decision(tx: Tx, row: Row) -> Decision:
+def decision_of(tx: Tx, row: Row, step: Step | None) -> Decision:
     call, approval = approvals.call_of(tx, row), approvals.approval_of(tx, row)
     message = next((vote.message for vote in approval.votes if not vote.approve), row["rule_message"])
     if approval.status == "expired":
         message = "The request expired: nobody approved it before its deadline."
+    skipped = step is not None and step.resolution == "skip"
+    if step and skipped:
+        message = step.output
     return Decision(
-        *(approval.id, approval.position, call.call_id, approval.status == "approved", message),
+        *(approval.id, approval.position, call.call_id, approval.status == "approved" and not skipped, message),
         *(approval.digest, call.server, call.fingerprint),
     )
 

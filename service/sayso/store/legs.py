@@ -15,7 +15,7 @@ from sayso.text import label
 from sayso.wire import snapshot
 from sayso.wire.base import Object, encode
 from sayso.wire.calls import Call
-from sayso.wire.runs import Cancel, Complete, Pause, Run, RunStatus, Start, Started, Submit
+from sayso.wire.runs import Cancel, Complete, Ending, Pause, Run, RunStatus, Start, Started, Submit
 
 
 @dataclass
@@ -111,6 +111,13 @@ async def _save_start(tx: Tx, run: Row, start: Object, text: bytes | None = None
     )
 
 
+async def keep_notes(tx: Tx, run: Row, body: Ending) -> None:
+    if body.notes is not None:
+        place = (run["id"], run["leg"])
+        notes = tx.vault.pack(body.notes, "legs.notes", *place)
+        await tx.db.execute("UPDATE legs SET notes = $3 WHERE run_id = $1 AND leg = $2", *place, notes)
+
+
 async def start(tx: Tx, body: Start) -> Started:
     run = await _create(tx, body)
     await _save_start(
@@ -134,12 +141,13 @@ async def submit(tx: Tx, body: Submit, interruption: Interruption) -> Run:
 async def pause(tx: Tx, id: str, body: Pause, interruption: Interruption) -> Run:
     run = await runs.lock_leased(tx, id, body.lease)
     await steps.close_leg(tx, run)
+    await keep_notes(tx, run, body)
     if run["cancel_requested"]:
         return await runs.view(tx, await end(tx, run, "cancelled", items=body.items))
     # Each snapshot holds the whole run so far. Only the newest is kept, and one that the run began with.
     run = await tx.one(
         """WITH dropped AS (
-               UPDATE legs SET snapshot = NULL
+               UPDATE legs SET snapshot = NULL, start = NULL
                WHERE run_id = $1 AND leg = $2 AND leg > (SELECT min(leg) FROM legs WHERE run_id = $1))
            UPDATE runs SET leg = leg + 1, schema_version = $3, sdk_version = $4, held = $5
            WHERE id = $1 RETURNING *""",
@@ -151,6 +159,7 @@ async def pause(tx: Tx, id: str, body: Pause, interruption: Interruption) -> Run
 async def complete(tx: Tx, id: str, body: Complete) -> Run:
     run = await runs.lock_leased(tx, id, body.lease)
     await steps.close_leg(tx, run)
+    await keep_notes(tx, run, body)
     return await runs.view(tx, await end(tx, run, "completed", {"output": body.output}, body.items))
 
 

@@ -51,6 +51,7 @@ async def fail(tx: Tx, id: str, body: Fail) -> Run:
     if body.retryable or body.stuck:
         await steps.withdraw_presumed(tx, run)
     elif not (run["journal"] and await steps.unknown(tx, run)):
+        await legs.keep_notes(tx, run, body)
         return await runs.view(tx, await legs.end(tx, run, "failed", {"error": body.error}, body.items))
     stuck = body.stuck and Stuck(body.stuck, body.error, approval_ids=body.approval_ids)
     return await runs.view(tx, await _after_attempt(tx, run, body.error, body.items, backoff=True, stuck=stuck))

@@ -14,6 +14,7 @@ MAX_DEPTH = 128
 MAX_CALLS = 256
 MAX_PAGE = 500
 MAX_WAIT = 60
+REDACTED = "[redacted]"
 
 # No control characters, and no space at either end: a name goes into URLs, logs and indexes.
 Name = Annotated[str, Meta(min_length=1, max_length=200, pattern=r"^(?!\s)[^\x00-\x1f\x7f\ud800-\udfff]*(?<!\s)$")]

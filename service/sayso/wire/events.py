@@ -51,6 +51,10 @@ class RunResolvedData(RunStuckData, kw_only=True):
     step_id: str | None
 
 
+class SnapshotReadData(RunData, kw_only=True):
+    purpose: str
+
+
 class ApprovalData(RunData, kw_only=True):
     """`agent` is the run's."""
 
@@ -112,6 +116,7 @@ DATA: dict[str, type[Struct]] = {
     "run.resumed": RunResumedData,
     "run.stuck": RunStuckData,
     "run.resolved": RunResolvedData,
+    "snapshot.read": SnapshotReadData,
     "approval.requested": ApprovalRequestedData,
     "approval.voted": ApprovalVotedData,
     **{f"approval.{each}": ApprovalSettledData for each in ("approved", "rejected", "expired", "cancelled")},

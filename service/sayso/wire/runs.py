@@ -145,9 +145,13 @@ class Heartbeat(Struct):
 
 
 class Ending(Leased, frozen=True, kw_only=True):
-    """The end of a leg. `items` join the session's history if the run pauses or ends, not if it is tried again."""
+    """The end of a leg. `items` join the session's history if the run pauses or ends, not if it is tried again.
+
+    `notes` are the worker's own, for a trace.
+    """
 
     items: list[Object] = []
+    notes: Object | None = None
 
 
 class Pause(Ending, frozen=True, kw_only=True):

@@ -66,11 +66,15 @@ class Buffer:
         self.session_id = session_id
         self._read = read
         self.items: list[Object] = []
+        # The most that the SDK has read of the history from before this leg, for a trace.
+        self.prior: list[Object] = []
 
     async def get_items(self, limit: int | None = None) -> list[Any]:
         if limit is not None and limit <= len(self.items):
             return copy.deepcopy(self.items[len(self.items) - max(limit, 0) :])
-        return [*await self._read(limit and limit - len(self.items)), *copy.deepcopy(self.items)]
+        stored = await self._read(limit and limit - len(self.items))
+        self.prior = max(self.prior, stored, key=len)
+        return copy.deepcopy([*stored, *self.items])
 
     async def add_items(self, items: list[Any]) -> None:
         self.items += copy.deepcopy(items)

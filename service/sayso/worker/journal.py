@@ -3,6 +3,7 @@
 import asyncio
 from collections import Counter
 from collections.abc import Awaitable, Callable, Coroutine, Iterable
+from contextlib import AbstractContextManager, nullcontext
 from contextvars import ContextVar
 from dataclasses import dataclass, field
 from typing import Any, Literal, NoReturn, TypeVar
@@ -51,6 +52,8 @@ class Result:
     raised: str | None = None
     data: Object = field(default_factory=dict)
     live: Callable[[], Any] | None = None
+    # In a replay: what the tool raised, to be handled by the current code.
+    error: Exception | None = None
 
 
 class Journal:
@@ -66,6 +69,9 @@ class Journal:
         self.exchanges: Counter[str] = Counter()
         self.model_errors: list[BaseException] = []
         self.sending_approval = False
+        # For traces: what MCP servers listed, and the hashes of each agent's last request in this leg.
+        self.mcp_tools: dict[str, list[Object]] = {}
+        self.last_requests: dict[str, Object] = {}
         self._in_flight: set[asyncio.Task[Any]] = set()
         self._context_saved: Object | None = None
         self._context_restored = 0
@@ -78,6 +84,22 @@ class Journal:
     def check(self) -> None:
         if self.halted or self._lease.lost or self._lease.cancel_requested:
             self.halt(Halt())
+
+    def has_run(self, key: str) -> bool:
+        return key in self.finished
+
+    def route(self, exchange: Any, model: Any, streamed: bool) -> Any:
+        """What answers a model request. A replay puts its recording here."""
+        return model
+
+    def sending(self) -> AbstractContextManager[None]:
+        """Held while a model request is under way."""
+        return nullcontext()
+
+    async def list_tools(self, name: str, ask: Callable[[], Awaitable[Any]]) -> Any:
+        tools = await ask()
+        self.mcp_tools[name] = [tool.model_dump(mode="json", by_alias=True, exclude_none=True) for tool in tools]
+        return tools
 
     async def may_start(self) -> None:
         await self._lease.confirm()

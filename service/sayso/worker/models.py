@@ -12,11 +12,13 @@ from openai.types.responses import Response, ResponseCompletedEvent, ResponseOut
 from pydantic_core import to_jsonable_python
 
 from sayso.errors import Unreachable
-from sayso.wire.base import Object, checksum, objects
+from sayso.wire import delta
+from sayso.wire.base import Object, checksum, member, objects
 from sayso.wire.steps import StepReport
 from sayso.worker import seams
 from sayso.worker.hosted import HostedApprovals
 from sayso.worker.journal import Journal
+from sayso.worker.tap import Tap
 
 _ARGUMENTS = ("system_instructions", "input", "model_settings", "tools", "output_schema", "handoffs", "tracing")
 _TOKENS = ("input_tokens", "output_tokens", "total_tokens", "input_tokens_details", "output_tokens_details")
@@ -45,11 +47,21 @@ def _items(output: list[Object]) -> list[Any]:
     return Response.construct(output=output).output
 
 
+def as_model_response(recorded: Response) -> ModelResponse:
+    tokens = {name: value for name in _TOKENS if (value := getattr(recorded.usage, name, None))}
+    return ModelResponse(recorded.output, Usage(requests=1, **tokens), recorded.id)
+
+
 class Exchange:
     """One request to the model. Its key is its place in the conversation of one agent on one path."""
 
-    def __init__(self, journal: Journal, path: tuple[str, ...], agent: Agent[Any], request: Object) -> None:
-        self.journal, self.path, self.agent, self.request = journal, path, agent, request
+    def __init__(
+        self, journal: Journal, path: tuple[str, ...], agent: Agent[Any], model: Model, request: Object
+    ) -> None:
+        self.journal, self.path, self.agent, self.model, self.request = journal, path, agent, model, request
+        self.tap = Tap()
+        # Of a stream, what came before its last event.
+        self.events: list[Any] | None = None
         line: list[Any] = [path, agent.name]
         if agent.name not in journal.registration.agents:
             # A guardrail's agent, which can run several times at once: only its input tells those apart.
@@ -59,7 +71,6 @@ class Exchange:
             f"{self.line}:{journal.exchanges[self.line]}", "model", agent.name, "started", repeatable=True
         )
         self.hosted = HostedApprovals(journal, path, agent.name, request)
-        self.answered = False
 
     async def recorded(self) -> Response | None:
         """The response of an earlier attempt. Without one, the request is cleared to go out."""
@@ -70,16 +81,18 @@ class Exchange:
                 return None
         stored = (self.journal.finished[self.step.key].data or {})["response"]
         self._count(stored["output"])
+        self.journal.last_requests[self.line] = {}  # unknown here, so the next request is stored whole
         return Response.construct(**stored)
 
     @contextmanager
     def sending(self) -> Iterator[None]:
-        with seams.model_retries_off() if self.hosted.steps else nullcontext():
+        once = seams.model_retries_off() if self.hosted.steps else nullcontext()
+        with once, seams.setting(seams.tap, self.tap), self.journal.sending():
             yield
 
     async def failed(self, error: BaseException) -> None:
         self.journal.model_errors.append(error)
-        await self.hosted.failed(self.step, error, self.answered)
+        await self.hosted.failed(self.step, error, answered=bool(self.events))
 
     async def finish(self, output: list[Any], response_id: str | None, usage: Any) -> list[Any]:
         """Record the response before the runner acts on it. Returns the output that the runner is to see."""
@@ -90,6 +103,7 @@ class Exchange:
             "path": self.path,
             "seconds": round(time.monotonic() - self.began, 3),
             "response": {"id": response_id, "output": added + dumped, "usage": tokens},
+            **self._for_trace(),
         }
         text = "\n".join(part.get("text") or "" for item in dumped for part in objects(item.get("content")))
         report = StepReport(
@@ -99,6 +113,17 @@ class Exchange:
         self.journal.sending_approval = False
         self._count(dumped)
         return [*_items(added), *output] if added else output
+
+    def _for_trace(self) -> Object:
+        journal, wire = self.journal, self.tap.wire()
+        before = journal.last_requests.get(self.line, member(journal.claim.memo, "requests", self.line) or {})
+        request = journal.registration.scrub(self.tap.request(self.request, self.model))
+        data: Object = {"wire": journal.registration.scrub(wire) or None}
+        data["request"], journal.last_requests[self.line] = delta.shrink(request, before)
+        if self.events is not None:
+            data["streamed_text"] = "".join(e.delta for e in self.events if isinstance(getattr(e, "delta", None), str))
+            data["events"] = None if wire else [_dump(each) for each in self.events if not hasattr(each, "response")]
+        return data
 
     def _count(self, output: list[Object]) -> None:
         self.journal.exchanges[self.line] += 1
@@ -120,13 +145,13 @@ class Journalled:
         return getattr(self._sayso_model, name)
 
     async def get_response(self, **request: Any) -> ModelResponse:
-        exchange = Exchange(*self._sayso, request)
+        exchange = Exchange(*self._sayso, self._sayso_model, request)
         if (recorded := await exchange.recorded()) is not None:
-            tokens = {name: value for name in _TOKENS if (value := getattr(recorded.usage, name, None))}
-            return ModelResponse(recorded.output, Usage(requests=1, **tokens), recorded.id)
+            return as_model_response(recorded)
+        model = exchange.journal.route(exchange, self._sayso_model, streamed=False)
         try:
             with exchange.sending():
-                response = await self._sayso_model.get_response(**request)
+                response: ModelResponse = await model.get_response(**request)
         except BaseException as error:
             await exchange.failed(error)
             raise
@@ -134,22 +159,22 @@ class Journalled:
         return response if output is response.output else dataclasses.replace(response, output=output)
 
     async def stream_response(self, *positional: Any, **named: Any) -> AsyncIterator[Any]:
-        request = dict(zip(_ARGUMENTS, positional, strict=False))
-        exchange = Exchange(*self._sayso, request)
+        exchange = Exchange(*self._sayso, self._sayso_model, dict(zip(_ARGUMENTS, positional, strict=False)) | named)
         if (recorded := await exchange.recorded()) is not None:
             yield ResponseCompletedEvent.construct(type="response.completed", response=recorded, sequence_number=0)
             return
-        done: list[Any] = []
+        model = exchange.journal.route(exchange, self._sayso_model, streamed=True)
+        stream = model.stream_response(*(exchange.request[name] for name in _ARGUMENTS[: len(positional)]), **named)
+        seen = exchange.events = []
         completed = False
         try:
-            async with aclosing(self._events(exchange, *request.values(), **named)) as events:
+            async with aclosing(self._events(exchange, stream)) as events:
                 async for event in events:
-                    exchange.answered = True
-                    if isinstance(event, ResponseOutputItemDoneEvent):
-                        done.append(event.item)
-                    elif isinstance(event, ResponseCompletedEvent):
+                    if isinstance(event, ResponseCompletedEvent):
                         response, completed = event.response, True
-                        response.output = await exchange.finish(response.output or done, response.id, response.usage)
+                        output = response.output or [e.item for e in seen if isinstance(e, ResponseOutputItemDoneEvent)]
+                        response.output = await exchange.finish(output, response.id, response.usage)
+                    seen.append(event)
                     yield event
         except BaseException as error:
             if not completed:
@@ -160,8 +185,7 @@ class Journalled:
             await exchange.failed(cut)
             raise cut
 
-    async def _events(self, exchange: Exchange, *positional: Any, **named: Any) -> AsyncGenerator[Any]:
-        stream: Any = self._sayso_model.stream_response(*positional, **named)
+    async def _events(self, exchange: Exchange, stream: Any) -> AsyncGenerator[Any]:
         try:
             while True:
                 with exchange.sending():  # never across a yield: the runner may resume us in another context

@@ -1,6 +1,7 @@
 """An agent as the application registered it."""
 
 import dataclasses
+import json
 import os
 from dataclasses import dataclass
 from functools import cached_property
@@ -8,9 +9,10 @@ from typing import Any
 from urllib.parse import parse_qsl, urlsplit
 
 from agents import Agent, HostedMCPTool, RunConfig, RunHooks
+from openai import APIError
 
 from sayso.errors import SaysoError
-from sayso.wire.base import member
+from sayso.wire.base import REDACTED, member
 from sayso.worker import seams
 from sayso.worker.compaction import Compaction
 from sayso.worker.context import Contexts
@@ -51,6 +53,8 @@ class Registration:
 
     def __post_init__(self) -> None:
         self.agents = reachable(self.agent)
+        for server in self.mcp_servers:
+            seams.watch_tool_lists(server)
 
     @cached_property
     def run_config(self) -> RunConfig:
@@ -74,9 +78,17 @@ class Registration:
             found += [value.split(" ")[-1] for value in (member(config, "headers") or {}).values()]
         return sorted({each for each in found if each and len(each) >= 8}, key=len, reverse=True)
 
+    def scrub(self, value: Any) -> Any:
+        """A JSON value with those credentials taken out of its text."""
+        text = original = json.dumps(value)
+        for secret in self.secrets():
+            text = text.replace(json.dumps(secret)[1:-1], REDACTED)
+        try:
+            return value if text == original else json.loads(text)
+        except ValueError:  # the credential read as a number, or as part of an escape
+            return REDACTED if isinstance(value, str) else {}
+
     def describe(self, error: BaseException) -> str:
         """An error as it may be stored, logged and shown."""
-        text = f"{type(error).__name__}: {error}"
-        for secret in self.secrets():
-            text = text.replace(secret, "[redacted]")
-        return text[:10_000]
+        code = f" ({error.code})" if isinstance(error, APIError) and error.code and error.code not in str(error) else ""
+        return str(self.scrub(f"{type(error).__name__}: {error}{code}"))[:10_000]

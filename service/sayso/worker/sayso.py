@@ -1,5 +1,5 @@
-from collections.abc import Iterable
-from contextlib import AsyncExitStack
+from collections.abc import AsyncIterator, Iterable
+from contextlib import AsyncExitStack, asynccontextmanager
 from typing import Any, Literal, Self, TypedDict, Unpack
 
 import msgspec
@@ -15,10 +15,11 @@ from sayso.wire.base import MAX_WAIT
 from sayso.wire.runs import ENDED, Claim, ClaimRequest, Offer, Run, Start, Started, Submit
 from sayso.wire.sessions import Session
 from sayso.worker import loop, seams, states, values
-from sayso.worker.attempt import Attempt, Listener
+from sayso.worker.attempt import Attempt
 from sayso.worker.compaction import Compaction, compact
 from sayso.worker.context import ContextCodec, Contexts
 from sayso.worker.history import SaysoSession, used_by
+from sayso.worker.leg import Listener
 from sayso.worker.registry import Registration
 from sayso.worker.stream import RunStream
 
@@ -150,7 +151,7 @@ class Sayso:
             memo=start.memo,
             history=True,
         )
-        run = await Attempt(self._transport, registration, claim).run(listener, context)
+        run = await Attempt(self._transport, registration, claim, listener).run(context)
         return await self._drive(run or await self._client.get_run(claim.run.id), listener)
 
     async def submit(self, result: RunResult | RunResultStreaming, **options: Unpack[SubmitOptions]) -> Run:
@@ -209,7 +210,7 @@ class Sayso:
                     f"{run.schema_version}, which this process lacks. It is left for a worker that has them."
                 )
             claim = await self._claim([registration], run.id, wait=0.25)
-            ended = claim and await Attempt(self._transport, registration, claim).run(listener)
+            ended = claim and await Attempt(self._transport, registration, claim, listener).run()
             run = ended or await self._client.get_run(run.id)
         return run
 
@@ -219,6 +220,15 @@ class Sayso:
         claim_or_none: Any = Claim | None
         claim: Claim | None = await self._transport.send("POST", path("claims"), claim_or_none, request, wait=wait)
         return claim
+
+    @asynccontextmanager
+    async def _connected(self) -> AsyncIterator[None]:
+        async with AsyncExitStack() as stack:
+            for registration in self._registered.values():
+                for server in registration.mcp_servers:
+                    if getattr(server, "session", True) is None:
+                        await stack.enter_async_context(server)
+            yield
 
     async def work(self, *, concurrency: int = 10, grace_seconds: float = 30) -> None:
         """Resume ready runs until cancelled, `concurrency` at a time. Connects MCP servers that are not connected.
@@ -232,11 +242,7 @@ class Sayso:
             run = await Attempt(self._transport, self._registered[claim.run.agent], claim).run()
             log.info("leg_ended", run_id=claim.run.id, status=run and run.status)
 
-        async with AsyncExitStack() as stack:
-            for registration in self._registered.values():
-                for server in registration.mcp_servers:
-                    if getattr(server, "session", True) is None:
-                        await stack.enter_async_context(server)
+        async with self._connected():
             log.info("worker_started", agents=list(self._registered), concurrency=concurrency)
             await loop.work(
                 lambda: self._claim(self._registered.values(), None, MAX_WAIT / 2), resume, concurrency, grace_seconds

@@ -38,6 +38,7 @@ HOOKED = {
     f"{_ACTIONS}:ComputerAction.execute": _EXECUTION,
     f"{_ACTIONS}:ComputerAction._execute_action_and_capture": _ACTIONS,
     "agents.tool:maybe_invoke_function_tool_failure_error_function": "agents.tool",
+    "openai:AsyncOpenAI._send_request": "openai._base_client",
 }
 READ = (
     "agents.tool:_FunctionToolInvocationResult",
@@ -66,12 +67,16 @@ class Interceptor(Protocol):
 
     async def computer(self, agent: Agent[Any], raw_call: Any, context: Any, act: Callable[[], Any]) -> Any: ...
 
+    async def list_tools(self, name: str, ask: Callable[[], Awaitable[Any]]) -> Any: ...
+
     def check(self) -> None: ...
 
 
 interceptor: ContextVar[Interceptor | None] = ContextVar("sayso_interceptor", default=None)
 # Collects what a tool raised before the SDK's error handler turns it into text.
 raised: ContextVar[list[BaseException] | None] = ContextVar("sayso_raised", default=None)
+# Given each HTTP request of the OpenAI client, and the way to send it.
+tap: ContextVar[Callable[..., Awaitable[Any]] | None] = ContextVar("sayso_tap", default=None)
 _once = ContextVar("sayso_once", default=False)
 _computer_user: ContextVar[tuple[Agent[Any], Any]] = ContextVar("sayso_computer_user")
 _originals: dict[str, Any] = {}
@@ -111,9 +116,9 @@ def is_present(name: str) -> bool:
         return False
     if name not in HOOKED:
         return True
-    module, _, path = name.partition(":")
-    # Its own module calls a method by its name, another through its class.
-    return path.split(".")[-1 if module == HOOKED[name] else 0] in _used_in(HOOKED[name])
+    parts = name.partition(":")[2].split(".")
+    # A private method is looked for by its own name, one as common as `execute` by its class's.
+    return parts[-1 if parts[-1].startswith("_") else 0] in _used_in(HOOKED[name])
 
 
 @cache
@@ -124,10 +129,11 @@ def install() -> None:
             "running twice. Upgrade Sayso, or pin openai-agents to the version that last worked."
         )
     hooks: tuple[Any, ...] = (_get_model, _invoke, _input_guardrails, _shell, _local_shell, _apply_patch, _custom)
-    for name, hook in zip(HOOKED, (*hooks, _computer, _computer_acts, _handle_error), strict=True):
+    hooks += (_computer, _computer_acts, _handle_error, _send_request)
+    for name, hook in zip(HOOKED, hooks, strict=True):
         owner, attribute = _owner(name)
         _originals[name] = getattr(owner, attribute)
-        setattr(owner, attribute, staticmethod(hook) if inspect.isclass(owner) else hook)
+        setattr(owner, attribute, staticmethod(hook) if inspect.ismethod(_originals[name]) else hook)
     private("_MCPServerWithClientSession").max_retry_attempts = property(
         lambda server: 0 if _once.get() else vars(server)["max_retry_attempts"],
         lambda server, attempts: vars(server).update(max_retry_attempts=attempts),
@@ -162,6 +168,27 @@ async def _handle_error(**kwargs: Any) -> Any:
     if (errors := raised.get()) is not None:
         errors.append(kwargs["error"])
     return await private("maybe_invoke_function_tool_failure_error_function")(**kwargs)
+
+
+async def _send_request(client: Any, request: Any, **kwargs: Any) -> Any:
+    def send(request: Any) -> Any:
+        return private("_send_request")(client, request, **kwargs)
+
+    return await (active(request, send) if (active := tap.get()) else send(request))
+
+
+def watch_tool_lists(server: Any) -> None:
+    """Route an MCP server's tool list through the journal. This one is a public method, set on the instance."""
+    original = server.list_tools
+
+    async def list_tools(run_context: Any = None, agent: Any = None) -> Any:
+        if (active := interceptor.get()) is None or agent is None:
+            return await original(run_context, agent)
+        place = next((at for at, each in enumerate(agent.mcp_servers) if each is server), 0)
+        return await active.list_tools(f"{agent.name}[{place}]", lambda: original(run_context, agent))
+
+    if getattr(original, "__module__", None) != __name__:
+        server.list_tools = list_tools
 
 
 def _native(action: str, field: str) -> Callable[..., Awaitable[Any]]:

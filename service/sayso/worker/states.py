@@ -7,9 +7,9 @@ from msgspec.structs import replace
 
 from sayso.errors import SaysoError
 from sayso.wire import snapshot
-from sayso.wire.base import Object, member
+from sayso.wire.base import Object, member, objects
 from sayso.wire.calls import Call
-from sayso.wire.runs import Claim, ToolFacts
+from sayso.wire.runs import Claim, Run, ToolFacts
 from sayso.worker import definitions, formatter, seams
 from sayso.worker.journal import Halt
 from sayso.worker.registry import Registration
@@ -39,34 +39,64 @@ async def save(registration: Registration, state: RunState[Any, Any], context: A
     return {"snapshot": saved, "tools": facts, "sdk_version": seams.SDK_VERSION, "memo": memo}
 
 
-def _incompatible(registration: Registration, claim: Claim, error: Exception) -> Halt:
-    run = claim.run
-    saved_by = f"openai-agents {run.sdk_version or '(version not recorded)'}"
+class Unfit(SaysoError):
+    def __init__(self, reason: str, detail: str) -> None:
+        super().__init__(detail)
+        self.reason = reason
+
+
+def saved_by(run: Run) -> str:
     code = f"version {run.agent_version}" if run.agent_version else "the code"
+    sdk = run.sdk_version or f"(any that reads schema {run.schema_version})"
+    return f"openai-agents {sdk} and {code} of {run.agent!r} that saved it"
+
+
+def _incompatible(registration: Registration, claim: Claim, error: Exception) -> Halt:
+    cause = str(error) if isinstance(error, Unfit) else registration.describe(error)
     return Halt(
-        f"The run does not load with this code and openai-agents {seams.SDK_VERSION}. "
-        f"{registration.describe(error)} | Finish it with {saved_by} and {code} of {run.agent!r} that saved it: "
-        "start such a worker and retry the run. Or cancel it.",
+        f"The run does not load with this code and openai-agents {seams.SDK_VERSION}: {cause.rstrip('.')}. "
+        f"Finish it with {saved_by(claim.run)}: start such a worker and retry the run. Or cancel it.",
         stuck="incompatible",
     )
 
 
-def _context(registration: Registration, claim: Claim, saved: Object) -> Any:
+def _check_agents(registration: Registration, saved: Object) -> None:
+    for state in snapshot.states(saved):
+        for agent in objects(
+            [state.get("current_agent"), *(each.get("agent") for each in objects(state.get("generated_items")))]
+        ):
+            # The SDK tells namesakes apart by their order, which says nothing about today's agents.
+            if agent.get("identity") not in (None, agent.get("name")):
+                raise Unfit("same-named agents", f"It was saved with several agents named {agent['name']!r}.")
+        if (name := member(state, "current_agent", "name")) not in registration.agents:
+            raise Unfit("renamed agent", f"It paused in the agent {name!r}, and no agent has that name now.")
+
+
+def _context(registration: Registration, claim: Claim, saved: Object | None) -> Any:
     type_name = claim.memo.get("context_type")
     meta = member(saved, "context", "context_meta")
     if member(meta, "requires_deserializer") and not type_name and registration.contexts.given is None:
-        raise SaysoError("Its context was not a dict. Say what it was with register(context=...).")
-    return registration.contexts.load(type_name, member(saved, "context", "context"))
+        raise Unfit("context type", "Its context was not a dict. Say what it was with register(context=...).")
+    try:
+        return registration.contexts.load(type_name, member(saved, "context", "context") if saved else claim.context)
+    except Exception as error:  # a validation error's text quotes the context's values
+        cause = (
+            error
+            if isinstance(error, SaysoError)
+            else f"Its context no longer fits {type_name} ({type(error).__name__})."
+        )
+        raise Unfit("context type", str(cause)) from None
 
 
 async def load(registration: Registration, claim: Claim) -> Any:
     """What to run: a first leg's input and context, or the decided state and None. Raises Halt."""
     try:
         if claim.snapshot is None:
-            return claim.input, registration.contexts.load(claim.memo.get("context_type"), claim.context)
+            return claim.input, _context(registration, claim, None)
         saved = snapshot.load(claim.snapshot)
         calls = snapshot.pending_calls(saved)
         _check_digests(claim, calls)
+        _check_agents(registration, saved)
         context = _context(registration, claim, saved)
         state = await RunState.from_json(registration.agent, saved, context_override=context)
         items = state.get_interruptions()

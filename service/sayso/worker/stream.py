@@ -6,7 +6,7 @@ from agents import StreamEvent
 
 from sayso.errors import SaysoError
 from sayso.wire.runs import Run
-from sayso.worker.attempt import Listener
+from sayso.worker.leg import Listener
 
 
 class RunStream:

@@ -81,7 +81,10 @@ class Scope:
 
     def has_run(self, tool: FunctionTool, context: ToolContext[Any]) -> bool:
         step = self._step(context.agent, tool, context.tool_call_id, context.tool_arguments)
-        return step.key in self.journal.finished
+        return self.journal.has_run(step.key)
+
+    async def list_tools(self, name: str, ask: Callable[[], Awaitable[Any]]) -> Any:
+        return await self.journal.list_tools(name, ask)
 
     def _in_doubt(self, step: StepReport, error: BaseException) -> NoReturn:
         """The step stays started. The server then retries it or stops the run, as `repeatable` says."""
@@ -89,6 +92,8 @@ class Scope:
 
     def _failed(self, error: BaseException, output: str | None, live: Callable[[], Any]) -> Result:
         facts = {"type": values.type_name(type(error)), "text": self.journal.registration.describe(error)}
+        if simple := {name: value for name, value in vars(error).items() if isinstance(value, str | int | bool)}:
+            facts["attributes"] = self.journal.registration.scrub(simple)
         return Result(output, label(type(error).__name__)[:200], {"error": facts}, live)
 
     async def function(self, tool: FunctionTool, context: ToolContext[Any], arguments: str) -> Any:
@@ -109,6 +114,12 @@ class Scope:
         result = await self.journal.call(step, context.context, lambda: self._invoke(step, tool, context, arguments))
         if result.live:
             return result.live()
+        if result.error:
+            handle = seams.private("maybe_invoke_function_tool_failure_error_function")
+            handled = result.output is not None and await handle(
+                function_tool=tool, context=context, error=result.error
+            )
+            result.output = handled if isinstance(handled, str) else _raise(result.error)
         if result.output is None and result.raised:
             raise UserError(f"Error running tool {tool.name}: {member(result.data, 'error', 'text')}")
         # Text that an operator supplied has no reason to fit the tool's output schema.
@@ -176,7 +187,7 @@ class Scope:
         if result.live:
             return result.live()
         if result.raised:
-            raise RuntimeError(result.output)
+            raise RuntimeError(formatter.failure(step.name, result.error, details) if result.error else result.output)
         return values.load(result.data.get("value"), result.output)
 
     def native(self, agent: Agent[Any], tool: Any, raw_call: Any, context: Any) -> Any:

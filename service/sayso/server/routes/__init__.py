@@ -2,8 +2,11 @@
 
 from litestar import Router
 
-from sayso.server.routes import approvals, events, keys, policy, runs, sessions, webhooks, workers
+from sayso.server.routes import approvals, events, exports, keys, policy, runs, sessions, webhooks, workers
 
 api = Router(
-    "/v1", route_handlers=[each.router for each in (workers, runs, approvals, sessions, events, webhooks, policy, keys)]
+    "/v1",
+    route_handlers=[
+        each.router for each in (workers, runs, approvals, sessions, events, webhooks, policy, exports, keys)
+    ],
 )

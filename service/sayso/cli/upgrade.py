@@ -1,0 +1,230 @@
+"""The commands for an upgrade. They exit with 0 for no difference, 1 for some, and 2 if they could not run."""
+
+import asyncio
+import functools
+import json
+import os
+import re
+import sys
+import traceback
+from collections.abc import Awaitable, Callable
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import click
+import msgspec
+from rich.console import Console
+from rich.progress import track
+
+from sayso.cli.common import facts, first, load_app, say
+from sayso.client import Client
+from sayso.client.transport import path
+from sayso.errors import ApiError, SaysoError
+from sayso.replay import choose, redact, report, trace
+from sayso.text import visible
+from sayso.wire.base import Page
+from sayso.wire.exports import Export, Outline
+from sayso.wire.runs import Claim
+
+if TYPE_CHECKING:
+    from sayso.replay.offline import Verdict
+
+_app = click.option("--app", metavar="MODULE:ATTR", required=True, help="The Sayso object that has the agents.")
+_json = click.option("--json", "as_json", is_flag=True, help="Print JSON, for scripts.")
+_folder = click.argument("folder", metavar="DIR", type=click.Path(path_type=Path))
+_amount = click.FloatRange(0)
+
+
+def _exits(work: Callable[..., Awaitable[int]]) -> Callable[..., None]:
+    @functools.wraps(work)
+    def command(**options: Any) -> None:
+        async def main() -> int:
+            return await work(**options)
+
+        try:
+            sys.exit(asyncio.run(main()))
+        except click.ClickException:
+            raise
+        except Exception as error:  # an application that fails to import has not shown a difference
+            said = str(error) if isinstance(error, SaysoError | OSError) else traceback.format_exc()
+            click.echo(f"Error: {visible(said, keep=chr(10))}", err=True)
+            sys.exit(2)
+
+    return command
+
+
+def _progress(items: list[Any], doing: str) -> Any:
+    return track(items, doing, console=Console(stderr=True), transient=True, disable=not sys.stderr.isatty())
+
+
+def _redaction(command: Callable[..., Any]) -> Callable[..., Any]:
+    def compiles(_context: object, _option: object, patterns: tuple[str, ...]) -> tuple[str, ...]:
+        try:
+            return tuple(re.compile(each).pattern for each in patterns)
+        except re.error as error:
+            raise click.BadParameter(f"not a regular expression: {error}") from None
+
+    command = click.option(
+        "--redact", "patterns", metavar="REGEX", multiple=True, callback=compiles, help="Also redact this text."
+    )(command)
+    return click.option(
+        "--redact-field", "fields", metavar="NAME", multiple=True, help="Also redact this field's values."
+    )(command)
+
+
+@click.group()
+def traces() -> None:
+    """Recorded runs as files. Needs an admin key."""
+
+
+@traces.command()
+@_folder
+@click.option("--agent")
+@click.option(
+    "--status", type=click.Choice(["completed", "failed"], case_sensitive=False), default="completed", show_default=True
+)
+@click.option("--since", help="A date (UTC), or a time with its offset.")
+@click.option("--until")
+@click.option("--limit", type=click.IntRange(1), default=100, show_default=True)
+@click.option("--run", "run_ids", multiple=True, help="Export this run, instead of choosing. Repeatable.")
+@_redaction
+@_exits
+async def export(
+    folder: Path,
+    limit: int,
+    run_ids: tuple[str, ...],
+    patterns: tuple[str, ...],
+    fields: tuple[str, ...],
+    **filters: Any,
+) -> int:
+    """Write a JSON file for each of the runs that differ most in tools, handoffs and decisions."""
+    async with Client(retry_for=2) as client:
+        chosen = list(run_ids) or choose.most_different(
+            await first(client._all(path("traces"), Page[Outline], **filters), choose.CANDIDATES, quietly=True), limit
+        )
+        folder.mkdir(parents=True, exist_ok=True)
+        written = 0
+        for run_id in _progress(chosen, "Exporting"):
+            recorded = await client._send("POST", path("runs", run_id, "export"), Export, repeats_safely=True)
+            try:
+                trace.save(
+                    redact.redacted(trace.from_export(recorded), patterns, fields), folder / f"{recorded.run.id}.json"
+                )
+                written += 1
+            except SaysoError as error:
+                click.echo(f"Skipped: {error}", err=True)
+    if not written:
+        raise SaysoError("No recorded run matches, so nothing was written.")
+    say(f"Wrote {written} traces to {folder}.")
+    return 0
+
+
+def _prices(_context: object, _option: object, given: tuple[str, ...]) -> dict[str, tuple[float, float]]:
+    number = r"\s*\$?(\d+\.?\d*|\.\d+)\s*"
+    matches = [re.fullmatch(rf"\s*(?:(\S+?)\s*=)?{number},{number}", each) for each in given]
+    if not all(matches):
+        raise click.BadParameter("write it as MODEL=INPUT,OUTPUT, for example gpt-5=1.25,10")
+    return {each[1] or "": (float(each[2]), float(each[3])) for each in matches if each}
+
+
+@click.command()
+@_folder
+@_app
+@click.option("--ignore", multiple=True, metavar="PATH", help="Ignore differences at or below this path. Repeatable.")
+@click.option("--update", is_flag=True, help="Accept the differences, and rewrite the traces.")
+@_redaction
+@click.option("--junit", type=click.Path(path_type=Path, dir_okay=False), help="Also write JUnit XML to this file.")
+@_json
+@click.option("--live", is_flag=True, help="Send the runs to the configured model. Needs --budget and --price.")
+@click.option("--budget", type=_amount, help="The most to spend in all, in the prices' currency.")
+@click.option(
+    "--price", "prices", multiple=True, callback=_prices, metavar="[MODEL=]INPUT,OUTPUT", help="Per million tokens."
+)
+@click.option("--max-output-tokens", type=click.IntRange(16), default=4096, show_default=True, help="Per live request.")
+@click.option("--max-token-ratio", type=_amount, default=1.5, show_default=True, help="Live tokens over recorded ones.")
+@click.option("--max-cost", type=_amount, help="Per live run.")
+@click.option("--max-seconds", type=_amount, help="Per live request.")
+@_exits
+async def replay(
+    folder: Path,
+    app: str,
+    ignore: tuple[str, ...],
+    update: bool,
+    patterns: tuple[str, ...],
+    fields: tuple[str, ...],
+    junit: Path | None,
+    as_json: bool,
+    live: bool,
+    **thresholds: Any,
+) -> int:
+    """Run the current code against recorded runs, and report where it first does something else."""
+    from sayso.replay import live as live_pass
+    from sayso.replay import offline
+
+    if live and (update or thresholds["budget"] is None or not thresholds["prices"]):
+        raise click.UsageError("--live needs --budget and --price, and cannot --update.")
+    if not live:
+        os.environ.setdefault(*offline.UNUSED_KEY)
+    files, limits = trace.files_in(folder), live_pass.Limits(**thresholds)
+    sayso = load_app(app)
+    outcomes = []
+    for file in _progress(files, "Replaying"):
+        outcomes.append(outcome := report.Outcome(file.stem))
+        try:
+            recorded = trace.load(file)
+            verdict: Verdict = await (
+                live_pass.replay(sayso, recorded, limits, ignore) if live else offline.replay(sayso, recorded, ignore)
+            )
+        except SaysoError as error:
+            outcome.error = str(error)
+            continue
+        outcome.differences = verdict.differences
+        if update and verdict.differences and verdict.whole:
+            trace.save(redact.redacted(verdict.trace, patterns, fields), file)
+            outcome.updated = True
+    if junit:
+        junit.write_bytes(report.as_junit(outcomes))
+    say(json.dumps(report.as_json(outcomes), indent=2) if as_json else report.as_text(outcomes))
+    statuses = {each.status for each in outcomes}
+    if live:
+        click.echo(f"Spent {limits.spent:.4f} of {limits.budget:g}.", err=True)
+    elif update and "different" in statuses:
+        click.echo("A trace that the code no longer follows to its end cannot be updated. Export a new one.", err=True)
+    return 2 if "error" in statuses else 1 if "different" in statuses else 0
+
+
+@click.command()
+@_app
+@click.option("--agent", help="Only this agent's runs.")
+@_json
+@_exits
+async def check(app: str, agent: str | None, as_json: bool) -> int:
+    """List the paused, ready and stuck runs that the current code and SDK would not resume. Needs an admin key."""
+    from sayso.replay import check as checking
+
+    sayso = load_app(app)
+    stranded, waiting = [], set()
+    async with Client(retry_for=2) as client, sayso._connected():
+        for status in ("paused", "running", "ready", "stuck"):  # in the order that runs move, so none slips past
+            waiting |= {run.id async for run in client.list_runs(status=status, agent=agent)}
+        for run_id in _progress(sorted(waiting), "Checking"):
+            try:
+                claim = await client._send("POST", path("runs", run_id, "inspect"), Claim, repeats_safely=True)
+            except ApiError as error:
+                if error.code != "run_ended":
+                    raise
+                continue
+            if found := await checking.check(sayso, claim):
+                stranded.append(found)
+    if as_json:
+        say(json.dumps({"checked": len(waiting), "stranded": msgspec.to_builtins(stranded)}, indent=2))
+    else:
+        for each in stranded:
+            facts(
+                run=f"{each.run_id} ({each.agent}, {each.status})",
+                why=f"{each.reason}: {each.detail}",
+                finish_with=each.finish_with,
+            )
+            say("")
+        say(f"{len(stranded)} of {len(waiting)} open runs would not resume.")
+    return 1 if stranded else 0

@@ -1,0 +1,44 @@
+"""Whether a waiting run would resume under the current code and SDK. Nothing is leased and nothing runs."""
+
+from msgspec import Struct
+
+from sayso.wire.runs import Claim
+from sayso.worker import Sayso, states
+from sayso.worker.journal import Halt
+
+
+class Stranded(Struct):
+    run_id: str
+    agent: str
+    status: str
+    reason: str
+    detail: str
+    finish_with: str
+
+
+async def _obstacle(app: Sayso, claim: Claim) -> tuple[str, str] | None:
+    run = claim.run
+    if (registration := app._registered.get(run.agent)) is None:
+        return "agent not registered", f"No agent is registered as {run.agent!r}."
+    if run.agent_version not in (None, registration.version):
+        return (
+            "agent version",
+            f"The run is pinned to version {run.agent_version!r}, and this is {registration.version!r}.",
+        )
+    if run.schema_version not in (None, *app._schemas):
+        return "schema version", f"This SDK does not read snapshot schema {run.schema_version}."
+    for approval, decision in zip(run.approvals, claim.decisions, strict=True):
+        decision.approved |= approval.status == "pending"  # the harder case: an approved call must match its tool
+    try:
+        await states.load(registration, claim)
+    except Halt as halt:
+        if isinstance(cause := halt.__cause__, states.Unfit):
+            return cause.reason, str(cause)
+        return ("does not load", registration.describe(cause)) if cause else ("tool changed", str(halt))
+    return None
+
+
+async def check(app: Sayso, claim: Claim) -> Stranded | None:
+    if (obstacle := await _obstacle(app, claim)) is None:
+        return None
+    return Stranded(claim.run.id, claim.run.agent, claim.run.status, *obstacle, states.saved_by(claim.run))

@@ -1,0 +1,74 @@
+"""Replay results as text, JSON and JUnit XML."""
+
+from collections import defaultdict
+from dataclasses import asdict, dataclass, field
+from xml.etree import ElementTree
+
+from sayso.replay.compare import Difference
+from sayso.text import visible
+from sayso.wire.base import Object
+
+
+@dataclass
+class Outcome:
+    """Of one trace: `error` if it could not be run, else its differences, the first divergence first."""
+
+    name: str
+    differences: list[Difference] = field(default_factory=list)
+    error: str | None = None
+    updated: bool = False
+
+    @property
+    def status(self) -> str:
+        return "error" if self.error else "updated" if self.updated else "different" if self.differences else "same"
+
+
+def in_words(difference: Difference) -> str:
+    where = f" ({difference.where})" if difference.where else ""
+    return visible(f"{difference.kind} at {difference.path}{where}: {difference.detail}")
+
+
+def grouped(outcomes: list[Outcome]) -> list[tuple[Difference, list[str]]]:
+    """Each change once, with the traces that it is the first divergence of. An update lists all that it accepted."""
+    groups: dict[object, list[tuple[Difference, str]]] = defaultdict(list)
+    for outcome in outcomes:
+        for difference in outcome.differences[: None if outcome.updated else 1]:
+            groups[difference.signature].append((difference, outcome.name))
+    return [
+        (found[0][0], list(dict.fromkeys(name for _, name in found)))
+        for found in sorted(groups.values(), key=len, reverse=True)
+    ]
+
+
+def as_text(outcomes: list[Outcome]) -> str:
+    lines = []
+    for difference, names in grouped(outcomes):
+        others = f" and {len(names) - 3} more" if len(names) > 3 else ""
+        lines += [in_words(difference), f"    in {', '.join(names[:3])}{others}"]
+    lines += [f"could not run {each.name}: {each.error}" for each in outcomes if each.error]
+    statuses = [each.status for each in outcomes]
+    counts = ", ".join(
+        f"{statuses.count(each)} {each}" for each in ("same", "different", "updated", "error") if each in statuses
+    )
+    return "\n".join([*lines, f"{len(outcomes)} traces: {counts}."])
+
+
+def as_json(outcomes: list[Outcome]) -> Object:
+    return {
+        "traces": [{**asdict(each), "status": each.status} for each in outcomes],
+        "changes": [{**asdict(difference), "traces": names} for difference, names in grouped(outcomes)],
+    }
+
+
+def as_junit(outcomes: list[Outcome]) -> bytes:
+    statuses = [each.status for each in outcomes]
+    counts = {"tests": len(outcomes), "failures": statuses.count("different"), "errors": statuses.count("error")}
+    suite = ElementTree.Element("testsuite", {name: str(count) for name, count in counts.items()}, name="sayso replay")
+    for outcome in outcomes:
+        case = ElementTree.SubElement(suite, "testcase", classname="replay", name=visible(outcome.name))
+        if outcome.error:
+            ElementTree.SubElement(case, "error", message=visible(outcome.error))
+        elif outcome.status == "different":
+            failure = ElementTree.SubElement(case, "failure", message=in_words(outcome.differences[0]))
+            failure.text = "\n".join(map(in_words, outcome.differences))
+    return bytes(ElementTree.tostring(suite, encoding="utf-8", xml_declaration=True))

@@ -1,0 +1,176 @@
+"""A journal that answers from a trace, and records what the current code does with the answers."""
+
+import builtins
+import json
+import sys
+from collections.abc import AsyncIterator, Awaitable, Callable
+from contextlib import AbstractContextManager
+from contextvars import ContextVar
+from functools import cache
+from types import SimpleNamespace
+from typing import Any, NoReturn, cast
+
+import httpx2
+from agents import ModelResponse
+from mcp.types import Tool as McpTool
+from msgspec.structs import asdict, replace
+from openai import BaseModel
+from openai.types.responses import Response, ResponseStreamEvent
+
+from sayso.errors import SaysoError
+from sayso.replay.compare import Difference
+from sayso.replay.trace import Exchange, Leg, ToolCall, Trace
+from sayso.wire.base import Object
+from sayso.wire.runs import Claim
+from sayso.wire.steps import Step, StepReport
+from sayso.worker import models, seams, values
+from sayso.worker.journal import Halt, Journal, Result
+from sayso.worker.registry import Registration
+
+_offline = ContextVar("sayso_offline", default=False)
+
+
+@cache
+def _guard_the_network() -> None:
+    """The last line, should a model that was recorded on the OpenAI client now use another."""
+
+    def audit(event: str, _arguments: object) -> None:
+        if event == "socket.connect" and _offline.get():
+            raise SaysoError("The model tried to reach the network: it no longer uses the OpenAI client.")
+
+    sys.addaudithook(audit)
+
+
+def partial(type: Any, **known: Any) -> Any:
+    """A wire struct with only the fields that running a leg reads."""
+    return type(**(dict.fromkeys(type.__struct_fields__) | known))
+
+
+def as_step(call: ToolCall) -> Step:
+    step: Step = partial(Step, kind="tool", status="finished", **asdict(call))
+    return step
+
+
+class _Event(BaseModel):
+    event: ResponseStreamEvent
+
+
+class _StandIn:
+    """For a model that is not on the OpenAI client: its recorded answer, as the runner got it."""
+
+    def __init__(self, recorded: Exchange) -> None:
+        self._recorded = recorded
+
+    async def get_response(self, **_: Any) -> ModelResponse:
+        return models.as_model_response(Response.construct(**self._recorded.response))
+
+    async def stream_response(self, *_: Any, **__: Any) -> AsyncIterator[Any]:
+        for event in [
+            *(self._recorded.events or []),
+            {"type": "response.completed", "response": self._recorded.response},
+        ]:
+            yield _Event.construct(event=event).event
+
+
+class Tape(Journal):
+    def __init__(self, registration: Registration, claim: Claim, trace: Trace, number: int) -> None:
+        super().__init__(registration, claim, cast(Any, SimpleNamespace(lost=False, cancel_requested=False)))
+        self.trace, self.number = trace, number
+        self.leg = trace.legs[number] if number < len(trace.legs) else Leg()
+        self.reports: list[StepReport | Step] = []
+        self.stopped_by: Difference | None = None
+        self._unasked = {each.key: each for each in self.leg.exchanges}
+        self.prepare()
+
+    def prepare(self) -> None:
+        """What an operator said of a call in doubt is part of the recording."""
+        self.finished = {each.key: as_step(each) for each in self.leg.calls if each.resolution}
+        self.reports += self.finished.values()
+
+    def stop(self, kind: str, path: str, detail: str) -> NoReturn:
+        self.stopped_by = self.stopped_by or Difference(kind, path, detail, f"leg {self.number}")
+        self.halt(Halt(detail))
+
+    async def may_start(self) -> None:
+        self.check()
+
+    async def report(self, *reports: StepReport) -> list[Step]:
+        self.reports += reports
+        return []
+
+    def has_run(self, key: str) -> bool:
+        return False
+
+    def recorded_call(self, step: StepReport) -> ToolCall:
+        place = (step.name, step.call_id, list((step.data or {})["path"]))
+        for each in self.leg.calls:
+            if each.key == step.key or (each.name, each.call_id, each.data.get("path")) == place:
+                return each
+        if any(each.call_id == step.call_id for each in self.leg.pause):
+            self.stop("call no longer gated", f"approvals.{step.name}", f"{step.name} would now run without approval")
+        return self.stop(
+            "unrecorded call", f"tools.{step.name}", f"{step.name} would now run, and did not in the recording"
+        )
+
+    async def call(self, step: StepReport, context: Any, body: Callable[[], Awaitable[Result]]) -> Result:
+        """The body is never run."""
+        recorded = self.recorded_call(step)
+        self.finished[step.key] = as_step(recorded)
+        if not recorded.resolution:
+            self.reports.append(
+                replace(step, status="finished", output=recorded.output, raised=recorded.raised, data=recorded.data)
+            )
+        result = await super().call(step, context, body)
+        result.error = _revived(result.data["error"]) if "error" in result.data else None
+        return result
+
+    async def list_tools(self, name: str, ask: Callable[[], Awaitable[Any]]) -> Any:
+        legs = (self.leg, *self.trace.legs)
+        listed = next((leg.mcp_tools[name] for leg in legs if name in leg.mcp_tools), None)
+        if listed is None:
+            self.stop("tool schema", f"mcp_servers.{name}", f"the MCP server {name} is not in the recording")
+        self.mcp_tools[name] = listed
+        return [McpTool.model_validate(each) for each in listed]
+
+    def sending(self) -> AbstractContextManager[None]:
+        _guard_the_network()
+        return seams.setting(_offline, True)
+
+    def route(self, exchange: models.Exchange, model: Any, streamed: bool) -> Any:
+        name, path = exchange.agent.name, list(exchange.path)
+        # A guardrail's agent is known by its input. If that has changed, the request that it replaces is the next.
+        others = (each for each in self._unasked.values() if (each.agent, each.path) == (name, path))
+        recorded = self._unasked.get(exchange.step.key) or next(others, None)
+        if recorded is None:
+            if expected := next((each.agent for each in self._unasked.values() if each.path == path), None):
+                self.stop("handoff", "handoffs", f"{name} is now asked where the recording has {expected}")
+            self.stop("more model requests", "requests", f"{name} is asked once more than in the recording")
+        del self._unasked[recorded.key]
+        exchange.step = replace(exchange.step, key=recorded.key)
+        wire = recorded.wire
+        if wire is None or ("events" in wire) != streamed:
+            # The second is a step from an attempt in the other mode. Its request cannot be built again.
+            exchange.tap.sent = wire and json.loads(json.dumps(recorded.request))
+            return _StandIn(recorded)
+
+        async def answer(request: httpx2.Request, _send: object) -> httpx2.Response:
+            frames = "".join(f"data: {json.dumps(each)}\n\n" for each in wire.get("events", []))
+            content, type = (
+                (frames, "text/event-stream") if streamed else (json.dumps(wire["body"]), "application/json")
+            )
+            return httpx2.Response(200, headers={"content-type": type}, content=content, request=request)
+
+        exchange.tap.answer = answer
+        return model
+
+
+def _revived(facts: Object) -> Exception:
+    """An exception of the recorded type and text, for today's handlers. Its constructor is not known, so not run."""
+    found = values.find_type(facts["type"])
+    base = found if found and issubclass(found, Exception) and found is not builtins.ExceptionGroup else Exception
+    name, _, text = facts["text"].partition(": ")
+    twin: Any = type(name, (base,), {"__str__": lambda _: text})
+    error: Exception = twin.__new__(twin)
+    error.args = (text,)
+    vars(error).update(facts.get("attributes", {}))
+    return error

@@ -1,0 +1,190 @@
+"""A trace: one recorded run, and its file. In memory every request is whole; on disk it is a difference."""
+
+import json
+from collections.abc import Iterable
+from pathlib import Path
+from typing import Any, Literal
+
+import msgspec
+from msgspec import Struct
+
+from sayso.errors import SaysoError
+from sayso.wire import delta
+from sayso.wire.base import Object, member
+from sayso.wire.exports import Export
+from sayso.wire.steps import Step, StepReport
+
+FORMAT = "sayso-trace/1"
+
+
+class Exchange(Struct, tag="model", tag_field="kind", omit_defaults=True):
+    """`response` is what the runner got, `wire` what the server sent, `events` a stream that had no wire."""
+
+    key: str
+    agent: str
+    path: list[str]
+    request: Object
+    response: Object
+    seconds: float
+    wire: Object | None = None
+    events: list[Object] | None = None
+    streamed_text: str | None = None
+
+    @property
+    def line(self) -> str:
+        return self.key.rpartition(":")[0]
+
+    @property
+    def answered_by(self) -> str | None:
+        last = (member(self.wire, "events") or [member(self.wire, "body")])[-1]
+        name: str | None = member(last, "model") or member(last, "response", "model")
+        return name
+
+
+class ToolCall(Struct, tag="tool", tag_field="kind", omit_defaults=True):
+    """`output` is from before the tool's guardrails."""
+
+    key: str
+    name: str
+    call_id: str | None
+    arguments: str | None
+    output: str | None
+    data: Object
+    raised: str | None = None
+    resolution: Literal["done", "skip"] | None = None
+
+
+class Decided(Struct, omit_defaults=True):
+    id: str
+    agent: str
+    tool: str
+    call_id: str
+    arguments: str
+    approved: bool
+    message: str | None = None
+
+
+class Leg(Struct, omit_defaults=True):
+    steps: list[Exchange | ToolCall] = []
+    pause: list[Decided] = []
+    streamed: bool = False
+    guardrails: list[list[str]] = []
+    handoffs: list[list[str]] = []
+    mcp_tools: dict[str, list[Object]] = {}
+
+    @property
+    def exchanges(self) -> list[Exchange]:
+        return [step for step in self.steps if isinstance(step, Exchange)]
+
+    @property
+    def calls(self) -> list[ToolCall]:
+        return [step for step in self.steps if isinstance(step, ToolCall)]
+
+
+class Trace(Struct, kw_only=True):
+    """A run that was submitted starts from `snapshot`, and its first leg is only that pause."""
+
+    format: str = FORMAT
+    run_id: str
+    agent: str
+    agent_version: str | None = None
+    recorded_at: str
+    packages: dict[str, str]
+    session_id: str | None = None
+    history: list[Object] | None = None
+    input: str | list[Object] | None = None
+    context: Any = None
+    max_turns: int | None = None
+    memo: Object = {}
+    snapshot: Object | None = None
+    legs: list[Leg]
+    output: Any = None
+    error: str | None = None
+
+    @property
+    def exchanges(self) -> list[Exchange]:
+        return [each for leg in self.legs for each in leg.exchanges]
+
+    def tokens(self) -> tuple[int, int]:
+        usages = [each.response.get("usage") or {} for each in self.exchanges]
+        return sum(each.get("input_tokens") or 0 for each in usages), sum(
+            each.get("output_tokens") or 0 for each in usages
+        )
+
+
+def leg_of(steps: Iterable[Step | StepReport], notes: Object, previous: dict[str, Object]) -> Leg:
+    """`previous` has each line's last request, and is brought up to date."""
+    leg = msgspec.convert({name: notes[name] for name in Leg.__struct_fields__ if name in notes}, Leg)
+    for step in steps:
+        data = json.loads(json.dumps(step.data or {}))
+        if step.status == "finished" and step.kind == "tool":
+            resolution = getattr(step, "resolution", None)
+            leg.steps.append(
+                ToolCall(step.key, step.name, step.call_id, step.arguments, step.output, data, step.raised, resolution)
+            )
+        elif step.status == "finished":
+            exchange = msgspec.convert({"key": step.key, "agent": step.name, **data}, Exchange)
+            exchange.request = previous[exchange.line] = delta.expand(exchange.request, previous.get(exchange.line, {}))
+            leg.steps.append(exchange)
+    return leg
+
+
+def from_export(export: Export) -> Trace:
+    run, first = export.run, export.legs[0]
+    if any(each.notes is None for each in export.legs):
+        raise SaysoError(f"Run {run.id} was not recorded by the Python library from start to end.")
+    previous: dict[str, Object] = {}
+    legs = [Leg()] * first.leg
+    legs += [leg_of((s for s in export.steps if s.leg == each.leg), each.notes or {}, previous) for each in export.legs]
+    for approval, decision in zip(export.approvals, export.decisions, strict=True):
+        asked = (approval.id, approval.agent, approval.tool, approval.call_id, approval.arguments_raw)
+        legs[approval.leg - 1].pause.append(Decided(*asked, decision.approved, decision.message))
+    return Trace(
+        run_id=run.id,
+        agent=run.agent,
+        agent_version=run.agent_version,
+        recorded_at=run.created_at.isoformat(),
+        packages=member(first.notes, "packages"),
+        session_id=run.session_id,
+        history=member(first.notes, "history"),
+        **(first.start or {}),
+        snapshot=json.loads(first.snapshot) if first.snapshot else None,
+        legs=legs,
+        output=run.output,
+        error=run.error,
+    )
+
+
+def save(trace: Trace, path: Path) -> None:
+    document = msgspec.to_builtins(trace)
+    document["usage"] = dict(zip(("input_tokens", "output_tokens"), trace.tokens(), strict=True))
+    hashes: dict[str, Object] = {}
+    stored = (step for leg in document["legs"] for step in leg.get("steps", []) if step["kind"] == "model")
+    for exchange, step in zip(trace.exchanges, stored, strict=True):
+        step["request"], hashes[exchange.line] = delta.shrink(exchange.request, hashes.get(exchange.line, {}))
+    # The error handler writes a lone surrogate as the escape that JSON has for it.
+    text = json.dumps(document, indent=1, ensure_ascii=False) + "\n"
+    path.write_text(text, encoding="utf-8", errors="backslashreplace")
+
+
+def load(path: Path) -> Trace:
+    try:
+        document = json.loads(path.read_bytes())
+        if (format := member(document, "format")) != FORMAT:
+            raise ValueError(f"its format is {format!r}, and this version of Sayso reads {FORMAT!r}")
+        trace = msgspec.convert(document, Trace)
+        previous: dict[str, Object] = {}
+        for each in trace.exchanges:
+            each.request = previous[each.line] = delta.expand(each.request, previous.get(each.line, {}))
+    except (OSError, ValueError, LookupError, TypeError, RecursionError) as error:
+        raise SaysoError(f"{path} is not a trace that can be read: {error}.") from None
+    return trace
+
+
+def files_in(folder: Path) -> list[Path]:
+    found = (
+        [folder] if folder.is_file() else sorted(each for each in folder.glob("*") if each.suffix.lower() == ".json")
+    )
+    if not found:
+        raise SaysoError(f"There are no traces in {folder}. Make some with: sayso traces export DIR")
+    return found
