@@ -14,8 +14,7 @@ from tests.support.server import ROOT
 pytestmark = pytest.mark.sdk
 TRACES = ROOT / "tests" / "traces"
 
-if (TRACES / "same").exists():
-    test_the_suite_replays = pytest_cases(TRACES / "same", replay_app.sayso)
+test_the_suite_replays = pytest_cases(TRACES / "same", replay_app.sayso)
 
 
 def test_the_suite_has_every_shape():
