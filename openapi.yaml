@@ -4743,7 +4743,7 @@ components:
           - type: string
             maxLength: 200
             minLength: 1
-            pattern: ^(?!\s)[^\x00-\x1f\x7f\ud800-\udfff]*(?<!\s)$
+            pattern: ^(?!\s)[^\x00-\x1f\x7f\ud800-\udfff]*(?<!\s)(?!\n)$
           - type: 'null'
           default: null
         always:
@@ -4871,7 +4871,7 @@ components:
               type: string
               maxLength: 200
               minLength: 1
-              pattern: ^(?!\s)[^\x00-\x1f\x7f\ud800-\udfff]*(?<!\s)$
+              pattern: ^(?!\s)[^\x00-\x1f\x7f\ud800-\udfff]*(?<!\s)(?!\n)$
             maxItems: 500
           - type: 'null'
           default: null
@@ -4883,7 +4883,7 @@ components:
           - type: string
             maxLength: 200
             minLength: 1
-            pattern: ^(?!\s)[^\x00-\x1f\x7f\ud800-\udfff]*(?<!\s)$
+            pattern: ^(?!\s)[^\x00-\x1f\x7f\ud800-\udfff]*(?<!\s)(?!\n)$
           - type: 'null'
           default: null
         wait:
@@ -4902,7 +4902,7 @@ components:
           type: string
           maxLength: 200
           minLength: 1
-          pattern: ^(?!\s)[^\x00-\x1f\x7f\ud800-\udfff]*(?<!\s)$
+          pattern: ^(?!\s)[^\x00-\x1f\x7f\ud800-\udfff]*(?<!\s)(?!\n)$
         items:
           type: array
           items:
@@ -5052,7 +5052,7 @@ components:
           type: string
           maxLength: 200
           minLength: 1
-          pattern: ^(?!\s)[^\x00-\x1f\x7f\ud800-\udfff]*(?<!\s)$
+          pattern: ^(?!\s)[^\x00-\x1f\x7f\ud800-\udfff]*(?<!\s)(?!\n)$
         items:
           type: array
           items:
@@ -5131,7 +5131,7 @@ components:
           type: string
           maxLength: 200
           minLength: 1
-          pattern: ^(?!\s)[^\x00-\x1f\x7f\ud800-\udfff]*(?<!\s)$
+          pattern: ^(?!\s)[^\x00-\x1f\x7f\ud800-\udfff]*(?<!\s)(?!\n)$
         items:
           type: array
           items:
@@ -5161,7 +5161,7 @@ components:
             type: string
             maxLength: 200
             minLength: 1
-            pattern: ^(?!\s)[^\x00-\x1f\x7f\ud800-\udfff]*(?<!\s)$
+            pattern: ^(?!\s)[^\x00-\x1f\x7f\ud800-\udfff]*(?<!\s)(?!\n)$
           maxItems: 256
           default: []
       required:
@@ -5305,7 +5305,7 @@ components:
           type: string
           maxLength: 200
           minLength: 1
-          pattern: ^(?!\s)[^\x00-\x1f\x7f\ud800-\udfff]*(?<!\s)$
+          pattern: ^(?!\s)[^\x00-\x1f\x7f\ud800-\udfff]*(?<!\s)(?!\n)$
       required:
       - lease
       additionalProperties: false
@@ -5334,13 +5334,16 @@ components:
       - notes
     NewItems:
       title: NewItems
-      description: Responses API input items.
+      description: Responses API input items. Those of a `new_turn` are refused while an earlier call is still open.
       type: object
       properties:
         items:
           type: array
           items:
             type: object
+        new_turn:
+          type: boolean
+          default: false
       required:
       - items
       additionalProperties: false
@@ -5353,7 +5356,7 @@ components:
           type: string
           maxLength: 200
           minLength: 1
-          pattern: ^(?!\s)[^\x00-\x1f\x7f\ud800-\udfff]*(?<!\s)$
+          pattern: ^(?!\s)[^\x00-\x1f\x7f\ud800-\udfff]*(?<!\s)(?!\n)$
         role:
           enum:
           - admin
@@ -5365,7 +5368,7 @@ components:
             type: string
             maxLength: 200
             minLength: 1
-            pattern: ^(?!\s)[^\x00-\x1f\x7f\ud800-\udfff]*(?<!\s)$
+            pattern: ^(?!\s)[^\x00-\x1f\x7f\ud800-\udfff]*(?<!\s)(?!\n)$
           maxItems: 100
           default: []
         agents:
@@ -5375,7 +5378,7 @@ components:
               type: string
               maxLength: 200
               minLength: 1
-              pattern: ^(?!\s)[^\x00-\x1f\x7f\ud800-\udfff]*(?<!\s)$
+              pattern: ^(?!\s)[^\x00-\x1f\x7f\ud800-\udfff]*(?<!\s)(?!\n)$
             maxItems: 100
             minItems: 1
           - type: 'null'
@@ -5400,7 +5403,7 @@ components:
               type: string
               maxLength: 200
               minLength: 1
-              pattern: ^(?!\s)[^\x00-\x1f\x7f\ud800-\udfff]*(?<!\s)$
+              pattern: ^(?!\s)[^\x00-\x1f\x7f\ud800-\udfff]*(?<!\s)(?!\n)$
             maxItems: 100
             minItems: 1
           - type: 'null'
@@ -5412,7 +5415,7 @@ components:
               type: string
               maxLength: 200
               minLength: 1
-              pattern: ^(?!\s)[^\x00-\x1f\x7f\ud800-\udfff]*(?<!\s)$
+              pattern: ^(?!\s)[^\x00-\x1f\x7f\ud800-\udfff]*(?<!\s)(?!\n)$
             maxItems: 100
             minItems: 1
           - type: 'null'
@@ -5429,13 +5432,13 @@ components:
           type: string
           maxLength: 200
           minLength: 1
-          pattern: ^(?!\s)[^\x00-\x1f\x7f\ud800-\udfff]*(?<!\s)$
+          pattern: ^(?!\s)[^\x00-\x1f\x7f\ud800-\udfff]*(?<!\s)(?!\n)$
         version:
           anyOf:
           - type: string
             maxLength: 200
             minLength: 1
-            pattern: ^(?!\s)[^\x00-\x1f\x7f\ud800-\udfff]*(?<!\s)$
+            pattern: ^(?!\s)[^\x00-\x1f\x7f\ud800-\udfff]*(?<!\s)(?!\n)$
           - type: 'null'
           default: null
       required:
@@ -5592,7 +5595,7 @@ components:
           type: string
           maxLength: 200
           minLength: 1
-          pattern: ^(?!\s)[^\x00-\x1f\x7f\ud800-\udfff]*(?<!\s)$
+          pattern: ^(?!\s)[^\x00-\x1f\x7f\ud800-\udfff]*(?<!\s)(?!\n)$
         items:
           type: array
           items:
@@ -5620,7 +5623,7 @@ components:
           - type: string
             maxLength: 200
             minLength: 1
-            pattern: ^(?!\s)[^\x00-\x1f\x7f\ud800-\udfff]*(?<!\s)$
+            pattern: ^(?!\s)[^\x00-\x1f\x7f\ud800-\udfff]*(?<!\s)(?!\n)$
           - type: 'null'
           default: null
         expires_in_seconds:
@@ -5720,7 +5723,7 @@ components:
           - type: string
             maxLength: 200
             minLength: 1
-            pattern: ^(?!\s)[^\x00-\x1f\x7f\ud800-\udfff]*(?<!\s)$
+            pattern: ^(?!\s)[^\x00-\x1f\x7f\ud800-\udfff]*(?<!\s)(?!\n)$
           - type: 'null'
           default: null
         always:
@@ -5766,7 +5769,7 @@ components:
           - type: string
             maxLength: 200
             minLength: 1
-            pattern: ^(?!\s)[^\x00-\x1f\x7f\ud800-\udfff]*(?<!\s)$
+            pattern: ^(?!\s)[^\x00-\x1f\x7f\ud800-\udfff]*(?<!\s)(?!\n)$
           - type: 'null'
           default: null
         output:
@@ -5796,7 +5799,7 @@ components:
           type: string
           maxLength: 200
           minLength: 1
-          pattern: ^(?!\s)[^\x00-\x1f\x7f\ud800-\udfff]*(?<!\s)$
+          pattern: ^(?!\s)[^\x00-\x1f\x7f\ud800-\udfff]*(?<!\s)(?!\n)$
         when:
           type: string
           maxLength: 2000
@@ -5817,7 +5820,7 @@ components:
             type: string
             maxLength: 200
             minLength: 1
-            pattern: ^(?!\s)[^\x00-\x1f\x7f\ud800-\udfff]*(?<!\s)$
+            pattern: ^(?!\s)[^\x00-\x1f\x7f\ud800-\udfff]*(?<!\s)(?!\n)$
           maxItems: 100
           default: []
         expires_in_seconds:
@@ -6137,13 +6140,13 @@ components:
           type: string
           maxLength: 200
           minLength: 1
-          pattern: ^(?!\s)[^\x00-\x1f\x7f\ud800-\udfff]*(?<!\s)$
+          pattern: ^(?!\s)[^\x00-\x1f\x7f\ud800-\udfff]*(?<!\s)(?!\n)$
         agent_version:
           anyOf:
           - type: string
             maxLength: 200
             minLength: 1
-            pattern: ^(?!\s)[^\x00-\x1f\x7f\ud800-\udfff]*(?<!\s)$
+            pattern: ^(?!\s)[^\x00-\x1f\x7f\ud800-\udfff]*(?<!\s)(?!\n)$
           - type: 'null'
           default: null
         sdk_version:
@@ -6151,7 +6154,7 @@ components:
           - type: string
             maxLength: 200
             minLength: 1
-            pattern: ^(?!\s)[^\x00-\x1f\x7f\ud800-\udfff]*(?<!\s)$
+            pattern: ^(?!\s)[^\x00-\x1f\x7f\ud800-\udfff]*(?<!\s)(?!\n)$
           - type: 'null'
           default: null
         session_id:
@@ -6159,7 +6162,7 @@ components:
           - type: string
             maxLength: 200
             minLength: 1
-            pattern: ^(?!\s|\.\.?$)[^/\x00-\x1f\x7f\ud800-\udfff]*(?<!\s)$
+            pattern: ^(?!\s|\.\.?$)[^/\x00-\x1f\x7f\ud800-\udfff]*(?<!\s)(?!\n)$
           - type: 'null'
           default: null
         requested_by:
@@ -6167,7 +6170,7 @@ components:
           - type: string
             maxLength: 200
             minLength: 1
-            pattern: ^(?!\s)[^\x00-\x1f\x7f\ud800-\udfff]*(?<!\s)$
+            pattern: ^(?!\s)[^\x00-\x1f\x7f\ud800-\udfff]*(?<!\s)(?!\n)$
           - type: 'null'
           default: null
         metadata:
@@ -6308,7 +6311,7 @@ components:
           type: string
           maxLength: 200
           minLength: 1
-          pattern: ^(?!\s)[^\x00-\x1f\x7f\ud800-\udfff]*(?<!\s)$
+          pattern: ^(?!\s)[^\x00-\x1f\x7f\ud800-\udfff]*(?<!\s)(?!\n)$
         kind:
           enum:
           - model
@@ -6325,7 +6328,7 @@ components:
           - type: string
             maxLength: 200
             minLength: 1
-            pattern: ^(?!\s)[^\x00-\x1f\x7f\ud800-\udfff]*(?<!\s)$
+            pattern: ^(?!\s)[^\x00-\x1f\x7f\ud800-\udfff]*(?<!\s)(?!\n)$
           - type: 'null'
           default: null
         repeatable:
@@ -6351,7 +6354,7 @@ components:
           - type: string
             maxLength: 200
             minLength: 1
-            pattern: ^(?!\s)[^\x00-\x1f\x7f\ud800-\udfff]*(?<!\s)$
+            pattern: ^(?!\s)[^\x00-\x1f\x7f\ud800-\udfff]*(?<!\s)(?!\n)$
           - type: 'null'
           default: null
         data:
@@ -6374,7 +6377,7 @@ components:
           type: string
           maxLength: 200
           minLength: 1
-          pattern: ^(?!\s)[^\x00-\x1f\x7f\ud800-\udfff]*(?<!\s)$
+          pattern: ^(?!\s)[^\x00-\x1f\x7f\ud800-\udfff]*(?<!\s)(?!\n)$
         steps:
           type: array
           items:
@@ -6420,13 +6423,13 @@ components:
           type: string
           maxLength: 200
           minLength: 1
-          pattern: ^(?!\s)[^\x00-\x1f\x7f\ud800-\udfff]*(?<!\s)$
+          pattern: ^(?!\s)[^\x00-\x1f\x7f\ud800-\udfff]*(?<!\s)(?!\n)$
         agent_version:
           anyOf:
           - type: string
             maxLength: 200
             minLength: 1
-            pattern: ^(?!\s)[^\x00-\x1f\x7f\ud800-\udfff]*(?<!\s)$
+            pattern: ^(?!\s)[^\x00-\x1f\x7f\ud800-\udfff]*(?<!\s)(?!\n)$
           - type: 'null'
           default: null
         sdk_version:
@@ -6434,7 +6437,7 @@ components:
           - type: string
             maxLength: 200
             minLength: 1
-            pattern: ^(?!\s)[^\x00-\x1f\x7f\ud800-\udfff]*(?<!\s)$
+            pattern: ^(?!\s)[^\x00-\x1f\x7f\ud800-\udfff]*(?<!\s)(?!\n)$
           - type: 'null'
           default: null
         session_id:
@@ -6442,7 +6445,7 @@ components:
           - type: string
             maxLength: 200
             minLength: 1
-            pattern: ^(?!\s|\.\.?$)[^/\x00-\x1f\x7f\ud800-\udfff]*(?<!\s)$
+            pattern: ^(?!\s|\.\.?$)[^/\x00-\x1f\x7f\ud800-\udfff]*(?<!\s)(?!\n)$
           - type: 'null'
           default: null
         requested_by:
@@ -6450,7 +6453,7 @@ components:
           - type: string
             maxLength: 200
             minLength: 1
-            pattern: ^(?!\s)[^\x00-\x1f\x7f\ud800-\udfff]*(?<!\s)$
+            pattern: ^(?!\s)[^\x00-\x1f\x7f\ud800-\udfff]*(?<!\s)(?!\n)$
           - type: 'null'
           default: null
         metadata:

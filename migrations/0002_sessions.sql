@@ -23,3 +23,6 @@ ALTER TABLE runs
     ADD history boolean NOT NULL DEFAULT false,
     -- How many items the SDK holds in the snapshot until its output guardrails pass.
     ADD held    int NOT NULL DEFAULT 0;
+
+-- The history items of an attempt that did not end its leg. They count only if the run is then cancelled.
+ALTER TABLE legs ADD items bytea;

@@ -82,6 +82,7 @@ async def test_one_idempotency_key_makes_one_run_even_at_once(service):
         (b'{"agent": "a\\u0000", "input": "x"}', "control character"),
         (b'{"agent": "a\\ud800", "input": "x"}', "control character"),
         (b'{"agent": "a", "input": "x", "\\ud800": 1}', "body"),
+        (b'{"agent": "a\\n", "input": "x"}', "control character"),
         (b'{"agent": "a ", "input": "x"}', "no space at either end"),
         (b'{"agent": "a", "input": "x", "metadata": {"a": NaN}}', "NaN"),
         (b'{"agent": "a", "input": "x", "context": ' + b"[" * 200 + b"]" * 200 + b"}", "nested"),

@@ -7,6 +7,7 @@ import signal
 import time
 from types import SimpleNamespace
 
+import httpx2
 import pytest
 from agents import (
     Agent,
@@ -14,6 +15,7 @@ from agents import (
     ComputerTool,
     ModelRetrySettings,
     ModelSettings,
+    RunContextWrapper,
     ToolGuardrailFunctionOutput,
     function_tool,
     retry_policies,
@@ -324,3 +326,71 @@ async def test_losing_every_first_reply_changes_nothing(service, deploy, support
         run = await shapes.finish(sayso, service.approve_all, (await sayso.run("support", "Go", session_id="s")).id)
     assert (run.status, run.attempts, ledger.effects, len(model.requests)) == ("completed", 0, ["refund A1"], 2)
     assert len(seen) >= 16 and len(await service.sql("SELECT FROM runs")) == 1
+
+
+@pytest.mark.parametrize("kind", ["function", "shell"])
+async def test_a_gate_that_changes_its_mind_does_not_run_a_finished_call_again(deploy, support, model, ledger, kind):
+    async def all_but_the_first(*_):
+        return bool(ledger.effects)
+
+    call, tool = (
+        (refund_call(), shapes.refund_tool(ledger)) if kind == "function" else (shapes.SHELL, shapes.shell_tool(ledger))
+    )
+    tool.needs_approval, model.failures = all_but_the_first, [None, 500]
+    run = await deploy(support([call], tools=[tool])).run("support", "Go")
+    assert (run.status, run.approvals, len(ledger.effects)) == ("completed", [], 1)
+
+
+@pytest.mark.parametrize("gated", [True, False])
+async def test_a_tool_that_switches_itself_off_is_still_fed_its_result(service, deploy, support, model, ledger, gated):
+    tool = shapes.refund_tool(ledger, needs_approval=gated, is_enabled=lambda *_: not ledger.effects)
+    sayso, model.failures = deploy(support(tools=[tool])), [None, 500]
+    run = await shapes.finish(sayso, service.approve_all, (await sayso.run("support", "Go")).id)
+    assert (run.status, ledger.effects, model.requests[-1]["tools"]) == ("completed", ["refund A1"], [])
+
+
+def raising(error, ledger, **options):
+    @function_tool(**options)
+    async def refund(order: str, cents: int) -> str:
+        ledger.add("refund")
+        raise error
+
+    return refund
+
+
+@pytest.mark.parametrize("error", [httpx2.ReadTimeout("slow"), TimeoutError(), asyncio.CancelledError()])
+async def test_an_approved_call_that_never_heard_back_is_in_doubt(approved, support, ledger, error):
+    run_id, sayso = await approved(support(tools=[raising(error, ledger, needs_approval=True)]))
+    assert (await sayso.resume(run_id)).stuck.reason == "outcome_unknown"
+
+
+async def test_a_tools_own_cancellation_counts_as_a_failed_attempt(deploy, support, ledger):
+    tool = raising(asyncio.CancelledError(), ledger, failure_error_function=None)
+    run = await deploy(support(tools=[tool])).run("support", "Go")
+    assert (run.stuck.reason, len(ledger.effects)) == ("attempts_exhausted", 5)
+
+
+async def test_an_mcp_outage_at_resume_is_retried(approved, support, ledger):
+    server, outages = shapes.files_server(ledger), []
+
+    async def list_tools(*arguments, real=server.list_tools):
+        if outages:
+            raise outages.pop()
+        return await real(*arguments)
+
+    server.list_tools = list_tools
+    async with shapes.connected(support([shapes.DELETE], tools=[], mcp_servers=[server])) as agent:
+        run_id, sayso = await approved(agent)
+        outages.append(ConnectionError())
+        assert ((await sayso.resume(run_id)).status, outages) == ("completed", [])
+
+
+@pytest.mark.parametrize(("failures", "status"), [([], "completed"), ([None, 500], "stuck")])
+async def test_a_context_that_a_tool_made_unstorable_matters_only_on_a_retry(deploy, support, model, failures, status):
+    @function_tool
+    def lookup(ctx: RunContextWrapper, order: str) -> str:
+        ctx.context["lock"] = object()
+        return "ok"
+
+    model.failures = failures
+    assert (await deploy(support([lookup_call("c")], tools=[lookup])).run("support", "Go", context={})).status == status

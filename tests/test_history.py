@@ -231,3 +231,29 @@ async def test_closing_never_stores_an_output_that_its_guardrail_stopped(service
     run = await shapes.finish(sayso, service.approve_all, (await sayso.run("support", "Go", session_id="s")).id)
     stored = json.dumps(await service.history())
     assert run.status == "failed" and "This call ran" in stored and "refunded A1" not in stored
+
+
+async def test_a_pause_takes_no_new_turn_before_it_is_submitted_and_is_answered_once(service, deploy, support):
+    agent = support()
+    sayso = deploy(agent)
+    result = await Runner.run(agent, "Refund it", session=sayso.session("s"))
+    with pytest.raises(SessionBusy):
+        await Runner.run(agent, "Cancel that", session=sayso.session("s"))
+    await shapes.finish(sayso, service.approve_all, (await sayso.submit(result)).id)
+    again = {"agent": "support", "session_id": "s", "snapshot": result.to_state().to_string()}
+    assert "answered" in (await service.worker.post("/v1/interruptions", again, expect=422))["detail"]
+
+
+async def test_cancelling_a_stuck_leg_keeps_what_it_did(service, deploy, support, model):
+    model.failures = [None, *[500] * 5]
+    run = await deploy(support([shapes.lookup_call("call_1")])).run("support", "Go", session_id="s")
+    assert (run.status, await service.history()) == ("stuck", [])
+    await service.reviewer.post(f"/v1/runs/{run.id}/cancel")
+    assert kinds(await service.history()) == ["user", "function_call", "function_call_output"]
+
+
+async def test_cancelling_a_lost_first_leg_keeps_its_input(service):
+    started = await service.worker.post("/v1/runs", {"agent": "support", "input": "Hello", "session_id": "s"})
+    await service.reviewer.post(f"/v1/runs/{started['run']['id']}/cancel")
+    await service.lose_worker(started["run"]["id"])
+    assert await service.history() == [{"role": "user", "content": "Hello"}]

@@ -132,6 +132,15 @@ async def test_a_quorum_needs_different_reviewers_of_the_group_and_is_fixed_when
     assert (await service.admin.get("/v1/policy", version=1))["rules"][0]["name"] == "two"
 
 
+async def test_a_revoked_reviewers_vote_no_longer_counts(service):
+    first, second, _ = await finance(service)
+    await apply(service, TWO)
+    (approval,) = (await service.submit())["approvals"]
+    await vote(first, approval)
+    await service.admin.delete("/v1/keys/first")
+    assert (await vote(second, approval))["status"] == "pending"
+
+
 async def test_one_rejection_settles_a_quorum_even_from_one_who_approved(service):
     first, *_ = await finance(service)
     await apply(service, TWO)

@@ -271,7 +271,8 @@ async def test_storage_grows_with_the_length_of_a_run_not_its_square(record, ser
         orders = [{"order": f"{n}" * 300, "cents": 1} if n % 2 else {"order": "A"} for n in range(turns)]
         script = [[function_call(f"call_{n}", "refund" if n % 2 else "lookup", each)] for n, each in enumerate(orders)]
         recorded = await record(support(*script), max_turns=99, context=None)
-        stored = "SELECT (SELECT sum(length(body)) FROM steps WHERE run_id = $1), count(snapshot) FROM legs WHERE run_id = $1"
+        stored = """SELECT (SELECT sum(length(body)) FROM steps WHERE run_id = $1), count(snapshot)
+                    FROM legs WHERE run_id = $1"""
         ((journal, snapshots),) = await service.sql(stored, recorded.run_id)
         sizes.append((journal, (tmp_path / "traces" / f"{recorded.run_id}.json").stat().st_size))
         assert snapshots == 1 and len(recorded.exchanges[-1].request["input"]) == 1 + 2 * turns

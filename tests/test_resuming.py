@@ -211,6 +211,27 @@ async def test_a_standing_approval_in_a_snapshot_is_no_decision(service, deploy,
     assert ledger.effects == ["refund A1"]
 
 
+async def test_a_standing_approval_does_not_cover_a_sub_agent_either(service, deploy, support, model, ledger):
+    billing = Agent(
+        "billing", model=model.scripted([shapes.lookup_call("c")], name="billing"), tools=[shapes.lookup_tool(ledger)]
+    )
+    agent = support(
+        [shapes.ask("a", "billing")],
+        [shapes.ask("b", "billing")],
+        tools=[billing.as_tool("ask_billing", "", needs_approval=True)],
+    )
+    state = (await Runner.run(agent, "Go")).to_state()
+    state.approve(state.get_interruptions()[0], always_approve=True)
+    run = await deploy(agent).resume((await service.ready(snapshot=state.to_string()))["id"])
+    assert "did not record" in run.error and ledger.effects == ["lookup A1"]
+
+
+async def test_a_result_submitted_twice_is_one_run(service, deploy, support):
+    agent = support()
+    sayso, result = deploy(agent), await Runner.run(agent, "Go")
+    assert (await sayso.submit(result)).id == (await sayso.submit(result)).id
+
+
 async def test_a_stream_yields_the_sdks_events(service, deploy, support):
     sayso = deploy(support([refund_call()], "All done, thank you for waiting."))
     stream = sayso.run_streamed("support", "Go")

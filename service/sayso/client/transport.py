@@ -91,9 +91,14 @@ class Transport:
         wait: float = 0,
         repeats_safely: bool = False,
         retry_for: float = 0,
+        idempotency_key: str | None = None,
     ) -> T:
         """Every retry is safe: a write carries one Idempotency-Key, unless it `repeats_safely` by nature."""
-        headers = {} if method == "GET" or repeats_safely else {"idempotency-key": secrets.token_urlsafe(18)}
+        headers = (
+            {}
+            if method == "GET" or repeats_safely
+            else {"idempotency-key": idempotency_key or secrets.token_urlsafe(18)}
+        )
         content = None if body is None else encode(body)
         if content and len(content) > MAX_BODY_BYTES:
             raise ApiError("too_large", f"The request is larger than the limit of {MAX_BODY_BYTES // 2**20} MB.")

@@ -73,6 +73,8 @@ class _StandIn:
 
 
 class Tape(Journal):
+    needs_context = False
+
     def __init__(self, registration: Registration, claim: Claim, trace: Trace, number: int) -> None:
         super().__init__(registration, claim, cast(Any, SimpleNamespace(lost=False, cancel_requested=False)))
         self.trace, self.number = trace, number

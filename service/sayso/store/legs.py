@@ -15,6 +15,7 @@ from sayso.text import label
 from sayso.wire import snapshot
 from sayso.wire.base import Object, encode
 from sayso.wire.calls import Call
+from sayso.wire.groups import advance
 from sayso.wire.runs import Cancel, Complete, Ending, Pause, Run, RunStatus, Start, Started, Submit
 
 
@@ -79,6 +80,8 @@ async def _create(tx: Tx, body: Submit | Start, interruption: Interruption | Non
     else:
         state = ("paused", 1, False, None, None)
         kept_here = history and (getattr(body, "items", None) or (interruption.used_a_session and history.length))
+        if history and kept_here and not (history.groups or interruption.held or getattr(body, "items", None)):
+            raise ApiError("no_pending_call", "The session's history has no open call: this pause has been answered.")
         snapshot_facts = (interruption.schema_version, interruption.held, bool(kept_here))
     run = await tx.one(
         """INSERT INTO runs (id, agent, agent_version, sdk_version, session_id, requested_by, details,
@@ -116,6 +119,27 @@ async def keep_notes(tx: Tx, run: Row, body: Ending) -> None:
         place = (run["id"], run["leg"])
         notes = tx.vault.pack(body.notes, "legs.notes", *place)
         await tx.db.execute("UPDATE legs SET notes = $3 WHERE run_id = $1 AND leg = $2", *place, notes)
+
+
+async def keep_items(tx: Tx, run: Row, items: Sequence[Object]) -> None:
+    if items:
+        place = (run["id"], run["leg"])
+        stored = tx.vault.pack(items, "legs.items", *place)
+        await tx.db.execute("UPDATE legs SET items = $3 WHERE run_id = $1 AND leg = $2", *place, stored)
+
+
+async def _items_so_far(tx: Tx, run: Row) -> list[Object]:
+    """For a leg that will never end: what its last attempt wrote or, if that was lost, at least its input."""
+    place = (run["id"], run["leg"])
+    leg = await tx.one("SELECT start, items FROM legs WHERE run_id = $1 AND leg = $2", *place)
+    start = tx.vault.unpack(leg["start"], "legs.start", *place)
+    input = [] if start["memo"].get("conversation") else start.get("input", [])
+    items: list[Object] = tx.vault.unpack(leg["items"], "legs.items", *place) or (
+        [{"content": input, "role": "user"}] if isinstance(input, str) else input
+    )
+    groups = list((await History.lock(tx, run["session_id"])).groups)
+    # They were never checked, and nothing may stand in the way of a cancel.
+    return items if all(advance(groups, item, 0) for item in items) else []
 
 
 async def start(tx: Tx, body: Start) -> Started:
@@ -174,6 +198,8 @@ async def end(tx: Tx, run: Row, status: RunStatus, outcome: Object | None = None
             run["id"],
         ):
             tx.emit("approval.cancelled", run, **approvals.facts(row), decided_by=[])
+    if status == "cancelled" and run["history"] and not items:
+        items = await _items_so_far(tx, run)
     if history := await _commit_items(tx, run, items):
         await closing.close_for(tx, run, history, status == "completed")
     return await runs.move(tx, run, status, outcome)

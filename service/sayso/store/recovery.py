@@ -35,6 +35,7 @@ async def _after_attempt(
     """Every way back to `ready` from `running` passes here, so no call in doubt is ever started again."""
     if run["cancel_requested"]:
         return await legs.end(tx, run, "cancelled", items=items)
+    await legs.keep_items(tx, run, items)
     attempts = run["attempts"] + (error is not None)
     if unknown := await steps.unknown(tx, run):
         stuck = _in_doubt(unknown)

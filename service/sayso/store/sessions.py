@@ -82,7 +82,9 @@ async def read(tx: Tx, id: str, limit: int | None) -> Items:
 
 
 async def append(tx: Tx, id: str, body: NewItems) -> Session:
-    await (await _lock_idle(tx, id)).append(body.items)
+    history = await History.lock(tx, id)
+    await require_idle(history, closed=body.new_turn)
+    await history.append(body.items)
     return await get(tx, id)
 
 

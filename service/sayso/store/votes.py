@@ -103,7 +103,9 @@ async def _count(
     if not approve or (approval["quorum"] == 1 and len(group_sets) < 2):
         return await settle(tx, run, approval, "approved" if approve else "rejected", [voter.name])
     voters = await tx.db.fetch(
-        "SELECT k.* FROM votes v JOIN keys k ON k.name = v.voter WHERE approval_id = $1 ORDER BY v.created_at", id
+        """SELECT k.* FROM votes v JOIN keys k ON k.name = v.voter
+           WHERE approval_id = $1 AND k.revoked_at IS NULL ORDER BY v.created_at""",
+        id,
     )
     counts = [sum(not set(groups).isdisjoint(each["groups"]) for each in voters) for groups in group_sets]
     if min(counts, default=len(voters)) < approval["quorum"]:

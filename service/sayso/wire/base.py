@@ -17,10 +17,12 @@ MAX_WAIT = 60
 REDACTED = "[redacted]"
 
 # No control characters, and no space at either end: a name goes into URLs, logs and indexes.
-Name = Annotated[str, Meta(min_length=1, max_length=200, pattern=r"^(?!\s)[^\x00-\x1f\x7f\ud800-\udfff]*(?<!\s)$")]
+Name = Annotated[
+    str, Meta(min_length=1, max_length=200, pattern=r"^(?!\s)[^\x00-\x1f\x7f\ud800-\udfff]*(?<!\s)(?!\n)$")
+]
 # Also one segment of a URL path.
 SessionId = Annotated[
-    str, Meta(min_length=1, max_length=200, pattern=r"^(?!\s|\.\.?$)[^/\x00-\x1f\x7f\ud800-\udfff]*(?<!\s)$")
+    str, Meta(min_length=1, max_length=200, pattern=r"^(?!\s|\.\.?$)[^/\x00-\x1f\x7f\ud800-\udfff]*(?<!\s)(?!\n)$")
 ]
 Words = Annotated[str, Meta(max_length=10_000)]
 Seconds = Annotated[float, Meta(gt=0, le=10 * 366 * 86400)]

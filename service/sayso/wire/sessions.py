@@ -49,9 +49,10 @@ class Session(Struct):
 
 
 class NewItems(Body, frozen=True):
-    """Responses API input items."""
+    """Responses API input items. Those of a `new_turn` are refused while an earlier call is still open."""
 
     items: list[Object]
+    new_turn: bool = False
 
 
 class Items(Struct):

@@ -59,7 +59,7 @@ class Attempt:
 
     async def _end(self, work: "asyncio.Task[Pause | Complete]") -> Run | None:
         await asyncio.wait([work])
-        error = Halt() if work.cancelled() else work.exception()
+        error = Halt("Something in the run was cancelled.", retryable=True) if work.cancelled() else work.exception()
         # Nothing may start from here on, even if the SDK has left a task behind.
         halt, self._journal.halted = self._journal.halted, Halt()
         await self._journal.drain()

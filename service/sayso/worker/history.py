@@ -39,7 +39,9 @@ class SaysoSession:
         if wrapper is not None:
             used_by[wrapper] = self.session_id
         if items:
-            await self._send("POST", self._items, Session, NewItems(items))
+            # A runner's new turn must not land between a call and its output, even before that run is submitted.
+            new_turn = wrapper is not None and items[0].get("role") == "user"
+            await self._send("POST", self._items, Session, NewItems(items, new_turn))
 
     async def pop_item(self, *, wrapper: Wrapper = None) -> Any:
         return next(iter((await self._send("POST", f"{self._items}/pop", Items)).items), None)

@@ -57,11 +57,16 @@ class Result:
 
 
 class Journal:
+    # Whether a result is useless without the changes that its tool made to the context.
+    needs_context = True
+
     def __init__(self, registration: Registration, claim: Claim, lease: Lease) -> None:
         self.registration = registration
         self.claim = claim
         self._lease = lease
         self.finished = {step.key: step for step in claim.steps if step.status == "finished"}
+        # Earlier attempts' tool results that this one has not been fed yet.
+        self.owed = {key: step for key, step in self.finished.items() if step.kind == "tool"}
         # Sticky, since the SDK hands some exceptions to the model as tool errors and carries on.
         self.halted: Halt | None = None
         # Calls that a model response of this leg made. Any other call comes from the snapshot.
@@ -97,7 +102,13 @@ class Journal:
         return nullcontext()
 
     async def list_tools(self, name: str, ask: Callable[[], Awaitable[Any]]) -> Any:
-        tools = await ask()
+        try:
+            tools = await ask()
+        except Exception as error:
+            if self.claim.snapshot is None:
+                raise
+            # While it loads a snapshot the SDK hides the cause, and an outage would pass for an incompatibility.
+            self.halt(Halt(self.registration.describe(error), retryable=True))
         self.mcp_tools[name] = [tool.model_dump(mode="json", by_alias=True, exclude_none=True) for tool in tools]
         return tools
 
@@ -154,6 +165,13 @@ class Journal:
             return result
         done = self.finished[step.key]
         data = done.data or {}
+        self.owed.pop(step.key, None)
+        if (lost := data.get("context_lost")) and self.needs_context:
+            self.halt(
+                Halt(
+                    f"{step.name!r} has run, but its changes to the context were not kept. {lost}", stuck="incompatible"
+                )
+            )
         # Parallel calls come back in any order. The context of the last to finish has the others' changes.
         if data.get("context_version", 0) > self._context_restored and context is not None:
             self._context_restored = data["context_version"]
@@ -170,8 +188,8 @@ class Journal:
         data = {**(step.data or {}), **result.data}
         try:
             data |= self._context_change(context)
-        except SaysoError as error:  # the result is recorded all the same
-            self.halted = self.halted or Halt(f"After {step.name!r}: {error}")
+        except SaysoError as error:  # this matters only if the run pauses or is tried again
+            data["context_lost"] = str(error)
         await self.report(replace(step, status="finished", output=result.output, raised=result.raised, data=data))
         return result
 

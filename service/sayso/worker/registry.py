@@ -55,6 +55,9 @@ class Registration:
         self.agents = reachable(self.agent)
         for server in self.mcp_servers:
             seams.watch_tool_lists(server)
+        for agent in self.agents.values():
+            for tool in agent.tools:
+                seams.watch_is_enabled(tool)
 
     @cached_property
     def run_config(self) -> RunConfig:

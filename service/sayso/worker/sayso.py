@@ -1,6 +1,8 @@
+import secrets
 from collections.abc import AsyncIterator, Iterable
 from contextlib import AsyncExitStack, asynccontextmanager
 from typing import Any, Literal, Self, TypedDict, Unpack
+from weakref import WeakKeyDictionary
 
 import msgspec
 import structlog
@@ -27,6 +29,9 @@ log = structlog.get_logger()
 
 Input = str | list[TResponseInputItem]
 _CONVERSATION = ("previous_response_id", "auto_previous_response_id", "conversation_id")
+
+# Submitting a result again gives the run that it became, not a second one with the same calls.
+_submitted: WeakKeyDictionary[object, str] = WeakKeyDictionary()
 
 
 class SubmitOptions(TypedDict, total=False):
@@ -171,7 +176,8 @@ class Sayso:
                 "their outputs. Run it with session=sayso.session(id), or with none."
             )
         body = Submit(agent=registration.name, agent_version=registration.version, **saved, **options)
-        return await self._transport.send("POST", path("interruptions"), Run, body)
+        key = _submitted.setdefault(result.context_wrapper, secrets.token_urlsafe(18))
+        return await self._transport.send("POST", path("interruptions"), Run, body, idempotency_key=key)
 
     def session(self, session_id: str, settings: SessionSettings | None = None) -> SaysoSession:
         """An SDK `Session` whose history is in the service."""

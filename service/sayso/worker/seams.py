@@ -38,6 +38,7 @@ HOOKED = {
     f"{_ACTIONS}:ComputerAction.execute": _EXECUTION,
     f"{_ACTIONS}:ComputerAction._execute_action_and_capture": _ACTIONS,
     "agents.tool:maybe_invoke_function_tool_failure_error_function": "agents.tool",
+    f"{_EXECUTION}:function_needs_approval": _EXECUTION,
     "openai:AsyncOpenAI._send_request": "openai._base_client",
 }
 READ = (
@@ -60,6 +61,10 @@ class Interceptor(Protocol):
     def model(self, agent: Agent[Any], model: Model) -> Model: ...
 
     def has_run(self, tool: FunctionTool, context: ToolContext[Any]) -> bool: ...
+
+    def ran_ungated(self, call_id: str) -> bool: ...
+
+    def owes_result(self, tool: FunctionTool) -> bool: ...
 
     async def function(self, tool: FunctionTool, context: ToolContext[Any], arguments: str) -> Any: ...
 
@@ -129,7 +134,7 @@ def install() -> None:
             "running twice. Upgrade Sayso, or pin openai-agents to the version that last worked."
         )
     hooks: tuple[Any, ...] = (_get_model, _invoke, _input_guardrails, _shell, _local_shell, _apply_patch, _custom)
-    hooks += (_computer, _computer_acts, _handle_error, _send_request)
+    hooks += (_computer, _computer_acts, _handle_error, _needs_approval, _send_request)
     for name, hook in zip(HOOKED, hooks, strict=True):
         owner, attribute = _owner(name)
         _originals[name] = getattr(owner, attribute)
@@ -162,6 +167,28 @@ async def _input_guardrails(**kwargs: Any) -> Any:
     if (active := interceptor.get()) and active.has_run(kwargs["func_tool"], kwargs["tool_context"]):
         return None
     return await private("_execute_tool_input_guardrails")(**kwargs)
+
+
+async def _needs_approval(tool: FunctionTool, context: Any, call: Any) -> Any:
+    evaluation = await private("function_needs_approval")(tool, context, call)
+    # A gate can change its mind between attempts. Approving a call that has run would run it again.
+    if (active := interceptor.get()) and active.ran_ungated(call.call_id):
+        evaluation.outcome = "invoke"
+    return evaluation
+
+
+def watch_is_enabled(tool: Any) -> None:
+    """A tool that switches itself off once it has run must stay on until a retry has been fed that result."""
+    if (
+        isinstance(tool, FunctionTool)
+        and callable(own := tool.is_enabled)
+        and getattr(own, "__module__", None) != __name__
+    ):
+
+        def is_enabled(context: Any, agent: Any) -> Any:
+            return ((active := interceptor.get()) and active.owes_result(tool)) or own(context, agent)
+
+        tool.is_enabled = is_enabled
 
 
 async def _handle_error(**kwargs: Any) -> Any:

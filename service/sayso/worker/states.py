@@ -100,7 +100,11 @@ async def load(registration: Registration, claim: Claim) -> Any:
         context = _context(registration, claim, saved)
         state = await RunState.from_json(registration.agent, saved, context_override=context)
         items = state.get_interruptions()
-        _check_tools(claim, items, calls, await _live_tools(items, calls, context))
+        try:
+            tools = await _live_tools(items, calls, context)
+        except Exception as error:  # listing tools can reach a database or an MCP server
+            raise Halt(registration.describe(error), retryable=True) from error
+        _check_tools(claim, items, calls, tools)
         for item, call, decision in zip(items, calls, claim.decisions, strict=True):
             if decision.approved:
                 state.approve(item)

@@ -1,5 +1,6 @@
 """Journalling tool calls of every kind."""
 
+import asyncio
 import copy
 import inspect
 import json
@@ -18,7 +19,6 @@ from agents import (
     Model,
     ModelBehaviorError,
     ShellResult,
-    ToolTimeoutError,
     UserError,
 )
 from agents.tool_context import ToolContext
@@ -86,6 +86,20 @@ class Scope:
     async def list_tools(self, name: str, ask: Callable[[], Awaitable[Any]]) -> Any:
         return await self.journal.list_tools(name, ask)
 
+    def ran_ungated(self, call_id: str) -> bool:
+        steps = (step for step in self.journal.owed.values() if step.approval_id is None and step.call_id == call_id)
+        return any(member(step.data, "path") == list(self.path) for step in steps)
+
+    def owes_result(self, tool: FunctionTool) -> bool:
+        return any(step.name == tool.qualified_name for step in self.journal.owed.values())
+
+    def _refuse_unrecorded(self, step: StepReport, tool: Any, context: Any) -> None:
+        """The SDK's `always_approve`, left in a submitted snapshot, is no decision on this call."""
+        gate = getattr(tool, "needs_approval", False)
+        gated = gate is True or (gate and context.is_tool_approved(tool.name, step.call_id))
+        if gated and step.approval_id is None and not self.journal.has_run(step.key):
+            self.journal.halt(Halt(f"{step.name!r} was about to run on an approval that Sayso did not record."))
+
     def _in_doubt(self, step: StepReport, error: BaseException) -> NoReturn:
         """The step stays started. The server then retries it or stops the run, as `repeatable` says."""
         self.journal.halt(Halt(f"{step.name!r} gave no result ({type(error).__name__}).", retryable=True))
@@ -98,16 +112,12 @@ class Scope:
 
     async def function(self, tool: FunctionTool, context: ToolContext[Any], arguments: str) -> Any:
         step = self._step(context.agent, tool, context.tool_call_id, arguments)
-        # The SDK's `always_approve`, left in a submitted snapshot, is no decision on this call.
+        # A sub-agent that paused further in is entered again without an approval of its own.
         if (
-            step.approval_id is None
-            and seams.sub_agent(tool) is None
-            and (
-                tool.needs_approval is True
-                or (tool.needs_approval and context.is_tool_approved(tool.name, step.call_id or ""))
-            )
+            not seams.sub_agent(tool)
+            or (self.path, context.agent and context.agent.name, step.call_id) in self.journal.issued
         ):
-            self.journal.halt(Halt(f"{step.name!r} was about to run on an approval that Sayso did not record."))
+            self._refuse_unrecorded(step, tool, context)
         if seams.sub_agent(tool):
             return await self._sub_agent(replace(step, repeatable=True), tool, context, arguments)
         step = replace(step, data={**(step.data or {}), "screened": bool(tool.tool_output_guardrails)})
@@ -136,6 +146,10 @@ class Scope:
         try:
             with seams.setting(seams.raised, errors), nullcontext() if step.repeatable else seams.mcp_retries_off():
                 invoked = await seams.invoke(tool, context, arguments)
+        except asyncio.CancelledError as error:  # the tool's own: a call in flight is shielded from ours
+            if step.approval_id:
+                self._in_doubt(step, error)
+            raise
         except Exception as error:
             errors.append(error)
         if step.approval_id and (doubt := next((each for each in errors if _leaves_doubt(tool, each)), None)):
@@ -160,6 +174,7 @@ class Scope:
         # The SDK would tell the parent that the tool failed, and drop the sub-agent's approved work.
         if errors and is_transient(errors[0], self.journal):
             self.journal.halt(Halt(self.journal.registration.describe(errors[0]), retryable=True))
+        self.journal.owed.pop(step.key, None)
         if not recorded:
             output = None if invoked.output is None else _stored(invoked.output)[0]
             raised = type(errors[0]).__name__ if errors else None
@@ -175,7 +190,7 @@ class Scope:
             try:
                 value = await _awaited(act())
             except Exception as error:
-                if step.approval_id and isinstance(error, TimeoutError):
+                if step.approval_id and _timed_out(error):
                     self._in_doubt(step, error)
                 text = formatter.failure(step.name, error, details)
                 shown = RuntimeError(text) if hide_errors else error
@@ -196,14 +211,15 @@ class Scope:
 
         async def run(act: Callable[[], Any]) -> Any:
             step = self._step(agent, tool, raw.get("call_id") or raw["id"], payload(raw))
-            gated = getattr(tool, "needs_approval", False)
-            if step.approval_id is None and gated and context.is_tool_approved(tool.name, step.call_id):
-                if tool.on_approval is None:
-                    self.journal.halt(Halt(f"{step.name!r} was about to run on an approval that Sayso did not record."))
+            if getattr(tool, "on_approval", None) is None:
+                self._refuse_unrecorded(step, tool, context)
+            elif context.is_tool_approved(tool.name, step.call_id):  # by the application's own callback, perhaps
                 step = replace(step, repeatable=step.name in self.journal.registration.idempotent)
             return await self._plain(step, context, act)
 
         twin = copy.copy(tool)
+        if self.ran_ungated(raw.get("call_id") or raw["id"]):
+            twin.needs_approval = False
         if isinstance(tool, ApplyPatchTool):
             twin.editor = _editor(tool.editor, len(raw.get("operations") or [None]), run)
         elif isinstance(tool, CustomTool):
@@ -250,11 +266,17 @@ def _same(approval: Approval, arguments: str) -> bool:
     return arguments == approval.arguments_raw
 
 
+def _timed_out(error: BaseException) -> bool:
+    """Known by name, as every HTTP client has timeouts of its own. One while connecting sent nothing."""
+    names = [cls.__name__ for cls in type(error).__mro__]
+    return any("Timeout" in name for name in names) and not names[0].startswith(("Connect", "Pool"))
+
+
 def _leaves_doubt(tool: FunctionTool, error: BaseException) -> bool:
     """An MCP server reports a failed call as a result. An exception means that its answer never came."""
     if seams.mcp_server_name(tool) and not isinstance(error, ModelBehaviorError):
         return True
-    return isinstance(error, ToolTimeoutError | TimeoutError) or not isinstance(error, Exception)
+    return _timed_out(error)
 
 
 def _stored(value: Any) -> tuple[str, Object]:
