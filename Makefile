@@ -2,7 +2,7 @@ UV := scripts/uv
 OLDEST_SDK := 0.24.0
 PYTEST = pytest -n 2 --dist worksteal
 
-.PHONY: demo test setup lint test-oldest crash-matrix traces openapi
+.PHONY: demo test setup lint test-oldest crash-matrix chaos bench traces openapi
 
 demo: setup
 	$(UV) run --locked sayso demo $(ARGS)
@@ -29,6 +29,12 @@ test-oldest: setup
 # Every agent shape, killed at every step boundary, on both SDK versions.
 crash-matrix:
 	$(MAKE) test test-oldest ARGS="tests/test_crash_matrix.py --whole-matrix"
+
+chaos:
+	$(MAKE) test ARGS="tests/test_chaos.py --chaos-runs 2000 -n 0 -s"
+
+bench: setup
+	$(UV) run --locked --group bench python -m tests.bench $(ARGS)
 
 # The committed trace suite is recorded on the oldest SDK, so that CI replays it across an upgrade.
 traces:

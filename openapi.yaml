@@ -97,6 +97,7 @@ paths:
                 created_at: '2026-01-15T09:30:00Z'
                 updated_at: '2026-01-15T09:30:00Z'
                 ended_at: null
+                erased_at: null
         '400':
           $ref: '#/components/responses/400'
         '401':
@@ -221,6 +222,7 @@ paths:
                   created_at: '2026-01-15T09:30:00Z'
                   updated_at: '2026-01-15T09:30:00Z'
                   ended_at: null
+                  erased_at: null
                 next_cursor: null
         '400':
           $ref: '#/components/responses/400'
@@ -284,6 +286,7 @@ paths:
                   created_at: '2026-01-15T09:30:00Z'
                   updated_at: '2026-01-15T09:30:00Z'
                   ended_at: null
+                  erased_at: null
                 lease: lease_example
                 lease_seconds: 30
         '400':
@@ -355,6 +358,7 @@ paths:
                   created_at: '2026-01-15T09:30:00Z'
                   updated_at: '2026-01-15T09:30:00Z'
                   ended_at: null
+                  erased_at: null
                 lease: lease_example
                 lease_seconds: 30
                 snapshot: '{"$schemaVersion": "1.26"}'
@@ -650,6 +654,7 @@ paths:
                 created_at: '2026-01-15T09:30:00Z'
                 updated_at: '2026-01-15T09:30:00Z'
                 ended_at: null
+                erased_at: null
         '400':
           $ref: '#/components/responses/400'
         '401':
@@ -752,6 +757,7 @@ paths:
                 created_at: '2026-01-15T09:30:00Z'
                 updated_at: '2026-01-15T09:30:00Z'
                 ended_at: null
+                erased_at: null
         '400':
           $ref: '#/components/responses/400'
         '401':
@@ -855,6 +861,7 @@ paths:
                 created_at: '2026-01-15T09:30:00Z'
                 updated_at: '2026-01-15T09:30:00Z'
                 ended_at: null
+                erased_at: null
         '400':
           $ref: '#/components/responses/400'
         '401':
@@ -956,6 +963,7 @@ paths:
                 created_at: '2026-01-15T09:30:00Z'
                 updated_at: '2026-01-15T09:30:00Z'
                 ended_at: null
+                erased_at: null
         '400':
           $ref: '#/components/responses/400'
         '401':
@@ -977,6 +985,98 @@ paths:
         '503':
           $ref: '#/components/responses/503'
   /v1/runs/{run_id}:
+    delete:
+      operationId: erase_run
+      tags:
+      - Runs
+      summary: Erase the content of an ended run
+      description: 'Its events and the facts of its approvals stay. Role: admin.'
+      security:
+      - key: []
+      parameters:
+      - name: run_id
+        in: path
+        required: true
+        schema:
+          type: string
+      responses:
+        '200':
+          description: Done.
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/Run'
+              example:
+                id: run_19bc0f6d1c05e1f0a7c4d2b9e83
+                agent: support
+                agent_version: null
+                sdk_version: 0.28.0
+                schema_version: '1.26'
+                session_id: null
+                requested_by: storefront
+                metadata: {}
+                status: paused
+                leg: 1
+                attempts: 0
+                cancel_requested: false
+                approvals:
+                - id: apr_19bc0f6d1c4a93b27f60c8d1e55
+                  run_id: run_19bc0f6d1c05e1f0a7c4d2b9e83
+                  leg: 1
+                  position: 0
+                  kind: function
+                  call_id: call_1
+                  agent: support
+                  tool: refund
+                  namespace: null
+                  server: null
+                  arguments:
+                    cents: 500
+                  arguments_raw: '{"cents": 500}'
+                  arguments_error: null
+                  annotations: null
+                  digest: 9f9f9f9f9f9f9f9f9f9f9f9f9f9f9f9f9f9f9f9f9f9f9f9f9f9f9f9f9f9f9f9f
+                  status: pending
+                  execution: not_started
+                  votes: []
+                  decided_by: []
+                  quorum: 1
+                  groups: []
+                  rule: null
+                  rule_error: null
+                  policy_version: 0
+                  requested_by: storefront
+                  created_at: '2026-01-15T09:30:00Z'
+                  expires_at: null
+                  settled_at: null
+                output: null
+                error: null
+                stuck: null
+                waiting: null
+                created_at: '2026-01-15T09:30:00Z'
+                updated_at: '2026-01-15T09:30:00Z'
+                ended_at: null
+                erased_at: null
+        '400':
+          $ref: '#/components/responses/400'
+        '401':
+          $ref: '#/components/responses/401'
+        '403':
+          $ref: '#/components/responses/403'
+        '404':
+          $ref: '#/components/responses/404'
+        '409':
+          $ref: '#/components/responses/409'
+        '413':
+          $ref: '#/components/responses/413'
+        '422':
+          $ref: '#/components/responses/422'
+        '429':
+          $ref: '#/components/responses/429'
+        '500':
+          $ref: '#/components/responses/500'
+        '503':
+          $ref: '#/components/responses/503'
     get:
       operationId: get_run
       tags:
@@ -1057,6 +1157,7 @@ paths:
                 created_at: '2026-01-15T09:30:00Z'
                 updated_at: '2026-01-15T09:30:00Z'
                 ended_at: null
+                erased_at: null
         '400':
           $ref: '#/components/responses/400'
         '401':
@@ -1153,6 +1254,7 @@ paths:
                 created_at: '2026-01-15T09:30:00Z'
                 updated_at: '2026-01-15T09:30:00Z'
                 ended_at: null
+                erased_at: null
         '400':
           $ref: '#/components/responses/400'
         '401':
@@ -1255,6 +1357,7 @@ paths:
                 created_at: '2026-01-15T09:30:00Z'
                 updated_at: '2026-01-15T09:30:00Z'
                 ended_at: null
+                erased_at: null
         '400':
           $ref: '#/components/responses/400'
         '401':
@@ -1643,6 +1746,61 @@ paths:
         '503':
           $ref: '#/components/responses/503'
   /v1/sessions/{session_id}:
+    delete:
+      operationId: erase_session
+      tags:
+      - Sessions
+      summary: Erase an idle session's history, and the content of its runs
+      description: 'Role: admin.'
+      security:
+      - key: []
+      parameters:
+      - name: session_id
+        in: path
+        required: true
+        schema:
+          type: string
+      responses:
+        '200':
+          description: Done.
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/Session'
+              example:
+                id: c-42
+                version: 12
+                length: 30
+                open_run_id: run_19bc0f6d1c05e1f0a7c4d2b9e83
+                held: null
+                compaction:
+                  allowed: false
+                  blockers:
+                  - reason: open_call
+                    run_id: run_19bc0f6d1c05e1f0a7c4d2b9e83
+                    call_id: call_1
+                    tool: refund
+                    approval_id: apr_19bc0f6d1c4a93b27f60c8d1e55
+        '400':
+          $ref: '#/components/responses/400'
+        '401':
+          $ref: '#/components/responses/401'
+        '403':
+          $ref: '#/components/responses/403'
+        '404':
+          $ref: '#/components/responses/404'
+        '409':
+          $ref: '#/components/responses/409'
+        '413':
+          $ref: '#/components/responses/413'
+        '422':
+          $ref: '#/components/responses/422'
+        '429':
+          $ref: '#/components/responses/429'
+        '500':
+          $ref: '#/components/responses/500'
+        '503':
+          $ref: '#/components/responses/503'
     get:
       operationId: get_session
       tags:
@@ -2933,6 +3091,7 @@ paths:
                   created_at: '2026-01-15T09:30:00Z'
                   updated_at: '2026-01-15T09:30:00Z'
                   ended_at: null
+                  erased_at: null
                 lease: lease_example
                 lease_seconds: 30
                 snapshot: '{"$schemaVersion": "1.26"}'
@@ -3473,6 +3632,42 @@ webhooks:
           description: Received.
         '410':
           description: Disables the endpoint.
+  run.erased:
+    post:
+      operationId: on_run_erased
+      summary: run.erased, signed as Standard Webhooks describes
+      parameters:
+      - name: webhook-id
+        in: header
+        required: true
+        schema:
+          type: string
+      - name: webhook-timestamp
+        in: header
+        required: true
+        schema:
+          type: string
+      - name: webhook-signature
+        in: header
+        required: true
+        schema:
+          type: string
+      requestBody:
+        content:
+          application/json:
+            schema:
+              allOf:
+              - $ref: '#/components/schemas/Event'
+              - properties:
+                  type:
+                    const: run.erased
+                  data:
+                    $ref: '#/components/schemas/RunData'
+      responses:
+        2XX:
+          description: Received.
+        '410':
+          description: Disables the endpoint.
   run.resumed:
     post:
       operationId: on_run_resumed
@@ -3905,6 +4100,42 @@ webhooks:
           description: Received.
         '410':
           description: Disables the endpoint.
+  session.erased:
+    post:
+      operationId: on_session_erased
+      summary: session.erased, signed as Standard Webhooks describes
+      parameters:
+      - name: webhook-id
+        in: header
+        required: true
+        schema:
+          type: string
+      - name: webhook-timestamp
+        in: header
+        required: true
+        schema:
+          type: string
+      - name: webhook-signature
+        in: header
+        required: true
+        schema:
+          type: string
+      requestBody:
+        content:
+          application/json:
+            schema:
+              allOf:
+              - $ref: '#/components/schemas/Event'
+              - properties:
+                  type:
+                    const: session.erased
+                  data:
+                    $ref: '#/components/schemas/SessionData'
+      responses:
+        2XX:
+          description: Received.
+        '410':
+          description: Disables the endpoint.
   policy.updated:
     post:
       operationId: on_policy_updated
@@ -4328,7 +4559,7 @@ components:
             detail: The cause, and what to do.
     '409':
       description: 'Codes: already_decided, cancel_requested, compaction_blocked, digest_mismatch, lease_lost, name_taken,
-        not_approved, not_stuck, run_ended, session_busy, stale_version, step_unfinished.'
+        not_approved, not_stuck, run_ended, run_open, session_busy, stale_version, step_unfinished.'
       content:
         application/problem+json:
           schema:
@@ -4377,7 +4608,7 @@ components:
             code: too_many_requests
             detail: The cause, and what to do.
     '500':
-      description: 'Codes: internal.'
+      description: 'Codes: internal, undecryptable.'
       content:
         application/problem+json:
           schema:
@@ -5931,6 +6162,11 @@ components:
           anyOf:
           - type: string
           - type: 'null'
+        erased_at:
+          anyOf:
+          - type: string
+          - type: 'null'
+          default: null
       required:
       - id
       - agent

@@ -31,6 +31,7 @@ END $$;
 
 def pytest_addoption(parser):
     parser.addoption("--whole-matrix", action="store_true", help="run every case of the crash matrix")
+    parser.addoption("--chaos-runs", type=int, default=60, help="how many runs the chaos test makes")
     parser.addoption("--record-traces", action="store_true", help="write tests/traces/ anew")
 
 

@@ -1,6 +1,8 @@
 """The server's settings. Each field is the environment variable SAYSO_<FIELD>."""
 
+import base64
 import os
+import re
 from collections.abc import Callable
 from ipaddress import IPv4Network, IPv6Network, ip_network
 from pathlib import Path
@@ -21,6 +23,12 @@ def _each(variable: str, text: str, read: Callable[[str], T]) -> tuple[T, ...]:
         return tuple(map(read, text.replace(",", " ").split()))
     except ValueError as error:
         raise SaysoError(f"{variable} is not valid: {error}.") from None
+
+
+def _key(text: str) -> bytes:
+    if not re.fullmatch(r"[\w+/-]{43}=?", text, re.ASCII):
+        raise ValueError("a key is 32 bytes in base64, as from `openssl rand -base64 32`")
+    return base64.urlsafe_b64decode(text.rstrip("=") + "=")
 
 
 class Settings(msgspec.Struct, frozen=True):
@@ -47,9 +55,17 @@ class Settings(msgspec.Struct, frozen=True):
     notify: str = ""
     # Where people reach the inbox, for links. By default, the address that the server listens on.
     public_url: Annotated[str, Meta(pattern=r"^https?://\S+$")] | None = None
+    # Keys of 32 bytes in base64. The first encrypts; any others only decrypt.
+    encryption_key: str = ""
+    # Erase the content of runs this long after they end. By default, never.
+    retention_days: Annotated[float, Meta(gt=0, le=36_500)] | None = None
 
     def __post_init__(self) -> None:
-        _ = self.webhook_networks, self.webhook_schedule  # a mistake shows at the start, not at first use
+        _ = (
+            self.webhook_networks,
+            self.webhook_schedule,
+            self.encryption_keys,
+        )  # a mistake shows at the start, not at first use
 
     @property
     def webhook_networks(self) -> tuple[IPv4Network | IPv6Network, ...]:
@@ -62,6 +78,10 @@ class Settings(msgspec.Struct, frozen=True):
             self.webhook_retry_seconds,
             lambda text: msgspec.convert(text, Seconds, strict=False),
         )
+
+    @property
+    def encryption_keys(self) -> tuple[bytes, ...]:
+        return _each("SAYSO_ENCRYPTION_KEY", self.encryption_key, _key)
 
     @classmethod
     def from_env(cls) -> Self:

@@ -4,7 +4,7 @@ from typing import Any
 
 import click
 
-from sayso.cli import approvals, events, keys, policy, processes, runs, sessions, upgrade, webhooks
+from sayso.cli import approvals, database, events, keys, policy, processes, runs, sessions, upgrade, webhooks
 from sayso.errors import SaysoError
 from sayso.text import visible
 
@@ -39,3 +39,4 @@ main.add_command(policy.policy)
 main.add_command(upgrade.traces)
 main.add_command(upgrade.replay)
 main.add_command(upgrade.check)
+main.add_command(database.encryption)

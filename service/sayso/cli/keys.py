@@ -1,35 +1,15 @@
 """Keys are managed on the database itself, so that the first one needs no key and no server."""
 
-import asyncio
 import json
-from collections.abc import Awaitable, Callable
-from typing import TYPE_CHECKING, Any, TypeVar
+from typing import Any
 
 import click
 import msgspec
 
 from sayso.cli.common import choice, table, when
+from sayso.cli.database import on_database
 from sayso.errors import SaysoError
-from sayso.settings import Settings
 from sayso.wire.keys import NewKey, Role
-
-if TYPE_CHECKING:
-    from sayso.store.db import Tx
-
-T = TypeVar("T")
-
-
-def on_database(work: Callable[["Tx"], Awaitable[T]]) -> T:
-    from sayso.server.cluster import database
-    from sayso.store.db import Caller, Store
-
-    async def main(dsn: str) -> T:
-        async with Store.open(dsn, settings) as store, store.write(Caller("sayso:cli")) as tx:
-            return await work(tx)
-
-    settings = Settings.from_env()
-    with database(settings) as dsn:
-        return asyncio.run(main(dsn))
 
 
 def _store() -> Any:

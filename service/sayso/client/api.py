@@ -101,6 +101,12 @@ class Client:
     ) -> Run:
         return await self._send("POST", path("runs", run_id, "resolve"), Run, Resolve(action, step_id, output))
 
+    async def erase_run(self, run_id: str) -> Run:
+        return await self._send("DELETE", path("runs", run_id), Run, repeats_safely=True)
+
+    async def erase_session(self, session_id: str) -> Session:
+        return await self._send("DELETE", path("sessions", session_id), Session)
+
     async def get_session(self, session_id: str) -> Session:
         return await self._send("GET", path("sessions", session_id), Session)
 

@@ -8,6 +8,7 @@ import random
 import re
 import secrets
 import time
+from contextlib import suppress
 from typing import Any, TypeVar
 from urllib.parse import quote
 from weakref import WeakKeyDictionary
@@ -113,6 +114,8 @@ class Transport:
                 if response.status_code not in (429, 502, 503, 504):
                     break
                 cause = f"status {response.status_code}"
+                with suppress(ValueError, KeyError, TypeError):
+                    cause += f": {response.json()['detail']}"
                 if (asked := response.headers.get("retry-after", "")).isdecimal():
                     pause = max(pause, int(asked))
             except httpx2.TransportError as error:

@@ -1,4 +1,4 @@
-"""Around every request: its id, its log line and the headers that every response carries."""
+"""Around every request: its id, its log line, its latency and the headers that every response carries."""
 
 import re
 import secrets
@@ -7,6 +7,8 @@ from typing import Any
 
 import structlog
 from litestar.types import ASGIApp, Receive, Scope, Send
+
+from sayso.server import metrics
 
 log = structlog.get_logger()
 
@@ -40,14 +42,13 @@ def around(app: ASGIApp) -> ASGIApp:
 
         await app(scope, receive, respond)
         # The route's template, never the URL: that is the caller's text.
+        route, seconds = scope.get("path_template"), time.perf_counter() - began
+        method, waited = scope.get("method") if route else None, "waited" in scope["state"]
+        metrics.request_seconds.labels(method or "", route or "", status, str(waited).lower()).observe(seconds)
+        caller = getattr(scope.get("user"), "name", None)
+        ids = scope.get("path_params", {})
         log.info(
-            "request",
-            method=scope.get("method"),
-            route=scope.get("path_template"),
-            status=status,
-            ms=round((time.perf_counter() - began) * 1000, 1),
-            caller=getattr(scope.get("user"), "name", None),
-            **scope.get("path_params", {}),
+            "request", method=method, route=route, status=status, ms=round(seconds * 1000, 1), caller=caller, **ids
         )
 
     return handle

@@ -14,6 +14,7 @@ from litestar import Request, Response
 from litestar.params import QueryParameter
 
 from sayso.errors import ApiError
+from sayso.server.strangers import Strangers
 from sayso.server.waker import Waker
 from sayso.store import keys, replies
 from sayso.store.db import Caller, Store, Tx
@@ -39,6 +40,7 @@ class Service:
 
     store: Store
     waker: Waker = field(default_factory=Waker)
+    strangers: Strangers = field(default_factory=Strangers)
     offers_noted: dict[bytes, float] = field(default_factory=dict)
 
 
@@ -61,8 +63,12 @@ class Http(Request[Any, Any, Any]):
         return cast(Caller, self.scope["user"])
 
     async def look_up(self, key: str) -> Caller | None:
+        visitor = (self.client.host if self.client else "", keys.hashed(key))
+        self.service.strangers.admit(*visitor)
         async with self.service.store.read() as tx:
-            return await keys.authenticate(tx, key)
+            caller = await keys.authenticate(tx, key)
+        self.service.strangers.note(*visitor, valid=caller is not None)
+        return caller
 
     async def body(self) -> bytes:
         """No body reads as an empty object, so that its missing fields are named."""
@@ -120,6 +126,7 @@ class Http(Request[Any, Any, Any]):
             result = await look()
             if enough(result):
                 return result
+            self.scope["state"]["waited"] = True
             gone = asyncio.create_task(self._disconnect())
             gone.add_done_callback(lambda _: waiter.woken.set())
             try:

@@ -21,6 +21,8 @@ _HEADERS = {401: {"WWW-Authenticate": "Bearer"}, 429: {"Retry-After": "5"}, 503:
 
 def as_refusal(error: Exception) -> ApiError:
     if isinstance(error, ApiError):
+        if error.status == 500:
+            log.error(error.code, detail=error.detail)
         return error
     if isinstance(error, HTTPException) and error.status_code == 413:
         return ApiError("too_large", f"The body is larger than the limit of {MAX_BODY_BYTES // 2**20} MB.")

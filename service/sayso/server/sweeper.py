@@ -1,12 +1,13 @@
 """What happens with the passing of time. Every replica sweeps; row locks keep them apart."""
 
 import asyncio
+import math
 import time
 from collections.abc import Awaitable, Callable
 
 import structlog
 
-from sayso.store import events, offers, recovery, replies, sign_ins, votes
+from sayso.store import erasure, events, offers, recovery, replies, sign_ins, votes
 from sayso.store.db import OUTAGE, Store, Tx
 
 log = structlog.get_logger()
@@ -17,15 +18,15 @@ _TIDY_EVERY = 10
 _GRACE = 3
 
 
-async def _drain(store: Store, job: Callable[[Tx], Awaitable[bool]]) -> None:
-    for _ in range(200):
+async def _drain(store: Store, job: Callable[[Tx], Awaitable[bool]], most: int = 200) -> None:
+    for _ in range(most):
         async with store.write() as tx:
             if not await job(tx):
                 return
 
 
 async def sweep(store: Store) -> None:
-    up_since = tidied = time.monotonic()
+    up_since, tidied = time.monotonic(), -math.inf
     while True:
         began = time.monotonic()
         structlog.contextvars.clear_contextvars()
@@ -42,6 +43,7 @@ async def sweep(store: Store) -> None:
                     await replies.forget_old(tx)
                     await offers.forget_old(tx)
                     await sign_ins.forget_old(tx)
+                await _drain(store, erasure.apply_retention, most=20)
         except OUTAGE as error:
             up_since = time.monotonic()
             log.warning("database_unavailable", error=repr(error))

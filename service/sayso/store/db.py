@@ -12,6 +12,7 @@ import structlog
 
 from sayso.errors import ApiError, SaysoError
 from sayso.settings import Settings
+from sayso.store.encryption import admit_keys
 from sayso.store.migrate import migrate
 from sayso.store.vault import Vault
 from sayso.wire.base import Object, encode
@@ -31,6 +32,7 @@ OUTAGE = (
     asyncpg.OperatorInterventionError,
     asyncpg.InsufficientResourcesError,
     asyncpg.TransactionRollbackError,
+    asyncpg.ObjectNotInPrerequisiteStateError,
     asyncpg.ReadOnlySQLTransactionError,
     asyncpg.IdleInTransactionSessionTimeoutError,
 )
@@ -129,7 +131,7 @@ class Store:
         self.pool = pool
         self.dsn = dsn
         self.settings = settings
-        self.vault = Vault()
+        self.vault = Vault(settings.encryption_keys)
 
     @classmethod
     @asynccontextmanager
@@ -144,9 +146,11 @@ class Store:
         except (*OUTAGE, asyncpg.PostgresError) as error:
             raise SaysoError(f"Cannot connect to PostgreSQL: {error}. Check SAYSO_DATABASE_URL.") from None
         try:
-            async with pool.acquire() as db:
-                await migrate(db)
-            yield cls(pool, dsn, settings)
+            store = cls(pool, dsn, settings)
+            async with store.read() as tx:
+                await migrate(tx.db)
+                await admit_keys(tx)
+            yield store
         finally:
             pool.terminate()
 

@@ -35,6 +35,8 @@ async def outlines(
 
 async def export(tx: Tx, id: str) -> Export:
     run = await runs.find(tx, id, lock=True)
+    if run["erased_at"]:
+        raise ApiError("run_ended", f"The content of run {id} has been erased.")
     legs: list[LegRecord] = []
     for row in await tx.db.fetch("SELECT * FROM legs WHERE run_id = $1 ORDER BY leg", id):
         place = (id, row["leg"])

@@ -11,7 +11,7 @@ from sayso.wire.runs import ENDED, Run, RunStatus, Stuck
 
 _COLUMNS = (
     *("id", "agent", "agent_version", "sdk_version", "schema_version", "session_id", "requested_by"),
-    *("status", "leg", "attempts", "cancel_requested", "created_at", "updated_at", "ended_at"),
+    *("status", "leg", "attempts", "cancel_requested", "created_at", "updated_at", "ended_at", "erased_at"),
 )
 
 

@@ -113,6 +113,7 @@ class WebhookData(Struct):
 DATA: dict[str, type[Struct]] = {
     "run.started": RunStartedData,
     **{f"run.{each}": RunData for each in ("paused", "ready", "completed", "failed", "cancel_requested", "cancelled")},
+    "run.erased": RunData,
     "run.resumed": RunResumedData,
     "run.stuck": RunStuckData,
     "run.resolved": RunResolvedData,
@@ -122,6 +123,7 @@ DATA: dict[str, type[Struct]] = {
     **{f"approval.{each}": ApprovalSettledData for each in ("approved", "rejected", "expired", "cancelled")},
     "session.compacted": SessionCompactedData,
     "session.repaired": SessionData,
+    "session.erased": SessionData,
     "policy.updated": PolicyData,
     "key.created": KeyCreatedData,
     **{f"key.{each}": KeyData for each in ("rotated", "revoked")},

@@ -17,6 +17,7 @@ STATUS_BY_CODE = {
     "not_approved": 409,
     "not_stuck": 409,
     "run_ended": 409,
+    "run_open": 409,
     "session_busy": 409,
     "stale_version": 409,
     "step_unfinished": 409,
@@ -29,6 +30,7 @@ STATUS_BY_CODE = {
     "unpaired_item": 422,
     "too_many_requests": 429,
     "internal": 500,
+    "undecryptable": 500,
     "unavailable": 503,
 }
 

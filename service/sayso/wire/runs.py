@@ -47,6 +47,7 @@ class Run(Struct, kw_only=True):
     created_at: datetime
     updated_at: datetime
     ended_at: datetime | None
+    erased_at: datetime | None = None
 
 
 class ToolFacts(Body, frozen=True):

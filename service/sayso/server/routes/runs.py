@@ -1,9 +1,9 @@
-from litestar import Router, get, post
+from litestar import Router, delete, get, post
 from litestar.params import FromPath, FromQuery, JSONBody
 
 from sayso.server.guards import admin, anyone
 from sayso.server.http import Cursor, Http, Limit, Wait
-from sayso.store import legs, recovery, runs, steps
+from sayso.store import erasure, legs, recovery, runs, steps
 from sayso.store.listing import Window
 from sayso.wire.base import Page
 from sayso.wire.runs import ENDED, Cancel, Resolve, Run, RunStatus
@@ -55,4 +55,12 @@ async def resolve_run(request: Http, run_id: FromPath[str], data: JSONBody[Resol
     return await request.write(recovery.resolve, run_id, data)
 
 
-router = Router("/runs", tags=["Runs"], route_handlers=[list_runs, get_run, list_steps, cancel_run, resolve_run])
+@delete("/{run_id:str}", guards=[admin], status_code=200)
+async def erase_run(request: Http, run_id: FromPath[str]) -> Run:
+    """Erase the content of an ended run. Its events and the facts of its approvals stay."""
+    return await request.write(erasure.erase_run, run_id)
+
+
+router = Router(
+    "/runs", tags=["Runs"], route_handlers=[list_runs, get_run, list_steps, cancel_run, resolve_run, erase_run]
+)

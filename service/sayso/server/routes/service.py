@@ -1,11 +1,12 @@
-"""The routes that need no key."""
+"""The routes about the service itself."""
 
 import asyncio
 from functools import cache
 
 from litestar import Litestar, Response, Router, get
 
-from sayso.server import openapi, pages
+from sayso.server import metrics, openapi, pages
+from sayso.server.guards import anyone
 from sayso.server.http import Http
 
 
@@ -23,6 +24,11 @@ async def check_readiness(request: Http) -> dict[str, str]:
     return {"status": "ok"}
 
 
+@get("/metrics", guards=[anyone], media_type="text/plain; version=0.0.4", include_in_schema=False)
+async def get_metrics(request: Http) -> bytes:
+    return await request.read(metrics.scrape)
+
+
 @get("/openapi.yaml", media_type="application/yaml", include_in_schema=False)
 async def get_openapi(request: Http) -> bytes:
     return openapi.as_yaml(request.app).encode()
@@ -38,4 +44,6 @@ async def get_docs(request: Http) -> Response[str]:
     return Response(_reference(request.app), media_type="text/html")
 
 
-router = Router("/", tags=["Service"], route_handlers=[check_health, check_readiness, get_openapi, get_docs])
+router = Router(
+    "/", tags=["Service"], route_handlers=[check_health, check_readiness, get_metrics, get_openapi, get_docs]
+)

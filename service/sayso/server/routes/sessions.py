@@ -5,7 +5,7 @@ from litestar.params import FromPath, JSONBody, QueryParameter
 
 from sayso.server.guards import admin, anyone, worker
 from sayso.server.http import Http
-from sayso.store import sessions
+from sayso.store import erasure, sessions
 from sayso.wire.sessions import Items, NewItems, Replacement, Session
 
 Newest = Annotated[int | None, QueryParameter(ge=0, le=2**31 - 1, description="Only the newest items.")]
@@ -53,8 +53,23 @@ async def repair_session(request: Http, session_id: FromPath[str]) -> Session:
     return await request.write(sessions.repair, session_id)
 
 
+@delete("/", guards=[admin], status_code=200)
+async def erase_session(request: Http, session_id: FromPath[str]) -> Session:
+    """Erase an idle session's history, and the content of its runs."""
+    return await request.write(erasure.erase_session, session_id)
+
+
 router = Router(
     "/sessions/{session_id:str}",
     tags=["Sessions"],
-    route_handlers=[get_session, get_items, append_items, pop_item, clear_items, compact_session, repair_session],
+    route_handlers=[
+        get_session,
+        get_items,
+        append_items,
+        pop_item,
+        clear_items,
+        compact_session,
+        repair_session,
+        erase_session,
+    ],
 )

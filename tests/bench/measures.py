@@ -1,0 +1,185 @@
+"""Each measure prints its own lines."""
+
+import asyncio
+import json
+import time
+from contextlib import AsyncExitStack
+from pathlib import Path
+
+import psutil
+
+from tests.bench import peers
+from tests.bench.rig import SNAPSHOT, p50, padded, repeat, timed
+from tests.support.server import eventually, new_database, sql
+
+
+async def cycle(rig, rounds=5, cycles=400):
+    """CPU per cycle, beside the peers."""
+    async with AsyncExitStack() as stack:
+        (load,) = await stack.enter_async_context(rig.sayso())
+        contenders = {"Sayso": load.cycle}
+        for peer in (peers.bare, peers.langgraph, peers.dbos):
+            contenders[peer.__name__] = await stack.enter_async_context(peer(await new_database(rig.dsn)))
+        samples = {name: [] for name in contenders}
+        for round in range(rounds + 1):
+            for name, work in contenders.items():
+                before = rig.cpu(load.server)
+                elapsed, _ = await timed(repeat(work, cycles if round else 50))
+                used = [(now - then) * 1000 / cycles for now, then in zip(rig.cpu(load.server), before, strict=True)]
+                samples[name] += [(sum(used), *used, cycles * 1000 / elapsed)] if round else []
+    for name, rows in samples.items():
+        total, client, server, database, rate = map(p50, zip(*rows, strict=True))
+        spread = f"{min(rows)[0]:.1f} to {max(rows)[0]:.1f}"
+        print(
+            f"{name}: {total:.1f} CPU ms ({spread}); client {client:.1f}, server {server:.1f}, database {database:.1f}; {rate:.0f}/s"
+        )
+
+
+async def wake(rig):
+    """From sending the approval to the worker holding the snapshot, on another replica."""
+    ours, theirs = [], []
+    async with rig.sayso(replicas=2) as (one, other), peers.bare(await new_database(rig.dsn)) as bare:
+        for _ in range(200):
+            run, id, claiming = await one.submit(), await bare.pause(), asyncio.create_task(other.claim())
+            await asyncio.sleep(0.02)
+            approving = asyncio.create_task(one.approve(run))
+            elapsed, claim = await timed(claiming)
+            await asyncio.gather(approving, other.complete(claim))
+            ours.append(elapsed)
+            await asyncio.sleep(0.02)
+            theirs.append((await timed(bare.approve_and_wake(id)))[0])
+    print(f"p50: Sayso {p50(ours):.1f} ms, bare {p50(theirs):.1f} ms, ratio {p50(ours) / p50(theirs):.1f}")
+
+
+async def sdk(rig):
+    """Run, pause, approve, resume and finish, one at a time."""
+    from agents import Agent, Runner, RunState, set_tracing_disabled
+
+    from sayso import Sayso
+    from tests.support import shapes
+    from tests.support.model import Ledger, Model
+
+    set_tracing_disabled(True)
+    ledger = Ledger(Path(rig.folder) / "effects")
+    with Model(ledger) as model:
+        agent = Agent("support", model=model.scripted([shapes.refund_call()]), tools=[shapes.refund_tool(ledger)])
+
+        async def alone():
+            state = await RunState.from_string(agent, (await Runner.run(agent, "Go")).to_state().to_string())
+            state.approve(state.get_interruptions()[0])
+            assert (await Runner.run(agent, state)).final_output == "done"
+
+        async with rig.sayso() as (load,), Sayso(load.server.url, load.key) as sayso:
+            sayso.register(agent)
+
+            async def through():
+                run = await sayso.run(agent, "Go")
+                await load.send("POST", f"/v1/approvals/{run.approvals[0].id}/approve")
+                assert (await sayso.resume(run.id)).output == "done"
+
+            samples = [((await timed(through()))[0], (await timed(alone()))[0]) for _ in range(110)]
+    ours, theirs = map(p50, zip(*samples[10:], strict=True))
+    print(f"p50: Sayso {ours:.1f} ms, SDK alone {theirs:.1f} ms, ratio {ours / theirs:.1f}")
+
+
+# Rows as a real run leaves them, less their content. One event each stands for the audit trail.
+_FILL = """
+INSERT INTO runs (id, agent, status, leg, ended_at)
+SELECT 'filler_' || n, 'support', CASE WHEN n > {ended} THEN 'paused' ELSE 'completed' END, 1,
+       CASE WHEN n <= {ended} THEN now() END FROM generate_series(1, {ended} + {paused}) AS n;
+INSERT INTO approvals (id, run_id, leg, position, kind, agent, tool, digest, status, decided_by, settled_at)
+SELECT id, id, 1, 0, 'function', agent, 'refund', '', CASE WHEN status = 'paused' THEN 'pending' ELSE 'approved' END,
+       '{{filler}}', ended_at FROM runs;
+INSERT INTO events (id, position, type, actor, run_id, sequence, data)
+SELECT id, number + 1000, 'run.paused', 'filler', id, 1, '{{}}' FROM runs;
+ANALYZE;
+"""
+
+
+async def scale(rig):
+    """List, decide and claim, on 1,000 runs and on 1,100,000."""
+    async with rig.sayso() as (small,), rig.sayso() as (large,):
+        await sql(small.server.dsn, _FILL.format(ended=900, paused=100))
+        await sql(large.server.dsn, _FILL.format(ended=1_000_000, paused=100_000))
+        for statement in ("VACUUM", "CHECKPOINT"):
+            await sql(large.server.dsn, statement)
+        samples = {small: [], large: []}
+        for _ in range(150):
+            for load, rows in samples.items():
+                run = await load.submit()
+                approvals, _ = await timed(load.send("GET", "/v1/approvals?status=pending"))
+                runs, _ = await timed(load.send("GET", "/v1/runs?status=paused"))
+                decided, _ = await timed(load.approve(run))
+                claimed, claim = await timed(load.claim())
+                await load.complete(claim)
+                rows.append((approvals, runs, decided, claimed))
+    medians = (map(p50, zip(*rows, strict=True)) for rows in samples.values())
+    for name, few, many in zip(("list approvals", "list runs", "decide", "claim"), *medians, strict=True):
+        print(f"{name}: p50 {few:.1f} ms and {many:.1f} ms, ratio {many / few:.2f}")
+
+
+def _megabytes(server, field):
+    status = Path(f"/proc/{server.process.pid}/status").read_text()
+    return int(status.partition(f"{field}:")[2].split()[0]) / 1000
+
+
+async def large(rig):
+    """A cycle with a 20 MB snapshot against a 2 MB one, while another client keeps reading."""
+    results = []
+    for size in (2_000_000, 20_000_000):
+        body = json.dumps({"agent": "support", "snapshot": padded(size)}).encode()
+        async with rig.sayso() as (load,):
+            await load.cycle()
+            idle, times, others = _megabytes(load.server, "VmRSS"), [], []
+
+            async def read_meanwhile(load=load, others=others):
+                while True:
+                    others.append((await timed(load.send("GET", "/v1/keys")))[0])
+                    await asyncio.sleep(0.01)
+
+            reading = asyncio.create_task(read_meanwhile())
+            for _ in range(7):
+                began = time.perf_counter()
+                await load.approve(await load.submit(body))
+                await load.complete(await load.claim())
+                times.append((time.perf_counter() - began) * 1000)
+            reading.cancel()
+            results.append((p50(times), _megabytes(load.server, "VmHWM") - idle))
+            print(
+                f"{len(body) / 1e6:.1f} MB: p50 {results[-1][0]:.0f} ms, peak {results[-1][1]:.0f} MB over idle; ",
+                end="",
+            )
+            print(f"other requests p50 {p50(others):.0f} ms, worst {max(others):.0f} ms")
+    print(f"ratios: time {results[1][0] / results[0][0]:.1f}, memory {results[1][1] / results[0][1]:.1f}")
+
+
+async def waiters(rig):
+    """The server's memory with 1,000 claims waiting."""
+    async with rig.sayso() as (load,):
+        polls = [asyncio.create_task(load.claim("idle")) for _ in range(1000)]
+        await eventually(lambda: psutil.Process(load.server.process.pid).num_fds() > 1000)
+        await asyncio.sleep(5)
+        elapsed, _ = await timed(load.cycle())
+        assert not any(each.done() for each in polls)
+        print(f"{_megabytes(load.server, 'VmRSS'):.0f} MB resident; a cycle meanwhile took {elapsed:.0f} ms")
+        for each in polls:
+            each.cancel()
+
+
+async def history(rig):
+    """Appending and asking the gate, on 100 items and on 10,000."""
+    item = json.loads(SNAPSHOT)["original_input"][0]
+    async with rig.sayso() as (load,):
+        samples = {100: [], 10_000: []}
+        for length in samples:
+            await load.send("POST", f"/v1/sessions/{length}/items", {"items": [item] * length})
+        for _ in range(100):
+            for length, rows in samples.items():
+                appended, _ = await timed(load.send("POST", f"/v1/sessions/{length}/items", {"items": [item]}))
+                rows.append((appended, (await timed(load.send("GET", f"/v1/sessions/{length}")))[0]))
+    medians = (map(p50, zip(*rows, strict=True)) for rows in samples.values())
+    for name, few, many in zip(("append", "gate"), *medians, strict=True):
+        print(f"{name}: p50 {few:.2f} ms and {many:.2f} ms, ratio {many / few:.2f}")
+
+
+ALL = (wake, sdk, large, waiters, history, scale, cycle)

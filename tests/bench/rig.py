@@ -1,0 +1,121 @@
+"""What the measures share: a cluster, servers, a load generator and a CPU meter."""
+
+import asyncio
+import json
+import statistics
+import time
+from contextlib import asynccontextmanager, suppress
+
+import aiohttp
+import psutil
+
+from sayso.settings import Settings
+from sayso.store import keys
+from sayso.store.db import Store
+from sayso.wire.keys import NewKey
+from tests.support.server import Server, new_database, snapshot
+
+CONCURRENCY = 16
+
+
+def padded(size):
+    """A real snapshot, grown to about `size` bytes by repeating the input of the one with a long history."""
+    state = json.loads(snapshot("long_history"))
+    items = state["original_input"]
+    copies = size // len(json.dumps(items))
+    state["original_input"] = [{**item, "content": f"{n} {item['content']}"} for n in range(copies) for item in items]
+    return json.dumps(state)
+
+
+SNAPSHOT = json.dumps(json.loads(snapshot("long_history")) | {"original_input": []})
+while len(SNAPSHOT) < 36_000:
+    _state = json.loads(SNAPSHOT)
+    _state["original_input"].append(
+        json.loads(snapshot("long_history"))["original_input"][len(_state["original_input"])]
+    )
+    SNAPSHOT = json.dumps(_state)
+
+
+class Rig:
+    def __init__(self, cluster, dsn, folder):
+        self.dsn, self.folder = dsn, folder
+        self.postmaster = psutil.Process(int((cluster.data / "postmaster.pid").read_text().split()[0]))
+
+    def cpu(self, *servers):
+        """Seconds used so far by this process, the servers, and PostgreSQL with its backends past and present."""
+
+        def used(process, children=False):
+            with suppress(psutil.NoSuchProcess):
+                return sum(process.cpu_times()[: 4 if children else 2])
+            return 0
+
+        database = used(self.postmaster, children=True) + sum(map(used, self.postmaster.children()))
+        return time.process_time(), sum(used(psutil.Process(each.process.pid)) for each in servers), database
+
+    @asynccontextmanager
+    async def sayso(self, replicas=1):
+        """Clients of replicas on a new database that has a rule in force."""
+        dsn = await new_database(self.dsn)
+        async with Store.open(dsn, Settings()) as store, store.write() as tx:
+            key = (await keys.create(tx, NewKey("bench", "admin"))).key
+        servers = [Server(self.folder, database_url=dsn).start() for _ in range(replicas)]
+        headers = {"authorization": f"Bearer {key}"}
+        try:
+            async with aiohttp.ClientSession(headers=headers, connector=aiohttp.TCPConnector(limit=0)) as http:
+                clients = [Load(http, server, key) for server in servers]
+                rule = {"name": "small", "when": 'tool == "refund" && args.cents < 100', "action": "approve"}
+                await clients[0].send("PUT", "/v1/policy", {"rules": [rule]})
+                yield clients
+        finally:
+            for server in servers:
+                server.stop()
+
+
+class Load:
+    def __init__(self, http, server, key):
+        self.http, self.server, self.key = http, server, key
+
+    async def send(self, method, path, body=None):
+        data = body if body is None or isinstance(body, bytes) else json.dumps(body).encode()
+        async with self.http.request(method, self.server.url + path, data=data) as response:
+            raw = await response.read()
+            assert response.ok, raw
+            return json.loads(raw) if raw else None
+
+    def submit(self, body=json.dumps({"agent": "support", "snapshot": SNAPSHOT}).encode()):  # noqa: B008
+        return self.send("POST", "/v1/interruptions", body)
+
+    def approve(self, run):
+        return self.send("POST", f"/v1/approvals/{run['approvals'][0]['id']}/approve")
+
+    def claim(self, agent="support"):
+        return self.send("POST", "/v1/claims", {"agents": [{"name": agent}], "wait": 60})
+
+    def complete(self, claim):
+        return self.send("POST", f"/v1/runs/{claim['run']['id']}/complete", {"lease": claim["lease"], "output": "done"})
+
+    async def cycle(self):
+        claiming = asyncio.create_task(self.claim())
+        await self.approve(await self.submit())
+        await self.complete(await claiming)
+
+
+async def repeat(work, times, concurrency=CONCURRENCY):
+    todo = iter(range(times))
+
+    async def lane():
+        for _ in todo:
+            await work()
+
+    await asyncio.gather(*(lane() for _ in range(concurrency)))
+
+
+async def timed(work):
+    """Milliseconds, and the result."""
+    began = time.perf_counter()
+    result = await work
+    return (time.perf_counter() - began) * 1000, result
+
+
+def p50(samples):
+    return statistics.median(samples)
