@@ -7,9 +7,13 @@ from contextlib import AsyncExitStack
 from pathlib import Path
 
 import psutil
+from agents import Agent, Runner, RunState
 
+from sayso import Sayso
 from tests.bench import peers
-from tests.bench.rig import SNAPSHOT, p50, padded, repeat, timed
+from tests.bench.rig import SNAPSHOT, p50, real_snapshot, repeat, timed
+from tests.support import shapes
+from tests.support.model import Ledger, Model
 from tests.support.server import eventually, new_database, sql
 
 
@@ -27,12 +31,12 @@ async def cycle(rig, rounds=5, cycles=400):
                 elapsed, _ = await timed(repeat(work, cycles if round else 50))
                 used = [(now - then) * 1000 / cycles for now, then in zip(rig.cpu(load.server), before, strict=True)]
                 samples[name] += [(sum(used), *used, cycles * 1000 / elapsed)] if round else []
+    print(f"snapshot: {len(SNAPSHOT)} bytes")
     for name, rows in samples.items():
         total, client, server, database, rate = map(p50, zip(*rows, strict=True))
         spread = f"{min(rows)[0]:.1f} to {max(rows)[0]:.1f}"
-        print(
-            f"{name}: {total:.1f} CPU ms ({spread}); client {client:.1f}, server {server:.1f}, database {database:.1f}; {rate:.0f}/s"
-        )
+        parts = f"client {client:.1f}, server {server:.1f}, database {database:.1f}"
+        print(f"{name}: {total:.1f} CPU ms ({spread}); {parts}; {rate:.0f}/s")
 
 
 async def wake(rig):
@@ -53,13 +57,6 @@ async def wake(rig):
 
 async def sdk(rig):
     """Run, pause, approve, resume and finish, one at a time."""
-    from agents import Agent, Runner, RunState, set_tracing_disabled
-
-    from sayso import Sayso
-    from tests.support import shapes
-    from tests.support.model import Ledger, Model
-
-    set_tracing_disabled(True)
     ledger = Ledger(Path(rig.folder) / "effects")
     with Model(ledger) as model:
         agent = Agent("support", model=model.scripted([shapes.refund_call()]), tools=[shapes.refund_tool(ledger)])
@@ -127,7 +124,7 @@ async def large(rig):
     """A cycle with a 20 MB snapshot against a 2 MB one, while another client keeps reading."""
     results = []
     for size in (2_000_000, 20_000_000):
-        body = json.dumps({"agent": "support", "snapshot": padded(size)}).encode()
+        body = json.dumps({"agent": "support", "snapshot": real_snapshot(size)}).encode()
         async with rig.sayso() as (load,):
             await load.cycle()
             idle, times, others = _megabytes(load.server, "VmRSS"), [], []

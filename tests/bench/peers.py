@@ -26,14 +26,16 @@ async def bare(dsn):
         async def approve_and_wake(id):
             woken = waiting[id] = asyncio.Future()
             await pool.execute(
-                "WITH r AS (UPDATE runs SET status = 'ready' WHERE id = $1 RETURNING id) SELECT pg_notify('ready', id::text) FROM r",
+                """WITH r AS (UPDATE runs SET status = 'ready' WHERE id = $1 RETURNING id)
+                   SELECT pg_notify('ready', id::text) FROM r""",
                 id,
             )
             await woken
             return await pool.fetchval("UPDATE runs SET status = 'running' WHERE id = $1 RETURNING snapshot", id)
 
         async def cycle():
-            assert await approve_and_wake(id := await pause())
+            id = await pause()
+            assert await approve_and_wake(id)
             await pool.execute("UPDATE runs SET status = 'completed', output = 'done' WHERE id = $1", id)
 
         cycle.pause, cycle.approve_and_wake = pause, approve_and_wake

@@ -2,38 +2,44 @@
 
 import asyncio
 import json
+import random
 import statistics
+import string
 import time
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import asynccontextmanager, suppress
 
 import aiohttp
 import psutil
+from agents import Agent, Runner, set_tracing_disabled
+from agents.testing import ScriptedModel, function_call
 
 from sayso.settings import Settings
 from sayso.store import keys
 from sayso.store.db import Store
 from sayso.wire.keys import NewKey
-from tests.support.server import Server, new_database, snapshot
+from tests.support.server import Server, new_database
+from tests.support.shapes import refund_tool
 
 CONCURRENCY = 16
 
 
-def padded(size):
-    """A real snapshot, grown to about `size` bytes by repeating the input of the one with a long history."""
-    state = json.loads(snapshot("long_history"))
-    items = state["original_input"]
-    copies = size // len(json.dumps(items))
-    state["original_input"] = [{**item, "content": f"{n} {item['content']}"} for n in range(copies) for item in items]
-    return json.dumps(state)
+def real_snapshot(size):
+    """`RunState.to_string()` of a run that paused on a refund, after about `size` bytes of conversation."""
+    chance = random.Random(1)
+    words = ["".join(chance.choices(string.ascii_lowercase, k=chance.randint(2, 9))) for _ in range(5000)]
+    turns = max((size - 10_000) // 460, 1)
+    said = [
+        {"role": ("assistant", "user")[n % 2], "content": " ".join(chance.choices(words, k=61))} for n in range(turns)
+    ]
+    model = ScriptedModel([[function_call("refund", {"order": "A1", "cents": 500}, call_id="call_1")]])
+    agent = Agent("support", model=model, tools=[refund_tool(None)])
+    with ThreadPoolExecutor() as thread:  # the caller may have an event loop running
+        return thread.submit(asyncio.run, Runner.run(agent, said)).result().to_state().to_string()
 
 
-SNAPSHOT = json.dumps(json.loads(snapshot("long_history")) | {"original_input": []})
-while len(SNAPSHOT) < 36_000:
-    _state = json.loads(SNAPSHOT)
-    _state["original_input"].append(
-        json.loads(snapshot("long_history"))["original_input"][len(_state["original_input"])]
-    )
-    SNAPSHOT = json.dumps(_state)
+set_tracing_disabled(True)
+SNAPSHOT = real_snapshot(36_000)
 
 
 class Rig:

@@ -1,6 +1,7 @@
 """One replica: the HTTP server and its background loops."""
 
 import asyncio
+import gc
 import socket
 from collections.abc import AsyncIterator, Iterator
 from contextlib import asynccontextmanager, contextmanager
@@ -55,6 +56,7 @@ async def serving(store: Store, host: str, port: int) -> AsyncIterator[str]:
     loops = [
         asyncio.create_task(loop) for loop in (service.waker.listen(store.dsn), sweeper.sweep(store), sender.run())
     ]
+    gc.freeze()  # all that was imported lives on, and need not be searched by every collection
     http = asyncio.create_task(server.serve([listener]))
     try:
         yield url

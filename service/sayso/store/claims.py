@@ -59,19 +59,22 @@ async def describe(tx: Tx, run: Row, lease: str, journal: bool) -> Claim:
     """All that a worker needs for an attempt at the run's current leg."""
     place = (run["id"], run["leg"])
     leg = await tx.one("SELECT start, snapshot FROM legs WHERE run_id = $1 AND leg = $2", *place)
+    rows = await approvals.rows_of_run(tx, run["id"])
+    asked = [approvals.approval_of(tx, row) for row in rows if row["leg"] == run["leg"]]
     claim = Claim(
-        run=await runs.view(tx, run),
+        run=await runs.view(tx, run, asked=asked),
         lease=lease,
         history=run["history"],
         lease_seconds=tx.settings.lease_seconds,
         snapshot=leg["snapshot"] and tx.vault.open(leg["snapshot"], "legs.snapshot", *place).decode(),
         **tx.vault.unpack(leg["start"], "legs.start", *place),
     )
-    recorded = await steps.of_leg(tx, run)
+    # A leg has no result to hand on before its first attempt.
+    recorded = [] if run.get("first_attempt") else await steps.of_leg(tx, run)
     if journal:
         claim.steps = recorded
     by_approval = {step.approval_id: step for step in recorded}
-    for row in await approvals.rows_of_run(tx, run["id"]):
+    for row in rows:
         step = by_approval.get(row["id"])
         if row["leg"] == run["leg"]:
             decision = decision_of(tx, row, step)

@@ -37,8 +37,10 @@ OUTAGE = (
     asyncpg.IdleInTransactionSessionTimeoutError,
 )
 
-# The timeout frees the rows of a replica that froze in mid-transaction.
-_BEGIN = "BEGIN ISOLATION LEVEL READ COMMITTED; SET LOCAL idle_in_transaction_session_timeout = '30s'"
+# The timeout frees the rows of a replica that froze in mid-transaction. Writes find their rows by key, so one plan
+# serves every call; left to itself, PostgreSQL spends more time planning _PUBLISH than running it.
+_BEGIN = """BEGIN ISOLATION LEVEL READ COMMITTED;
+SET LOCAL idle_in_transaction_session_timeout = '30s'; SET LOCAL plan_cache_mode = force_generic_plan"""
 
 # Write a transaction's events, numbered within their (locked) run, queue their deliveries, and wake the replicas.
 _PUBLISH = f"""

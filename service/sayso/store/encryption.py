@@ -45,7 +45,8 @@ async def _reseal(tx: "Tx", table: str, key: tuple[str, ...], column: str) -> in
                 place = (f"{table}.{column}", *row_key)
                 # Only if unchanged: a value that a replica has written since is under the new key already.
                 await tx.db.execute(
-                    f"UPDATE {table} SET {column} = ${len(key) + 1} WHERE ({names}) = ({marks}) AND {column} = ${len(key) + 2}",
+                    f"""UPDATE {table} SET {column} = ${len(key) + 1}
+                        WHERE ({names}) = ({marks}) AND {column} = ${len(key) + 2}""",
                     *(*row_key, tx.vault.seal(tx.vault.open(stored, *place), *place), stored),
                 )
                 count += 1

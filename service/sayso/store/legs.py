@@ -37,13 +37,11 @@ class Interruption:
             raise ApiError("invalid_request", f"`tools` has more entries than the {len(calls)} pending calls.")
         for position, facts in enumerate(body.tools):
             calls[position] = msgspec.structs.replace(calls[position], **(msgspec.to_builtins(facts) or {}))
-        snapshot.strip_credentials(state)
+        # Text that needs no change is stored as it came: writing it out again costs as much as reading it.
+        unchanged = not snapshot.strip_credentials(state) and isinstance(body.snapshot, str) and body.snapshot.isascii()
+        text = str(body.snapshot).encode() if unchanged else encode(state)
         return cls(
-            encode(state),
-            label(state["$schemaVersion"]),
-            calls,
-            snapshot.used_a_session(state),
-            snapshot.held_items(state),
+            text, label(state["$schemaVersion"]), calls, snapshot.used_a_session(state), snapshot.held_items(state)
         )
 
 
@@ -151,7 +149,8 @@ async def start(tx: Tx, body: Start) -> Started:
 
 
 async def _open_interruption(tx: Tx, run: Row, body: Submit | Pause, interruption: Interruption) -> Run:
-    await _commit_items(tx, run, body.items)
+    if body.items:
+        await _commit_items(tx, run, body.items)
     await _save_start(tx, run, {"memo": body.memo}, interruption.text)
     return await runs.view(tx, await intake.admit(tx, run, interruption.calls, body.expires_in_seconds))
 

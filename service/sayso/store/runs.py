@@ -6,6 +6,7 @@ from sayso.errors import ApiError, not_found
 from sayso.store import approvals, offers
 from sayso.store.db import Row, Tx
 from sayso.store.listing import Window, page
+from sayso.wire.approvals import Approval
 from sayso.wire.base import Object, Page
 from sayso.wire.runs import ENDED, Run, RunStatus, Stuck
 
@@ -45,12 +46,13 @@ def outcome_of(tx: Tx, run: Row) -> Object:
     return outcome
 
 
-async def view(tx: Tx, run: Row, *, explain: bool = False) -> Run:
+async def view(tx: Tx, run: Row, *, explain: bool = False, asked: list[Approval] | None = None) -> Run:
+    """`asked` are the latest pause's approvals, if the caller has read them already."""
     return Run(
         **{name: run[name] for name in _COLUMNS},
         **outcome_of(tx, run),
         metadata=details_of(tx, run["id"], run["details"]).get("metadata", {}),
-        approvals=await approvals.of_pause(tx, run["id"], run["leg"]),
+        approvals=await approvals.of_pause(tx, run["id"], run["leg"]) if asked is None else asked,
         waiting=await offers.why_waiting(tx, run) if explain and run["status"] == "ready" else None,
     )
 

@@ -42,12 +42,14 @@ def states(state: Object) -> Iterator[Object]:
             yield from states(child)
 
 
-def strip_credentials(state: Object) -> None:
-    """Drop hosted-MCP URLs, headers and tokens. A resume takes them from the live agent."""
+def strip_credentials(state: Object) -> bool:
+    """Drop hosted-MCP URLs, headers and tokens, and say if there were any. A resume takes them from the agent."""
+    found = False
     for each in states(state):
         for request in objects(member(each, "last_processed_response", "mcp_approval_requests")):
             if isinstance(tool := request.get("mcp_tool"), dict):
-                tool.pop("tool_config", None)
+                found |= tool.pop("tool_config", None) is not None
+    return found
 
 
 def used_a_session(state: Object) -> bool:
