@@ -14,8 +14,8 @@ from tests.support import shapes
 from tests.support.model import Ledger
 
 # Forked from a process that has the SDK loaded, which takes seconds.
-_processes = multiprocessing.get_context("forkserver")
-_processes.set_forkserver_preload([__name__, "openai.resources.responses", "mcp.client.stdio"])
+processes = multiprocessing.get_context("forkserver")
+processes.set_forkserver_preload([__name__, "openai.resources.responses", "mcp.client.stdio"])
 
 
 def switch_journal_off(patch=setattr):
@@ -70,7 +70,7 @@ def _work(url, key, model_url, ledger_path, shape, streamed, moment, signal_numb
 def spawn(service, model, shape, moment, *, streamed=False, signal_number=signal.SIGKILL, journal=True):
     """The run's session is named after the model's ledger."""
     where = (service.url, service.admin.key, model.url, model.ledger.path)
-    process = _processes.Process(
+    process = processes.Process(
         target=_work, args=(*where, shape, streamed, moment, signal_number, journal), daemon=True
     )
     process.start()

@@ -1,0 +1,35 @@
+# Example Prometheus rules. Every replica reports the same gauges, hence max().
+groups:
+  - name: sayso
+    rules:
+      - alert: SaysoRunStuck
+        expr: max(sayso_open_runs{status="stuck"}) > 0
+        for: 5m
+        annotations:
+          summary: "A run needs a person. See: sayso runs list --status stuck"
+      - alert: SaysoNoWorker
+        expr: max(sayso_oldest_ready_run_seconds) > 300
+        annotations:
+          summary: "A decided run is not being resumed. See: sayso runs list --status ready"
+      - alert: SaysoApprovalWaiting
+        expr: max(sayso_oldest_pending_approval_seconds) > 4 * 3600
+        annotations:
+          summary: A call has waited for a reviewer for four hours.
+      - alert: SaysoWebhookLag
+        expr: max(sayso_webhook_lag_seconds) > 900
+        annotations:
+          summary: An event has been undelivered for 15 minutes.
+      - alert: SaysoDeliveryFailed
+        expr: max(delta(sayso_failed_deliveries[1h])) > 0
+        annotations:
+          summary: A delivery was given up.
+      - alert: SaysoSlow
+        expr: histogram_quantile(0.99, sum by (le) (rate(sayso_request_seconds_bucket{waited="false"}[5m]))) > 1
+        for: 10m
+        annotations:
+          summary: Requests are slow.
+      - alert: SaysoDown
+        expr: absent(sayso_pending_approvals)
+        for: 2m
+        annotations:
+          summary: No replica answers, or none reaches the database.

@@ -1,0 +1,67 @@
+# Two replicas on one PostgreSQL, and a worker. docs/operating.md has the three commands that start it.
+name: sayso
+
+x-image: &image
+  image: sayso
+  build:
+    context: ..
+    dockerfile: deploy/Dockerfile
+  read_only: true
+  tmpfs: [/tmp]
+  restart: unless-stopped
+
+x-replica: &replica
+  <<: *image
+  command: [serve, --host, 0.0.0.0]
+  environment:
+    SAYSO_DATABASE_URL: postgresql://sayso@postgres/sayso
+    PGPASSWORD: ${POSTGRES_PASSWORD:?set POSTGRES_PASSWORD}
+    SAYSO_ENCRYPTION_KEY: ${SAYSO_ENCRYPTION_KEY:-}
+    SAYSO_PUBLIC_URL: ${SAYSO_PUBLIC_URL:-http://127.0.0.1:8000}
+  depends_on:
+    postgres: {condition: service_healthy}
+  networks:
+    default:
+      aliases: [sayso]
+  healthcheck:
+    test: [CMD, python, -c, "import urllib.request as r; r.urlopen('http://127.0.0.1:8000/readyz', timeout=4)"]
+    interval: 5s
+  stop_grace_period: 30s
+
+services:
+  postgres:
+    image: postgres:17
+    environment:
+      POSTGRES_USER: sayso
+      POSTGRES_PASSWORD: ${POSTGRES_PASSWORD:?set POSTGRES_PASSWORD}
+    volumes: ["data:/var/lib/postgresql/data"]
+    healthcheck:
+      test: [CMD, pg_isready, --host, 127.0.0.1, --username, sayso]
+      interval: 2s
+      retries: 30
+    restart: unless-stopped
+
+  replica-1:
+    <<: *replica
+    ports: ["127.0.0.1:8000:8000"]
+
+  replica-2:
+    <<: *replica
+    ports: ["127.0.0.1:8001:8000"]
+
+  worker:
+    <<: *image
+    command: [worker, "app:sayso"]
+    environment:
+      SAYSO_URL: http://sayso:8000
+      SAYSO_KEY: ${SAYSO_WORKER_KEY:-}
+      OPENAI_API_KEY: ${OPENAI_API_KEY:-}
+    # Put your own app.py here, or build your own image on this one.
+    volumes: ["./app.py:/app/app.py:ro"]
+    depends_on:
+      replica-1: {condition: service_healthy}
+    # The grace period, and then time for the calls in flight.
+    stop_grace_period: 2m
+
+volumes:
+  data:
