@@ -251,9 +251,10 @@ async def test_a_paused_run_holds_no_memory(deploy, support):
     assert alive() is None
 
 
-async def test_an_error_in_the_agent_fails_the_run_with_its_cause(deploy, support):
+async def test_an_error_in_the_agent_fails_the_run_with_its_cause(deploy, support, capsys):
     run = await deploy(support([shapes.lookup_call("a")], [shapes.lookup_call("b")])).run("support", "Go", max_turns=1)
     assert (run.status, run.error.split(":")[0]) == ("failed", "MaxTurnsExceeded")
+    assert capsys.readouterr().out == ""
 
 
 async def test_local_mcp_annotations_reach_the_reviewer_and_a_worker_connects_the_server(

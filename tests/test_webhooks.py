@@ -138,6 +138,15 @@ async def test_a_hanging_endpoint_holds_up_no_other_and_a_huge_answer_is_not_rea
         release.set()
 
 
+async def test_an_attempt_is_bounded_in_time(own_service, consumer):
+    release, service = threading.Event(), await own_service(webhook_timeout_seconds=0.2)
+    hook = await consumer(lambda: release.wait(60) and 204).subscribe(service)
+    await service.submit()
+    (failed,) = await settled(service, hook, "failed")
+    release.set()
+    assert {each["error"] for each in failed["attempts"]} == {"No answer: TimeoutError."}
+
+
 REFUSED = """0.0.0.0 127.0.0.1 127.9.9.9 10.0.0.1 172.16.0.1 192.168.1.1 169.254.169.254 100.64.0.1
 192.0.0.192 198.18.0.1
 224.0.0.1 240.0.0.1 255.255.255.255 :: ::1 fe80::1 fe80::1%eth0 fc00::1 fec0::1 ff02::1 ::ffff:127.0.0.1 ::ffff:10.0.0.1

@@ -23,7 +23,9 @@ class Loopback:
     def __init__(self, answer: Callable[[str, dict[str, str], bytes], Answer]) -> None:
         class Handler(BaseHTTPRequestHandler):
             def do_POST(self) -> None:
-                body = self.rfile.read(int(self.headers["content-length"]))
+                body = self.rfile.read(length := int(self.headers.get("content-length", 1)))
+                if len(body) < length:  # the caller died while sending
+                    return
                 status, headers, content = answer(self.path, {k.lower(): v for k, v in self.headers.items()}, body)
                 self.send_response(status)
                 for name, value in {"content-length": str(len(content)), **headers}.items():

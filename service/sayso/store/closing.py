@@ -11,32 +11,32 @@ from sayso.wire.steps import Step
 
 
 @dataclass
-class Ending:
+class Fate:
     text: str
     succeeded: bool = False
     mcp_call: Object | None = None
 
 
-NOT_RUN = Ending("This call was not run: the run ended first.")
-UNKNOWN = Ending("Outcome unknown: this call may or may not have taken effect before the run ended.")
+NOT_RUN = Fate("This call was not run: the run ended first.")
+UNKNOWN = Fate("Outcome unknown: this call may or may not have taken effect before the run ended.")
 _WITHHELD = "This call ran. Its output is not available: the run ended before it was checked or stored."
 
 
-def _from_step(step: Step) -> Ending:
+def _from_step(step: Step) -> Fate:
     data = step.data or {}
     if step.resolution == "skip":
         return NOT_RUN
     if step.status == "started" or (data.get("sub_agent") and step.output is None):
         return UNKNOWN
     if step.raised and step.output is None:
-        return Ending("This call ran and failed with an error.")
+        return Fate("This call ran and failed with an error.")
     # The journal has a tool's output from before its guardrails, which may be there to keep it from the model.
     if step.output is None or data.get("screened"):
-        return Ending(_WITHHELD, not step.raised)
-    return Ending(step.output, not step.raised, data.get("item"))
+        return Fate(_WITHHELD, not step.raised)
+    return Fate(step.output, not step.raised, data.get("item"))
 
 
-async def endings(tx: Tx, run: Row, groups: list[Group]) -> dict[int, Ending]:
+async def fates(tx: Tx, run: Row, groups: list[Group]) -> dict[int, Fate]:
     """What the journal knows about each open call, by its position."""
     rows = await tx.db.fetch("SELECT * FROM steps WHERE run_id = $1 AND kind = 'tool' ORDER BY number", run["id"])
     journal = [steps.step_of(tx, row, with_data=True) for row in rows]
@@ -55,15 +55,15 @@ async def endings(tx: Tx, run: Row, groups: list[Group]) -> dict[int, Ending]:
     return found
 
 
-def _outputs(call: Object, group: Group, ending: Ending) -> list[Object]:
-    text = ending.text
+def _outputs(call: Object, group: Group, fate: Fate) -> list[Object]:
+    text = fate.text
     if group.type == "mcp_approval_request":
         answer = {"type": "mcp_approval_response", "approval_request_id": group.call_id}
-        if ending.mcp_call:
-            return [{**answer, "approve": True}, ending.mcp_call]
+        if fate.mcp_call:
+            return [{**answer, "approve": True}, fate.mcp_call]
         # Never an approval without its call: the next request would execute it.
-        return [{**answer, "approve": False, "reason": f"This call has run: {text}" if ending.succeeded else text}]
-    status = "completed" if ending.succeeded else None
+        return [{**answer, "approve": False, "reason": f"This call has run: {text}" if fate.succeeded else text}]
+    status = "completed" if fate.succeeded else None
     shell = {"stdout": text if status else "", "stderr": "" if status else text}
     fields: dict[str, Object] = {
         "shell_call": {"output": [{**shell, "outcome": {"type": "exit", "exit_code": 0 if status else 1}}]},
@@ -77,7 +77,7 @@ def _outputs(call: Object, group: Group, ending: Ending) -> list[Object]:
     ]
 
 
-async def close(history: History, groups: list[Group], known: dict[int, Ending]) -> None:
+async def close(history: History, groups: list[Group], known: dict[int, Fate]) -> None:
     items = await history.read()
     dropped = [group.approved_at for group in groups if group.approved_at is not None]
     outputs: list[Object] = []
@@ -100,4 +100,4 @@ async def close_for(tx: Tx, run: Row, history: History, completed: bool) -> None
     """A completed run answers for its own history, but may no more leave a live hosted approval than any other."""
     groups = [each for each in history.groups if (each.approved_at is not None if completed else not each.background)]
     if groups:
-        await close(history, groups, await endings(tx, run, groups))
+        await close(history, groups, await fates(tx, run, groups))

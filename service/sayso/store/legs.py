@@ -1,22 +1,20 @@
-"""Starting a run, and ending a leg in the ordinary ways: a pause, completion, failure or cancellation."""
+"""Starting a run, and ending a leg in the ordinary ways: with a pause or with completion."""
 
 import secrets
-from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Self
 
 import msgspec
 
 from sayso.errors import ApiError
-from sayso.store import approvals, closing, intake, runs, sessions, steps
+from sayso.store import endings, intake, runs, sessions, steps
 from sayso.store.db import Row, Tx, new_id
 from sayso.store.history import History
 from sayso.text import label
 from sayso.wire import snapshot
 from sayso.wire.base import Object, encode
 from sayso.wire.calls import Call
-from sayso.wire.groups import advance
-from sayso.wire.runs import Cancel, Complete, Ending, Pause, Run, RunStatus, Start, Started, Submit
+from sayso.wire.runs import Complete, Ending, Pause, Run, Start, Started, Submit
 
 
 @dataclass
@@ -55,7 +53,7 @@ async def _enter_session(tx: Tx, body: Submit | Start) -> History | None:
     if isinstance(body, Start) and body.on_busy == "supersede":
         waiting = await tx.db.fetchrow(f"{sessions.OPEN_RUN} FOR UPDATE", body.session_id)
         if waiting and waiting["status"] in ("paused", "ready") and tx.caller.may_run(waiting["agent"]):
-            await end(tx, waiting, "cancelled", {"error": "Superseded by a new turn in the session."})
+            await endings.end(tx, waiting, "cancelled", {"error": "Superseded by a new turn in the session."})
     history = await History.lock(tx, body.session_id, body.agent)
     await sessions.require_idle(history, closed=isinstance(body, Start))
     return history
@@ -93,16 +91,6 @@ async def _create(tx: Tx, body: Submit | Start, interruption: Interruption | Non
     return run
 
 
-async def _commit_items(tx: Tx, run: Row, items: Sequence[Object]) -> History | None:
-    if run["session_id"] is None:
-        if items:
-            raise ApiError("invalid_request", "`items` go into a session's history, and this run has no `session_id`.")
-        return None
-    history = await History.lock(tx, run["session_id"])
-    await history.append(items)
-    return history
-
-
 async def _save_start(tx: Tx, run: Row, start: Object, text: bytes | None = None) -> None:
     place = (run["id"], run["leg"])
     await tx.db.execute(
@@ -119,27 +107,6 @@ async def keep_notes(tx: Tx, run: Row, body: Ending) -> None:
         await tx.db.execute("UPDATE legs SET notes = $3 WHERE run_id = $1 AND leg = $2", *place, notes)
 
 
-async def keep_items(tx: Tx, run: Row, items: Sequence[Object]) -> None:
-    if items:
-        place = (run["id"], run["leg"])
-        stored = tx.vault.pack(items, "legs.items", *place)
-        await tx.db.execute("UPDATE legs SET items = $3 WHERE run_id = $1 AND leg = $2", *place, stored)
-
-
-async def _items_so_far(tx: Tx, run: Row) -> list[Object]:
-    """For a leg that will never end: what its last attempt wrote or, if that was lost, at least its input."""
-    place = (run["id"], run["leg"])
-    leg = await tx.one("SELECT start, items FROM legs WHERE run_id = $1 AND leg = $2", *place)
-    start = tx.vault.unpack(leg["start"], "legs.start", *place)
-    input = [] if start["memo"].get("conversation") else start.get("input", [])
-    items: list[Object] = tx.vault.unpack(leg["items"], "legs.items", *place) or (
-        [{"content": input, "role": "user"}] if isinstance(input, str) else input
-    )
-    groups = list((await History.lock(tx, run["session_id"])).groups)
-    # They were never checked, and nothing may stand in the way of a cancel.
-    return items if all(advance(groups, item, 0) for item in items) else []
-
-
 async def start(tx: Tx, body: Start) -> Started:
     run = await _create(tx, body)
     await _save_start(
@@ -150,7 +117,7 @@ async def start(tx: Tx, body: Start) -> Started:
 
 async def _open_interruption(tx: Tx, run: Row, body: Submit | Pause, interruption: Interruption) -> Run:
     if body.items:
-        await _commit_items(tx, run, body.items)
+        await endings.commit_items(tx, run, body.items)
     await _save_start(tx, run, {"memo": body.memo}, interruption.text)
     return await runs.view(tx, await intake.admit(tx, run, interruption.calls, body.expires_in_seconds))
 
@@ -166,7 +133,7 @@ async def pause(tx: Tx, id: str, body: Pause, interruption: Interruption) -> Run
     await steps.close_leg(tx, run)
     await keep_notes(tx, run, body)
     if run["cancel_requested"]:
-        return await runs.view(tx, await end(tx, run, "cancelled", items=body.items))
+        return await runs.view(tx, await endings.end(tx, run, "cancelled", items=body.items))
     # Each snapshot holds the whole run so far. Only the newest is kept, and one that the run began with.
     run = await tx.one(
         """WITH dropped AS (
@@ -183,38 +150,4 @@ async def complete(tx: Tx, id: str, body: Complete) -> Run:
     run = await runs.lock_leased(tx, id, body.lease)
     await steps.close_leg(tx, run)
     await keep_notes(tx, run, body)
-    return await runs.view(tx, await end(tx, run, "completed", {"output": body.output}, body.items))
-
-
-async def end(tx: Tx, run: Row, status: RunStatus, outcome: Object | None = None, items: Sequence[Object] = ()) -> Row:
-    """End a locked run. One that was asked to cancel ends as cancelled, however its leg went."""
-    if run["cancel_requested"]:
-        status, outcome = "cancelled", {**(outcome or {}), **runs.outcome_of(tx, run)}
-    if run["status"] == "paused":
-        for row in await tx.db.fetch(
-            """UPDATE approvals SET status = 'cancelled', settled_at = now()
-               WHERE run_id = $1 AND status = 'pending' RETURNING *""",
-            run["id"],
-        ):
-            tx.emit("approval.cancelled", run, **approvals.facts(row), decided_by=[])
-    if status == "cancelled" and run["history"] and not items:
-        items = await _items_so_far(tx, run)
-    if history := await _commit_items(tx, run, items):
-        await closing.close_for(tx, run, history, status == "completed")
-    return await runs.move(tx, run, status, outcome)
-
-
-async def cancel(tx: Tx, id: str, body: Cancel) -> Run:
-    run = await runs.find(tx, id, lock=True)
-    if run["status"] in ("completed", "failed"):
-        raise ApiError("run_ended", f"Run {id} has already {run['status']}.")
-    outcome = {"error": f"Cancelled by {tx.caller.name}" + (f": {body.reason}" if body.reason else ".")}
-    if run["status"] not in ("running", "cancelled"):
-        run = await end(tx, run, "cancelled", outcome)
-    elif run["status"] == "running" and not run["cancel_requested"]:
-        run = await tx.one(
-            "UPDATE runs SET cancel_requested = true, outcome = $2, updated_at = now() WHERE id = $1 RETURNING *",
-            *(id, tx.vault.pack(outcome, "runs.outcome", id)),
-        )
-        tx.emit("run.cancel_requested", run)
-    return await runs.view(tx, run)
+    return await runs.view(tx, await endings.end(tx, run, "completed", {"output": body.output}, body.items))

@@ -4,7 +4,7 @@ import json
 from collections.abc import Sequence
 
 from sayso.errors import ApiError
-from sayso.store import approvals, legs, runs, steps
+from sayso.store import approvals, endings, legs, runs, steps
 from sayso.store.db import Row, Tx
 from sayso.wire.base import Object
 from sayso.wire.runs import Ending, Fail, Resolve, Run, Stuck
@@ -34,8 +34,8 @@ async def _after_attempt(
 ) -> Row:
     """Every way back to `ready` from `running` passes here, so no call in doubt is ever started again."""
     if run["cancel_requested"]:
-        return await legs.end(tx, run, "cancelled", items=items)
-    await legs.keep_items(tx, run, items)
+        return await endings.end(tx, run, "cancelled", items=items)
+    await endings.keep_items(tx, run, items)
     attempts = run["attempts"] + (error is not None)
     if unknown := await steps.unknown(tx, run):
         stuck = _in_doubt(unknown)
@@ -53,7 +53,7 @@ async def fail(tx: Tx, id: str, body: Fail) -> Run:
         await steps.withdraw_presumed(tx, run)
     elif not (run["journal"] and await steps.unknown(tx, run)):
         await legs.keep_notes(tx, run, body)
-        return await runs.view(tx, await legs.end(tx, run, "failed", {"error": body.error}, body.items))
+        return await runs.view(tx, await endings.end(tx, run, "failed", {"error": body.error}, body.items))
     stuck = body.stuck and Stuck(body.stuck, body.error, approval_ids=body.approval_ids)
     return await runs.view(tx, await _after_attempt(tx, run, body.error, body.items, backoff=True, stuck=stuck))
 

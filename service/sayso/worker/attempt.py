@@ -3,8 +3,7 @@
 import asyncio
 from typing import Any
 
-import structlog
-
+from sayso import logs
 from sayso.client.transport import Transport
 from sayso.errors import ApiError, LeaseLost
 from sayso.wire.runs import Claim, Complete, Ending, Fail, Pause, Run
@@ -17,8 +16,6 @@ from sayso.worker.models import is_transient
 from sayso.worker.registry import Registration
 from sayso.worker.tools import Scope
 
-log = structlog.get_logger()
-
 
 class Attempt:
     def __init__(
@@ -27,7 +24,7 @@ class Attempt:
         self._transport, self._registration = transport, registration
         self._lease = Lease(transport, claim)
         self._journal = Journal(registration, claim, self._lease)
-        self._log = log.bind(run_id=claim.run.id)
+        self._log = logs.library().bind(run_id=claim.run.id)
         buffer = None
         # The SDK takes no session for a conversation that the provider keeps. The session is then only a gate.
         if claim.history and claim.run.session_id and not claim.memo.get("conversation"):

@@ -4,12 +4,9 @@ import asyncio
 from collections.abc import Awaitable, Callable, Coroutine
 from typing import Any
 
-import structlog
-
+from sayso import logs
 from sayso.errors import ApiError, Unreachable
 from sayso.wire.runs import Claim
-
-log = structlog.get_logger()
 
 
 async def work(
@@ -26,7 +23,7 @@ async def work(
         legs.discard(leg)
         slots.release()
         if not leg.cancelled() and (error := leg.exception()):
-            log.error("leg_failed", exc_info=error)
+            logs.library().error("leg_failed", exc_info=error)
 
     try:
         while True:
@@ -53,5 +50,5 @@ async def _next(claim: Callable[[], Awaitable[Claim | None]]) -> Claim:
         except (Unreachable, ApiError) as error:
             if isinstance(error, ApiError) and error.status < 500:
                 raise
-            log.warning("claim_failed", error=str(error))
+            logs.library().warning("claim_failed", error=str(error))
             await asyncio.sleep(1)

@@ -5,10 +5,10 @@ from typing import Any, Literal, Self, TypedDict, Unpack
 from weakref import WeakKeyDictionary
 
 import msgspec
-import structlog
 from agents import Agent, RunConfig, RunHooks, RunResult, RunResultStreaming, SessionSettings, TResponseInputItem
 from pydantic_core import to_jsonable_python
 
+from sayso import logs
 from sayso.client import Client
 from sayso.client.transport import path
 from sayso.errors import SaysoError
@@ -24,8 +24,6 @@ from sayso.worker.history import SaysoSession, used_by
 from sayso.worker.leg import Listener
 from sayso.worker.registry import Registration
 from sayso.worker.stream import RunStream
-
-log = structlog.get_logger()
 
 Input = str | list[TResponseInputItem]
 _CONVERSATION = ("previous_response_id", "auto_previous_response_id", "conversation_id")
@@ -246,10 +244,10 @@ class Sayso:
 
         async def resume(claim: Claim) -> None:
             run = await Attempt(self._transport, self._registered[claim.run.agent], claim).run()
-            log.info("leg_ended", run_id=claim.run.id, status=run and run.status)
+            logs.library().info("leg_ended", run_id=claim.run.id, status=run and run.status)
 
         async with self._connected():
-            log.info("worker_started", agents=list(self._registered), concurrency=concurrency)
+            logs.library().info("worker_started", agents=list(self._registered), concurrency=concurrency)
             await loop.work(
                 lambda: self._claim(self._registered.values(), None, MAX_WAIT / 2), resume, concurrency, grace_seconds
             )

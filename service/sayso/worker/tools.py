@@ -2,7 +2,6 @@
 
 import asyncio
 import copy
-import inspect
 import json
 from collections.abc import Awaitable, Callable
 from contextlib import nullcontext
@@ -10,29 +9,20 @@ from dataclasses import dataclass
 from types import SimpleNamespace
 from typing import Any, NoReturn
 
-from agents import (
-    Agent,
-    ApplyPatchResult,
-    ApplyPatchTool,
-    CustomTool,
-    FunctionTool,
-    Model,
-    ModelBehaviorError,
-    ShellResult,
-    UserError,
-)
+from agents import Agent, ApplyPatchTool, CustomTool, FunctionTool, Model, UserError
 from agents.tool_context import ToolContext
 from msgspec.structs import replace
-from pydantic import BaseModel
 
 from sayso.text import label
 from sayso.wire.approvals import Approval
-from sayso.wire.base import Object, checksum, member
+from sayso.wire.base import checksum, member
 from sayso.wire.snapshot import payload
 from sayso.wire.steps import StepReport
 from sayso.worker import definitions, formatter, seams, values
 from sayso.worker.journal import Halt, Journal, Result
 from sayso.worker.models import Journalled, is_transient
+from sayso.worker.patches import gathering_editor
+from sayso.worker.results import as_object, awaited, leaves_doubt, stored, timed_out
 
 
 @dataclass(frozen=True)
@@ -152,11 +142,11 @@ class Scope:
             raise
         except Exception as error:
             errors.append(error)
-        if step.approval_id and (doubt := next((each for each in errors if _leaves_doubt(tool, each)), None)):
+        if step.approval_id and (doubt := next((each for each in errors if leaves_doubt(tool, each)), None)):
             self._in_doubt(step, doubt)
         if invoked is None:
             return self._failed(errors[0], None, lambda: _raise(errors[-1]))
-        text, data = _stored(invoked.output)
+        text, data = stored(invoked.output)
         result = self._failed(errors[0], text, lambda: invoked) if errors else Result(text, live=lambda: invoked)
         result.data |= {**data, "unchecked": invoked.is_sdk_generated_error}
         return result
@@ -176,7 +166,7 @@ class Scope:
             self.journal.halt(Halt(self.journal.registration.describe(errors[0]), retryable=True))
         self.journal.owed.pop(step.key, None)
         if not recorded:
-            output = None if invoked.output is None else _stored(invoked.output)[0]
+            output = None if invoked.output is None else stored(invoked.output)[0]
             raised = type(errors[0]).__name__ if errors else None
             data = {**(step.data or {}), "sub_agent": True, "screened": bool(tool.tool_output_guardrails)}
             await self.journal.report(replace(step, status="finished", output=output, raised=raised, data=data))
@@ -188,14 +178,14 @@ class Scope:
 
         async def body() -> Result:
             try:
-                value = await _awaited(act())
+                value = await awaited(act())
             except Exception as error:
-                if step.approval_id and _timed_out(error):
+                if step.approval_id and timed_out(error):
                     self._in_doubt(step, error)
                 text = formatter.failure(step.name, error, details)
                 shown = RuntimeError(text) if hide_errors else error
                 return self._failed(error, text, lambda: _raise(shown))
-            text, data = _stored(value)
+            text, data = stored(value)
             return Result(text, data=data, live=lambda: value)
 
         result = await self.journal.call(step, context.context, body)
@@ -207,7 +197,7 @@ class Scope:
 
     def native(self, agent: Agent[Any], tool: Any, raw_call: Any, context: Any) -> Any:
         """A copy of a shell, patch or custom tool whose body is journalled."""
-        raw = _as_object(raw_call)
+        raw = as_object(raw_call)
 
         async def run(act: Callable[[], Any]) -> Any:
             step = self._step(agent, tool, raw.get("call_id") or raw["id"], payload(raw))
@@ -221,7 +211,7 @@ class Scope:
         if self.ran_ungated(raw.get("call_id") or raw["id"]):
             twin.needs_approval = False
         if isinstance(tool, ApplyPatchTool):
-            twin.editor = _editor(tool.editor, len(raw.get("operations") or [None]), run)
+            twin.editor = gathering_editor(tool.editor, len(raw.get("operations") or [None]), run)
         elif isinstance(tool, CustomTool):
             twin.on_invoke_tool = lambda *args: run(lambda: tool.on_invoke_tool(*args))
         else:
@@ -229,73 +219,15 @@ class Scope:
         return twin
 
     async def computer(self, agent: Agent[Any], raw_call: Any, context: Any, act: Callable[[], Any]) -> Any:
-        raw = _as_object(raw_call)
+        raw = as_object(raw_call)
         step = self._step(agent, SimpleNamespace(name="computer"), raw["call_id"], payload(raw))
         return await self._plain(step, context, act, hide_errors=False)
-
-
-def _editor(editor: Any, count: int, run: Callable[[Callable[[], Any]], Awaitable[Any]]) -> Any:
-    """A patch call can hold several operations. They are gathered and applied as its one step."""
-    gathered: list[Any] = []
-
-    async def apply_all() -> Any:
-        results = [await _awaited(getattr(editor, each.type)(each)) for each in gathered]
-        if count == 1:
-            return results[0]
-        parts = [{"output": each} if isinstance(each, str | None) else _as_object(each) for each in results]
-        failed = any(part.get("status") == "failed" for part in parts)
-        output = "\n".join(str(part["output"]) for part in parts if part.get("output"))
-        return ApplyPatchResult("failed" if failed else "completed", output)
-
-    async def gather(operation: Any) -> Any:
-        gathered.append(operation)
-        return await run(apply_all) if len(gathered) == count else None
-
-    return SimpleNamespace(create_file=gather, update_file=gather, delete_file=gather)
-
-
-def _as_object(value: Any) -> Object:
-    if isinstance(value, BaseModel):
-        return value.model_dump(mode="json", exclude_unset=True, warnings=False)
-    return dict(value) if isinstance(value, dict) else dict(values.dump_model(value))
 
 
 def _same(approval: Approval, arguments: str) -> bool:
     if approval.kind in ("shell", "apply_patch"):  # objects, which were only written as text by us
         return bool(json.loads(arguments) == approval.arguments)
     return arguments == approval.arguments_raw
-
-
-def _timed_out(error: BaseException) -> bool:
-    """Known by name, as every HTTP client has timeouts of its own. One while connecting sent nothing."""
-    names = [cls.__name__ for cls in type(error).__mro__]
-    return any("Timeout" in name for name in names) and not names[0].startswith(("Connect", "Pool"))
-
-
-def _leaves_doubt(tool: FunctionTool, error: BaseException) -> bool:
-    """An MCP server reports a failed call as a result. An exception means that its answer never came."""
-    if seams.mcp_server_name(tool) and not isinstance(error, ModelBehaviorError):
-        return True
-    return _timed_out(error)
-
-
-def _stored(value: Any) -> tuple[str, Object]:
-    """A tool's result as the text that people read, and as data that gives it back."""
-    if isinstance(value, str):
-        return value, {}
-    text = seams.private("_convert_tool_output")(value)
-    if isinstance(value, ShellResult):
-        text = "\n".join(each.stdout + each.stderr for each in value.output)
-    elif isinstance(value, ApplyPatchResult):
-        text = value.output or ""
-    elif not isinstance(text, str):  # images and files
-        text = "\n".join(part.get("text") or f"[{part['type']}]" for part in text)
-        return text, {"value": values.dump(value) or values.dump(list(value) if isinstance(value, tuple) else text)}
-    return text, {"value": values.dump(value)}
-
-
-async def _awaited(value: Any) -> Any:
-    return await value if inspect.isawaitable(value) else value
 
 
 def _raise(error: BaseException) -> NoReturn:

@@ -3,7 +3,7 @@ from litestar.params import FromPath, FromQuery
 
 from sayso.server.http import Http
 from sayso.server.inbox.access import admin, form_as, page, redirect, reviewer
-from sayso.store import events, legs, recovery, runs, steps
+from sayso.store import endings, events, recovery, runs, steps
 from sayso.store.listing import Window
 from sayso.wire.base import MAX_PAGE
 from sayso.wire.runs import Cancel, Resolve, RunStatus
@@ -37,7 +37,7 @@ async def resolve_from_page(request: Http, run_id: FromPath[str]) -> Response[st
 
 @post("/runs/{run_id:str}/cancel", guards=[reviewer])
 async def cancel_from_page(request: Http, run_id: FromPath[str]) -> Response[str]:
-    await request.write(legs.cancel, run_id, await form_as(request, Cancel))
+    await request.write(endings.cancel, run_id, await form_as(request, Cancel))
     return redirect(f"/runs/{run_id}")
 
 

@@ -3,7 +3,7 @@ from litestar.params import FromPath, FromQuery, JSONBody
 
 from sayso.server.guards import admin, anyone
 from sayso.server.http import Cursor, Http, Limit, Wait
-from sayso.store import erasure, legs, recovery, runs, steps
+from sayso.store import endings, erasure, recovery, runs, steps
 from sayso.store.listing import Window
 from sayso.wire.base import Page
 from sayso.wire.runs import ENDED, Cancel, Resolve, Run, RunStatus
@@ -46,7 +46,7 @@ async def list_steps(request: Http, run_id: FromPath[str], cursor: Cursor = None
 @post("/{run_id:str}/cancel", guards=[anyone], status_code=200)
 async def cancel_run(request: Http, run_id: FromPath[str], data: JSONBody[Cancel] = _NO_REASON) -> Run:
     """Cancel an open run. A running one starts nothing new, and ends once the calls in flight report."""
-    return await request.write(legs.cancel, run_id, data)
+    return await request.write(endings.cancel, run_id, data)
 
 
 @post("/{run_id:str}/resolve", guards=[admin], status_code=200)
