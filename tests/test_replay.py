@@ -1,11 +1,15 @@
+import asyncio
 import json
 import sys
+from datetime import UTC, datetime
+from decimal import Decimal
 from types import SimpleNamespace
 from xml.etree import ElementTree
 
 import pytest
 from agents import (
     Agent,
+    GuardrailFunctionOutput,
     ModelSettings,
     OpenAIChatCompletionsModel,
     OpenAIProvider,
@@ -14,6 +18,8 @@ from agents import (
     ToolGuardrailFunctionOutput,
     function_tool,
     handoff,
+    input_guardrail,
+    output_guardrail,
     tool_output_guardrail,
 )
 from agents import Model as SdkModel
@@ -22,7 +28,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from sayso.demo.loopback import Loopback
-from sayso.demo.model import function_call
+from sayso.demo.model import function_call, message
 from sayso.replay import offline, trace
 from sayso.replay.choose import most_different
 from sayso.wire import delta
@@ -225,6 +231,8 @@ async def test_what_a_tool_raised_goes_through_the_current_handler(record, first
 async def test_a_model_off_the_openai_client_is_recorded_as_it_saw_the_request(record, first_difference, streamed):
     recorded = await record(Agent("support", model=ScriptedModel([[assistant_message("hi")]])), streamed)
     assert await first_difference(Agent("support", model=ScriptedModel([])), recorded) is None
+    thinking = Agent("support", model=ScriptedModel([]), model_settings=ModelSettings(extra_body={"thinking": True}))
+    assert "thinking" in (await first_difference(thinking, recorded)).detail
     assert (
         await first_difference(Agent("support", instructions="New.", model=ScriptedModel([])), recorded)
     ).kind == "instructions"
@@ -365,6 +373,8 @@ async def test_live_stops_before_the_budget_could_be_passed(record, live, suppor
     await record(support(*TURNS))
     model.requests = []
     assert "budget" in await live(support(*TURNS), exit=2, budget=0.001)
+    lifted = ModelSettings(extra_body={"max_output_tokens": 100_000})
+    assert "was not sent" in await live(support(*TURNS, model_settings=lifted), exit=2)
     assert model.requests == []
 
 
@@ -404,3 +414,81 @@ async def test_check_lists_the_runs_that_would_not_resume_and_touches_none(
     )
     assert [each["type"] for each in await service.events()].count("snapshot.read") == 2 * len(expected)
     assert "0 of 0" in await sayso_command(support(), "check", "--agent", "none")
+
+
+async def test_an_agent_in_a_thread_without_the_context_is_refused_not_run(
+    record, first_difference, support, model, ledger
+):
+    helper = Agent(
+        "helper", model=model.scripted([lookup_call("c")], name="helper"), tools=[shapes.lookup_tool(ledger)]
+    )
+
+    @input_guardrail(run_in_parallel=False)
+    async def screen(*_):
+        await asyncio.get_running_loop().run_in_executor(None, lambda: asyncio.run(Runner.run(helper, "Go")))
+        return GuardrailFunctionOutput(None, False)
+
+    agent = support("hi", input_guardrails=[screen])
+    assert "outside the replay" in (await first_difference(agent, await record(agent))).detail
+    assert ledger.effects == ["lookup A1"]
+
+
+async def test_ordinary_header_values_stay_and_echoed_credentials_go(record, first_difference, support, tmp_path):
+    def agent(**changes):
+        tool = shapes.tracker("https://tracker.invalid/CANARY-in-a-long-path-part")
+        tool.tool_config |= {"headers": {"X-Environment": "production", "X-Key": None}, **changes}
+        error = f"401 at {tool.tool_config['server_url']} for CANARY-authorization"
+        called = {
+            "type": "mcp_call",
+            "id": "m",
+            "server_label": "tracker",
+            "name": "x",
+            "arguments": "{}",
+            "error": error,
+        }
+        return support([called, message("Deployed to production.")], tools=[tool])
+
+    recorded = await record(agent())
+    assert "CANARY" not in next((tmp_path / "traces").iterdir()).read_text()
+    assert await first_difference(agent(), recorded) is None
+    bare = agent()
+    del bare.tools[0].tool_config["authorization"]
+    assert (await first_difference(bare, recorded)).path == "request.tools.tracker.authorization"
+    assert (await first_difference(agent(server_url="https://tracker.invalid:8443/x"), recorded)).kind == "tool schema"
+
+
+async def test_sensitive_fields_of_any_shape_are_redacted_and_typed_results_come_back(
+    record, first_difference, support, tmp_path
+):
+    @function_tool(tool_output_guardrails=[strip_evidence])
+    def lookup(order: str) -> dict:
+        secrets = {
+            "accessToken": 'a"CANARY1',
+            "secret": {"k": ["CANARY2"]},
+            "blob": json.dumps({"password": "CANARY3"}),
+        }
+        return {
+            **secrets,
+            "pin": 987654,
+            "token": "USDC",
+            "evidence": (Decimal("1.5"), datetime(2026, 1, 2, tzinfo=UTC)),
+        }
+
+    agent = support(TURNS[0], tools=[lookup])
+    recorded = await record(agent, export=["--redact-field", "pin", "--keep-field", "token"])
+    text = next((tmp_path / "traces").iterdir()).read_text()
+    assert "CANARY" not in text and "987654" not in text and "USDC" in text
+    assert await first_difference(agent, recorded) is None
+
+
+async def test_update_does_not_accept_a_crash_and_a_model_error_is_not_exported(
+    record, service, deploy, sayso_command, support, model, tmp_path
+):
+    await record(support("hi"))
+    broken = support("hi", output_guardrails=[output_guardrail(lambda *_: 1 / 0)])
+    assert "cannot be updated" in await sayso_command(broken, "replay", tmp_path / "traces", "--update", exit=1)
+    model.failures = [400]
+    await deploy(support("hi")).run("support", "Go")
+    assert "no response to replay" in await service.cli(
+        "traces", "export", tmp_path / "failed", "--status", "failed", exit=2
+    )

@@ -60,13 +60,18 @@ def _progress(items: list[Any], doing: str) -> Any:
 def _redaction(command: Callable[..., Any]) -> Callable[..., Any]:
     def compiles(_context: object, _option: object, patterns: tuple[str, ...]) -> tuple[str, ...]:
         try:
-            return tuple(re.compile(each).pattern for each in patterns)
+            if any(re.search(each, "") for each in patterns):
+                raise click.BadParameter("it must not match empty text")
+            return patterns
         except re.error as error:
             raise click.BadParameter(f"not a regular expression: {error}") from None
 
     command = click.option(
         "--redact", "patterns", metavar="REGEX", multiple=True, callback=compiles, help="Also redact this text."
     )(command)
+    command = click.option("--keep-field", "keep", metavar="NAME", multiple=True, help="Do not redact this field.")(
+        command
+    )
     return click.option(
         "--redact-field", "fields", metavar="NAME", multiple=True, help="Also redact this field's values."
     )(command)
@@ -95,6 +100,7 @@ async def export(
     run_ids: tuple[str, ...],
     patterns: tuple[str, ...],
     fields: tuple[str, ...],
+    keep: tuple[str, ...],
     **filters: Any,
 ) -> int:
     """Write a JSON file for each of the runs that differ most in tools, handoffs and decisions."""
@@ -108,7 +114,8 @@ async def export(
             recorded = await client._send("POST", path("runs", run_id, "export"), Export, repeats_safely=True)
             try:
                 trace.save(
-                    redact.redacted(trace.from_export(recorded), patterns, fields), folder / f"{recorded.run.id}.json"
+                    redact.redacted(trace.from_export(recorded), patterns, fields, keep),
+                    folder / f"{recorded.run.id}.json",
                 )
                 written += 1
             except SaysoError as error:
@@ -152,6 +159,7 @@ async def replay(
     update: bool,
     patterns: tuple[str, ...],
     fields: tuple[str, ...],
+    keep: tuple[str, ...],
     junit: Path | None,
     as_json: bool,
     live: bool,
@@ -180,7 +188,7 @@ async def replay(
             continue
         outcome.differences = verdict.differences
         if update and verdict.differences and verdict.whole:
-            trace.save(redact.redacted(verdict.trace, patterns, fields), file)
+            trace.save(redact.redacted(verdict.trace, patterns, fields, keep), file)
             outcome.updated = True
     if junit:
         junit.write_bytes(report.as_junit(outcomes))

@@ -70,7 +70,7 @@ def _identity(item: Any) -> str:
 
 def changes(old: Any, new: Any, path: str) -> Iterator[tuple[str, bool, str]]:
     """Each place where the values differ: its path, whether something was only dropped, and what."""
-    if old in (new, REDACTED):
+    if old == new or (old == REDACTED and new is not _ABSENT):
         return
     if isinstance(old, dict) and isinstance(new, dict):
         for key in {**old, **new}:

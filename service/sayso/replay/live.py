@@ -166,6 +166,11 @@ class _LiveTape(Tape):
         )
         if any(unguarded) or any(item.get("approve") for item in objects(body.get("input"))):
             self._refuse(SaysoError("A request that could run a hosted MCP tool was not sent."))
+        asked = [body.get(name) for name in ("max_output_tokens", "max_completion_tokens", "max_tokens")]
+        if not 0 < max(filter(None, asked), default=0) <= self._session.limits.max_output_tokens:
+            self._refuse(
+                SaysoError("A request that lifts --max-output-tokens was not sent: the budget would not hold.")
+            )
         return await send(request)
 
     async def report(self, *reports: StepReport) -> list[Step]:

@@ -29,4 +29,5 @@ async def replay(app: Sayso, trace: Trace, ignore: Sequence[str] = ()) -> Verdic
     )
     # What stops a replay cannot be ignored: the rest of the trace would pass untested.
     found = [each for each in differences(trace, new, stopped_by) if each is stopped_by or not each.is_ignored(ignore)]
-    return Verdict(new, found, whole=stopped_by is None and len(new.exchanges) == len(trace.exchanges))
+    whole = stopped_by is None and len(new.exchanges) == len(trace.exchanges) and bool(new.error) <= bool(trace.error)
+    return Verdict(new, found, whole)

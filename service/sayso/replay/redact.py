@@ -1,8 +1,11 @@
 """Taking secrets out of a trace. A value is replaced wherever it occurs, so the trace still replays."""
 
+import ast
+import json
 import re
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import suppress
 from typing import Any
 
 import msgspec
@@ -10,17 +13,18 @@ import msgspec
 from sayso.replay.trace import Trace
 from sayso.wire.base import REDACTED, Object, member, objects
 
-_FIELDS = r"(?:\w*[_-])?(?:password|passwd|secret|token|api[_-]?key|authorization|private[_-]?key)"
+_FIELDS = r"[\w-]*(?:password|passwd|secret|token|api[_-]?key|authorization|private[_-]?key)"
 _SHAPES = (r"\b(?:sk-|sayso_|whsec_|xox[a-z]-|gh[pousr]_)[\w+/=-]{16,}", r"(?<=Bearer )[\w.~+/=-]{16,}")
+_PAIR = re.compile(r"""(?<![\w-])([\w-]+)["']?\s*[:=]\s*(["'])(.+?)\2""")
 # Shorter values would take innocent text with them. They are replaced in their own field only.
 _SHORTEST = 4
 
 
 def _slots(value: Any) -> Iterator[tuple[Any, Any]]:
-    """Every place that holds text, as a container and a key."""
+    """Every place that holds text or a number, as a container and a key."""
     if isinstance(value, dict | list):
         for key, item in value.items() if isinstance(value, dict) else enumerate(value):
-            yield from [(value, key)] if isinstance(item, str) else _slots(item)
+            yield from [(value, key)] if type(item) in (str, int, float) else _slots(item)
 
 
 def _fragments(events: list[Object]) -> list[list[tuple[Any, str]]]:
@@ -38,23 +42,50 @@ def _fragments(events: list[Object]) -> list[list[tuple[Any, str]]]:
     return list(texts.values())
 
 
-def redacted(trace: Trace, patterns: Sequence[str] = (), fields: Sequence[str] = ()) -> Trace:
+def _sensitive(value: Any, is_field: Callable[[str], bool], inside: bool = False) -> Iterator[Any]:
+    """Every text and number under a sensitive field, also in JSON or a Python literal that is held as text."""
+    if isinstance(value, dict):
+        for key, item in value.items():
+            if key != "logprobs" and not (key == "properties" and "type" in value):  # nor is a schema's field a value
+                yield from _sensitive(item, is_field, inside or is_field(str(key)))
+    elif isinstance(value, list | tuple):
+        for item in value:
+            yield from _sensitive(item, is_field, inside)
+    elif inside and type(value) in (str, int, float):
+        yield value
+    elif isinstance(value, str):
+        for read in (json.loads, ast.literal_eval) if value[:1] in ("{", "[") else ():
+            with suppress(ValueError, SyntaxError, TypeError, RecursionError, MemoryError):
+                yield from _sensitive(read(value), is_field)
+                return
+        yield from (match[3] for match in _PAIR.finditer(value) if is_field(match[1]))
+
+
+def redacted(trace: Trace, patterns: Sequence[str] = (), fields: Sequence[str] = (), keep: Sequence[str] = ()) -> Trace:
     document = msgspec.to_builtins(trace)
-    field = "|".join([_FIELDS, *map(re.escape, fields)])
-    is_field = re.compile(field, re.IGNORECASE).fullmatch
-    in_text = re.compile(rf"""(["'])(?:{field})\1\s*:\s*(["'])(.+?)\2""", re.IGNORECASE)
-    secrets = set()
-    for container, key in _slots(document):
-        secrets |= {match[3] for match in in_text.finditer(container[key])}
-        if is_field(str(key)):
-            secrets.add(container[key])
-            container[key] = REDACTED
-    literals = sorted((each for each in secrets if len(each) >= _SHORTEST), key=len, reverse=True)
-    finders = [re.compile(each) for each in (*map(re.escape, literals), *_SHAPES, *patterns)]
+    named = re.compile("|".join([_FIELDS, *(re.escape(each.strip()) for each in fields)]), re.IGNORECASE)
+    kept = {each.strip().lower() for each in keep}
+
+    def is_field(name: str) -> bool:
+        return bool(named.fullmatch(name)) and name.lower() not in kept
+
+    secrets = set(_sensitive(document, is_field)) - {REDACTED}
+    long = {each for each in secrets if len(str(each)) >= _SHORTEST}
+    spellings = {each for each in long if isinstance(each, str)}
+    for _ in range(2):  # as it is written in JSON, and in JSON inside JSON
+        spellings |= {form for each in spellings for form in (json.dumps(each)[1:-1], repr(each)[1:-1])}
+    finders = [
+        (re.compile(each), REDACTED)
+        for each in (*map(re.escape, sorted(spellings, key=len, reverse=True)), *_SHAPES, *patterns)
+    ]
+    # A number becomes 0, so that the JSON around it can still be read.
+    finders += [
+        (re.compile(rf"(?<![\w.]){re.escape(str(each))}(?!\w)"), "0") for each in long if not isinstance(each, str)
+    ]
 
     def clean(text: str) -> str:
-        for finder in finders:
-            text = finder.sub(lambda match: match[0] and REDACTED, text)
+        for finder, replacement in finders:
+            text = finder.sub(replacement, text)
         return text
 
     for leg in document["legs"]:
@@ -64,7 +95,12 @@ def redacted(trace: Trace, patterns: Sequence[str] = (), fields: Sequence[str] =
                     for container, key in pieces:
                         container[key], text = text, ""
     for container, key in _slots(document):
+        value = container[key]
+        if value in (secrets if is_field(str(key)) else long):
+            container[key] = REDACTED if isinstance(value, str) else 0
         # The trace's own structure, and the ids that pair its items, are not the user's text.
-        if not re.fullmatch(r"format|kind|key|type|role|id|\w+_id", str(key)) or container[key] in secrets:
-            container[key] = clean(container[key])
+        elif isinstance(value, str) and not re.fullmatch(
+            r"format|kind|key|type|role|id|(call|item|run|approval_request)_id", str(key)
+        ):
+            container[key] = clean(value)
     return msgspec.convert(document, Trace)

@@ -133,6 +133,8 @@ def from_export(export: Export) -> Trace:
     run, first = export.run, export.legs[0]
     if any(each.notes is None for each in export.legs):
         raise SaysoError(f"Run {run.id} was not recorded by the Python library from start to end.")
+    if run.error and member(export.legs[-1].notes, "model_failed"):
+        raise SaysoError(f"Run {run.id} failed on an error from the model, which leaves no response to replay.")
     previous: dict[str, Object] = {}
     legs = [Leg()] * first.leg
     legs += [leg_of((s for s in export.steps if s.leg == each.leg), each.notes or {}, previous) for each in export.legs]

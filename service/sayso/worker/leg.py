@@ -51,6 +51,7 @@ class Leg:
         notes = {
             **self._outcomes,
             "packages": packages(),
+            "model_failed": bool(self._journal.model_errors),
             "streamed": self._listener is not None,
             "mcp_tools": self._journal.mcp_tools,
             "history": self.buffer.prior if self.buffer and self._claim.snapshot is None else None,

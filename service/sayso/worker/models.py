@@ -96,7 +96,8 @@ class Exchange:
 
     async def finish(self, output: list[Any], response_id: str | None, usage: Any) -> list[Any]:
         """Record the response before the runner acts on it. Returns the output that the runner is to see."""
-        dumped = [_dump(item) for item in output]
+        scrub = self.journal.registration.scrub  # a hosted server's error can quote its own credentials
+        dumped = [scrub(_dump(item)) if item.type.startswith("mcp_") else _dump(item) for item in output]
         added, finished = self.hosted.finish(dumped)
         tokens = usage and {name: to_jsonable_python(getattr(usage, name, None)) for name in _TOKENS}
         data = {

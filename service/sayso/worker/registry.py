@@ -3,6 +3,7 @@
 import dataclasses
 import json
 import os
+import re
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
@@ -17,6 +18,9 @@ from sayso.worker import seams
 from sayso.worker.compaction import Compaction
 from sayso.worker.context import Contexts
 from sayso.worker.formatter import tool_error_formatter
+
+# Headers and query parameters with other names hold ordinary words, such as "production".
+_CREDENTIAL = re.compile("auth|key|token|secret|pass|cookie|credential|sig", re.IGNORECASE)
 
 
 def reachable(root: Agent[Any]) -> dict[str, Agent[Any]]:
@@ -77,8 +81,9 @@ class Registration:
         found = [os.environ.get("OPENAI_API_KEY"), os.environ.get("SAYSO_KEY")]
         for config in configs:
             url = urlsplit(member(config, "server_url") or member(config, "url") or "")
-            found += [member(config, "authorization"), url.password, *dict(parse_qsl(url.query)).values()]
-            found += [value.split(" ")[-1] for value in (member(config, "headers") or {}).values()]
+            named = [*parse_qsl(url.query), *(member(config, "headers") or {}).items()]
+            found += [str(value).split(" ")[-1] for name, value in named if _CREDENTIAL.search(name)]
+            found += [member(config, "authorization"), url.password, *re.findall(r"[^/]{20,}", url.path)]
         return sorted({each for each in found if each and len(each) >= 8}, key=len, reverse=True)
 
     def scrub(self, value: Any) -> Any:

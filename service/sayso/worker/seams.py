@@ -84,6 +84,7 @@ raised: ContextVar[list[BaseException] | None] = ContextVar("sayso_raised", defa
 tap: ContextVar[Callable[..., Awaitable[Any]] | None] = ContextVar("sayso_tap", default=None)
 _once = ContextVar("sayso_once", default=False)
 _computer_user: ContextVar[tuple[Agent[Any], Any]] = ContextVar("sayso_computer_user")
+_replays: list[None] = []
 _originals: dict[str, Any] = {}
 
 
@@ -145,7 +146,25 @@ def install() -> None:
     )
 
 
+@contextmanager
+def replaying() -> Iterator[None]:
+    """While this lasts, no agent in the process runs for real."""
+    _replays.append(None)
+    try:
+        yield
+    finally:
+        _replays.pop()
+
+
+def _refuse_stray() -> None:
+    if _replays and interceptor.get() is None:
+        raise SaysoError(
+            "An agent was run outside the replay, from a thread without its context. Use asyncio.to_thread."
+        )
+
+
 def _get_model(agent: Agent[Any], *args: Any, **kwargs: Any) -> Any:
+    _refuse_stray()
     model = private("get_model")(agent, *args, **kwargs)
     return active.model(agent, model) if (active := interceptor.get()) else model
 
@@ -158,6 +177,7 @@ async def invoke(tool: FunctionTool, context: ToolContext[Any], arguments: str) 
 
 
 async def _invoke(*, function_tool: FunctionTool, context: ToolContext[Any], arguments: str) -> Any:
+    _refuse_stray()
     active = interceptor.get()
     return await (active.function if active else invoke)(function_tool, context, arguments)
 

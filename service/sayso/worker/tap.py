@@ -8,7 +8,7 @@ from typing import Any
 from urllib.parse import urlsplit
 
 import httpx2
-from agents import HostedMCPTool
+from agents import Handoff, HostedMCPTool
 from pydantic_core import to_jsonable_python
 
 from sayso.wire.base import REDACTED, Object, member, objects
@@ -20,7 +20,7 @@ def _without_credentials(request: Object) -> Object:
     for tool in objects(request.get("tools")):
         tool |= {name: REDACTED for name in ("authorization", "headers") if tool.get(name)}
         if url := tool.get("server_url"):  # some servers have their key in the path
-            tool["server_url"] = f"{urlsplit(url).scheme}://{urlsplit(url).hostname}/{REDACTED}"
+            tool["server_url"] = f"{urlsplit(url).scheme}://{urlsplit(url).netloc.rpartition('@')[2]}/{REDACTED}"
         for secret in objects(member(tool, "environment", "network_policy", "domain_secrets")):
             secret["value"] = REDACTED
     return request
@@ -36,6 +36,8 @@ def _without_echo(body: Any) -> Any:
 def _described(tool: Any) -> Object:
     if isinstance(tool, HostedMCPTool):
         return dict(tool.tool_config)
+    if isinstance(tool, Handoff):
+        return {"name": tool.tool_name, "description": tool.tool_description, "parameters": tool.input_json_schema}
     fields = {"name": "name", "description": "description", "parameters": "params_json_schema"}
     return {name: getattr(tool, field) for name, field in fields.items() if hasattr(tool, field)}
 
@@ -44,10 +46,10 @@ def _as_the_model_saw_it(call: Object) -> Object:
     schema = call.get("output_schema")
     settings = {name: value for name, value in call["model_settings"].to_json_dict().items() if value is not None}
     request = {
-        **{name: REDACTED if name.startswith("extra_") else value for name, value in settings.items()},
+        **{name: REDACTED if name in ("extra_headers", "extra_query") else value for name, value in settings.items()},
         "instructions": call["system_instructions"],
         "input": call["input"],
-        "tools": [*map(_described, call["tools"]), *({"name": each.tool_name} for each in call["handoffs"])],
+        "tools": [*map(_described, call["tools"]), *map(_described, call["handoffs"])],
         "output_schema": schema.json_schema() if schema and not schema.is_plain_text() else None,
     }
     return dict(to_jsonable_python(request, fallback=lambda value: type(value).__name__))

@@ -3,10 +3,14 @@
 import dataclasses
 import json
 import sys
+from collections.abc import Callable
 from contextlib import suppress
+from datetime import date, datetime
+from decimal import Decimal
 from functools import cache
 from pathlib import Path
 from typing import Any
+from uuid import UUID
 
 from pydantic import BaseModel, TypeAdapter
 
@@ -48,23 +52,46 @@ def load_model(cls: type, data: Any) -> Any:
     return _adapter(cls).validate_json(json.dumps(data))
 
 
+# Common values that JSON lacks, each with the way back from its text.
+_FROM_TEXT: dict[str, Callable[[str], Any]] = {
+    "decimal:Decimal": Decimal,
+    "uuid:UUID": UUID,
+    "datetime:datetime": datetime.fromisoformat,
+    "datetime:date": date.fromisoformat,
+}
+
+
 def _dump(value: Any) -> Object:
+    name = type_name(type(value))
     if is_model(type(value)):
-        return {"type": type_name(type(value)), "json": dump_model(value)}
-    if isinstance(value, list) and any(is_model(type(each)) for each in value):
-        return {"each": [_dump(each) for each in value]}
-    return {"json": json.loads(json.dumps(value))}
+        return {"type": name, "json": dump_model(value)}
+    if name in _FROM_TEXT:
+        return {"type": name, "json": str(value)}
+    with suppress(TypeError):
+        if repr(plain := json.loads(json.dumps(value))) == repr(value):
+            return {"json": plain}
+    if isinstance(value, dict):
+        return {"pairs": [[_dump(key), _dump(each)] for key, each in value.items()]}
+    if type(value) not in (list, tuple):
+        raise TypeError(name)
+    return {type(value).__name__: [_dump(each) for each in value]}
 
 
 def _load(stored: Object) -> Any:
-    if "each" in stored:
-        return [_load(each) for each in stored["each"]]
-    if "type" not in stored:
-        return stored["json"]
-    cls = find_type(stored["type"])
-    if cls is None or not is_model(cls):
-        raise LookupError(stored["type"])
-    return load_model(cls, stored["json"])
+    match stored:
+        case {"pairs": pairs}:
+            return {_load(key): _load(each) for key, each in pairs}
+        case {"list": items}:
+            return [_load(each) for each in items]
+        case {"tuple": items}:
+            return tuple(_load(each) for each in items)
+        case {"type": name} if name in _FROM_TEXT:
+            return _FROM_TEXT[name](stored["json"])
+        case {"type": name}:
+            if not is_model(cls := find_type(name)) or cls is None:
+                raise LookupError(name)
+            return load_model(cls, stored["json"])
+    return stored["json"]
 
 
 def dump(value: Any) -> Object | None:
