@@ -33,7 +33,7 @@ _GAUGES = {
         "pending_approvals", "Calls that wait for a person."
     ): "SELECT count(*) FROM approvals WHERE status = 'pending'",
     _gauge("oldest_pending_approval_seconds", "How long the oldest has waited."): _age(
-        "created_at", "approvals WHERE status = 'pending' ORDER BY number"
+        "created_at", "approvals WHERE status = ANY ('{pending}') ORDER BY status, number"
     ),
     _gauge("oldest_ready_run_seconds", "How long a run has waited for a worker."): _age(
         "ready_at", "runs WHERE status = 'ready' ORDER BY ready_at"

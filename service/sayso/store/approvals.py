@@ -101,6 +101,6 @@ async def search(
     tool: str | None = None,
     newest_first: bool = False,
 ) -> Page[Approval]:
-    filters = {"a.status = ?": status, "a.run_id = ?": run_id, "a.agent = ?": agent, "a.tool = ?": tool}
+    filters = {"a.run_id = ?": run_id, "a.status = ?": status, "a.agent = ?": agent, "a.tool = ?": tool}
     rows, cursor = await page(tx, SELECT, filters, window, by="a.number", newest_first=newest_first)
     return Page([approval_of(tx, row) for row in rows], cursor)

@@ -27,13 +27,20 @@ async def page(
 ) -> tuple[list[Row], str | None]:
     """Rows and the next cursor. `filters` maps a condition, with `?` for its value, to that value or None.
 
-    Unused filters stay out of the statement, so that each combination gets a plan of its own.
+    Give the most selective first. Unused filters stay out of the statement, so that each combination gets a plan of its own.
     """
     filters = {**filters, f"{by} {'<' if newest_first else '>'} ?": window.after}
     used = {condition: value for condition, value in filters.items() if value is not None}
-    where = " AND ".join(condition.replace("?", f"${n}") for n, condition in enumerate(used, 1)) or "true"
-    order = f"{by} DESC" if newest_first else by
-    rows = await tx.db.fetch(f"{select} WHERE {where} ORDER BY {order} LIMIT {int(window.limit) + 1}", *used.values())
+    conditions, order = list(used), [by]
+    # The first equality leads the order too, which only its own index can give. Otherwise PostgreSQL may walk the
+    # index of `by` through a million ended runs to reach the open ones. With plain `=` it would drop that sort key.
+    for at, condition in enumerate(conditions):
+        if column := re.fullmatch(r"([\w.]+) = \?", condition):
+            conditions[at], order = f"{column[1]} = ANY (ARRAY[?])", [column[1], by]
+            break
+    where = " AND ".join(condition.replace("?", f"${n}") for n, condition in enumerate(conditions, 1)) or "true"
+    sort = ", ".join(f"{each} DESC" if newest_first else each for each in order)
+    rows = await tx.db.fetch(f"{select} WHERE {where} ORDER BY {sort} LIMIT {int(window.limit) + 1}", *used.values())
     if len(rows) <= window.limit:
         return rows, None
     return rows[:-1], str(rows[-2][by.rpartition(".")[2]])

@@ -65,9 +65,9 @@ async def search(
     tx: Tx, window: Window, status: str | None = None, agent: str | None = None, session_id: str | None = None
 ) -> Page[Run]:
     filters = {
+        "session_id = ?": session_id,
         "status = ?": status,
         "agent = ?": agent,
-        "session_id = ?": session_id,
         "agent = ANY (?)": tx.caller.agents,
     }
     rows, cursor = await page(tx, "SELECT * FROM runs", filters, window, newest_first=True)
