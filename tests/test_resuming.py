@@ -257,6 +257,11 @@ async def test_an_error_in_the_agent_fails_the_run_with_its_cause(deploy, suppor
     assert capsys.readouterr().out == ""
 
 
+async def test_max_turns_none_means_no_limit(deploy, support):
+    agent = support(*([shapes.lookup_call(f"call_{n}")] for n in range(11)))
+    assert (await deploy(agent).run(agent, "Go", max_turns=None)).status == "completed"
+
+
 async def test_local_mcp_annotations_reach_the_reviewer_and_a_worker_connects_the_server(
     service, deploy, support, ledger
 ):

@@ -59,33 +59,32 @@ async def _enter_session(tx: Tx, body: Submit | Start) -> History | None:
     return history
 
 
+def _history_is_here(history: History, body: Submit, interruption: Interruption | None) -> bool:
+    """Whether a submitted run has been writing to this history. If not, its session is only a gate."""
+    if body.items or not (interruption and interruption.used_a_session and history.length):
+        return bool(body.items)
+    if not (history.groups or interruption.held):
+        raise ApiError("no_pending_call", "The session's history has no open call: this pause has been answered.")
+    return True
+
+
 async def _create(tx: Tx, body: Submit | Start, interruption: Interruption | None = None) -> Row:
     """A run that is running under a new lease or, given an interruption, paused."""
     tx.caller.require_agent(body.agent)
     id, history = new_id("run"), await _enter_session(tx, body)
     details = {"metadata": body.metadata, "expires_in_seconds": body.expires_in_seconds}
-    if interruption is None:
-        state: tuple[object, ...] = (
-            "running",
-            0,
-            getattr(body, "journal", False),
-            new_lease(),
-            tx.settings.lease_seconds,
-        )
-        snapshot_facts: tuple[object, ...] = (None, 0, history is not None)
-    else:
-        state = ("paused", 1, False, None, None)
-        kept_here = history and (getattr(body, "items", None) or (interruption.used_a_session and history.length))
-        if history and kept_here and not (history.groups or interruption.held or getattr(body, "items", None)):
-            raise ApiError("no_pending_call", "The session's history has no open call: this pause has been answered.")
-        snapshot_facts = (interruption.schema_version, interruption.held, bool(kept_here))
+    leased = isinstance(body, Start)
+    kept_here = history is not None and (isinstance(body, Start) or _history_is_here(history, body, interruption))
     run = await tx.one(
         """INSERT INTO runs (id, agent, agent_version, sdk_version, session_id, requested_by, details,
                              schema_version, held, history, status, leg, journal, lease, lease_expires_at)
            VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $9, $10, $11, $12, $13, $14, now() + make_interval(secs => $15))
            RETURNING *""",
         *(id, body.agent, body.agent_version, body.sdk_version, body.session_id, body.requested_by),
-        *(tx.vault.pack(details, "runs.details", id), *snapshot_facts, *state),
+        tx.vault.pack(details, "runs.details", id),
+        *((interruption.schema_version, interruption.held) if interruption else (None, 0)),
+        *(kept_here, "running" if leased else "paused", 0 if leased else 1, isinstance(body, Start) and body.journal),
+        *((new_lease(), tx.settings.lease_seconds) if leased else (None, None)),
     )
     tx.emit("run.started", run, requested_by=body.requested_by)
     return run

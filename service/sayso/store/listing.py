@@ -27,7 +27,7 @@ async def page(
 ) -> tuple[list[Row], str | None]:
     """Rows and the next cursor. `filters` maps a condition, with `?` for its value, to that value or None.
 
-    Give the most selective first. Unused filters stay out of the statement, so that each combination gets a plan of its own.
+    Give the most selective first. Unused ones stay out of the statement, so each combination gets its own plan.
     """
     filters = {**filters, f"{by} {'<' if newest_first else '>'} ?": window.after}
     used = {condition: value for condition, value in filters.items() if value is not None}

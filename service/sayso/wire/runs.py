@@ -4,7 +4,18 @@ from typing import Annotated, Any, Literal
 from msgspec import Meta, Struct
 
 from sayso.wire.approvals import Approval, Decision
-from sayso.wire.base import MAX_CALLS, MAX_WAIT, Body, Name, Object, Seconds, SessionId, Words, require_finite
+from sayso.wire.base import (
+    MAX_CALLS,
+    MAX_TURNS,
+    MAX_WAIT,
+    Body,
+    Name,
+    Object,
+    Seconds,
+    SessionId,
+    Words,
+    require_finite,
+)
 from sayso.wire.steps import Step
 
 RunStatus = Literal["running", "paused", "ready", "stuck", "completed", "failed", "cancelled"]
@@ -90,7 +101,7 @@ class Start(_NewRun, frozen=True, kw_only=True):
 
     input: str | list[Object]
     context: Any = None
-    max_turns: Annotated[int, Meta(ge=1, le=1_000_000)] | None = None
+    max_turns: Annotated[int, Meta(ge=1, le=MAX_TURNS)] | None = None
     journal: bool = False
     on_busy: Literal["refuse", "supersede"] = "refuse"
 

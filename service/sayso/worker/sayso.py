@@ -13,7 +13,7 @@ from sayso.client import Client
 from sayso.client.transport import path
 from sayso.errors import SaysoError
 from sayso.wire import snapshot
-from sayso.wire.base import MAX_WAIT
+from sayso.wire.base import MAX_TURNS, MAX_WAIT
 from sayso.wire.runs import ENDED, Claim, ClaimRequest, Offer, Run, Start, Started, Submit
 from sayso.wire.sessions import Session
 from sayso.worker import loop, seams, states, values
@@ -41,7 +41,7 @@ class SubmitOptions(TypedDict, total=False):
 
 class RunOptions(SubmitOptions, total=False):
     context: Any
-    max_turns: int
+    max_turns: int | None
     on_busy: Literal["refuse", "supersede"]
     previous_response_id: str | None
     auto_previous_response_id: bool
@@ -134,6 +134,8 @@ class Sayso:
         _refuse_unknown(options, RunOptions)
         registration, fields = self._find(agent), dict[str, Any](options)
         context = fields.pop("context", None)
+        if fields.get("max_turns", 0) is None:  # no limit to the SDK, but its default limit on the wire
+            fields["max_turns"] = MAX_TURNS
         conversation = {name: fields.pop(name) for name in _CONVERSATION if name in fields}
         conversation = {name: value for name, value in conversation.items() if value}
         start = Start(
