@@ -29,6 +29,8 @@ T = TypeVar("T")
 
 limit_option = click.option("--limit", type=click.IntRange(1), default=100, show_default=True, help="Rows at most.")
 
+json_option = click.option("--json", "as_json", is_flag=True, help="Print JSON, for scripts.")
+
 
 def choice(literal: Any, *more: str) -> click.Choice[str]:
     return click.Choice([*get_args(literal), *more], case_sensitive=False)
@@ -42,7 +44,7 @@ def api(show: Callable[[Any], None]) -> Callable[[Callable[..., Awaitable[Any]]]
             async with Client(retry_for=2) as client:
                 return await work(client, **options)
 
-        @click.option("--json", "as_json", is_flag=True, help="Print JSON, for scripts.")
+        @json_option
         @functools.wraps(work)
         def command(as_json: bool, **options: Any) -> None:
             ids = {name: value.strip() for name, value in options.items() if name.endswith("_id") and value}

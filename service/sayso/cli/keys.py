@@ -6,7 +6,7 @@ from typing import Any
 import click
 import msgspec
 
-from sayso.cli.common import choice, table, when
+from sayso.cli.common import choice, json_option, table, when
 from sayso.cli.database import on_database
 from sayso.errors import SaysoError
 from sayso.wire.keys import NewKey, Role
@@ -39,7 +39,7 @@ def create(name: str, role: str, groups: tuple[str, ...], agents: tuple[str, ...
 
 
 @keys.command("list")
-@click.option("--json", "as_json", is_flag=True, help="Print JSON, for scripts.")
+@json_option
 def list_keys(as_json: bool) -> None:
     """List keys, without their secrets."""
     from sayso.store.listing import Window

@@ -16,7 +16,7 @@ import msgspec
 from rich.console import Console
 from rich.progress import track
 
-from sayso.cli.common import facts, first, load_app, say
+from sayso.cli.common import facts, first, json_option, load_app, say
 from sayso.client import Client
 from sayso.client.transport import path
 from sayso.errors import ApiError, SaysoError
@@ -30,7 +30,6 @@ if TYPE_CHECKING:
     from sayso.replay.offline import Verdict
 
 _app = click.option("--app", metavar="MODULE:ATTR", required=True, help="The Sayso object that has the agents.")
-_json = click.option("--json", "as_json", is_flag=True, help="Print JSON, for scripts.")
 _folder = click.argument("folder", metavar="DIR", type=click.Path(path_type=Path))
 _amount = click.FloatRange(0)
 
@@ -141,7 +140,7 @@ def _prices(_context: object, _option: object, given: tuple[str, ...]) -> dict[s
 @click.option("--update", is_flag=True, help="Accept the differences, and rewrite the traces.")
 @_redaction
 @click.option("--junit", type=click.Path(path_type=Path, dir_okay=False), help="Also write JUnit XML to this file.")
-@_json
+@json_option
 @click.option("--live", is_flag=True, help="Send the runs to the configured model. Needs --budget and --price.")
 @click.option("--budget", type=_amount, help="The most to spend in all, in the prices' currency.")
 @click.option(
@@ -204,7 +203,7 @@ async def replay(
 @click.command()
 @_app
 @click.option("--agent", help="Only this agent's runs.")
-@_json
+@json_option
 @_exits
 async def check(app: str, agent: str | None, as_json: bool) -> int:
     """List the paused, ready and stuck runs that the current code and SDK would not resume. Needs an admin key."""

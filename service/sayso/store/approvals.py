@@ -28,6 +28,11 @@ def call_of(tx: Tx, row: Row) -> Call:
     return msgspec.convert(stored, Call)
 
 
+def groups_of(row: Row) -> list[str]:
+    """Every group whose members may approve. Empty means any reviewer."""
+    return sorted({group for groups in json.loads(row["group_sets"]) for group in groups})
+
+
 def facts(row: Row) -> Object:
     """What an event says about an approval."""
     return {
@@ -51,7 +56,7 @@ def approval_of(tx: Tx, row: Row) -> Approval:
     asked = ("quorum", "rule", "rule_error", "policy_version")
     return Approval(
         **{name: row[name] for name in (*own, *asked, "created_at", "expires_at", "settled_at")},
-        groups=sorted({group for groups in json.loads(row["group_sets"]) for group in groups}),
+        groups=groups_of(row),
         kind=call.kind,
         call_id=call.call_id,
         agent=call.agent,

@@ -16,9 +16,9 @@ def _objection(run: Row, approval: Row, voter: Caller) -> str | None:
     """Why this reviewer may not approve this call. Any reviewer may reject."""
     if run["requested_by"] and fold(run["requested_by"]) == fold(voter.name):
         return "You requested this run, so somebody else must approve its calls."
-    groups = {group for groups in json.loads(approval["group_sets"]) for group in groups}
-    if groups and groups.isdisjoint(voter.groups):
-        return f"Only reviewers in {' or '.join(sorted(groups))} may approve this call."
+    groups = approvals.groups_of(approval)
+    if groups and set(groups).isdisjoint(voter.groups):
+        return f"Only reviewers in {' or '.join(groups)} may approve this call."
     return None
 
 

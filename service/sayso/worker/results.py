@@ -34,7 +34,6 @@ def stored(value: Any) -> tuple[str, Object]:
         text = value.output or ""
     elif not isinstance(text, str):  # images and files
         text = "\n".join(part.get("text") or f"[{part['type']}]" for part in text)
-        return text, {"value": values.dump(value)}
     return text, {"value": values.dump(value)}
 
 
