@@ -6818,7 +6818,8 @@ components:
       - text
     Vote:
       title: Vote
-      description: A `standing` vote was cast by the service, on the voter's earlier `always`.
+      description: 'A `standing` vote was cast by the service, on the voter''s earlier `always`. A `void` one does
+        not count: the voter''s key was revoked while the call was pending.'
       type: object
       properties:
         voter:
@@ -6830,6 +6831,8 @@ components:
         always:
           type: boolean
         standing:
+          type: boolean
+        void:
           type: boolean
         comment:
           anyOf:
@@ -6847,6 +6850,7 @@ components:
       - created_at
       - always
       - standing
+      - void
     Webhook:
       title: Webhook
       description: '`url` is shown without its query. `secret` is given once, on creation or rotation.'

@@ -6,7 +6,7 @@ CREATE TABLE keys (
     -- The name without case. Rows are never deleted, so a name in the audit trail means one holder for ever.
     folded      text PRIMARY KEY,
     number      bigint GENERATED ALWAYS AS IDENTITY UNIQUE,
-    name        text NOT NULL,
+    name        text NOT NULL UNIQUE,
     role        text NOT NULL CHECK (role IN ('worker', 'reviewer', 'admin')),
     groups      text[] NOT NULL,
     agents      text[] CHECK (agents IS NULL OR role = 'worker'),
@@ -169,6 +169,7 @@ CREATE TABLE replies (
     created_at timestamptz NOT NULL DEFAULT now()
 );
 CREATE INDEX replies_by_age ON replies (created_at);
+CREATE INDEX replies_by_subject ON replies (subject);
 
 -- What workers have lately asked for, to explain a ready run that none takes.
 CREATE TABLE offers (

@@ -133,12 +133,18 @@ async def test_a_quorum_needs_different_reviewers_of_the_group_and_is_fixed_when
 
 
 async def test_a_revoked_reviewers_vote_no_longer_counts(service):
-    first, second, _ = await finance(service)
+    first, second, third = await finance(service)
     await apply(service, TWO)
     (approval,) = (await service.submit())["approvals"]
     await vote(first, approval)
     await service.admin.delete("/v1/keys/first")
     assert (await vote(second, approval))["status"] == "pending"
+    assert "with 1 of 2 approvals" in await service.cli("approvals", "approve", approval["id"], key=second.key)
+    await vote(third, approval)
+    await service.admin.delete("/v1/keys/second")
+    settled = await service.admin.get(f"/v1/approvals/{approval['id']}")
+    assert [each["void"] for each in settled["votes"]] == [True, False, False]
+    assert settled["decided_by"] == ["second", "third"]
 
 
 async def test_one_rejection_settles_a_quorum_even_from_one_who_approved(service):

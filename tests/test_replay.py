@@ -35,7 +35,7 @@ from sayso.wire import delta
 from sayso.wire.exports import Outline
 from tests.support import shapes
 from tests.support.model import model_at
-from tests.support.server import snapshot
+from tests.support.server import everything_stored, snapshot
 from tests.support.shapes import CLOSE, SHAPES, lookup_call, refund_call
 
 pytestmark = pytest.mark.sdk
@@ -153,6 +153,7 @@ PLANTED = {
         "tool schema",
         "cents",
     ),
+    "tool order": (lambda a: a.clone(tools=a.tools[::-1]), "tool schema", 'became ["lookup", "refund"]'),
     "ungated": (lambda a: with_tool(a, 0, needs_approval=False), "call no longer gated", "refund"),
     "gated": (lambda a: with_tool(a, 1, needs_approval=True), "call newly gated", "lookup"),
     "instructions": (lambda a: a.clone(instructions="Be brief."), "instructions", "Be brief."),
@@ -260,6 +261,9 @@ async def test_chat_completions_replay_through_their_own_parser(record, first_di
         recorded = await record(agent, streamed)
     assert recorded.exchanges[0].answered_by == "chat" and await first_difference(agent, recorded) is None
     assert (await first_difference(agent.clone(instructions="New."), recorded)).kind == "instructions"
+    if streamed:
+        found = await first_difference(agent.clone(model_settings=ModelSettings(include_usage=True)), recorded)
+        assert (found.kind, found.path) == ("settings", "request.stream_options")
 
 
 async def test_secrets_are_redacted_everywhere_and_the_trace_still_replays(record, first_difference, support, tmp_path):
@@ -433,7 +437,7 @@ async def test_an_agent_in_a_thread_without_the_context_is_refused_not_run(
     assert ledger.effects == ["lookup A1"]
 
 
-async def test_ordinary_header_values_stay_and_echoed_credentials_go(record, first_difference, support, tmp_path):
+async def test_ordinary_header_values_stay_and_echoed_credentials_go(service, record, first_difference, support):
     def agent(**changes):
         tool = shapes.tracker("https://tracker.invalid/CANARY-in-a-long-path-part")
         tool.tool_config |= {"headers": {"X-Environment": "production", "X-Key": None}, **changes}
@@ -444,12 +448,12 @@ async def test_ordinary_header_values_stay_and_echoed_credentials_go(record, fir
             "server_label": "tracker",
             "name": "x",
             "arguments": "{}",
-            "error": error,
+            "error": {"type": "http_error", "code": 401, "message": error},
         }
         return support([called, message("Deployed to production.")], tools=[tool])
 
-    recorded = await record(agent())
-    assert "CANARY" not in next((tmp_path / "traces").iterdir()).read_text()
+    recorded = await record(agent(), session_id="s")
+    assert "CANARY" not in repr(recorded) + await everything_stored(service.dsn)
     assert await first_difference(agent(), recorded) is None
     bare = agent()
     del bare.tools[0].tool_config["authorization"]

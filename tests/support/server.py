@@ -154,9 +154,9 @@ class Service:
     def sql(self, statement, *args):
         return sql(self.dsn, statement, *args)
 
-    async def cli(self, *arguments, exit=0):
-        """The output of a `sayso` command, run with the admin's key."""
-        env = {"SAYSO_URL": self.url, "SAYSO_KEY": self.admin.key, "SAYSO_DATABASE_URL": self.dsn}
+    async def cli(self, *arguments, exit=0, key=None):
+        """The output of a `sayso` command, by default run with the admin's key."""
+        env = {"SAYSO_URL": self.url, "SAYSO_KEY": key or self.admin.key, "SAYSO_DATABASE_URL": self.dsn}
         result = await asyncio.to_thread(
             CliRunner().invoke, main, [*map(str, arguments)], env=env, catch_exceptions=False
         )

@@ -21,7 +21,8 @@ def show_list(found: list[Approval]) -> None:
 
 def _show(a: Approval) -> None:
     votes = [
-        f"{vote.voter} {'approved' if vote.approve else 'rejected'} {vote.message or ''} {vote.comment or ''}".strip()
+        f"{vote.voter}{' (revoked)' if vote.void else ''} {'approved' if vote.approve else 'rejected'} "
+        f"{vote.message or ''} {vote.comment or ''}".strip()
         for vote in a.votes
     ]
     facts(id=a.id, status=a.status, execution=a.execution, run=a.run_id, agent=a.agent)
@@ -33,7 +34,9 @@ def _show(a: Approval) -> None:
 
 
 def _voted(a: Approval) -> None:
-    progress = f", with {len(a.votes)} of {a.quorum} approvals" if a.status == "pending" else ""
+    progress = (
+        f", with {sum(not vote.void for vote in a.votes)} of {a.quorum} approvals" if a.status == "pending" else ""
+    )
     say(f"{a.id} ({a.tool}) is {a.status}{progress}.")
 
 

@@ -97,7 +97,7 @@ def changes(old: Any, new: Any, path: str) -> Iterator[tuple[str, bool, str]]:
 
 def _comparable(request: Object) -> Object:
     """Tools by name and, for Chat Completions, the instructions apart from the conversation."""
-    request = {name: value for name, value in request.items() if name not in ("stream", "stream_options")}
+    request = dict(request)
     if str(request.get("prompt_cache_key")).startswith("agents-sdk:"):  # the SDK's own: random, or a session's hash
         del request["prompt_cache_key"]
     if (messages := objects(request.get("messages"))) and messages[0].get("role") == "system":
@@ -114,6 +114,8 @@ def content_differences(old: Any, new: Any, path: str, where: str) -> Iterator[D
 
 def _exchange(old: Exchange, new: Exchange, where: str) -> Iterator[Difference]:
     before, after = _comparable(old.request), _comparable(new.request)
+    if bool(before.get("stream")) != bool(after.get("stream")):  # one leg's attempts can differ in this
+        before, after = ({**each, "stream": None, "stream_options": None} for each in (before, after))
     kinds = {"model": "model changed", "instructions": "instructions", "tools": "tool schema"}
     for name in {**kinds, **before, **after}:
         values = before.get(name, _ABSENT), after.get(name, _ABSENT), f"request.{name}"
@@ -123,6 +125,9 @@ def _exchange(old: Exchange, new: Exchange, where: str) -> Iterator[Difference]:
             for path, _, detail in changes(*values):
                 detail = f"{_brief(values[0])} became {_brief(values[1])}" if name == "model" else detail
                 yield Difference(kinds.get(name, "settings"), path, detail, where)
+    was, now = list(before["tools"]), list(after["tools"])
+    if was != now and set(was) == set(now):
+        yield Difference("tool schema", "request.tool_order", f"{_brief(was)} became {_brief(now)}", where)
     both_streamed = None not in (old.streamed_text, new.streamed_text)
     for path, _, detail in (
         *changes(old.response["output"], new.response["output"], "response.output"),

@@ -39,9 +39,8 @@ def standing(approval: Approval) -> str:
     if approval.status != "pending":
         return approval.status.capitalize() + (f" by {', '.join(approval.decided_by)}" if approval.decided_by else "")
     groups = f" from {', '.join(approval.groups)}" if approval.groups else ""
-    return (
-        f"{len(approval.votes)} of {approval.quorum} approvals{groups}" if approval.quorum > 1 or groups else "Pending"
-    )
+    counted = sum(not vote.void for vote in approval.votes)
+    return f"{counted} of {approval.quorum} approvals{groups}" if approval.quorum > 1 or groups else "Pending"
 
 
 _environment = jinja2.Environment(

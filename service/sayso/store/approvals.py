@@ -1,6 +1,7 @@
 """Approvals: reading them. `intake.py` creates them and `votes.py` settles them."""
 
 import json
+from collections.abc import Sequence
 
 import msgspec
 
@@ -15,8 +16,10 @@ from sayso.wire.calls import Call
 SELECT = """
 SELECT a.*, r.requested_by,
        s.id AS step_id, s.finished_at, s.raised, s.resolution, s.lease = r.lease AS in_flight,
-       ARRAY(SELECT (voter, note, approve, created_at, always, standing) FROM votes
-             WHERE approval_id = a.id ORDER BY created_at) AS votes
+       ARRAY(SELECT (voter, note, approve, created_at, always, standing,
+                     EXISTS (SELECT FROM keys WHERE name = voter AND name <> ALL (a.decided_by)
+                                                AND revoked_at < coalesce(a.settled_at, 'infinity')))
+             FROM votes WHERE approval_id = a.id ORDER BY created_at) AS votes
 FROM approvals a JOIN runs r ON r.id = a.run_id LEFT JOIN steps s ON s.approval_id = a.id
 """
 
@@ -95,6 +98,18 @@ async def of_pause(tx: Tx, run_id: str, leg: int) -> list[Approval]:
         return []
     rows = await tx.db.fetch(f"{SELECT} WHERE a.run_id = $1 AND a.leg = $2 ORDER BY a.position", run_id, leg)
     return [approval_of(tx, row) for row in rows]
+
+
+async def of_pauses(tx: Tx, runs: Sequence[Row]) -> dict[str, list[Approval]]:
+    """Those of each run's latest pause, by the run's id."""
+    asked: dict[str, list[Approval]] = {run["id"]: [] for run in runs}
+    for row in await tx.db.fetch(
+        f"""{SELECT} JOIN unnest($1::text[], $2::int[]) AS pause (run_id, leg)
+            ON (a.run_id, a.leg) = (pause.run_id, pause.leg) ORDER BY a.position""",
+        *(list(asked), [run["leg"] for run in runs]),
+    ):
+        asked[row["run_id"]].append(approval_of(tx, row))
+    return asked
 
 
 async def search(

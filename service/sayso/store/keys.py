@@ -43,7 +43,7 @@ async def create(tx: Tx, new: NewKey) -> Key:
     secret, groups = _secret(), sorted({fold(group) for group in new.groups})
     row = await tx.db.fetchrow(
         """INSERT INTO keys (folded, name, role, groups, agents, hash) VALUES ($1, $2, $3, $4, $5, $6)
-           ON CONFLICT (folded) DO NOTHING RETURNING *""",
+           ON CONFLICT DO NOTHING RETURNING *""",
         *(fold(new.name), new.name, new.role, groups, new.agents, hashed(secret)),
     )
     if row is None:

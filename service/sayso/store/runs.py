@@ -71,7 +71,8 @@ async def search(
         "agent = ANY (?)": tx.caller.agents,
     }
     rows, cursor = await page(tx, "SELECT * FROM runs", filters, window, newest_first=True)
-    return Page([await view(tx, row, explain=True) for row in rows], cursor)
+    asked = await approvals.of_pauses(tx, rows)
+    return Page([await view(tx, row, explain=True, asked=asked[row["id"]]) for row in rows], cursor)
 
 
 async def move(

@@ -28,13 +28,17 @@ class Reject(Approve, frozen=True):
 
 
 class Vote(Struct):
-    """A `standing` vote was cast by the service, on the voter's earlier `always`."""
+    """A `standing` vote was cast by the service, on the voter's earlier `always`.
+
+    A `void` one does not count: the voter's key was revoked while the call was pending.
+    """
 
     voter: str
     approve: bool
     created_at: datetime
     always: bool
     standing: bool
+    void: bool
     comment: str | None = None
     message: str | None = None
 

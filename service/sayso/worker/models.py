@@ -21,6 +21,7 @@ from sayso.worker.journal import Journal
 from sayso.worker.tap import Tap
 
 _ARGUMENTS = ("system_instructions", "input", "model_settings", "tools", "output_schema", "handoffs", "tracing")
+_FROM_HOSTED_SERVER = ("mcp_call", "mcp_list_tools")
 _TOKENS = ("input_tokens", "output_tokens", "total_tokens", "input_tokens_details", "output_tokens_details")
 
 
@@ -96,8 +97,12 @@ class Exchange:
 
     async def finish(self, output: list[Any], response_id: str | None, usage: Any) -> list[Any]:
         """Record the response before the runner acts on it. Returns the output that the runner is to see."""
-        scrub = self.journal.registration.scrub  # a hosted server's error can quote its own credentials
-        dumped = [scrub(_dump(item)) if item.type.startswith("mcp_") else _dump(item) for item in output]
+        # A hosted server can quote its own credentials. An error is cleaned for the snapshot and history too.
+        scrub = self.journal.registration.scrub
+        for item in output:
+            if item.type in _FROM_HOSTED_SERVER and item.error:
+                item.error = _items([scrub(_dump(item))])[0].error
+        dumped = [scrub(_dump(item)) if item.type in _FROM_HOSTED_SERVER else _dump(item) for item in output]
         added, finished = self.hosted.finish(dumped)
         tokens = usage and {name: to_jsonable_python(getattr(usage, name, None)) for name in _TOKENS}
         data = {
@@ -123,7 +128,8 @@ class Exchange:
         data["request"], journal.last_requests[self.line] = delta.shrink(request, before)
         if self.events is not None:
             data["streamed_text"] = "".join(e.delta for e in self.events if isinstance(getattr(e, "delta", None), str))
-            data["events"] = None if wire else [_dump(each) for each in self.events if not hasattr(each, "response")]
+            events = None if wire else [_dump(each) for each in self.events if not hasattr(each, "response")]
+            data["events"] = journal.registration.scrub(events)
         return data
 
     def _count(self, output: list[Object]) -> None:
