@@ -79,6 +79,15 @@ async def test_a_database_of_a_newer_release_is_left_alone(cluster):
             pass
 
 
+async def test_listening_can_go_past_a_pooler(cluster, launch):
+    dsn = await new_database(cluster)
+    launch(database_url=dsn, listen_url=f"{dsn}&application_name=direct").ready()
+    listening = "SELECT FROM pg_stat_activity WHERE application_name = 'direct' AND query ~ '^(LISTEN|SELECT 1)'"
+    assert len(await eventually(lambda: sql(dsn, listening))) == 1
+    result = command("serve", "--port", 0, database_url=dsn, listen_url="postgresql://u:CANARY@/db?host=/nonexistent")
+    assert result.returncode == 1 and "SAYSO_LISTEN_URL" in result.stderr and "CANARY" not in result.stderr
+
+
 @pytest.mark.parametrize(
     ("settings", "cause"),
     [

@@ -14,6 +14,7 @@ from ipaddress import ip_address, ip_network
 
 import httpx2
 import pytest
+import trustme
 from standardwebhooks import Webhook, WebhookVerificationError
 
 from sayso.server import notifications
@@ -30,7 +31,7 @@ from tests.support.server import ROOT, eventually, everything_stored
 @pytest.fixture
 def consumer():
     with ExitStack() as stack:
-        yield lambda *reply: stack.enter_context(Consumer(*reply))
+        yield lambda *reply, **options: stack.enter_context(Consumer(*reply, **options))
 
 
 async def settled(service, hook, status, count=1):
@@ -104,6 +105,25 @@ async def test_410_disables_the_endpoint_and_nothing_is_lost_until_it_is_enabled
     hook.reply = lambda: 204
     await service.cli("webhooks", "enable", hook.id, "--resend-failed")
     await settled(service, hook, "delivered", 3)
+
+
+async def test_https_is_verified_against_the_urls_host(own_service, consumer, tmp_path, monkeypatch):
+    authority = trustme.CA()
+    authority.cert_pem.write_to_path(tmp_path / "ca.pem")
+    monkeypatch.setenv("SSL_CERT_FILE", str(tmp_path / "ca.pem"))
+    service = await own_service(webhook_allow="127.0.0.1 ::1")
+    issued = (
+        authority.issue_cert("localhost"),
+        authority.issue_cert("127.0.0.1"),
+        trustme.CA().issue_cert("localhost"),
+    )
+    good, misnamed, untrusted = [await consumer(certificate=each).subscribe(service) for each in issued]
+    await service.submit()
+    await settled(service, good, "delivered")
+    assert [each["type"] for each in good.verified()] == ["run.paused"]
+    for hook, cause in ((misnamed, "Hostname mismatch"), (untrusted, "unable to get local issuer")):
+        (failed,) = await settled(service, hook, "failed")
+        assert cause in failed["attempts"][0]["error"] and not hook.requests
 
 
 async def test_rotation_signs_with_both_secrets_until_the_overlap_ends(service, consumer):

@@ -34,6 +34,8 @@ def _key(text: str) -> bytes:
 class Settings(msgspec.Struct, frozen=True):
     # Without one, a private cluster runs in `home`.
     database_url: str | None = None
+    # The same database, reached directly, if `database_url` is a transaction pooler: that loses LISTEN.
+    listen_url: str | None = None
     home: str = "~/.sayso"
     # The private cluster's programs. By default they are looked for on PATH and in the usual places.
     postgres_bin: str | None = None

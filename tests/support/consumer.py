@@ -1,4 +1,5 @@
 import json
+import ssl
 
 from standardwebhooks import Webhook
 
@@ -8,8 +9,13 @@ from sayso.demo.loopback import Loopback
 class Consumer(Loopback):
     """A webhook endpoint. `reply` gives the status, or status and headers, for each request."""
 
-    def __init__(self, reply=lambda: 204):
+    def __init__(self, reply=lambda: 204, certificate=None):
         super().__init__(self._receive)
+        if certificate:
+            context = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
+            certificate.configure_cert(context)
+            self._server.socket = context.wrap_socket(self._server.socket, server_side=True)
+            self.url = f"https://localhost:{self._server.server_port}"
         self.reply, self.requests, self.accepted = reply, [], []
 
     def _receive(self, path, headers, body):

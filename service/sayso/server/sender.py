@@ -1,6 +1,7 @@
 """Sending deliveries. Every replica does; each endpoint has slots of its own, so a slow one holds up no other."""
 
 import asyncio
+import ssl
 import time
 from collections import Counter
 from contextlib import suppress
@@ -31,6 +32,15 @@ def retry_after(header: str, now: datetime) -> float:
     with suppress(ValueError, TypeError, OverflowError):
         return float(int(header)) if header.isdecimal() else (parsedate_to_datetime(header) - now).total_seconds()
     return 0
+
+
+def _why(error: BaseException) -> str:
+    """Never the error's own text, which can quote the endpoint's bytes."""
+    cause: BaseException | None = error
+    while cause := cause and (cause.__cause__ or cause.__context__):
+        if isinstance(cause, ssl.SSLCertVerificationError):
+            return f"Its certificate was refused: {cause.verify_message.rstrip('.')}."
+    return f"No answer: {type(error).__name__}."
 
 
 class Sender:
@@ -86,8 +96,8 @@ class Sender:
                     wait = retry_after(response.headers.get("retry-after", ""), attempt.at)
         except ApiError as error:
             attempt.error = error.detail
-        except (OSError, httpx2.HTTPError) as error:  # by type alone: the text can quote the endpoint's bytes
-            attempt.error = f"No answer: {type(error).__name__}."
+        except (OSError, httpx2.HTTPError) as error:
+            attempt.error = _why(error)
         attempt.seconds = round(time.monotonic() - began, 3)
         async with self._store.write() as tx:
             await deliveries.record(tx, job, attempt, wait)

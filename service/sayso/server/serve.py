@@ -6,6 +6,7 @@ import socket
 from collections.abc import AsyncIterator, Iterator
 from contextlib import asynccontextmanager, contextmanager
 
+import asyncpg
 import uvicorn
 
 from sayso.errors import SaysoError
@@ -15,7 +16,7 @@ from sayso.server.http import Service
 from sayso.server.notifications import Notifiers
 from sayso.server.sender import Sender
 from sayso.store import webhooks
-from sayso.store.db import Store
+from sayso.store.db import Store, connecting
 
 
 class _Server(uvicorn.Server):
@@ -35,6 +36,9 @@ def _listen(host: str, port: int) -> socket.socket:
 @asynccontextmanager
 async def serving(store: Store, host: str, port: int) -> AsyncIterator[str]:
     """Serve while the block lasts, and give the URL. On the way out, long polls answer and requests finish."""
+    if listen_url := store.settings.listen_url:
+        with connecting("SAYSO_LISTEN_URL"):
+            await (await asyncpg.connect(listen_url, timeout=5)).close()
     service, notifiers, listener = Service(store), Notifiers(store.settings.notify), _listen(host, port)
     url = f"http://{f'[{host}]' if ':' in host else host}:{listener.getsockname()[1]}"
     async with store.write() as tx:
@@ -54,7 +58,8 @@ async def serving(store: Store, host: str, port: int) -> AsyncIterator[str]:
         )
     )
     loops = [
-        asyncio.create_task(loop) for loop in (service.waker.listen(store.dsn), sweeper.sweep(store), sender.run())
+        asyncio.create_task(loop)
+        for loop in (service.waker.listen(listen_url or store.dsn), sweeper.sweep(store), sender.run())
     ]
     gc.freeze()  # all that was imported lives on, and need not be searched by every collection
     http = asyncio.create_task(server.serve([listener]))

@@ -2,8 +2,8 @@
 
 import secrets
 import time
-from collections.abc import AsyncIterator
-from contextlib import asynccontextmanager, suppress
+from collections.abc import AsyncIterator, Iterator
+from contextlib import asynccontextmanager, contextmanager, suppress
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any, Self, TypeAlias
 
@@ -124,6 +124,17 @@ class Tx:
             self._events.clear()
 
 
+@contextmanager
+def connecting(variable: str) -> Iterator[None]:
+    """Explain a first connection that fails. `variable` holds its URL."""
+    try:
+        yield
+    except ValueError:  # its text may quote the password
+        raise SaysoError(f"{variable} must look like postgresql://user:password@host/name.") from None
+    except (*OUTAGE, asyncpg.PostgresError) as error:
+        raise SaysoError(f"Cannot connect to PostgreSQL: {error}. Check {variable}.") from None
+
+
 async def _no_reset(_connection: object) -> None:
     """Nothing here sets session state, so a connection needs no reset query on release."""
 
@@ -139,14 +150,10 @@ class Store:
     @asynccontextmanager
     async def open(cls, dsn: str, settings: Settings) -> AsyncIterator[Self]:
         """Connect and migrate."""
-        try:
+        with connecting("SAYSO_DATABASE_URL"):
             pool = await asyncpg.create_pool(
                 dsn, min_size=1, max_size=settings.pool_size, reset=_no_reset, timeout=5, command_timeout=60
             )
-        except ValueError:  # its text may quote the password
-            raise SaysoError("SAYSO_DATABASE_URL must look like postgresql://user:password@host/name.") from None
-        except (*OUTAGE, asyncpg.PostgresError) as error:
-            raise SaysoError(f"Cannot connect to PostgreSQL: {error}. Check SAYSO_DATABASE_URL.") from None
         try:
             store = cls(pool, dsn, settings)
             async with store.read() as tx:
