@@ -4578,7 +4578,7 @@ components:
             $ref: '#/components/schemas/Problem'
           example:
             type: about:blank
-            title: Request Entity Too Large
+            title: Content Too Large
             status: 413
             code: too_large
             detail: The cause, and what to do.
@@ -4591,7 +4591,7 @@ components:
             $ref: '#/components/schemas/Problem'
           example:
             type: about:blank
-            title: Unprocessable Entity
+            title: Unprocessable Content
             status: 422
             code: destination_refused
             detail: The cause, and what to do.

@@ -1,4 +1,5 @@
 import json
+import re
 import signal
 import subprocess
 import sys
@@ -59,6 +60,24 @@ def test_the_demo_runs_to_its_end():
     assert result.stdout.count("refund ran") == 1 and "Ticket 7 is closed" in result.stdout
     assert "scripted" in result.stdout and "got run.resumed, and verified" in result.stdout
     assert result.stdout.index("Compaction is blocked") < result.stdout.index("compaction is done")
+
+
+@pytest.mark.sdk
+def test_the_demo_waits_for_the_commands_that_it_prints():
+    with subprocess.Popen([*SAYSO, "demo"], env=environment(), stdout=subprocess.PIPE, text=True) as demo:
+        try:
+            printed = ""
+            for line in demo.stdout:
+                printed += line
+                if line.startswith("  curl"):
+                    assert "refund ran" not in printed
+                    subprocess.run(line.replace("/approve", "/reject"), shell=True, check=True, capture_output=True)
+                if "Ctrl-C" in line:
+                    break
+        finally:
+            demo.terminate()
+    assert demo.returncode == 0 and "The run is completed" in printed and "refund ran" not in printed
+    assert len(re.findall(r"rejected by demo-reviewer", printed)) == 2
 
 
 APP = """

@@ -11,8 +11,10 @@ import httpx2
 import pytest
 from agents import (
     Agent,
+    ApplyPatchTool,
     AsyncComputer,
     ComputerTool,
+    LocalShellTool,
     ModelRetrySettings,
     ModelSettings,
     RunContextWrapper,
@@ -114,6 +116,27 @@ async def test_a_retry_sends_the_request_that_the_first_attempt_sent(service, ap
     assert (await sayso.resume(run_id)).status == "completed"
     assert model.requests[asked] == model.requests[asked + 1]
     assert ledger.effects == SHAPES[name].effects
+
+
+async def test_a_local_shell_call_and_a_patch_of_two_files_are_not_repeated(approved, support, model, ledger):
+    def execute(request):
+        ledger.add("ls")
+        return "a.txt b.txt"
+
+    action = {"type": "exec", "command": ["ls"], "env": {}}
+    listing = {"type": "local_shell_call", "id": "ls_1", "call_id": "call_2", "status": "completed", "action": action}
+    patch = {**shapes.PATCH, "call_id": "call_3"}
+    operation = patch.pop("operation")
+    patch["operations"] = [{**operation, "path": path} for path in ("a.txt", "b.txt")]
+    tools = [shapes.refund_tool(ledger), LocalShellTool(execute), ApplyPatchTool(shapes.patch_tool(ledger).editor)]
+    run_id, sayso = await approved(support([refund_call()], [listing, patch], tools=tools))
+    model.failures = [None, 500]
+    assert (await sayso.resume(run_id)).status == "completed"
+    assert ledger.effects == ["apply_patch a.txt", "apply_patch b.txt", "ls", "refund A1"]
+    assert model.requests[2] == model.requests[3]
+    assert [item["output"] for item in model.requests[3]["input"] if item.get("type") == "apply_patch_call_output"] == [
+        "patched\npatched"
+    ]
 
 
 async def test_a_finished_call_is_not_judged_again_by_its_input_guardrail(approved, support, model, ledger):

@@ -6,6 +6,7 @@ from decimal import Decimal
 from types import SimpleNamespace
 from xml.etree import ElementTree
 
+import httpx2
 import pytest
 from agents import (
     Agent,
@@ -237,6 +238,19 @@ async def test_a_model_off_the_openai_client_is_recorded_as_it_saw_the_request(r
     assert (
         await first_difference(Agent("support", instructions="New.", model=ScriptedModel([])), recorded)
     ).kind == "instructions"
+
+
+async def test_a_model_that_has_left_the_openai_client_cannot_connect(record, first_difference, support, model):
+    recorded = await record(support("hi"))
+    asked = len(model.requests)
+
+    class Own(ScriptedModel):
+        async def get_response(self, *args, **kwargs):
+            async with httpx2.AsyncClient() as client:
+                await client.post(f"{model.url}/responses", json={"model": "scripted", "input": []})
+
+    difference = await first_difference(Agent("support", model=Own([])), recorded)
+    assert "tried to reach the network" in difference.detail and len(model.requests) == asked
 
 
 @pytest.mark.parametrize("streamed", [False, True])

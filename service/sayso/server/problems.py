@@ -16,6 +16,7 @@ log = structlog.get_logger()
 
 MEDIA_TYPE = "application/problem+json"
 _CODES = {404: "not_found", 405: "method_not_allowed"}
+_TITLES = {413: "Content Too Large", 422: "Unprocessable Content"}  # RFC 9110; Python has them from 3.13
 _HEADERS = {401: {"WWW-Authenticate": "Bearer"}, 429: {"Retry-After": "5"}, 503: {"Retry-After": "1"}}
 
 
@@ -40,7 +41,7 @@ def as_refusal(error: Exception) -> ApiError:
 
 
 def body_of(error: ApiError) -> dict[str, Any]:
-    title = HTTPStatus(error.status).phrase
+    title = _TITLES.get(error.status) or HTTPStatus(error.status).phrase
     problem = {"type": "about:blank", "title": title, "status": error.status, "code": error.code}
     return {**problem, "detail": error.detail, **error.extra}
 

@@ -98,5 +98,7 @@ class Registration:
 
     def describe(self, error: BaseException) -> str:
         """An error as it may be stored, logged and shown."""
+        if isinstance(error, BaseExceptionGroup):  # its own text names no cause
+            return "; ".join(map(self.describe, error.exceptions))[:10_000]
         code = f" ({error.code})" if isinstance(error, APIError) and error.code and error.code not in str(error) else ""
         return str(self.scrub(f"{type(error).__name__}: {error}{code}"))[:10_000]

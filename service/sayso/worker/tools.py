@@ -95,7 +95,8 @@ class Scope:
         self.journal.halt(Halt(f"{step.name!r} gave no result ({type(error).__name__}).", retryable=True))
 
     def _failed(self, error: BaseException, output: str | None, live: Callable[[], Any]) -> Result:
-        facts = {"type": values.type_name(type(error)), "text": self.journal.registration.describe(error)}
+        text = self.journal.registration.scrub(f"{type(error).__name__}: {error}")[:10_000]  # a replay revives it
+        facts = {"type": values.type_name(type(error)), "text": text}
         if simple := {name: value for name, value in vars(error).items() if isinstance(value, str | int | bool)}:
             facts["attributes"] = self.journal.registration.scrub(simple)
         return Result(output, label(type(error).__name__)[:200], {"error": facts}, live)
