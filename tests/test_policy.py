@@ -45,6 +45,12 @@ def test_what_cannot_be_evaluated_goes_to_people_under_the_strictest_rule_that_m
     assert (failed.action, failed.quorum, failed.group_sets) == ("review", 2, [["finance"]]) and failed.error
 
 
+def test_a_failure_names_the_missing_field_and_the_other_rules_but_no_value():
+    error = ruling([SMALL, LARGE], "{}").error
+    assert "'small' failed: it reads `cents`" in error and "demands of 'large'" in error
+    assert "CANARY" not in ruling([Rule("by key", "metadata[args.name] == 1", "approve")], '{"name": "CANARY"}').error
+
+
 def test_a_rule_never_approves_a_non_boolean_unsound_arguments_or_ones_that_the_sdk_would_coerce():
     assert ruling([Rule("odd", "args.cents", "approve")]).action == "review"
     assert ruling([ANY], '{"a": 1, "a": 2}').action == "review"
@@ -130,6 +136,18 @@ async def test_a_quorum_needs_different_reviewers_of_the_group_and_is_fixed_when
     (event,) = [each["data"] for each in await service.events() if each["type"] == "approval.approved"]
     assert (event["rule"], event["policy_version"], event["digest"]) == ("two", 1, approval["digest"])
     assert (await service.admin.get("/v1/policy", version=1))["rules"][0]["name"] == "two"
+
+
+async def test_a_rule_that_too_few_keys_can_satisfy_is_warned_of(service, tmp_path):
+    await finance(service)
+    file = tmp_path / "policy.yaml"
+    for command in ("test", "apply"):
+        file.write_text("rules: [{name: big, when: 'true', action: review, quorum: 3, groups: Finance}]")
+        assert "Warning" not in await service.cli("policy", command, file)
+        file.write_text(file.read_text().replace("Finance", "finanse"))
+        assert "needs 3 approvals from finanse, and 0 keys" in await service.cli("policy", command, file)
+    await service.submit()
+    assert "pending (0 of 3 approvals from finanse)" in await service.cli("approvals", "list")
 
 
 async def test_a_revoked_reviewers_vote_no_longer_counts(service):

@@ -31,3 +31,7 @@ def fold(name: str) -> str:
 def label(text: str) -> str:
     """Any text as a name that PostgreSQL can store and index."""
     return visible(text)[:300]
+
+
+def counted(number: int, noun: str) -> str:
+    return f"{number} {noun}{'' if number == 1 else 's'}"

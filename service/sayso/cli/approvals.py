@@ -11,11 +11,19 @@ _digest = click.option("--digest", help="Vote only if the call still has this di
 _always = click.option("--always", is_flag=True, help="The same for the run's other calls to this tool.")
 
 
+def _progress(a: Approval) -> str:
+    groups = f" from {', '.join(a.groups)}" if a.groups else ""
+    return f"{sum(not vote.void for vote in a.votes)} of {a.quorum} approvals{groups}"
+
+
 def show_list(found: list[Approval]) -> None:
     def brief(text: str) -> str:
         return text if len(text) <= 80 else f"{text[:60]}… ({len(text) - 60} more)"
 
-    rows = ((a.id, a.status, a.agent, a.tool, brief(a.arguments_raw)) for a in found)
+    def status(a: Approval) -> str:
+        return f"{a.status} ({_progress(a)})" if a.status == "pending" and (a.quorum > 1 or a.groups) else a.status
+
+    rows = ((a.id, status(a), a.agent, a.tool, brief(a.arguments_raw)) for a in found)
     table(("ID", "STATUS", "AGENT", "TOOL", "ARGUMENTS"), rows, "No approvals.")
 
 
@@ -34,9 +42,7 @@ def _show(a: Approval) -> None:
 
 
 def _voted(a: Approval) -> None:
-    progress = (
-        f", with {sum(not vote.void for vote in a.votes)} of {a.quorum} approvals" if a.status == "pending" else ""
-    )
+    progress = f", with {_progress(a)}. Each key counts once" if a.status == "pending" else ""
     say(f"{a.id} ({a.tool}) is {a.status}{progress}.")
 
 

@@ -1,4 +1,4 @@
-from collections import Counter
+from collections import defaultdict
 from typing import BinaryIO
 
 import click
@@ -8,7 +8,8 @@ import yaml
 from sayso.cli import policy_file
 from sayso.cli.common import api, say, table, when
 from sayso.client import Client
-from sayso.wire.policy import Policy, Trial
+from sayso.text import counted, fold, visible
+from sayso.wire.policy import Policy, Rule, Trial
 
 _file = click.argument("file", type=click.File("rb"))
 
@@ -22,9 +23,15 @@ def _show(current: Policy) -> None:
 
 
 def _show_trials(trials: list[Trial]) -> None:
-    counts = Counter((each.rule or "(none)", each.action, each.error) for each in trials)
-    rows = ((rule, action, count, error) for (rule, action, error), count in counts.most_common())
-    table(("RULE", "WOULD", "CALLS", "NOTE"), rows, "The draft is valid. There are no past approvals to try it on.")
+    alike = defaultdict(list)
+    for each in trials:
+        alike[each.rule, each.action, each.error].append(each)
+    rows = (
+        (t.rule or "(none)", t.action, 1 + len(more), t.approval_id, t.error)
+        for t, *more in sorted(alike.values(), key=len, reverse=True)
+    )
+    nothing = "The draft is valid. There are no past approvals to try it on."
+    table(("RULE", "WOULD", "CALLS", "NEWEST", "NOTE"), rows, nothing)
     if trials:
         say("\nWhere people decided the opposite:")
         opposed = (
@@ -35,6 +42,20 @@ def _show_trials(trials: list[Trial]) -> None:
         table(("ID", "TOOL", "WOULD", "RULE", "WAS"), opposed, "Nowhere.")
 
 
+async def _read(client: Client, file: BinaryIO) -> list[Rule]:
+    """Too few reviewers is a warning, not an error: their keys may be made later."""
+    rules = policy_file.read(file)
+    voters = [key async for key in client.list_keys() if key.role != "worker" and not key.revoked_at]
+    for rule in rules:
+        groups = {fold(each) for each in rule.groups}
+        able = sum(not groups or not groups.isdisjoint(key.groups) for key in voters)
+        if rule.action == "review" and able < rule.quorum:
+            needs = counted(rule.quorum, "approval") + (f" from {' or '.join(rule.groups)}" if groups else "")
+            warning = f"Warning: rule {rule.name!r} needs {needs}, and {counted(able, 'key')} can give one."
+            click.echo(visible(warning), err=True)
+    return rules
+
+
 @click.group()
 def policy() -> None:
     """Manage the rules. Needs an admin key."""
@@ -42,10 +63,10 @@ def policy() -> None:
 
 @policy.command()
 @_file
-@api(lambda saved: say(f"Version {saved.version} is in force, with {len(saved.rules)} rules."))
+@api(lambda saved: say(f"Version {saved.version} is in force, with {counted(len(saved.rules), 'rule')}."))
 async def apply(client: Client, file: BinaryIO) -> Policy:
     """Replace the rules with those of a YAML file."""
-    return await client.put_policy(policy_file.read(file))
+    return await client.put_policy(await _read(client, file))
 
 
 @policy.command()
@@ -64,4 +85,4 @@ async def show(client: Client, version: int | None) -> Policy:
 @api(_show_trials)
 async def test(client: Client, file: BinaryIO, limit: int) -> list[Trial]:
     """Show what a YAML file's rules would have done to past approvals."""
-    return await client.test_policy(policy_file.read(file), limit=limit)
+    return await client.test_policy(await _read(client, file), limit=limit)

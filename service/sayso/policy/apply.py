@@ -1,5 +1,6 @@
 """What the rules ask of one call. Whatever goes wrong sends the call to a person."""
 
+import re
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -48,8 +49,10 @@ def _matches(rule: Rule, variables: Object) -> bool | str:
     compiled = program(rule.when)
     try:
         result = compiled.execute({name: variables[name] for name in compiled.variables() if name in variables})
-    except KeyError:
-        return "it reads a field that this call does not have"
+    except KeyError as error:
+        name = "".join(map(str, error.args))
+        spelled = name.isidentifier() and name in re.findall(r"\w+", rule.when)
+        return f"it reads {f'`{name}`, ' if spelled else ''}a field that this call does not have"
     except Exception:
         return "it cannot be evaluated on this call's values"
     return result if isinstance(result, bool) else "its result is not true or false"
@@ -71,6 +74,7 @@ def decide(rules: list[Rule], call: Call, requested_by: str | None, metadata: Ob
     }
     if not ruling.error:
         variables["args"] = {"input": call.arguments_raw} if call.kind == "custom" else arguments
+    others = []
     for rule in rules:
         if (matched := _matches(rule, variables)) is False:
             continue
@@ -79,8 +83,12 @@ def decide(rules: list[Rule], call: Call, requested_by: str | None, metadata: Ob
             ruling.error = ruling.error or f"Rule {rule.name!r} failed: {matched}."
         elif not ruling.error and (rule.action == "reject" or (rule.action == "approve" and ruling.rule is None)):
             return Ruling(rule.action, rule.name, message=rule.message)
+        if ruling.rule and rule.action == "review":
+            others.append(repr(rule.name))
         ruling.demand(rule)
         # A server's claim about itself may add a demand, but not shield its call from a stricter rule below.
         if matched is True and not reads(rule, "annotations"):
             break
+    if ruling.error and others:
+        ruling.error += f" The demands of {', '.join(others)} count too."
     return ruling
