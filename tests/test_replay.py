@@ -344,6 +344,33 @@ async def test_one_change_is_reported_once_and_can_be_ignored_or_accepted(record
     assert "no traces" in await sayso_command(changed, "replay", tmp_path / "none", exit=2)
 
 
+async def test_a_lost_gate_is_reported_behind_another_change(record, sayso_command, support, ledger, tmp_path):
+    await record(support([refund_call()]))
+    refund = shapes.refund_tool(ledger)
+    refund.needs_approval = False
+    changed = support([refund_call()], instructions="Be brief.", tools=[refund])
+    for options in ((), ("--update",), ("--ignore", "approvals")):
+        said = await sayso_command(changed, "replay", tmp_path / "traces", *options, exit=1)
+        assert "instructions at" in said and "refund would now run without approval" in said
+        assert "1 trace: 1 different" in said
+
+
+async def test_an_export_keeps_accepted_changes_unless_told(service, record, sayso_command, support, tmp_path):
+    await record(support("hi"))
+    changed, folder = support("hi", instructions="Be brief."), tmp_path / "traces"
+    await sayso_command(changed, "replay", folder, "--update")
+    assert "Left 1 trace" in await service.cli("traces", "export", folder)
+    assert "--overwrite" in await service.cli("traces", "export", folder, "--redact", "A1", exit=2)
+    await sayso_command(changed, "replay", folder)
+    await service.cli("traces", "export", folder, "--overwrite")
+    await sayso_command(changed, "replay", folder, exit=1)
+
+
+async def test_check_refuses_a_mistyped_agent(sayso_command, support):
+    assert "0 of 0" in await sayso_command(support(), "check", "--agent", "support")
+    assert "'suport'" in await sayso_command(support(), "check", "--agent", "suport", exit=2)
+
+
 @pytest.fixture
 def live(sayso_command, tmp_path):
     async def live(agent, *options, exit=0, budget=1):
@@ -431,7 +458,7 @@ async def test_check_lists_the_runs_that_would_not_resume_and_touches_none(
         [],
     )
     assert [each["type"] for each in await service.events()].count("snapshot.read") == 2 * len(expected)
-    assert "0 of 0" in await sayso_command(support(), "check", "--agent", "none")
+    assert "1 of 1" in await sayso_command(support(), "check", "--agent", "gone", exit=1)
 
 
 async def test_an_agent_in_a_thread_without_the_context_is_refused_not_run(

@@ -21,7 +21,7 @@ from sayso.client import Client
 from sayso.client.transport import path
 from sayso.errors import ApiError, SaysoError
 from sayso.replay import choose, redact, report, trace
-from sayso.text import visible
+from sayso.text import counted, visible
 from sayso.wire.base import Page
 from sayso.wire.exports import Export, Outline
 from sayso.wire.runs import Claim
@@ -91,12 +91,14 @@ def traces() -> None:
 @click.option("--until")
 @click.option("--limit", type=click.IntRange(1), default=100, show_default=True)
 @click.option("--run", "run_ids", multiple=True, help="Export this run, instead of choosing. Repeatable.")
+@click.option("--overwrite", is_flag=True, help="Replace traces that are in DIR already.")
 @_redaction
 @_exits
 async def export(
     folder: Path,
     limit: int,
     run_ids: tuple[str, ...],
+    overwrite: bool,
     patterns: tuple[str, ...],
     fields: tuple[str, ...],
     keep: tuple[str, ...],
@@ -108,8 +110,12 @@ async def export(
             await first(client._all(path("traces"), Page[Outline], **filters), choose.CANDIDATES, quietly=True), limit
         )
         folder.mkdir(parents=True, exist_ok=True)
+        # A file that is there may hold changes accepted with --update.
+        kept = set() if overwrite else {each.stem for each in folder.glob("*.json")} & set(chosen)
+        if kept and (patterns or fields):
+            raise SaysoError(f"{folder} has {len(kept)} of these traces already. To redact them too, add --overwrite.")
         written = 0
-        for run_id in _progress(chosen, "Exporting"):
+        for run_id in _progress([each for each in chosen if each not in kept], "Exporting"):
             recorded = await client._send("POST", path("runs", run_id, "export"), Export, repeats_safely=True)
             try:
                 trace.save(
@@ -119,9 +125,11 @@ async def export(
                 written += 1
             except SaysoError as error:
                 click.echo(f"Skipped: {error}", err=True)
-    if not written:
+    if not written and not kept:
         raise SaysoError("No recorded run matches, so nothing was written.")
-    say(f"Wrote {written} traces to {folder}.")
+    say(f"Wrote {counted(written, 'trace')} to {folder}.")
+    if kept:
+        say(f"Left {counted(len(kept), 'trace')} there unchanged. --overwrite replaces them.")
     return 0
 
 
@@ -191,12 +199,16 @@ async def replay(
             outcome.updated = True
     if junit:
         junit.write_bytes(report.as_junit(outcomes))
-    say(json.dumps(report.as_json(outcomes), indent=2) if as_json else report.as_text(outcomes))
+    say(json.dumps(report.as_json(outcomes, update), indent=2) if as_json else report.as_text(outcomes, update))
     statuses = {each.status for each in outcomes}
     if live:
         click.echo(f"Spent {limits.spent:.4f} of {limits.budget:g}.", err=True)
     elif update and "different" in statuses:
-        click.echo("A trace that the code no longer follows to its end cannot be updated. Export a new one.", err=True)
+        click.echo(
+            "A trace that the code no longer follows to its end cannot be updated. If every change above is intended, "
+            "delete it, make a run on the new code, and export that with --run.",
+            err=True,
+        )
     return 2 if "error" in statuses else 1 if "different" in statuses else 0
 
 
@@ -214,6 +226,8 @@ async def check(app: str, agent: str | None, as_json: bool) -> int:
     async with Client(retry_for=2) as client, sayso._connected():
         for status in ("paused", "running", "ready", "stuck"):  # in the order that runs move, so none slips past
             waiting |= {run.id async for run in client.list_runs(status=status, agent=agent)}
+        if agent is not None and not waiting:
+            sayso._find(agent)  # a mistyped name must not pass for an agent with nothing stranded
         for run_id in _progress(sorted(waiting), "Checking"):
             try:
                 claim = await client._send("POST", path("runs", run_id, "inspect"), Claim, repeats_safely=True)

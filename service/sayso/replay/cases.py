@@ -17,6 +17,6 @@ def pytest_cases(folder: str | Path, app: "Sayso", *, ignore: Sequence[str] = ()
     def test(path: Path, monkeypatch: pytest.MonkeyPatch) -> None:
         monkeypatch.setenv(*offline.UNUSED_KEY)
         if found := asyncio.run(offline.replay(app, trace.load(path), ignore)).differences:
-            pytest.fail(report.in_words(found[0]), pytrace=False)
+            pytest.fail("\n".join(map(report.in_words, report.reported(found))), pytrace=False)
 
     return test

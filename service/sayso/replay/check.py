@@ -20,13 +20,8 @@ async def _obstacle(app: Sayso, claim: Claim) -> tuple[str, str] | None:
     run = claim.run
     if (registration := app._registered.get(run.agent)) is None:
         return "agent not registered", f"No agent is registered as {run.agent!r}."
-    if run.agent_version not in (None, registration.version):
-        return (
-            "agent version",
-            f"The run is pinned to version {run.agent_version!r}, and this is {registration.version!r}.",
-        )
-    if run.schema_version not in (None, *app._schemas):
-        return "schema version", f"This SDK does not read snapshot schema {run.schema_version}."
+    if mismatch := app._mismatch(registration, run):
+        return mismatch
     for approval, decision in zip(run.approvals, claim.decisions, strict=True):
         decision.approved |= approval.status == "pending"  # the harder case: an approved call must match its tool
     try:

@@ -11,6 +11,7 @@ from sayso.replay.trace import Exchange, Leg, Trace
 from sayso.wire.base import REDACTED, Object, member, objects
 
 DROPPED = "input content dropped"
+UNGATED = "call no longer gated"
 _ABSENT: Any = object()
 
 

@@ -4,8 +4,8 @@ from collections import defaultdict
 from dataclasses import asdict, dataclass, field
 from xml.etree import ElementTree
 
-from sayso.replay.compare import Difference
-from sayso.text import visible
+from sayso.replay.compare import UNGATED, Difference
+from sayso.text import counted, visible
 from sayso.wire.base import Object
 
 
@@ -28,11 +28,16 @@ def in_words(difference: Difference) -> str:
     return visible(f"{difference.kind} at {difference.path}{where}: {difference.detail}")
 
 
-def grouped(outcomes: list[Outcome]) -> list[tuple[Difference, list[str]]]:
-    """Each change once, with the traces that it is the first divergence of. An update lists all that it accepted."""
+def reported(differences: list[Difference], in_full: bool = False) -> list[Difference]:
+    """The first divergence. A lost gate is too grave to wait behind it."""
+    return [each for at, each in enumerate(differences) if in_full or at == 0 or each.kind == UNGATED]
+
+
+def grouped(outcomes: list[Outcome], in_full: bool) -> list[tuple[Difference, list[str]]]:
+    """Each change once, with the traces that report it."""
     groups: dict[object, list[tuple[Difference, str]]] = defaultdict(list)
     for outcome in outcomes:
-        for difference in outcome.differences[: None if outcome.updated else 1]:
+        for difference in reported(outcome.differences, in_full):
             groups[difference.signature].append((difference, outcome.name))
     return [
         (found[0][0], list(dict.fromkeys(name for _, name in found)))
@@ -40,9 +45,9 @@ def grouped(outcomes: list[Outcome]) -> list[tuple[Difference, list[str]]]:
     ]
 
 
-def as_text(outcomes: list[Outcome]) -> str:
+def as_text(outcomes: list[Outcome], in_full: bool) -> str:
     lines = []
-    for difference, names in grouped(outcomes):
+    for difference, names in grouped(outcomes, in_full):
         others = f" and {len(names) - 3} more" if len(names) > 3 else ""
         lines += [in_words(difference), f"    in {', '.join(names[:3])}{others}"]
     lines += [f"could not run {each.name}: {each.error}" for each in outcomes if each.error]
@@ -50,13 +55,13 @@ def as_text(outcomes: list[Outcome]) -> str:
     counts = ", ".join(
         f"{statuses.count(each)} {each}" for each in ("same", "different", "updated", "error") if each in statuses
     )
-    return "\n".join([*lines, f"{len(outcomes)} traces: {counts}."])
+    return "\n".join([*lines, f"{counted(len(outcomes), 'trace')}: {counts}."])
 
 
-def as_json(outcomes: list[Outcome]) -> Object:
+def as_json(outcomes: list[Outcome], in_full: bool) -> Object:
     return {
         "traces": [{**asdict(each), "status": each.status} for each in outcomes],
-        "changes": [{**asdict(difference), "traces": names} for difference, names in grouped(outcomes)],
+        "changes": [{**asdict(difference), "traces": names} for difference, names in grouped(outcomes, in_full)],
     }
 
 

@@ -18,7 +18,7 @@ from openai import BaseModel
 from openai.types.responses import Response, ResponseStreamEvent
 
 from sayso.errors import SaysoError
-from sayso.replay.compare import Difference
+from sayso.replay.compare import UNGATED, Difference
 from sayso.replay.trace import Exchange, Leg, ToolCall, Trace
 from sayso.wire.base import Object
 from sayso.wire.runs import Claim
@@ -109,7 +109,7 @@ class Tape(Journal):
             if each.key == step.key or (each.name, each.call_id, each.data.get("path")) == place:
                 return each
         if any(each.call_id == step.call_id for each in self.leg.pause):
-            self.stop("call no longer gated", f"approvals.{step.name}", f"{step.name} would now run without approval")
+            self.stop(UNGATED, f"approvals.{step.name}", f"{step.name} would now run without approval")
         return self.stop(
             "unrecorded call", f"tools.{step.name}", f"{step.name} would now run, and did not in the recording"
         )

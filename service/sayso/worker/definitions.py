@@ -42,4 +42,4 @@ def fingerprint_of(tool: Any, agent: Any) -> str:
 def drift(name: str, recorded: str | None, tool: Any, agent: Any = None) -> str | None:
     """What has changed since the approval, in words."""
     found = ["it was removed or disabled"] if tool is None else changes(recorded, fingerprint_of(tool, agent))
-    return f"{name!r} is not the tool that was approved: {', '.join(found)}." if found else None
+    return f"{name!r} has changed since the run paused: {', '.join(found)}." if found else None

@@ -203,18 +203,21 @@ class Sayso:
     async def _resume(self, run_id: str, listener: Listener | None) -> Run:
         return await self._drive(await self._client.get_run(run_id), listener)
 
+    def _mismatch(self, registration: Registration, run: Run) -> tuple[str, str] | None:
+        """Why the server would not hand this process the run: in short, and as a sentence."""
+        if run.agent_version not in (None, registration.version):
+            pinned = f"The run is pinned to version {run.agent_version!r}, and this is {registration.version!r}."
+            return "agent version", pinned
+        if run.schema_version not in (None, *self._schemas):
+            return "schema version", f"This SDK does not read snapshot schema {run.schema_version}."
+        return None
+
     async def _drive(self, run: Run, listener: Listener | None) -> Run:
         """Take the run whenever it is ready, and wait while another worker has it."""
         while run.status in ("ready", "running"):
             registration = self._find(run.agent)
-            if run.agent_version not in (None, registration.version) or run.schema_version not in (
-                None,
-                *self._schemas,
-            ):
-                raise SaysoError(
-                    f"Run {run.id} needs {run.agent!r} version {run.agent_version} and snapshot schema "
-                    f"{run.schema_version}, which this process lacks. It is left for a worker that has them."
-                )
+            if mismatch := self._mismatch(registration, run):
+                raise SaysoError(f"Run {run.id} is left for another worker. {mismatch[1]}")
             claim = await self._claim([registration], run.id, wait=0.25)
             ended = claim and await Attempt(self._transport, registration, claim, listener).run()
             run = ended or await self._client.get_run(run.id)
