@@ -4559,7 +4559,8 @@ components:
             detail: The cause, and what to do.
     '409':
       description: 'Codes: already_decided, cancel_requested, compaction_blocked, digest_mismatch, lease_lost, name_taken,
-        not_approved, not_stuck, run_ended, run_open, session_busy, stale_version, step_unfinished.'
+        not_approved, not_stuck, run_changed, webhook_disabled, run_ended, run_open, session_busy, stale_version,
+        step_unfinished.'
       content:
         application/problem+json:
           schema:
@@ -5987,7 +5988,8 @@ components:
     Resolve:
       title: Resolve
       description: '`retry` tries again; `done` gives the output of a call that took effect; `skip` says it did
-        not run.'
+        not run. `as_of` is the `updated_at` of the run that you checked. If the run has moved since, the answer
+        is refused.'
       type: object
       properties:
         action:
@@ -6004,6 +6006,12 @@ components:
           - type: 'null'
           default: null
         output:
+          default: null
+        as_of:
+          anyOf:
+          - type: string
+            format: date-time
+          - type: 'null'
           default: null
       required:
       - action

@@ -17,7 +17,7 @@ def _show_list(found: list[Run]) -> None:
 def _remedy(run: Run) -> str | None:
     if run.stuck is None:
         return None
-    command = f"sayso runs resolve {run.id}"
+    command = f"sayso runs resolve {run.id} --as-of {run.updated_at.isoformat()}"
     if run.stuck.reason == "outcome_unknown":
         steps = [f" --step {id}" for id in run.stuck.step_ids] if len(run.stuck.step_ids) > 1 else [""]
         return "\n".join(f"{command}{step} --done OUTPUT | --retry | --skip" for step in steps)
@@ -27,7 +27,8 @@ def _remedy(run: Run) -> str | None:
 def _show(run: Run) -> None:
     facts(id=run.id, status=run.status + (" (cancelling)" if run.cancel_requested and not run.ended_at else ""))
     facts(agent=run.agent, version=run.agent_version, session=run.session_id, requested_by=run.requested_by)
-    facts(created=when(run.created_at), ended=when(run.ended_at), metadata=run.metadata, waiting=run.waiting)
+    facts(created=when(run.created_at), ended=when(run.ended_at), erased=when(run.erased_at))
+    facts(metadata=run.metadata, waiting=run.waiting)
     facts(output=run.output, error=None if run.stuck and run.error == run.stuck.detail else run.error)
     facts(stuck=run.stuck and f"{run.stuck.reason}: {run.stuck.detail}", then=_remedy(run))
     if run.approvals:
@@ -87,9 +88,15 @@ async def cancel(client: Client, run_id: str, reason: str | None) -> Run:
 @click.option("--retry", is_flag=True, help="Try again. A call in doubt starts a second time.")
 @click.option("--skip", is_flag=True, help="The call did not run. Tell the model so.")
 @click.option("--step", "step_id", help="Which call, when several are in doubt.")
+@click.option(
+    "--as-of",
+    type=click.DateTime(["%Y-%m-%dT%H:%M:%S.%f%z", "%Y-%m-%dT%H:%M:%S%z"]),
+    metavar="TIME",
+    help="As `runs show` prints it. Refuse if the run has moved since.",
+)
 @api(_show)
-async def resolve(client: Client, run_id: str, done: str | None, retry: bool, skip: bool, step_id: str | None) -> Run:
+async def resolve(client: Client, run_id: str, done: str | None, retry: bool, skip: bool, **about: Any) -> Run:
     """Settle a stuck run. Needs an admin key."""
     if (done is not None) + retry + skip != 1:
         raise click.UsageError("Give exactly one of --done OUTPUT, --retry and --skip.")
-    return await client.resolve(run_id, "retry" if retry else "skip" if skip else "done", step_id=step_id, output=done)
+    return await client.resolve(run_id, "retry" if retry else "skip" if skip else "done", output=done, **about)

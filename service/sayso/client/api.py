@@ -97,9 +97,15 @@ class Client:
         return await self._send("POST", path("runs", run_id, "cancel"), Run, Cancel(reason), repeats_safely=True)
 
     async def resolve(
-        self, run_id: str, action: Literal["retry", "done", "skip"], *, step_id: str | None = None, output: Any = None
+        self,
+        run_id: str,
+        action: Literal["retry", "done", "skip"],
+        *,
+        step_id: str | None = None,
+        output: Any = None,
+        as_of: datetime | None = None,
     ) -> Run:
-        return await self._send("POST", path("runs", run_id, "resolve"), Run, Resolve(action, step_id, output))
+        return await self._send("POST", path("runs", run_id, "resolve"), Run, Resolve(action, step_id, output, as_of))
 
     async def erase_run(self, run_id: str) -> Run:
         return await self._send("DELETE", path("runs", run_id), Run, repeats_safely=True)

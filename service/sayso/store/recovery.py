@@ -89,6 +89,8 @@ async def resolve(tx: Tx, id: str, body: Resolve) -> Run:
     run = await runs.find(tx, id, lock=True)
     if run["status"] != "stuck":
         raise ApiError("not_stuck", f"Run {id} is {run['status']}, not stuck.")
+    if body.as_of not in (None, run["updated_at"]):
+        raise ApiError("run_changed", f"Run {id} has moved since you looked, so a call may have run again. Check anew.")
     if (body.action == "done") != (body.output is not None):
         raise ApiError("invalid_request", "`output` is what the call returned: `done` needs it, and only `done`.")
     stuck: Stuck = runs.outcome_of(tx, run)["stuck"]

@@ -16,6 +16,8 @@ STATUS_BY_CODE = {
     "name_taken": 409,
     "not_approved": 409,
     "not_stuck": 409,
+    "run_changed": 409,
+    "webhook_disabled": 409,
     "run_ended": 409,
     "run_open": 409,
     "session_busy": 409,

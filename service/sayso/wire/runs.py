@@ -200,8 +200,12 @@ class Cancel(Body, frozen=True):
 
 
 class Resolve(Body, frozen=True):
-    """`retry` tries again; `done` gives the output of a call that took effect; `skip` says it did not run."""
+    """`retry` tries again; `done` gives the output of a call that took effect; `skip` says it did not run.
+
+    `as_of` is the `updated_at` of the run that you checked. If the run has moved since, the answer is refused.
+    """
 
     action: Literal["retry", "done", "skip"]
     step_id: Name | None = None
     output: Any = None
+    as_of: Annotated[datetime, Meta(tz=True)] | None = None
