@@ -49,6 +49,12 @@ async def test_encryption_can_be_switched_on_and_rotated_and_a_wrong_key_is_name
     assert {tuple(row) for row in columns} - sealed == {("runs", "claim_key")}
     assert SECRET in await everything_stored(service.dsn)
     before = await service.admin.post(f"/v1/runs/{done['id']}/export")
+    await service.sql("ANALYZE")
+    sampled = {tuple(row) for row in await service.sql("SELECT tablename, attname FROM pg_stats")}
+    assert ("runs", "agent") in sampled and not sampled & {*sealed, ("replies", "reply")}
+    early = command("encryption", "rotate", database_url=service.dsn, encryption_key=new_key())
+    assert early.returncode == 1 and "A replica still writes" in early.stderr
+    assert SECRET in await everything_stored(service.dsn)
     service.server.stop()
 
     for keys in (first, f"{second}, {first}"):
@@ -66,6 +72,9 @@ async def test_encryption_can_be_switched_on_and_rotated_and_a_wrong_key_is_name
     assert await service.admin.post(f"/v1/runs/{done['id']}/export") == before
     assert len(await service.history()) == 2 and (await service.admin.get("/v1/webhooks"))["items"]
     await service.submit(snapshot=snapshot().replace("A1", SECRET))
+    assert command("encryption", "rotate", database_url=service.dsn, encryption_key=second).returncode == 0
+    early = command("encryption", "rotate", database_url=service.dsn, encryption_key=f"{first},{second}")
+    assert "A replica still writes" in early.stderr
     assert SECRET not in await everything_stored(service.dsn)
 
     await service.sql(

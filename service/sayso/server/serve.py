@@ -15,7 +15,7 @@ from sayso.server.app import create_app
 from sayso.server.http import Service
 from sayso.server.notifications import Notifiers
 from sayso.server.sender import Sender
-from sayso.store import webhooks
+from sayso.store import encryption, webhooks
 from sayso.store.db import Store, connecting
 
 
@@ -42,6 +42,7 @@ async def serving(store: Store, host: str, port: int) -> AsyncIterator[str]:
     service, notifiers, listener = Service(store), Notifiers(store.settings.notify), _listen(host, port)
     url = f"http://{f'[{host}]' if ':' in host else host}:{listener.getsockname()[1]}"
     async with store.write() as tx:
+        await encryption.declare_key(tx)
         await webhooks.set_notifiers(tx, notifiers.services)
     sender = Sender(store, service.waker, notifiers, (store.settings.public_url or url).rstrip("/"))
     server = _Server(

@@ -12,7 +12,7 @@ import structlog
 
 from sayso.errors import ApiError, SaysoError
 from sayso.settings import Settings
-from sayso.store.encryption import admit_keys
+from sayso.store.encryption import admit_keys, connection_name
 from sayso.store.migrate import migrate
 from sayso.store.vault import Vault
 from sayso.wire.base import Object, encode
@@ -152,7 +152,13 @@ class Store:
         """Connect and migrate."""
         with connecting("SAYSO_DATABASE_URL"):
             pool = await asyncpg.create_pool(
-                dsn, min_size=1, max_size=settings.pool_size, reset=_no_reset, timeout=5, command_timeout=60
+                dsn,
+                min_size=1,
+                max_size=settings.pool_size,
+                reset=_no_reset,
+                timeout=5,
+                command_timeout=60,
+                server_settings={"application_name": connection_name(Vault(settings.encryption_keys))},
             )
         try:
             store = cls(pool, dsn, settings)

@@ -3,6 +3,7 @@
 from typing import TYPE_CHECKING
 
 from sayso.errors import SaysoError
+from sayso.store.vault import Vault
 
 if TYPE_CHECKING:
     from sayso.store.db import Tx
@@ -20,14 +21,23 @@ SEALED = {
 }
 
 
+def connection_name(vault: Vault) -> str:
+    """Tells a rotation which key each connected process writes with."""
+    return f"sayso, key {vault.key_id.hex() if vault.key_id else 'none'}"
+
+
 async def admit_keys(tx: "Tx") -> None:
-    """Refuse to start without a key that is in use, and note the one that this process will write with."""
+    """Refuse to start without a key that is in use."""
     needed = {row["id"] for row in await tx.db.fetch("SELECT id FROM encryption_keys")}
     if missing := needed - tx.vault.ciphers.keys():
         raise SaysoError(
             f"The database is encrypted with a key (id {min(missing).hex()}) that SAYSO_ENCRYPTION_KEY does not hold. "
             "Set it to that key. To change keys, list both, the new one first, and run: sayso encryption rotate"
         )
+
+
+async def declare_key(tx: "Tx") -> None:
+    """Before this process writes any content."""
     if tx.vault.key_id:
         await tx.db.execute("INSERT INTO encryption_keys VALUES ($1) ON CONFLICT DO NOTHING", tx.vault.key_id)
 
@@ -64,10 +74,21 @@ async def rotate(tx: "Tx") -> int:
             [await _reseal(tx, table, key, each) for table, (key, columns) in SEALED.items() for each in columns]
         )
 
-    count = await sweep()
-    if await sweep():
-        raise SaysoError(
-            "A replica still writes with another key. Give them all this SAYSO_ENCRYPTION_KEY, then retry."
+    async def other_writers() -> bool:
+        return bool(
+            await tx.db.fetchval(
+                """SELECT count(*) FROM pg_stat_activity WHERE datname = current_database()
+                   AND application_name LIKE 'sayso, key %' AND application_name <> $1""",
+                connection_name(tx.vault),
+            )
         )
+
+    behind = "A replica still writes with another key, or none. Give them all this SAYSO_ENCRYPTION_KEY, then retry."
+    if await other_writers():
+        raise SaysoError(behind)
+    await declare_key(tx)
+    count = await sweep()
+    if await sweep() or await other_writers():
+        raise SaysoError(behind)
     await tx.db.execute("DELETE FROM encryption_keys WHERE id <> $1", tx.vault.key_id)
     return count
