@@ -34,10 +34,33 @@ async def test_a_stuck_run_shows_its_remedy_and_is_resolved(service):
     run = await service.ready()
     await service.claim()
     await service.lose_worker(run["id"])
-    assert f"sayso runs resolve {run['id']} --done OUTPUT" in await service.cli("runs", "show", run["id"])
+
+    async def remedy():
+        return re.search(r"sayso (runs resolve .*) --done OUTPUT", await service.cli("runs", "show", run["id"]))[
+            1
+        ].split()
+
+    stale = await remedy()
+    await service.cli(*stale, "--retry")
+    await service.claim()
+    await service.lose_worker(run["id"])
+    assert "has moved since" in await service.cli(*stale, "--retry", exit=1)
     assert "exactly one" in await service.cli("runs", "resolve", run["id"], "--retry", "--skip", exit=2)
-    assert "ready" in await service.cli("runs", "resolve", run["id"], "--done", "refunded by hand")
+    assert "ready" in await service.cli(*await remedy(), "--done", "refunded by hand")
     assert "refunded by hand" in await service.cli("runs", "steps", run["id"])
+
+
+async def test_an_audit_query_is_not_silently_narrowed_or_empty(service):
+    assert "once" in await service.cli("events", "--type", "run.stuck", "--type", "run.resumed", exit=2)
+    assert "No event matches" in await service.cli("events", "--run", "nope")
+
+
+async def test_an_erased_run_says_so(service):
+    run = await service.submit()
+    await service.cli("runs", "cancel", run["id"])
+    await service.admin.delete(f"/v1/runs/{run['id']}")
+    assert "erased" in await service.cli("runs", "show", run["id"])
+    assert "erased" in await service.cli("approvals", "show", run["approvals"][0]["id"])
 
 
 def test_a_missing_key_is_explained():

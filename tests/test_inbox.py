@@ -139,6 +139,32 @@ async def test_an_admin_resolves_a_stuck_run_on_a_phone(service, browse):
     assert (await service.run(run["id"]))["status"] == "ready"
 
 
+async def test_an_answer_about_an_earlier_crash_does_not_run_the_call_again(service, browse):
+    run = await service.ready()
+    await service.claim()
+    await service.lose_worker(run["id"])
+    page = await browse(service.admin, f"/runs/{run['id']}")
+    await service.admin.post(f"/v1/runs/{run['id']}/resolve", {"action": "retry"})
+    await service.claim()
+    await service.lose_worker(run["id"])
+    await page.get_by_role("button", name="It did not: run it").click()
+    await expect(page.get_by_text("has moved since you looked")).to_be_visible()
+    assert (await service.run(run["id"]))["status"] == "stuck"
+
+
+async def test_a_key_does_not_decide_a_selection_from_a_call_outside_it(service, browse):
+    pair = await service.submit("parallel")
+    page = await browse(service.reviewer)
+    for key in "jxja":
+        await page.keyboard.press(key)
+    await expect(page.locator("#toast")).to_contain_text("not in your selection")
+    assert await statuses(service, pair) == ["pending", "pending"]
+    for key in "ka":
+        await page.keyboard.press(key)
+    await expect(row(page, pair, 0)).to_contain_text("Approved")
+    assert await statuses(service, pair) == ["approved", "pending"]
+
+
 async def test_markup_in_every_written_field_stays_text(service, browse):
     def markup(field):
         return f"\"'><img src=x class=injected>{field}\u202e"

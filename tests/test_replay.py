@@ -412,6 +412,8 @@ async def test_live_checks_the_model_evidence_guardrails_and_thresholds(record, 
     assert "scripted-2027 answered, not scripted" in await live(support(*TURNS), exit=1)
     model.failures, model.error_code = [400], "context_length_exceeded"
     assert "context window" in await live(support(*TURNS), exit=1)
+    model.failures, model.error_code = [500], None
+    assert "could not be used" in await live(support(*TURNS), exit=2)
 
 
 async def test_live_stops_before_the_budget_could_be_passed(record, live, support, model):

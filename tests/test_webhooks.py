@@ -103,6 +103,7 @@ async def test_410_disables_the_endpoint_and_nothing_is_lost_until_it_is_enabled
     assert len(hook.requests) == 1 and not (await service.admin.get(hook.path))["enabled"]
     assert "disabled" in await service.cli("webhooks", "test", hook.id, exit=1)
     hook.reply = lambda: 204
+    assert "webhooks enable" in await service.cli("webhooks", "resend", hook.id, "evt_any", exit=1)
     await service.cli("webhooks", "enable", hook.id, "--resend-failed")
     await settled(service, hook, "delivered", 3)
 

@@ -94,7 +94,12 @@ class Settings(msgspec.Struct, frozen=True):
                 try:
                     values[field.name] = msgspec.convert(text, field.type, strict=False)
                 except msgspec.ValidationError as error:
-                    raise SaysoError(f"{variable} is not valid: {error}.") from None
+                    cause = (
+                        "it must be a plain number"
+                        if re.match("Expected `(int|float).*got `str`", str(error))
+                        else error
+                    )
+                    raise SaysoError(f"{variable} is not valid: {cause}.") from None
         return cls(**values)
 
     @property

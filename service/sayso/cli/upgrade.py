@@ -202,6 +202,7 @@ async def replay(
     say(json.dumps(report.as_json(outcomes, update), indent=2) if as_json else report.as_text(outcomes, update))
     statuses = {each.status for each in outcomes}
     if live:
+        click.echo("A live pass does not compare the model's words, its choice of calls or gates.", err=True)
         click.echo(f"Spent {limits.spent:.4f} of {limits.budget:g}.", err=True)
     elif update and "different" in statuses:
         click.echo(

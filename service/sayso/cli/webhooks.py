@@ -17,8 +17,11 @@ def _show(hook: Webhook) -> None:
 
 
 def _show_list(found: list[Webhook]) -> None:
-    rows = ((each.id, "yes" if each.enabled else "no", ", ".join(each.events), each.url) for each in found)
-    table(("ID", "ENABLED", "EVENTS", "URL"), rows, "No webhooks.")
+    rows = (
+        (each.id, "yes" if each.enabled else "no", ", ".join(each.events), ", ".join(each.agents or "*"), each.url)
+        for each in found
+    )
+    table(("ID", "ENABLED", "EVENTS", "AGENTS", "URL"), rows, "No webhooks.")
 
 
 def _show_deliveries(found: list[Delivery]) -> None:

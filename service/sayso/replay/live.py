@@ -27,6 +27,10 @@ from sayso.worker import Sayso, models, seams
 from sayso.worker.registry import Registration
 from sayso.worker.tap import Send
 
+_UNUSABLE = (
+    *("APIConnectionError", "APITimeoutError", "InternalServerError", "RateLimitError"),
+    *("AuthenticationError", "OpenAIError"),
+)
 _NO_RESULT = "This is a replay: the call was not run, and the recording has no result for it."
 
 
@@ -149,7 +153,8 @@ class _LiveTape(Tape):
             reserve = limits.cost(seen["model"], len(json.dumps(to_jsonable_python(seen))), most)
             if limits.spent + reserve > limits.budget:
                 raise SaysoError(
-                    f"The next request could pass the budget of {limits.budget:g}, with {limits.spent:.4f} spent."
+                    f"The next request could cost {reserve:.4f}, with {limits.spent:.4f} of the budget of "
+                    f"{limits.budget:g} spent. Raise --budget, or lower --max-output-tokens."
                 )
         except SaysoError as error:
             self._refuse(error)
@@ -239,7 +244,7 @@ async def replay(app: Sayso, trace: Trace, limits: Limits, ignore: Sequence[str]
     )
     if session.fatal:
         raise session.fatal
-    if (new.error or "").startswith(("APIConnectionError", "AuthenticationError", "OpenAIError", "RateLimitError")):
+    if (new.error or "").startswith(_UNUSABLE):
         raise SaysoError(f"The endpoint could not be used. {new.error}")
     new = replace(new, error=None) if stopped_by else new
     found = [*_findings(trace, new, session, limits.spent - before), *filter(None, [stopped_by])]

@@ -54,7 +54,7 @@ def _execution(row: Row) -> Execution:
 
 def approval_of(tx: Tx, row: Row) -> Approval:
     call = call_of(tx, row)
-    arguments, error = call.arguments() if row["call"] else (None, None)
+    arguments, error = call.arguments() if row["call"] else (None, "The content of this call was erased.")
     own = ("id", "run_id", "leg", "position", "digest", "status", "decided_by", "requested_by")
     asked = ("quorum", "rule", "rule_error", "policy_version")
     return Approval(

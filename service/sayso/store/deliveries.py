@@ -7,7 +7,7 @@ from datetime import datetime
 
 import msgspec
 
-from sayso.errors import not_found
+from sayso.errors import ApiError, not_found
 from sayso.store import events, webhooks
 from sayso.store.db import Row, Tx
 from sayso.store.listing import Window, page
@@ -103,6 +103,8 @@ async def get(tx: Tx, webhook_id: str, event_id: str) -> Delivery:
 
 
 async def resend(tx: Tx, webhook_id: str, event_id: str) -> Delivery:
+    if (await webhooks.find(tx, webhook_id))["disabled_at"]:
+        raise ApiError("webhook_disabled", f"The endpoint is disabled. First run: sayso webhooks enable {webhook_id}")
     await tx.db.execute(
         """UPDATE deliveries SET status = 'pending', failures = 0, due_at = now()
            WHERE webhook_id = $1 AND event_id = $2""",

@@ -47,11 +47,12 @@ async def require_idle(history: History, *, closed: bool = False) -> None:
     if run is None and not (closed and groups):
         return
     blockers = await _blockers(tx, groups, run)
-    remedy = (
-        'Wait for it, cancel it, or start the new turn with on_busy="supersede".'
-        if run
-        else "Submit the run that made the call, or have an admin run: sayso sessions repair ID"
-    )
+    if run is None:
+        remedy = "Submit the run that made the call, or have an admin run: sayso sessions repair ID"
+    else:
+        remedy = f"The run is {run['status']}: wait for it, or cancel it."
+        if run["status"] in ("paused", "ready"):
+            remedy += ' A new turn can do that with on_busy="supersede".'
     raise ApiError(
         "session_busy",
         f"Session {history.id!r} is busy: {in_words(blockers)}. {remedy}",

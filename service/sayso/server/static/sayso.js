@@ -61,6 +61,7 @@ async function decide(rows, action) {
     const outcomes = await ask("/decide", body);
     for (const { id, status, text, error } of outcomes) {
       const row = document.getElementById(id);
+      if (error) row.dataset.refusal = error;
       mark(row, status, error ?? text);
       $("input", row).checked = false;
     }
@@ -85,7 +86,7 @@ function merge(html) {
       queue.append(row);
       arrived += 1;
     } else if (shown.matches(".pending, .gone")) {
-      mark(shown, "pending", $(".state", row).textContent);
+      mark(shown, "pending", shown.dataset.refusal ?? $(".state", row).textContent);
     }
   }
   if (arrived) announce(arrived === 1 ? "A new call is waiting." : `${arrived} new calls are waiting.`);
@@ -112,12 +113,16 @@ function onKey(event) {
   const rows = $$(".row", queue);
   const row = event.target.closest(".row");
   const targets = selected().length ? selected() : pending().filter((each) => each === row);
+  // The selection may have scrolled out of sight, while the outline is on another call.
+  const astray = row && targets.length && !targets.includes(row);
+  const vote = (action) =>
+    astray ? announce("This call is not in your selection. Select it too, or use the buttons above.") : decide(targets, action);
   const act = {
     j: () => rows[rows.indexOf(row) + 1]?.focus(),
     k: () => rows[rows.indexOf(row) - 1]?.focus(),
     x: () => row?.matches(".pending") && $("input", row).click(),
-    a: () => event.repeat || decide(targets, "approve"),
-    r: () => decide(targets, "reject"),
+    a: () => event.repeat || vote("approve"),
+    r: () => vote("reject"),
     c: () => location.reload(),
     Enter: event.target === row ? () => $("a", row).click() : undefined,
   }[event.key];
