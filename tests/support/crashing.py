@@ -15,7 +15,7 @@ from tests.support.model import Ledger
 
 # Forked from a process that has the SDK loaded, which takes seconds.
 processes = multiprocessing.get_context("forkserver")
-processes.set_forkserver_preload([__name__, "openai.resources.responses", "mcp.client.stdio"])
+processes.set_forkserver_preload(["tests.support.preload"])
 
 
 def switch_journal_off(patch=setattr):

@@ -1,0 +1,12 @@
+"""What the fork server loads, so that each of the hundreds of workers forked from it does not."""
+
+import gc
+
+import mcp.client.stdio  # noqa: F401
+import openai.resources.responses.responses  # noqa: F401
+from openai.types.responses import Response
+
+import tests.support.crashing  # noqa: F401
+
+Response.model_rebuild()
+gc.freeze()  # a child that collects these objects would copy every page that they lie on
