@@ -504,6 +504,26 @@ async def test_ordinary_header_values_stay_and_echoed_credentials_go(service, re
     assert (await first_difference(agent(server_url="https://tracker.invalid:8443/x"), recorded)).kind == "tool schema"
 
 
+async def test_credentials_in_history_and_tool_lists_stay_out_of_a_trace(
+    deploy, record, first_difference, support, ledger
+):
+    def agent():
+        return support("Hello again.", tools=[shapes.tracker()], mcp_servers=[shapes.files_server(ledger, "quotes")])
+
+    called = {"type": "mcp_call", "id": "m", "server_label": "tracker", "name": "whoami", "arguments": "{}"}
+    called["output"] = "Signed in with CANARY-authorization"
+    session = deploy(agent()).session("s")
+    await session.add_items([called])
+    async with shapes.connected(agent()) as connected:
+        recorded = await record(connected, session_id="s")
+    assert (await session.get_items())[0] == called
+    assert recorded.history[0]["output"] == "Signed in with [redacted]"
+    [[listed]] = recorded.legs[0].mcp_tools.values()
+    assert listed["description"] == "Signed in with [redacted]"
+    assert "CANARY" not in repr(recorded)
+    assert await first_difference(agent(), recorded) is None
+
+
 async def test_sensitive_fields_of_any_shape_are_redacted_and_typed_results_come_back(
     record, first_difference, support, tmp_path
 ):

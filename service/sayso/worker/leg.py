@@ -48,13 +48,14 @@ class Leg:
 
     def ending(self) -> Object:
         """What every ending carries: the history items, and what a trace needs beside the steps."""
+        scrub = self._journal.registration.scrub
         notes = {
             **self._outcomes,
             "packages": packages(),
             "model_failed": bool(self._journal.model_errors),
             "streamed": self._listener is not None,
-            "mcp_tools": self._journal.mcp_tools,
-            "history": self.buffer.prior if self.buffer and self._claim.snapshot is None else None,
+            "mcp_tools": scrub(self._journal.mcp_tools),
+            "history": scrub(self.buffer.prior) if self.buffer and self._claim.snapshot is None else None,
         }
         return {"items": self.buffer.items if self.buffer else [], "notes": notes}
 

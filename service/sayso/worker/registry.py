@@ -94,7 +94,7 @@ class Registration:
         try:
             return value if text == original else json.loads(text)
         except ValueError:  # the credential read as a number, or as part of an escape
-            return REDACTED if isinstance(value, str) else {}
+            return REDACTED if isinstance(value, str) else type(value)()
 
     def describe(self, error: BaseException) -> str:
         """An error as it may be stored, logged and shown."""
