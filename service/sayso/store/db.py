@@ -140,16 +140,17 @@ async def _no_reset(_connection: object) -> None:
 
 
 class Store:
-    def __init__(self, pool: "asyncpg.Pool[Row]", dsn: str, settings: Settings) -> None:
+    def __init__(self, pool: "asyncpg.Pool[Row]", dsn: str, settings: Settings, vault: Vault) -> None:
         self.pool = pool
         self.dsn = dsn
         self.settings = settings
-        self.vault = Vault(settings.encryption_keys)
+        self.vault = vault
 
     @classmethod
     @asynccontextmanager
     async def open(cls, dsn: str, settings: Settings) -> AsyncIterator[Self]:
         """Connect and migrate."""
+        vault = Vault(settings.encryption_keys)
         with connecting("SAYSO_DATABASE_URL"):
             pool = await asyncpg.create_pool(
                 dsn,
@@ -158,10 +159,10 @@ class Store:
                 reset=_no_reset,
                 timeout=5,
                 command_timeout=60,
-                server_settings={"application_name": connection_name(Vault(settings.encryption_keys))},
+                server_settings={"application_name": connection_name(vault)},
             )
         try:
-            store = cls(pool, dsn, settings)
+            store = cls(pool, dsn, settings, vault)
             async with store.read() as tx:
                 await migrate(tx.db)
                 await admit_keys(tx)

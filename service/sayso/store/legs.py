@@ -52,7 +52,7 @@ async def _enter_session(tx: Tx, body: Submit | Start) -> History | None:
         return None
     if isinstance(body, Start) and body.on_busy == "supersede":
         waiting = await tx.db.fetchrow(f"{sessions.OPEN_RUN} FOR UPDATE", body.session_id)
-        if waiting and waiting["status"] in ("paused", "ready") and tx.caller.may_run(waiting["agent"]):
+        if waiting and waiting["status"] in sessions.SUPERSEDABLE and tx.caller.may_run(waiting["agent"]):
             await endings.end(tx, waiting, "cancelled", {"error": "Superseded by a new turn in the session."})
     history = await History.lock(tx, body.session_id, body.agent)
     await sessions.require_idle(history, closed=isinstance(body, Start))

@@ -9,6 +9,7 @@ from sayso.store.history import History, groups_of, item_of, may_see
 from sayso.wire.groups import Group
 from sayso.wire.sessions import Blocker, Gate, Held, Items, NewItems, Replacement, Session, in_words
 
+SUPERSEDABLE = ("paused", "ready")
 OPEN_RUN = "SELECT * FROM runs WHERE session_id = $1 AND ended_at IS NULL"
 
 
@@ -51,7 +52,7 @@ async def require_idle(history: History, *, closed: bool = False) -> None:
         remedy = "Submit the run that made the call, or have an admin run: sayso sessions repair ID"
     else:
         remedy = f"The run is {run['status']}: wait for it, or cancel it."
-        if run["status"] in ("paused", "ready"):
+        if run["status"] in SUPERSEDABLE:
             remedy += ' A new turn can do that with on_busy="supersede".'
     raise ApiError(
         "session_busy",
