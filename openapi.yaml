@@ -4636,7 +4636,8 @@ components:
     Approval:
       title: Approval
       description: One call that needs a decision. `arguments` is null when `arguments_raw` is free text, or when
-        `arguments_error` says why it cannot be trusted as JSON. `annotations` are an MCP server's unverified claims.
+        `arguments_error` says that it was erased or why it cannot be trusted as JSON. `annotations` are an MCP
+        server's unverified claims.
       type: object
       properties:
         id:

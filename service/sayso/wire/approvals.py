@@ -46,8 +46,8 @@ class Vote(Struct):
 class Approval(Struct, kw_only=True):
     """One call that needs a decision.
 
-    `arguments` is null when `arguments_raw` is free text, or when `arguments_error` says why it cannot be
-    trusted as JSON. `annotations` are an MCP server's unverified claims.
+    `arguments` is null when `arguments_raw` is free text, or when `arguments_error` says that it was erased or
+    why it cannot be trusted as JSON. `annotations` are an MCP server's unverified claims.
     """
 
     id: str
