@@ -36,9 +36,8 @@ async def test_a_stuck_run_shows_its_remedy_and_is_resolved(service):
     await service.lose_worker(run["id"])
 
     async def remedy():
-        return re.search(r"sayso (runs resolve .*) --done OUTPUT", await service.cli("runs", "show", run["id"]))[
-            1
-        ].split()
+        shown = await service.cli("runs", "show", run["id"])
+        return re.search(r"sayso (runs resolve .*) --done OUTPUT", shown)[1].split()
 
     stale = await remedy()
     await service.cli(*stale, "--retry")
@@ -61,6 +60,11 @@ async def test_an_erased_run_says_so(service):
     await service.admin.delete(f"/v1/runs/{run['id']}")
     assert "erased" in await service.cli("runs", "show", run["id"])
     assert "erased" in await service.cli("approvals", "show", run["approvals"][0]["id"])
+
+
+def test_a_number_with_a_unit_is_explained():
+    result = command("keys", "list", retention_days="30d")
+    assert result.returncode == 1 and "SAYSO_RETENTION_DAYS is not valid: it must be a plain number" in result.stderr
 
 
 def test_a_missing_key_is_explained():

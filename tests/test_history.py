@@ -164,6 +164,7 @@ async def test_a_message_during_a_pause_is_refused_or_supersedes_the_run(service
     with pytest.raises(SessionBusy) as busy:
         await sayso.run("support", "Cancel that", session_id="s")
     assert (busy.value.run_id, busy.value.approval_ids) == (first.id, [each.id for each in first.approvals])
+    assert 'on_busy="supersede"' in str(busy.value)
     await service.approve_all(first.id)
     model.scripts["scripted"] = ["Cancelled."]
     assert (await sayso.run("support", "Cancel that", session_id="s", on_busy="supersede")).output == "Cancelled."

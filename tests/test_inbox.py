@@ -165,6 +165,24 @@ async def test_a_key_does_not_decide_a_selection_from_a_call_outside_it(service,
     assert await statuses(service, pair) == ["approved", "pending"]
 
 
+async def test_a_refusal_stays_on_its_row_when_the_queue_updates(service, browse):
+    own = await service.submit(requested_by="reviewer-1")
+    page = await browse(service.reviewer)
+    for key in "ja":
+        await page.keyboard.press(key)
+    await expect(row(page, own)).to_contain_text("somebody else must approve")
+    await expect(row(page, await service.submit())).to_be_visible()
+    await expect(row(page, own)).to_contain_text("somebody else must approve")
+
+
+async def test_an_erased_run_says_so_on_its_page(service, browse):
+    run = await service.submit()
+    await service.admin.post(f"/v1/runs/{run['id']}/cancel")
+    await service.admin.delete(f"/v1/runs/{run['id']}")
+    page = await browse(service.reviewer, f"/runs/{run['id']}")
+    await expect(page.get_by_text("This run's content was erased")).to_be_visible()
+
+
 async def test_markup_in_every_written_field_stays_text(service, browse):
     def markup(field):
         return f"\"'><img src=x class=injected>{field}\u202e"

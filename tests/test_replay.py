@@ -409,7 +409,8 @@ async def test_live_checks_the_model_evidence_guardrails_and_thresholds(record, 
     for option, kind in [("--max-token-ratio", "tokens"), ("--max-cost", "cost"), ("--max-seconds", "latency")]:
         assert f"{kind} at usage" in await live(support(*TURNS), option, 0, exit=1)
     model.answers_as = "scripted-2027"
-    assert "scripted-2027 answered, not scripted" in await live(support(*TURNS), exit=1)
+    report = await live(support(*TURNS), exit=1)
+    assert "scripted-2027 answered, not scripted" in report and "does not compare the model's words" in report
     model.failures, model.error_code = [400], "context_length_exceeded"
     assert "context window" in await live(support(*TURNS), exit=1)
     model.failures, model.error_code = [500], None
@@ -419,7 +420,8 @@ async def test_live_checks_the_model_evidence_guardrails_and_thresholds(record, 
 async def test_live_stops_before_the_budget_could_be_passed(record, live, support, model):
     await record(support(*TURNS))
     model.requests = []
-    assert "budget" in await live(support(*TURNS), exit=2, budget=0.001)
+    refusal = await live(support(*TURNS), exit=2, budget=0.001)
+    assert "budget" in refusal and "lower --max-output-tokens" in refusal
     lifted = ModelSettings(extra_body={"max_output_tokens": 100_000})
     assert "was not sent" in await live(support(*TURNS, model_settings=lifted), exit=2)
     assert model.requests == []

@@ -127,6 +127,8 @@ async def test_of_many_runs_starting_in_one_session_one_wins(service):
         *(service.http.post(f"{service.url}/v1/runs", json=body, headers=headers) for _ in range(8))
     )
     assert sorted(each.status_code for each in answers) == [201] + [409] * 7
+    refusal = next(each.json()["detail"] for each in answers if each.status_code == 409)
+    assert "The run is running" in refusal and "supersede" not in refusal
 
 
 async def test_a_limited_key_sees_only_its_agents_sessions(service):

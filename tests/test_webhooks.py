@@ -45,6 +45,7 @@ async def settled(service, hook, status, count=1):
 async def test_subscribers_get_signed_thin_ordered_events_by_type_and_agent(service, consumer):
     everything = await consumer().subscribe(service, events=["Run.*", "approval.*"])
     narrow = await consumer().subscribe(service, events=["run.resumed", "run.paused"], agents=["support"])
+    assert "support" in await service.cli("webhooks", "list")
     other, run = await service.submit(agent="other"), await service.submit("mixed")
     await service.reviewer.post(f"/v1/approvals/{run['approvals'][0]['id']}/approve")
     await service.admin.post(f"/v1/approvals/{run['approvals'][1]['id']}/reject", {"message": "private words"})
