@@ -74,8 +74,11 @@ async def everything_stored(dsn):
 
 
 class Server:
-    def __init__(self, folder, **settings):
+    """`release` runs that code in place of today's."""
+
+    def __init__(self, folder, release=None, **settings):
         self.settings = settings
+        self.release = release
         self.dsn = settings.get("database_url")
         self.log_path = Path(folder) / f"server-{secrets.token_hex(4)}.log"
         self.port = 0
@@ -83,7 +86,10 @@ class Server:
     def launch(self):
         with self.log_path.open("w") as log:
             arguments = [*SAYSO, "serve", "--port", str(self.port)]
-            self.process = subprocess.Popen(arguments, env=environment(**self.settings), stderr=log, stdout=log)
+            env = environment(**self.settings)
+            if self.release:
+                env["PYTHONPATH"] = self.release.python_path
+            self.process = subprocess.Popen(arguments, env=env, stderr=log, stdout=log)
         return self
 
     def ready(self):
