@@ -7,7 +7,7 @@ from click.testing import CliRunner
 
 from sayso.cli import main
 from sayso.replay import offline, pytest_cases, trace
-from sayso.worker.seams import SDK_VERSION
+from sayso.worker.sdk_patches import SDK_VERSION
 from tests.support import replay_app, shapes
 from tests.support.server import ROOT
 

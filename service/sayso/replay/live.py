@@ -23,7 +23,7 @@ from sayso.wire.calls import Call
 from sayso.wire.groups import unanswered_approvals
 from sayso.wire.runs import Claim
 from sayso.wire.steps import Step, StepReport
-from sayso.worker import Sayso, models, seams
+from sayso.worker import Sayso, models, sdk_patches
 from sayso.worker.registry import Registration
 from sayso.worker.tap import Send
 
@@ -125,7 +125,7 @@ class _LiveTape(Tape):
         return found
 
     def sending(self) -> AbstractContextManager[None]:
-        return seams.model_retries_off()
+        return sdk_patches.model_retries_off()
 
     def _refuse(self, error: SaysoError) -> None:
         self._session.fatal = error

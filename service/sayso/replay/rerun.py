@@ -17,7 +17,7 @@ from sayso.wire.base import Object, encode
 from sayso.wire.calls import Call
 from sayso.wire.runs import Claim, Complete, Run
 from sayso.worker import leg as legs
-from sayso.worker import seams
+from sayso.worker import sdk_patches
 from sayso.worker.history import Buffer
 from sayso.worker.registry import Registration
 from sayso.worker.tools import Scope
@@ -79,7 +79,7 @@ async def rerun(
         buffer = Buffer(trace.session_id or "", read_history) if has_history else None
         leg, ending = legs.Leg(Scope(tape), buffer, (lambda _: None) if tape.leg.streamed else None), None
         try:
-            with agents.trace("replay", disabled=True), seams.replaying():
+            with agents.trace("replay", disabled=True), sdk_patches.replaying():
                 ending = await leg.run()
         except Exception as error:
             new.error = (tape.halted and tape.halted.error) or registration.describe(error)

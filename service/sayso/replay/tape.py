@@ -23,8 +23,9 @@ from sayso.replay.trace import Exchange, Leg, ToolCall, Trace
 from sayso.wire.base import Object
 from sayso.wire.runs import Claim
 from sayso.wire.steps import Step, StepReport
-from sayso.worker import models, seams, values
+from sayso.worker import models, values
 from sayso.worker.journal import Halt, Journal, Result
+from sayso.worker.patching import setting
 from sayso.worker.registry import Registration
 
 _offline = ContextVar("sayso_offline", default=False)
@@ -136,7 +137,7 @@ class Tape(Journal):
 
     def sending(self) -> AbstractContextManager[None]:
         _guard_the_network()
-        return seams.setting(_offline, True)
+        return setting(_offline, True)
 
     def route(self, exchange: models.Exchange, model: Any, streamed: bool) -> Any:
         name, path = exchange.agent.name, list(exchange.path)

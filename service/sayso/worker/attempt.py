@@ -1,6 +1,7 @@
 """One attempt at a leg: run the agent under a lease, then say how it went."""
 
 import asyncio
+from contextlib import suppress
 from typing import Any
 
 from sayso import logs
@@ -43,7 +44,7 @@ class Attempt:
                 run = await asyncio.shield(ending)
             except asyncio.CancelledError:
                 self._journal.halted = self._journal.halted or Halt()
-                if not self._journal.sending_approval:
+                if not self._journal.requests_with_effects:
                     work.cancel()
                 await ending
                 raise
@@ -63,6 +64,9 @@ class Attempt:
         halt = halt or (error if isinstance(error, Halt) else None)
         if halt is None and error is not None:
             halt = Halt(self._registration.describe(error), retryable=is_transient(error, self._journal))
+        if not (halt and halt.leaves_run_open):
+            with suppress(Halt):  # a lost lease shows again below
+                await self._journal.lift_bars()
         try:
             return await (self._give_up(halt) if halt else self._finish(work.result()))
         except LeaseLost:

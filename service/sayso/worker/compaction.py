@@ -11,7 +11,7 @@ from sayso.client.transport import Transport, path
 from sayso.errors import ApiError, SaysoError
 from sayso.wire.base import Object
 from sayso.wire.sessions import Items, Replacement, Session, in_words
-from sayso.worker import seams
+from sayso.worker import sdk_patches
 
 if TYPE_CHECKING:
     from sayso.worker.registry import Registration
@@ -41,12 +41,12 @@ def _is_due(compaction: Compaction, items: list[Object]) -> bool:
 async def _summarise(registration: "Registration", compaction: Compaction, items: list[Any]) -> list[Object]:
     if compaction.function:
         return await compaction.function(items)
-    own = seams.private("get_model")(registration.agent, registration.run_config)
-    client = compaction.client or seams.openai_client(own)
+    own = sdk_patches.private("get_model")(registration.agent, registration.run_config)
+    client = compaction.client or sdk_patches.openai_client(own)
     if client is None:
         raise SaysoError("This agent's model has no OpenAI client. Give Compaction a `client` or a `function`.")
     compacted = await client.responses.compact(model=compaction.model or own.model, input=items)
-    return list(seams.private("_normalize_compaction_output_items")(compacted.output))
+    return list(sdk_patches.private("_normalize_compaction_output_items")(compacted.output))
 
 
 async def compact(transport: Transport, registration: "Registration", session_id: str, *, force: bool) -> Session:

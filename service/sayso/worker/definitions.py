@@ -6,7 +6,7 @@ from agents import ApplyPatchTool, CustomTool, FunctionTool, HostedMCPTool, Shel
 
 from sayso.wire.base import member
 from sayso.wire.calls import Call, changes, fingerprint, hosted_fingerprint
-from sayso.worker import seams
+from sayso.worker import sdk_patches
 
 _CLASSES: dict[str, Any] = {"shell": ShellTool, "apply_patch": ApplyPatchTool, "custom": CustomTool}
 
@@ -30,9 +30,9 @@ def find(tools: list[Tool], call: Call) -> Tool | None:
 def fingerprint_of(tool: Any, agent: Any) -> str:
     if isinstance(tool, HostedMCPTool):
         return hosted_fingerprint(tool.tool_config)
-    if name := seams.mcp_server_name(tool):
+    if name := sdk_patches.mcp_server_name(tool):
         # A stdio server is known by its name alone: its command line holds paths that move with every deploy.
-        urls = [member(getattr(server, "params", None), "url") for server in seams.mcp_servers(agent, name)]
+        urls = [member(getattr(server, "params", None), "url") for server in sdk_patches.mcp_servers(agent, name)]
         return fingerprint(tool.params_json_schema, [name, *urls])
     if isinstance(tool, FunctionTool):
         return fingerprint(tool.params_json_schema)

@@ -1,7 +1,5 @@
 """Hosted MCP: the provider runs the tool, so the model request that carries the approval is the call."""
 
-import httpx2
-import openai
 from msgspec.structs import replace
 
 from sayso.wire.base import Object, checksum, objects
@@ -11,13 +9,6 @@ from sayso.worker import definitions
 from sayso.worker.journal import Halt, Journal
 
 _NOT_CALLED = "The call was approved, but the provider's response does not show it."
-
-
-def _not_processed(error: BaseException) -> bool:
-    """No connection was made, or the request was turned away at the door. A 400 can come after the tool ran."""
-    if isinstance(error, openai.APIStatusError):
-        return error.status_code in (401, 403, 429)
-    return isinstance(error.__cause__, httpx2.ConnectError | httpx2.ConnectTimeout | httpx2.PoolTimeout)
 
 
 class HostedApprovals:
@@ -50,8 +41,8 @@ class HostedApprovals:
             data={"path": self.path, "agent": self.agent, "server": server},
         )
 
-    async def start(self, model_step: StepReport) -> bool:
-        """Commit the approvals as started. False if the journal has just learnt of a result: look again."""
+    def prepare(self) -> list[StepReport]:
+        """The steps that must be committed as started before the request goes out."""
         self.steps = []
         for call_id, asked in unanswered_approvals(objects(self.request["input"])).items():
             step = self._step(call_id, asked)
@@ -62,20 +53,7 @@ class HostedApprovals:
                 call = _mcp_call(step, **{"error" if done.resolution == "skip" else "output": done.output})
                 self._settled.append(call)
                 self.request["input"] = [*self.request["input"], call]
-        if not self.steps:
-            await self.journal.may_start()
-            return True
-        # The model step starts too, so that its response is taken even after the lease has run out.
-        self.journal.sending_approval = True
-        return await self.journal.start(*self.steps, model_step)
-
-    async def failed(self, model_step: StepReport, error: BaseException, answered: bool) -> None:
-        self.journal.sending_approval = False
-        if self.steps and not answered and _not_processed(error):
-            await self.journal.withdraw(*self.steps, model_step)
-        elif self.steps:
-            reason = f"The request that carried the approval failed. {self.journal.registration.describe(error)}"
-            self.journal.halted = self.journal.halted or Halt(reason, retryable=True)
+        return self.steps
 
     def finish(self, output: list[Object]) -> tuple[list[Object], list[StepReport]]:
         """Items to put before the response, so that no approval is left alone, and the finished steps."""

@@ -15,7 +15,7 @@ from sayso.errors import ApiError, SaysoError
 from sayso.wire.base import Object, checksum
 from sayso.wire.runs import Claim
 from sayso.wire.steps import Recorded, Step, StepReport, Steps
-from sayso.worker import seams
+from sayso.worker import sdk_patches
 from sayso.worker.lease import Lease
 from sayso.worker.registry import Registration
 
@@ -42,6 +42,10 @@ class Halt(AgentsException):
     ) -> None:
         super().__init__(error or "The attempt was stopped.")
         self.error, self.retryable, self.stuck, self.approval_ids = (error, retryable, stuck, list(approval_ids))
+
+    @property
+    def leaves_run_open(self) -> bool:
+        return self.error is None or self.retryable or self.stuck is not None
 
 
 @dataclass
@@ -73,7 +77,10 @@ class Journal:
         self.issued: set[tuple[tuple[str, ...], str, str]] = set()
         self.exchanges: Counter[str] = Counter()
         self.model_errors: list[BaseException] = []
-        self.sending_approval = False
+        # Keys of model requests under way that can set off a hosted tool. They are not cut short.
+        self.requests_with_effects: set[str] = set()
+        # Steps that bar a failed model request from being sent again, by its key.
+        self.barred_requests: dict[str, StepReport] = {}
         # For traces: what MCP servers listed, and the hashes of each agent's last request in this leg.
         self.mcp_tools: dict[str, list[Object]] = {}
         self.last_requests: dict[str, Object] = {}
@@ -142,6 +149,11 @@ class Journal:
     async def withdraw(self, *reports: StepReport) -> None:
         await self.report(*(replace(report, status="withdrawn") for report in reports))
 
+    async def lift_bars(self) -> None:
+        """For a leg that is over: none of its requests will be sent again."""
+        if self.barred_requests:
+            await self.withdraw(*self.barred_requests.values())
+
     async def shielded(self, work: Coroutine[Any, Any, T]) -> T:
         """The SDK cancels a call when its sibling fails. One that has started must finish and report."""
         task = asyncio.create_task(work)
@@ -183,7 +195,7 @@ class Journal:
             return None
         run = self.claim.run
         _idempotency_key.set(step.approval_id or f"call_{checksum([run.id, run.leg, step.key])[:32]}")
-        seams.interceptor.set(None)  # an agent run inside a tool is part of that tool's one step
+        sdk_patches.interceptor.set(None)  # an agent run inside a tool is part of that tool's one step
         result = await body()
         data = {**(step.data or {}), **result.data}
         try:

@@ -12,8 +12,9 @@ from pydantic_core import to_jsonable_python
 
 from sayso.wire.base import Object
 from sayso.wire.runs import Complete, Pause
-from sayso.worker import seams, states
+from sayso.worker import sdk_patches, states
 from sayso.worker.history import Buffer
+from sayso.worker.patching import setting
 from sayso.worker.tools import Scope
 
 Listener = Callable[[StreamEvent], None]
@@ -62,7 +63,7 @@ class Leg:
     async def run(self, context: Any = None) -> Pause | Complete:
         """`context` is the caller's own object, on the first attempt of a run."""
         registration, claim = self._journal.registration, self._claim
-        with seams.setting(seams.interceptor, self._scope):
+        with setting(sdk_patches.interceptor, self._scope):
             input, rebuilt = await states.load(registration, claim)
             try:
                 result = await self._run_agent(input, rebuilt if context is None else context)
@@ -83,6 +84,7 @@ class Leg:
         if claim.snapshot is None:
             options |= {"context": context, **(claim.memo.get("conversation") or {})}
             options |= {"max_turns": claim.max_turns} if claim.max_turns else {}
+        sdk_patches.install()
         if self._listener is None:
             return await Runner.run(registration.agent, input, **options)
         streamed = Runner.run_streamed(registration.agent, input, **options)

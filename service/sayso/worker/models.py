@@ -7,6 +7,8 @@ from contextlib import aclosing, contextmanager, nullcontext
 from typing import Any
 
 import agents
+import httpx2
+import openai
 from agents import Agent, AgentsException, Model, ModelResponse, Usage
 from openai.types.responses import Response, ResponseCompletedEvent, ResponseOutputItemDoneEvent
 from pydantic_core import to_jsonable_python
@@ -15,10 +17,12 @@ from sayso.errors import Unreachable
 from sayso.wire import delta
 from sayso.wire.base import Object, checksum, member, objects
 from sayso.wire.steps import StepReport
-from sayso.worker import seams
+from sayso.worker import sdk_patches
 from sayso.worker.hosted import HostedApprovals
-from sayso.worker.journal import Journal
+from sayso.worker.journal import Halt, Journal
+from sayso.worker.patching import setting
 from sayso.worker.tap import Tap
+from sayso.worker.unsafe_requests import RepeatGuard
 
 _ARGUMENTS = ("system_instructions", "input", "model_settings", "tools", "output_schema", "handoffs", "tracing")
 _FROM_HOSTED_SERVER = ("mcp_call", "mcp_list_tools")
@@ -38,6 +42,13 @@ def is_transient(error: BaseException, journal: Journal) -> bool:
     if isinstance(status := getattr(error, "status_code", None), int):
         return status >= 500 or status in (408, 409, 429) or (resumed and status in (401, 403))
     return resumed or error in journal.model_errors
+
+
+def _not_processed(error: BaseException) -> bool:
+    """No connection was made, or the request was turned away at the door. A 400 can come after a tool ran."""
+    if isinstance(error, openai.APIStatusError):
+        return error.status_code in (401, 403, 429)
+    return isinstance(error.__cause__, httpx2.ConnectError | httpx2.ConnectTimeout | httpx2.PoolTimeout)
 
 
 def _dump(item: Any) -> Object:
@@ -72,12 +83,13 @@ class Exchange:
             f"{self.line}:{journal.exchanges[self.line]}", "model", agent.name, "started", repeatable=True
         )
         self.hosted = HostedApprovals(journal, path, agent.name, request)
+        self.guard = RepeatGuard(journal, self.step.key, model, request)
 
     async def recorded(self) -> Response | None:
         """The response of an earlier attempt. Without one, the request is cleared to go out."""
         self.journal.check()
         while self.step.key not in self.journal.finished:
-            if await self.hosted.start(self.step):
+            if await self._start():
                 self.began = time.monotonic()
                 return None
         stored = (self.journal.finished[self.step.key].data or {})["response"]
@@ -85,15 +97,35 @@ class Exchange:
         self.journal.last_requests[self.line] = {}  # unknown here, so the next request is stored whole
         return Response.construct(**stored)
 
+    async def _start(self) -> bool:
+        """Commit what the request could set off. False if the journal has just learnt of a result."""
+        effects = [*self.hosted.prepare(), *self.guard.prepare()]
+        if not effects:
+            await self.journal.may_start()
+            return True
+        self.journal.requests_with_effects.add(self.step.key)
+        # The model step starts too, so that its response is taken even after the lease has run out.
+        return await self.journal.start(*effects, self.step)
+
     @contextmanager
     def sending(self) -> Iterator[None]:
-        once = seams.model_retries_off() if self.hosted.steps else nullcontext()
-        with once, seams.setting(seams.tap, self.tap), self.journal.sending():
+        has_effects = self.step.key in self.journal.requests_with_effects
+        once = sdk_patches.model_retries_off() if has_effects else nullcontext()
+        with once, setting(sdk_patches.tap, self.tap), self.journal.sending():
             yield
 
     async def failed(self, error: BaseException) -> None:
         self.journal.model_errors.append(error)
-        await self.hosted.failed(self.step, error, answered=bool(self.events))
+        had_effects = self.step.key in self.journal.requests_with_effects
+        self.journal.requests_with_effects.discard(self.step.key)
+        answered = bool(self.events)
+        if had_effects and not answered and _not_processed(error):
+            await self.journal.withdraw(*self.hosted.steps, *self.guard.steps, self.step)
+            return
+        if self.hosted.steps:
+            reason = f"The request that carried the approval failed. {self.journal.registration.describe(error)}"
+            self.journal.halted = self.journal.halted or Halt(reason, retryable=True)
+        await self.guard.failed(error, answered=answered)
 
     async def finish(self, output: list[Any], response_id: str | None, usage: Any) -> list[Any]:
         """Record the response before the runner acts on it. Returns the output that the runner is to see."""
@@ -115,8 +147,8 @@ class Exchange:
         report = StepReport(
             self.step.key, "model", self.agent.name, "finished", repeatable=True, output=text, data=data
         )
-        await self.journal.shielded(self.journal.report(*finished, report))
-        self.journal.sending_approval = False
+        await self.journal.shielded(self.journal.report(*finished, *self.guard.lifted(), report))
+        self.journal.requests_with_effects.discard(self.step.key)
         self._count(dumped)
         return [*_items(added), *output] if added else output
 
@@ -147,6 +179,10 @@ class Journalled:
     @property  # type: ignore[misc]
     def __class__(self) -> type:
         return type(self._sayso_model)
+
+    def __copy__(self) -> "Journalled":
+        """Tracing libraries copy a model before they wrap its methods."""
+        return Journalled(*self._sayso, self._sayso_model)
 
     def __getattr__(self, name: str) -> Any:
         return getattr(self._sayso_model, name)

@@ -14,7 +14,7 @@ from openai import APIError
 
 from sayso.errors import SaysoError
 from sayso.wire.base import REDACTED, member
-from sayso.worker import seams
+from sayso.worker import sdk_patches
 from sayso.worker.compaction import Compaction
 from sayso.worker.context import Contexts
 from sayso.worker.formatter import tool_error_formatter
@@ -29,7 +29,7 @@ def reachable(root: Agent[Any]) -> dict[str, Agent[Any]]:
     queue = [root]
     for parent in queue:
         for link in (*parent.handoffs, *parent.tools):
-            if (agent := seams.sub_agent(link)) is None or found.get(agent.name) is agent:
+            if (agent := sdk_patches.sub_agent(link)) is None or found.get(agent.name) is agent:
                 continue
             how = f"tool {link.name!r}" if any(link is tool for tool in parent.tools) else "handoff"  # type: ignore[union-attr]
             route = f"{routes[parent.name]} > {agent.name} ({how})"
@@ -58,10 +58,10 @@ class Registration:
     def __post_init__(self) -> None:
         self.agents = reachable(self.agent)
         for server in self.mcp_servers:
-            seams.watch_tool_lists(server)
+            sdk_patches.watch_tool_lists(server)
         for agent in self.agents.values():
             for tool in agent.tools:
-                seams.watch_is_enabled(tool)
+                sdk_patches.watch_is_enabled(tool)
 
     @cached_property
     def run_config(self) -> RunConfig:

@@ -7,7 +7,7 @@ from agents import ApplyPatchResult, FunctionTool, ModelBehaviorError, ShellResu
 from pydantic import BaseModel
 
 from sayso.wire.base import Object
-from sayso.worker import seams, values
+from sayso.worker import sdk_patches, values
 
 
 def timed_out(error: BaseException) -> bool:
@@ -18,7 +18,7 @@ def timed_out(error: BaseException) -> bool:
 
 def leaves_doubt(tool: FunctionTool, error: BaseException) -> bool:
     """An MCP server reports a failed call as a result. An exception means that its answer never came."""
-    if seams.mcp_server_name(tool) and not isinstance(error, ModelBehaviorError):
+    if sdk_patches.mcp_server_name(tool) and not isinstance(error, ModelBehaviorError):
         return True
     return timed_out(error)
 
@@ -27,7 +27,7 @@ def stored(value: Any) -> tuple[str, Object]:
     """A tool's result as the text that people read, and as data that gives it back."""
     if isinstance(value, str):
         return value, {}
-    text = seams.private("_convert_tool_output")(value)
+    text = sdk_patches.private("_convert_tool_output")(value)
     if isinstance(value, ShellResult):
         text = "\n".join(each.stdout + each.stderr for each in value.output)
     elif isinstance(value, ApplyPatchResult):

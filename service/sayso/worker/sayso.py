@@ -16,7 +16,7 @@ from sayso.wire import snapshot
 from sayso.wire.base import MAX_TURNS, MAX_WAIT
 from sayso.wire.runs import ENDED, Claim, ClaimRequest, Offer, Run, Start, Started, Submit
 from sayso.wire.sessions import Session
-from sayso.worker import loop, seams, states, values
+from sayso.worker import handover, loop, sdk_check, sdk_patches, states, values
 from sayso.worker.attempt import Attempt
 from sayso.worker.compaction import Compaction, compact
 from sayso.worker.context import ContextCodec, Contexts
@@ -62,11 +62,11 @@ class Sayso:
     """
 
     def __init__(self, url: str | None = None, key: str | None = None) -> None:
-        seams.install()
+        sdk_check.require_supported_sdk()
         self._client = Client(url, key)
         self._transport = self._client._transport
         self._registered: dict[str, Registration] = {}
-        self._schemas = sorted(seams.private("SUPPORTED_SCHEMA_VERSIONS"))
+        self._schemas = sorted(sdk_patches.private("SUPPORTED_SCHEMA_VERSIONS"))
 
     async def __aenter__(self) -> Self:
         return self
@@ -141,7 +141,7 @@ class Sayso:
         start = Start(
             agent=registration.name,
             agent_version=registration.version,
-            sdk_version=seams.SDK_VERSION,
+            sdk_version=sdk_patches.SDK_VERSION,
             input=input if isinstance(input, str) else to_jsonable_python(input),
             context=registration.contexts.dump(context),
             memo={"context_type": registration.contexts.type_of(context), "conversation": conversation},
@@ -159,13 +159,26 @@ class Sayso:
         run = await Attempt(self._transport, registration, claim, listener).run(context)
         return await self._drive(run or await self._client.get_run(claim.run.id), listener)
 
-    async def submit(self, result: RunResult | RunResultStreaming, **options: Unpack[SubmitOptions]) -> Run:
-        """Hand over a paused result of your own `Runner.run`. Do not resume it yourself afterwards."""
+    async def submit(
+        self,
+        result: RunResult | RunResultStreaming,
+        *,
+        run_config: RunConfig | dict[str, Any] | None = None,
+        **options: Unpack[SubmitOptions],
+    ) -> Run:
+        """Hand over a paused result of your own `Runner.run`. Do not resume it yourself afterwards.
+
+        The run resumes with the registered config. If that lacks a guardrail or `store=False` that
+        the run had, the result is refused. `run_config` is what the run had, and is needed only if
+        it started before any `Sayso` was made.
+        """
         _refuse_unknown(options, SubmitOptions)
         if not result.interruptions:
             raise SaysoError("This result has no interruptions, so there is nothing to approve.")
         state = result.to_state()
-        registration = self._find(seams.starting_agent(state))
+        call = sdk_patches.runner_calls.get(result.context_wrapper)
+        registration = self._find(call.agent if call else sdk_patches.starting_agent(state))
+        handover.check(registration, call, run_config)
         saved = await states.save(registration, state, result.context_wrapper.context)
         if session_id := used_by.get(result.context_wrapper):
             if options.setdefault("session_id", session_id) != session_id:

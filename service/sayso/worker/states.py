@@ -10,7 +10,7 @@ from sayso.wire import snapshot
 from sayso.wire.base import Object, member, objects
 from sayso.wire.calls import Call
 from sayso.wire.runs import Claim, Run, ToolFacts
-from sayso.worker import definitions, formatter, seams
+from sayso.worker import definitions, formatter, sdk_patches
 from sayso.worker.journal import Halt
 from sayso.worker.registry import Registration
 
@@ -36,7 +36,7 @@ async def save(registration: Registration, state: RunState[Any, Any], context: A
         facts.append(ToolFacts(annotations or None, definitions.fingerprint_of(tool, item.agent)) if tool else None)
     snapshot.strip_credentials(saved)
     memo = {"context_type": registration.contexts.type_of(context)}
-    return {"snapshot": saved, "tools": facts, "sdk_version": seams.SDK_VERSION, "memo": memo}
+    return {"snapshot": saved, "tools": facts, "sdk_version": sdk_patches.SDK_VERSION, "memo": memo}
 
 
 class Unfit(SaysoError):
@@ -54,7 +54,7 @@ def saved_by(run: Run) -> str:
 def _incompatible(registration: Registration, claim: Claim, error: Exception) -> Halt:
     cause = str(error) if isinstance(error, Unfit) else registration.describe(error)
     return Halt(
-        f"The run does not load with this code and openai-agents {seams.SDK_VERSION}: {cause.rstrip('.')}. "
+        f"The run does not load with this code and openai-agents {sdk_patches.SDK_VERSION}: {cause.rstrip('.')}. "
         f"Finish it with {saved_by(claim.run)}: start such a worker and retry the run. Or cancel it.",
         stuck="incompatible",
     )

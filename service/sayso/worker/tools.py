@@ -18,11 +18,13 @@ from sayso.wire.approvals import Approval
 from sayso.wire.base import checksum, member
 from sayso.wire.snapshot import payload
 from sayso.wire.steps import StepReport
-from sayso.worker import definitions, formatter, seams, values
+from sayso.worker import definitions, formatter, sdk_patches, values
 from sayso.worker.journal import Halt, Journal, Result
 from sayso.worker.models import Journalled, is_transient
 from sayso.worker.patches import gathering_editor
+from sayso.worker.patching import setting
 from sayso.worker.results import as_object, awaited, leaves_doubt, stored, timed_out
+from sayso.worker.sdk_patches import Invoke
 
 
 @dataclass(frozen=True)
@@ -34,6 +36,13 @@ class Scope:
 
     def check(self) -> None:
         self.journal.check()
+
+    def bypassed(self, what: str) -> NoReturn:
+        cause = (
+            f"Sayso's hooks did not see {what}, so it was not let out. Another library has replaced "
+            "a function of the SDK's runner: set that library up before runs start."
+        )
+        self.journal.halt(Halt(cause, retryable=True))
 
     def model(self, agent: Agent[Any], model: Model) -> Any:
         return Journalled(self.journal, self.path, agent, model)
@@ -101,22 +110,22 @@ class Scope:
             facts["attributes"] = self.journal.registration.scrub(simple)
         return Result(output, label(type(error).__name__)[:200], {"error": facts}, live)
 
-    async def function(self, tool: FunctionTool, context: ToolContext[Any], arguments: str) -> Any:
+    async def function(self, tool: FunctionTool, context: ToolContext[Any], arguments: str, invoke: Invoke) -> Any:
         step = self._step(context.agent, tool, context.tool_call_id, arguments)
         # A sub-agent that paused further in is entered again without an approval of its own.
         if (
-            not seams.sub_agent(tool)
+            not sdk_patches.sub_agent(tool)
             or (self.path, context.agent and context.agent.name, step.call_id) in self.journal.issued
         ):
             self._refuse_unrecorded(step, tool, context)
-        if seams.sub_agent(tool):
-            return await self._sub_agent(replace(step, repeatable=True), tool, context, arguments)
+        if sdk_patches.sub_agent(tool):
+            return await self._sub_agent(replace(step, repeatable=True), tool, context, invoke)
         step = replace(step, data={**(step.data or {}), "screened": bool(tool.tool_output_guardrails)})
-        result = await self.journal.call(step, context.context, lambda: self._invoke(step, tool, context, arguments))
+        result = await self.journal.call(step, context.context, lambda: self._invoke(step, tool, invoke))
         if result.live:
             return result.live()
         if result.error:
-            handle = seams.private("maybe_invoke_function_tool_failure_error_function")
+            handle = sdk_patches.private("maybe_invoke_function_tool_failure_error_function")
             handled = result.output is not None and await handle(
                 function_tool=tool, context=context, error=result.error
             )
@@ -126,17 +135,20 @@ class Scope:
         # Text that an operator supplied has no reason to fit the tool's output schema.
         unchecked = result.data.get("unchecked", "path" not in result.data)
         output = values.load(result.data.get("value"), result.output)
-        return seams.private("_FunctionToolInvocationResult")(output, is_sdk_generated_error=unchecked)
+        return sdk_patches.private("_FunctionToolInvocationResult")(output, is_sdk_generated_error=unchecked)
 
-    async def _invoke(self, step: StepReport, tool: FunctionTool, context: ToolContext[Any], arguments: str) -> Result:
+    async def _invoke(self, step: StepReport, tool: FunctionTool, invoke: Invoke) -> Result:
         if step.approval_id and tool.timeout_seconds:
             tool = copy.copy(tool)
             tool.timeout_behavior = "raise_exception"  # or a timeout would look like any other output
         errors: list[BaseException] = []
         invoked = None
         try:
-            with seams.setting(seams.raised, errors), nullcontext() if step.repeatable else seams.mcp_retries_off():
-                invoked = await seams.invoke(tool, context, arguments)
+            with (
+                setting(sdk_patches.raised, errors),
+                nullcontext() if step.repeatable else sdk_patches.mcp_retries_off(),
+            ):
+                invoked = await invoke(tool)
         except asyncio.CancelledError as error:  # the tool's own: a call in flight is shielded from ours
             if step.approval_id:
                 self._in_doubt(step, error)
@@ -152,14 +164,14 @@ class Scope:
         result.data |= {**data, "unchecked": invoked.is_sdk_generated_error}
         return result
 
-    async def _sub_agent(self, step: StepReport, tool: FunctionTool, context: ToolContext[Any], arguments: str) -> Any:
+    async def _sub_agent(self, step: StepReport, tool: FunctionTool, context: ToolContext[Any], invoke: Invoke) -> Any:
         """A sub-agent is entered again on a retry, and fed its own steps."""
         self.journal.check()
         recorded = step.key in self.journal.finished or not await self.journal.start(step)
         errors: list[BaseException] = []
         inner = Scope(self.journal, (*self.path, context.tool_call_id))
-        with seams.setting(seams.interceptor, inner), seams.setting(seams.raised, errors):
-            invoked = await seams.invoke(tool, context, arguments)
+        with setting(sdk_patches.interceptor, inner), setting(sdk_patches.raised, errors):
+            invoked = await invoke(tool)
         if self.journal.halted:
             raise self.journal.halted
         # The SDK would tell the parent that the tool failed, and drop the sub-agent's approved work.
