@@ -15,6 +15,8 @@ from sayso.wire.events import DATA
 from tests.support.server import Server, Service, new_database, sql
 
 os.environ["OPENAI_AGENTS_DISABLE_TRACING"] = "1"
+# With logfire's pydantic plugin loaded, the SDK asks for approval without calling a `needs_approval` function.
+os.environ["PYDANTIC_DISABLE_PLUGINS"] = "__all__"
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
 settings.load_profile("seeded")
 

@@ -73,11 +73,18 @@ def test_an_annotation_can_add_a_demand_but_never_lift_one():
     [
         ({"when": "annotations.readOnlyHint", "action": "approve"}, "unverified"),
         ({"when": '"readOnlyHint" in annotations', "action": "approve"}, "unverified"),
-        ({"when": 'tol == "x"'}, "no variable 'tol'"),
-        ({"when": 'tool.name == "x"'}, "no field 'name'"),
+        ({"when": 'tol == "x"'}, "no variable or function 'tol'"),
+        ({"when": 'tool.name == "x"'}, "'string' cannot be the operand of a select"),
         ({"when": "annotations.readonlyHint"}, "no annotation 'readonlyHint'"),
-        ({"when": 'tool.startswith("x")'}, "no function 'startswith'"),
+        ({"when": 'tool.startswith("x")'}, "no variable or function 'startswith'"),
         ({"when": 'kind == "hosted"'}, "the kind 'hosted'"),
+        ({"when": '"hosted" == kind || kind in ["shell"]'}, "the kind 'hosted'"),
+        ({"when": "tool == 1"}, "applied to '(string, int)'"),
+        ({"when": "tool"}, "true or false"),
+        ({"when": 'args.to.matches("(?=x)")'}, "not an RE2 pattern"),
+        ({"when": 'duration(args.s) < duration("1d")'}, "'1d' is not a duration"),
+        ({"when": 'timestamp(args.at).getHours("Europe/Pariss") < 5'}, "not a time zone"),
+        ({"when": 'tool == "a\ud800"'}, "not valid CEL"),
         ({"when": 'tool = "x"'}, "not valid CEL"),
         ({"when": "true", "action": "approve", "quorum": 2}, "only with the action review"),
         ({"when": "true", "quorom": 2}, "quorom"),
@@ -148,6 +155,17 @@ async def test_a_rule_that_too_few_keys_can_satisfy_is_warned_of(service, tmp_pa
         assert "needs 3 approvals from finanse, and 0 keys" in await service.cli("policy", command, file)
     await service.submit()
     assert "pending (0 of 3 approvals from finanse)" in await service.cli("approvals", "list")
+
+
+async def test_a_stored_rule_that_would_now_be_refused_applies_or_fails_closed_and_says_which(service, tmp_path):
+    stored = [Rule("odd", 'tool == 1 || tool == "refund"', "reject"), Rule("broken", "tool ==", "approve")]
+    await service.sql("INSERT INTO policies VALUES (1, $1, 'root')", msgspec.json.encode(stored).decode())
+    odd, broken = (await service.admin.get("/v1/policy"))["warnings"]
+    assert "'odd'" in odd and "still applies" in odd and "'broken'" in broken and "fails closed" in broken
+    refund, hosted = (await service.submit("mixed"))["approvals"]
+    assert (refund["status"], hosted["status"]) == ("rejected", "pending") and "'broken'" in hosted["rule_error"]
+    assert "fails closed" in await service.cli("policy", "show")
+    assert (await apply(service, *stored, SMALL))["version"] == 2
 
 
 async def test_a_revoked_reviewers_vote_no_longer_counts(service):

@@ -1,13 +1,12 @@
 """What the rules ask of one call. Whatever goes wrong sends the call to a person."""
 
-import re
 from dataclasses import dataclass, field
 from typing import Any
 
 from jsonschema import Draft202012Validator, validators
 from referencing import Registry
 
-from sayso.policy.check import program, reads
+from sayso.policy.expressions import Facts, Undecided, reads
 from sayso.text import fold
 from sayso.wire.base import Object
 from sayso.wire.calls import Call
@@ -44,20 +43,6 @@ def _fits_schema(call: Call, arguments: Any) -> bool:
         return False
 
 
-def _matches(rule: Rule, variables: Object) -> bool | str:
-    """Whether the rule matches, or why that is not known. The reason never quotes the call's values."""
-    compiled = program(rule.when)
-    try:
-        result = compiled.execute({name: variables[name] for name in compiled.variables() if name in variables})
-    except KeyError as error:
-        name = "".join(map(str, error.args))
-        spelled = name.isidentifier() and name in re.findall(r"\w+", rule.when)
-        return f"it reads {f'`{name}`, ' if spelled else ''}a field that this call does not have"
-    except Exception:
-        return "it cannot be evaluated on this call's values"
-    return result if isinstance(result, bool) else "its result is not true or false"
-
-
 def decide(rules: list[Rule], call: Call, requested_by: str | None, metadata: Object) -> Ruling:
     arguments, unsound = call.arguments()
     ruling = Ruling(error=unsound and "The arguments are not sound JSON.")
@@ -74,20 +59,23 @@ def decide(rules: list[Rule], call: Call, requested_by: str | None, metadata: Ob
     }
     if not ruling.error:
         variables["args"] = {"input": call.arguments_raw} if call.kind == "custom" else arguments
+    facts = Facts(variables)
     others = []
     for rule in rules:
-        if (matched := _matches(rule, variables)) is False:
-            continue
-        if isinstance(matched, str):
+        try:
+            if not (matched := facts.satisfy(rule.when)):
+                continue
+        except Undecided as cause:
             # It might have matched, and so might a later one: the call must satisfy them all.
-            ruling.error = ruling.error or f"Rule {rule.name!r} failed: {matched}."
-        elif not ruling.error and (rule.action == "reject" or (rule.action == "approve" and ruling.rule is None)):
+            matched = False
+            ruling.error = ruling.error or f"Rule {rule.name!r} failed: {cause}."
+        if not ruling.error and (rule.action == "reject" or (rule.action == "approve" and ruling.rule is None)):
             return Ruling(rule.action, rule.name, message=rule.message)
         if ruling.rule and rule.action == "review":
             others.append(repr(rule.name))
         ruling.demand(rule)
         # A server's claim about itself may add a demand, but not shield its call from a stricter rule below.
-        if matched is True and not reads(rule, "annotations"):
+        if matched and not reads(rule.when, "annotations"):
             break
     if ruling.error and others:
         ruling.error += f" The demands of {', '.join(others)} count too."

@@ -7,6 +7,7 @@ from collections.abc import AsyncIterator, Iterator
 from contextlib import asynccontextmanager, contextmanager
 
 import asyncpg
+import structlog
 import uvicorn
 
 from sayso.errors import SaysoError
@@ -15,7 +16,7 @@ from sayso.server.app import create_app
 from sayso.server.http import Service
 from sayso.server.notifications import Notifiers
 from sayso.server.sender import Sender
-from sayso.store import encryption, webhooks
+from sayso.store import encryption, policies, webhooks
 from sayso.store.db import Store, connecting
 
 
@@ -44,6 +45,8 @@ async def serving(store: Store, host: str, port: int) -> AsyncIterator[str]:
     async with store.write() as tx:
         await encryption.declare_key(tx)
         await webhooks.set_notifiers(tx, notifiers.services)
+        for warning in (await policies.describe(tx)).warnings:
+            structlog.get_logger().warning("rule_needs_attention", detail=warning)
     sender = Sender(store, service.waker, notifiers, (store.settings.public_url or url).rstrip("/"))
     server = _Server(
         uvicorn.Config(

@@ -7,7 +7,7 @@ import msgspec
 
 from sayso.errors import not_found
 from sayso.policy.apply import decide
-from sayso.policy.check import check
+from sayso.policy.check import check, warnings
 from sayso.store import approvals, runs
 from sayso.store.db import Tx
 from sayso.wire.policy import Policy, Rule, Rules, Trial, Trials
@@ -26,22 +26,28 @@ async def get(tx: Tx, version: int | None = None) -> Policy:
     return Policy(row["version"], _rules(row["rules"]), row["author"], row["created_at"]) if row else Policy(0, [])
 
 
+async def describe(tx: Tx, version: int | None = None) -> Policy:
+    policy = await get(tx, version)
+    policy.warnings = warnings(policy.rules)
+    return policy
+
+
 async def save(tx: Tx, draft: Rules) -> Policy:
-    check(draft.rules)
     await tx.db.execute("SELECT pg_advisory_xact_lock(hashtext('sayso.policy'))")
     current = await get(tx)
+    check(draft.rules, in_force=current.rules)
     if current.rules == draft.rules:
-        return current
+        return await describe(tx)
     await tx.db.execute(
         "INSERT INTO policies (version, rules, author) VALUES ($1, $2, $3)",
         *(current.version + 1, msgspec.json.encode(draft.rules).decode(), tx.caller.name),
     )
     tx.emit("policy.updated", version=current.version + 1)
-    return await get(tx)
+    return await describe(tx)
 
 
 async def try_on_past(tx: Tx, draft: Rules, limit: int) -> Trials:
-    check(draft.rules)
+    check(draft.rules, in_force=(await get(tx)).rules)
     rows = await tx.db.fetch(
         """SELECT a.*, r.requested_by, r.details FROM approvals a JOIN runs r ON r.id = a.run_id
            WHERE a.call IS NOT NULL ORDER BY a.number DESC LIMIT $1""",

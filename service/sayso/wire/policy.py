@@ -28,12 +28,16 @@ class Rules(Body, frozen=True):
 
 
 class Policy(Struct):
-    """Version 0 is the empty policy that a new service starts with."""
+    """Version 0 is the empty policy that a new service starts with.
+
+    `warnings` name stored rules that would be refused as new ones, and say whether they still apply.
+    """
 
     version: int
     rules: list[Rule]
     author: str | None = None
     created_at: datetime | None = None
+    warnings: list[str] = []
 
 
 class Trial(Struct):

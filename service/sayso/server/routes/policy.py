@@ -15,7 +15,7 @@ Newest = Annotated[int, QueryParameter(ge=1, le=10_000, description="How many of
 @get("/")
 async def get_policy(request: Http, version: Version = None) -> Policy:
     """Read the rules."""
-    return await request.read(policies.get, version)
+    return await request.read(policies.describe, version)
 
 
 @put("/")
