@@ -165,6 +165,108 @@ async def test_a_key_does_not_decide_a_selection_from_a_call_outside_it(service,
     assert await statuses(service, pair) == ["approved", "pending"]
 
 
+async def press(page, keys):
+    for key in keys:
+        await page.keyboard.press(key)
+
+
+async def ticked(page):
+    return await page.locator(".row:has(input:checked)").evaluate_all("rows => rows.map(row => row.id)")
+
+
+async def test_ticks_and_focus_stay_with_their_calls_through_back_and_reload(service, browse):
+    runs = [await service.submit() for _ in range(5)]
+    ids = [run["approvals"][0]["id"] for run in runs]
+    page = await browse(service.reviewer)
+    for run in runs[1:3]:
+        await row(page, run).get_by_role("checkbox").check()
+    await row(page, runs[4]).get_by_role("link").click()
+    await expect(page.get_by_text("Your decision")).to_be_visible()
+    await service.approve_all(runs[0]["id"])
+    await page.go_back()
+    await expect(page.locator("#count")).to_have_text("2 selected")
+    assert await ticked(page) == ids[1:3]
+    await expect(row(page, runs[4])).to_be_focused()
+
+    await service.approve_all(runs[1]["id"])
+    await page.reload()
+    await expect(page.locator("#toast")).to_contain_text("no longer pending")
+    assert await ticked(page) == [ids[2]]
+    await page.get_by_role("button", name="Approve selected").click()
+    await expect(row(page, runs[2])).to_contain_text("Approved")
+    assert [await statuses(service, run) for run in runs[3:]] == [["pending"], ["pending"]]
+
+
+async def test_the_keyboard_goes_on_from_a_row_that_the_mouse_decided(service, browse):
+    runs = [await service.submit() for _ in range(3)]
+    page = await browse(service.reviewer)
+    await row(page, runs[1]).get_by_role("button", name="Approve").click()
+    await expect(row(page, runs[1])).to_contain_text("Approved")
+    await page.wait_for_function("() => !document.activeElement.matches('button')")
+    await press(page, "ja")
+    await expect(row(page, runs[2])).to_contain_text("Approved")
+    assert await statuses(service, runs[0]) == ["pending"]
+
+
+@pytest.mark.parametrize(("keys", "reload"), [("jxj", False), ("j", False), ("j", True)])
+async def test_when_a_colleague_has_decided_the_chosen_call_nothing_happens(service, browse, keys, reload):
+    chosen, other = await service.submit(), await service.submit()
+    page = await browse(service.reviewer)
+    await press(page, keys)
+    await service.admin.post(f"/v1/approvals/{chosen['approvals'][0]['id']}/reject")
+    await expect(row(page, chosen)).to_contain_text("No longer pending")
+    if reload:
+        await page.reload()
+    await press(page, "a")
+    await expect(page.locator("#toast")).to_contain_text("Nothing was decided")
+    assert await statuses(service, other) == ["pending"]
+
+
+LONG_COMMAND = "echo " + "a" * 858 + "; rm -rf /x"
+
+
+async def test_a_calls_own_page_shows_all_of_its_arguments(service, browse):
+    command = await service.submit(snapshot=snapshot("shell").replace("echo hello", LONG_COMMAND))
+    patch = await service.submit(snapshot=snapshot("apply_patch").replace("+b", "+b\\n" * 300 + "+rm -rf /x"))
+    page = await browse(service.reviewer)
+    for run in (command, patch):
+        await page.goto(f"/approvals/{run['approvals'][0]['id']}")
+        await expect(page.get_by_text("rm -rf /x").first).to_be_visible()
+
+
+@pytest.mark.parametrize("how", ["key", "double click", "bulk"])
+async def test_a_folded_call_is_unfolded_before_it_can_be_approved(service, browse, how):
+    run = await service.submit(snapshot=snapshot("shell").replace("echo hello", LONG_COMMAND))
+    page = await browse(service.reviewer)
+    await expect(row(page, run)).to_contain_text("714 more characters")
+    if how == "key":
+        await press(page, "ja")
+    elif how == "double click":
+        await row(page, run).get_by_role("button", name="Approve").dblclick()
+    else:
+        await page.get_by_label("Select all").check()
+        await page.get_by_role("button", name="Approve selected").click()
+    await expect(page.get_by_text("rm -rf /x")).to_be_visible()
+    assert await statuses(service, run) == ["pending"]
+    await press(page, "a")
+    await expect(row(page, run)).to_contain_text("Approved")
+
+
+async def test_an_admin_sees_and_corrects_a_colleagues_answer(service, browse):
+    run = await service.ready("parallel")
+    await service.claim()
+    first, _ = (await service.lose_worker(run["id"]))["stuck"]["step_ids"]
+    colleague = await service.key("night-desk", "admin")
+    page = await browse(service.admin, f"/runs/{run['id']}")
+    await colleague.post(f"/v1/runs/{run['id']}/resolve", {"action": "retry", "step_id": first})
+    await page.get_by_role("button", name="It did not: skip it").first.click()
+    await expect(page.get_by_role("alert")).to_contain_text("night-desk chose retry")
+    await page.get_by_role("link", name="Back to the run").click()
+    await page.get_by_text("Correct this answer").click()
+    await page.get_by_role("button", name="It did not: skip it").last.click()
+    await expect(page.get_by_text("root chose: It did not: skip it")).to_be_visible()
+
+
 async def test_a_refusal_stays_on_its_row_when_the_queue_updates(service, browse):
     own = await service.submit(requested_by="reviewer-1")
     page = await browse(service.reviewer)
@@ -212,8 +314,7 @@ async def test_markup_in_every_written_field_stays_text(service, browse):
     await page.get_by_label("Reason for rejecting").fill(markup("reason"))
     await page.get_by_role("button", name="Reject").click()
     await shows("tool", "description", "hint", "said", "result", "metadata", "reason")
-    await page.get_by_text("4412 more characters").click()
-    await expect(page.locator(".fold[open]")).to_contain_text("the very end")
+    await expect(page.get_by_text("the very end").first).to_be_visible()
     claim = await service.claim(journal=True)
     step = {
         "key": "k",

@@ -26,16 +26,43 @@ async function ask(url, body) {
   return answer;
 }
 
+// The selection and the keyboard's place are ids of calls, never positions. They are kept with the
+// page's history entry, so that Back and a reload restore them to the same calls.
+const selection = new Set(history.state?.selection);
+let currentId = history.state?.currentId;
+
+const rowOf = (id) => document.getElementById(id);
 const pending = () => $$(".row.pending", queue);
-const selected = () => pending().filter((row) => $("input", row).checked);
+const isPending = (id) => Boolean(rowOf(id)?.matches(".pending"));
 
 function refresh() {
-  const count = selected().length;
+  for (const row of pending()) $("input", row).checked = selection.has(row.id);
+  const count = selection.size;
   $("#count").textContent = count ? `${count} selected` : "Select all";
-  $("#all").checked = count > 0 && count === pending().length;
+  $("#all").checked = count > 0 && pending().every((row) => selection.has(row.id));
   $$(".bulk button").forEach((button) => (button.disabled = !count));
   $("#empty").hidden = queue.children.length > 0;
   document.title = `${pending().length ? `(${pending().length}) ` : ""}Approvals · Sayso`;
+  history.replaceState({ selection: [...selection], currentId }, "");
+}
+
+// Takes calls that are no longer pending out of the selection. Returns whether `ids` had one.
+function dropGone(ids, consequence) {
+  const gone = ids.filter((id) => !isPending(id));
+  if (!gone.length) return false;
+  gone.forEach((id) => selection.delete(id));
+  const which = gone.length === 1 ? "A call that you chose is" : `${gone.length} calls that you chose are`;
+  announce(`${which} no longer pending here. ${consequence}`);
+  refresh();
+  return true;
+}
+
+// Opens whatever is folded in these rows. Returns whether there was any.
+function unfold(rows) {
+  const folded = rows.flatMap((row) => $$("details:not([open])", row));
+  folded.forEach((fold) => (fold.open = true));
+  folded[0]?.scrollIntoView({ block: "nearest" });
+  return folded.length > 0;
 }
 
 function mark(row, status, text) {
@@ -51,8 +78,12 @@ function askForReason(count) {
   return new Promise((done) => (dialog.onclose = () => done(dialog.returnValue ? $("input", dialog).value : null)));
 }
 
-async function decide(rows, action) {
-  if (!rows.length) return;
+async function decide(ids, action) {
+  if (!ids.length || dropGone(ids, "Nothing was decided.")) return;
+  const rows = ids.map(rowOf);
+  if (action === "approve" && unfold(rows)) {
+    return announce("Nothing was approved yet: part of the arguments was folded away. Read it, then approve again.");
+  }
   const message = action === "reject" ? await askForReason(rows.length) : "";
   if (message === null) return;
   const body = new URLSearchParams({ csrf: $("[name=csrf]").value, action, message });
@@ -60,10 +91,10 @@ async function decide(rows, action) {
   try {
     const outcomes = await ask("/decide", body);
     for (const { id, status, text, error } of outcomes) {
-      const row = document.getElementById(id);
+      const row = rowOf(id);
       if (error) row.dataset.refusal = error;
       mark(row, status, error ?? text);
-      $("input", row).checked = false;
+      selection.delete(id);
     }
     const refused = outcomes.filter((each) => each.error);
     const shown = refused[0]?.error ?? (rows.length > 1 ? `Your vote is on ${rows.length} calls.` : outcomes[0].text);
@@ -81,7 +112,7 @@ function merge(html) {
   }
   let arrived = 0;
   for (const row of $$(".row", fresh)) {
-    const shown = document.getElementById(row.id);
+    const shown = rowOf(row.id);
     if (!shown) {
       queue.append(row);
       arrived += 1;
@@ -107,23 +138,57 @@ async function follow(url) {
   }
 }
 
+function clearDecided() {
+  if (!isPending(currentId)) currentId = undefined;
+  refresh();
+  location.reload();
+}
+
+function moveTo(row) {
+  currentId = row?.id;
+  $$(".row", queue).forEach((each) => each.toggleAttribute("data-current", each === row));
+}
+
+function onChange({ target }) {
+  const rows = target.id === "all" ? pending() : [target.closest(".row")].filter(Boolean);
+  if (target.id === "all") selection.clear();
+  rows.forEach((row) => (target.checked ? selection.add(row.id) : selection.delete(row.id)));
+  refresh();
+}
+
+function onClick(event) {
+  const { action } = event.target.dataset;
+  const row = event.target.closest(".row");
+  if (action && row) row.focus({ preventScroll: true }); // its buttons are about to go
+  // The second half of a double click must not approve what the first half has only just shown.
+  if (action && event.detail < 2) decide(row ? [row.id] : [...selection], action);
+}
+
+function onFocus({ target }) {
+  if (target.closest("dialog")) return;
+  moveTo(target.closest(".row"));
+  history.replaceState({ ...history.state, currentId }, "");
+}
+
 function onKey(event) {
   const typing = event.target.matches("input:not([type=checkbox]), select, textarea, dialog *");
   if (typing || event.ctrlKey || event.metaKey || event.altKey) return;
   const rows = $$(".row", queue);
-  const row = event.target.closest(".row");
-  const targets = selected().length ? selected() : pending().filter((each) => each === row);
-  // The selection may have scrolled out of sight, while the outline is on another call.
-  const astray = row && targets.length && !targets.includes(row);
-  const vote = (action) =>
-    astray ? announce("This call is not in your selection. Select it too, or use the buttons above.") : decide(targets, action);
+  const row = rowOf(currentId);
+  const vote = (action) => {
+    if (!selection.size) return decide(currentId ? [currentId] : [], action);
+    if (dropGone([...selection], "Nothing was decided.")) return;
+    // The selection may have scrolled out of sight, while the outline is on another call.
+    if (!row || selection.has(row.id)) return decide([...selection], action);
+    announce("This call is not in your selection. Select it too, or use the buttons above.");
+  };
   const act = {
     j: () => rows[rows.indexOf(row) + 1]?.focus(),
     k: () => rows[rows.indexOf(row) - 1]?.focus(),
     x: () => row?.matches(".pending") && $("input", row).click(),
     a: () => event.repeat || vote("approve"),
     r: () => vote("reject"),
-    c: () => location.reload(),
+    c: clearDecided,
     Enter: event.target === row ? () => $("a", row).click() : undefined,
   }[event.key];
   if (act) {
@@ -133,14 +198,15 @@ function onKey(event) {
 }
 
 if (queue) {
-  $("main").addEventListener("click", (event) => {
-    const { action } = event.target.dataset;
-    const row = event.target.closest(".row");
-    if (action) decide(row ? [row] : selected(), action);
-  });
-  $("#all").addEventListener("change", ({ target }) => pending().forEach((row) => ($("input", row).checked = target.checked)));
-  $("main").addEventListener("change", refresh);
+  $("main").addEventListener("click", onClick);
+  $("main").addEventListener("change", onChange);
+  document.addEventListener("focusin", onFocus);
   document.addEventListener("keydown", onKey);
+  dropGone([...selection], "The selection has only the others.");
+  if (rowOf(currentId)) {
+    moveTo(rowOf(currentId));
+    rowOf(currentId).focus({ preventScroll: true });
+  }
   refresh();
   if (queue.dataset.live) follow(new URL(queue.dataset.live, location.href));
 }
