@@ -4558,9 +4558,9 @@ components:
             code: not_found
             detail: The cause, and what to do.
     '409':
-      description: 'Codes: already_decided, cancel_requested, compaction_blocked, digest_mismatch, lease_lost, name_taken,
-        not_approved, not_stuck, run_changed, webhook_disabled, run_ended, run_open, session_busy, stale_version,
-        step_unfinished.'
+      description: 'Codes: already_decided, already_resolved, cancel_requested, compaction_blocked, digest_mismatch,
+        lease_lost, name_taken, not_approved, not_stuck, run_changed, webhook_disabled, run_ended, run_open, session_busy,
+        stale_version, step_unfinished.'
       content:
         application/problem+json:
           schema:
@@ -5875,7 +5875,8 @@ components:
       additionalProperties: false
     Policy:
       title: Policy
-      description: Version 0 is the empty policy that a new service starts with.
+      description: Version 0 is the empty policy that a new service starts with. `warnings` name stored rules that
+        would be refused as new ones, and say whether they still apply.
       type: object
       properties:
         version:
@@ -5894,6 +5895,11 @@ components:
           - type: string
           - type: 'null'
           default: null
+        warnings:
+          type: array
+          items:
+            type: string
+          default: []
       required:
       - version
       - rules
@@ -5990,7 +5996,7 @@ components:
       title: Resolve
       description: '`retry` tries again; `done` gives the output of a call that took effect; `skip` says it did
         not run. `as_of` is the `updated_at` of the run that you checked. If the run has moved since, the answer
-        is refused.'
+        is refused. `replace` corrects an earlier answer about the same call, while the run is still stuck.'
       type: object
       properties:
         action:
@@ -6014,6 +6020,9 @@ components:
             format: date-time
           - type: 'null'
           default: null
+        replace:
+          type: boolean
+          default: false
       required:
       - action
       additionalProperties: false

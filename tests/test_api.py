@@ -109,6 +109,7 @@ async def test_a_body_with_a_bom_and_crlf_reads_the_same(service):
         ("/v1/runs/%00", 400, "NUL"),
         ("/v1/runs/x?wait=nan", 400, "wait"),
         ("/v1/approvals?stauts=pending", 400, "stauts"),
+        ("/v1/runs?agent=a&agent=b", 400, "'agent' once"),
         ("/v1/runs/nope", 404, "nope"),
         ("/v1/nothing", 404, "Not Found"),
         ("/v1/claims", 405, "Method"),

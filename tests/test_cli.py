@@ -4,6 +4,7 @@ import signal
 import subprocess
 import sys
 
+import click
 import pytest
 from click.testing import CliRunner
 
@@ -52,6 +53,24 @@ async def test_a_stuck_run_shows_its_remedy_and_is_resolved(service):
 async def test_an_audit_query_is_not_silently_narrowed_or_empty(service):
     assert "once" in await service.cli("events", "--type", "run.stuck", "--type", "run.resumed", exit=2)
     assert "No event matches" in await service.cli("events", "--run", "nope")
+
+
+def options_with_one_value(command=main, path=()):
+    for option in command.params:
+        if isinstance(option, click.Option) and not (option.multiple or option.is_flag):
+            yield path, option.opts[0]
+    for name, child in getattr(command, "commands", {}).items():
+        yield from options_with_one_value(child, (*path, name))
+
+
+def test_no_command_drops_the_value_of_a_repeated_option():
+    options = list(options_with_one_value())
+    assert (("approvals", "list"), "--agent") in options
+    for path, option in options:
+        result = CliRunner().invoke(main, [*path, option, "1", f"{option}=2"])
+        assert result.exit_code == 2 and f"Give {option} once" in result.output, path
+    priced_twice = CliRunner().invoke(main, ["replay", "traces", "--price", "m=1,2", "--price", "m=3,4"])
+    assert "price once" in priced_twice.output
 
 
 async def test_an_erased_run_says_so(service):

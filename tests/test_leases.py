@@ -167,6 +167,31 @@ async def test_several_calls_in_doubt_are_resolved_one_by_one(service):
     assert (await resolve(service, run_id, "retry", expect=409))["code"] == "not_stuck"
 
 
+async def test_an_admin_who_lost_a_race_is_told_who_chose_what_and_can_correct_it(service):
+    _, run_id = await in_flight(service, "parallel")
+    stuck = await service.lose_worker(run_id)
+    first, second = stuck["stuck"]["step_ids"]
+    colleague = await service.key("night-desk", "admin")
+    await colleague.post(f"/v1/runs/{run_id}/resolve", {"action": "retry", "step_id": first})
+
+    answer = {"step_id": first, "output": "paid", "as_of": stuck["updated_at"]}
+    refusal = await resolve(service, run_id, "done", expect=409, **answer)
+    assert f"night-desk chose retry for {first}" in refusal["detail"] and second not in refusal["detail"]
+    await service.cli("runs", "resolve", run_id, "--step", first, "--done", "paid", "--replace")
+    await resolve(service, run_id, "skip", step_id=second)
+    assert f"root chose skip for {second}" in (await resolve(service, run_id, "retry", expect=409))["detail"]
+    assert [each["resolution"] for each in (await service.claim(journal=True))["steps"]] == ["done", "skip"]
+
+
+async def test_a_late_result_corrects_an_answer_that_the_call_did_not_run(service):
+    claim, run_id = await in_flight(service)
+    await service.lose_worker(run_id)
+    await resolve(service, run_id, "skip")
+    await service.leased(claim, "steps", steps=[step(claim, "finished", output="paid")])
+    again = await service.claim(journal=True)
+    assert (again["decisions"][0]["approved"], again["steps"][0]["output"]) == (True, "paid")
+
+
 async def test_a_rejected_call_cannot_be_started(service):
     run = await service.submit()
     await service.reviewer.post(f"/v1/approvals/{run['approvals'][0]['id']}/reject")

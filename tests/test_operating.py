@@ -89,12 +89,34 @@ async def test_erasing_removes_content_and_keeps_the_audit_facts(service):
     assert (await service.admin.delete(f"/v1/runs/{waiting['id']}", expect=409))["code"] == "run_open"
     assert (await service.admin.delete("/v1/sessions/open", expect=409))["code"] == "session_busy"
     await service.admin.delete("/v1/sessions/s")
-    assert SECRET not in await everything_stored(service.dsn) and await service.sql("SELECT FROM replies") == []
+    assert SECRET not in await everything_stored(service.dsn) and not await service.sql(
+        "SELECT FROM replies WHERE reply IS NOT NULL"
+    )
     run = await service.admin.delete(f"/v1/runs/{done['id']}")
     (approval,) = run["approvals"]
     assert run["erased_at"] and (approval["tool"], approval["decided_by"]) == ("refund", ["reviewer-1"])
     assert approval["digest"] == done["approvals"][0]["digest"] and (await service.events(done["id"]))[:-1] == events
     assert (await service.reviewer.get(f"/v1/approvals/{approval['id']}/context"))["conversation"] == []
+
+
+async def test_erasure_is_final_whatever_reports_later(service):
+    body = {"agent": "support", "snapshot": snapshot().replace("A1", SECRET)}
+    headers = {"Idempotency-Key": "first"}
+    run = await service.worker.post("/v1/interruptions", body, headers=headers)
+    await service.approve_all(run["id"])
+    claim = await service.claim(journal=True)
+    approval_id = run["approvals"][0]["id"]
+    step = {"key": "k", "kind": "tool", "name": "refund", "approval_id": approval_id, "arguments": SECRET}
+    await service.leased(claim, "steps", steps=[{**step, "status": "started"}])
+    await service.lose_worker(run["id"])
+    await service.admin.post(f"/v1/runs/{run['id']}/cancel")
+    await service.admin.delete(f"/v1/runs/{run['id']}")
+
+    await service.leased(claim, "steps", steps=[{**step, "status": "finished", "output": SECRET}])
+    repeated = await service.worker.post("/v1/interruptions", body, headers=headers, expect=409)
+    assert "erased" in repeated["detail"]
+    assert SECRET not in await everything_stored(service.dsn)
+    assert (await service.run(run["id"]))["approvals"][0]["execution"] == "finished"
 
 
 async def test_retention_erases_old_ended_runs_and_never_an_open_one(own_service):

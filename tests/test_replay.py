@@ -366,6 +366,12 @@ async def test_an_export_keeps_accepted_changes_unless_told(service, record, say
     await sayso_command(changed, "replay", folder, exit=1)
 
 
+async def test_check_covers_every_agent_that_it_is_given(service, sayso_command, support):
+    await service.submit(agent="gone")
+    assert "1 of 1" in await sayso_command(support(), "check", "--agent", "gone", "--agent", "support", exit=1)
+    assert "'suport'" in await sayso_command(support(), "check", "--agent", "gone", "--agent", "suport", exit=2)
+
+
 async def test_check_refuses_a_mistyped_agent(sayso_command, support):
     assert "0 of 0" in await sayso_command(support(), "check", "--agent", "support")
     assert "'suport'" in await sayso_command(support(), "check", "--agent", "suport", exit=2)

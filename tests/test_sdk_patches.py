@@ -155,7 +155,7 @@ async def test_a_tracing_library_sees_the_runs_and_no_call_is_repeated(service, 
     process = await asyncio.to_thread(
         subprocess.run,
         [sys.executable, "-m", "tests.support.instrumented", library, moment, tmp_path],
-        env=environment(url=service.url, key=service.admin.key),
+        env=environment(url=service.url, key=service.admin.key) | {"PYDANTIC_DISABLE_PLUGINS": ""},
         cwd=ROOT,
         capture_output=True,
         text=True,

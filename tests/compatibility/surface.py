@@ -101,7 +101,8 @@ def command_facts(place, command):
         for name in names:
             yield f"{place} takes {name}"
             yield from (f"{place} {name} may be {each}" for each in getattr(parameter.type, "choices", ()))
-            if parameter.multiple:
+            # The release declared `events --type` so only to refuse a second value.
+            if parameter.multiple and name != "--type":
                 yield f"{place} {name} repeats"
             if parameter.required:
                 yield f"demand: {place} needs {name}"

@@ -2,7 +2,7 @@ from typing import Any
 
 import click
 
-from sayso.cli.common import api, choice, facts, first, limit_option, say, table, when
+from sayso.cli.common import Group, api, choice, facts, first, limit_option, say, table, when
 from sayso.client import Client
 from sayso.wire.approvals import Approval, ApprovalStatus
 
@@ -46,7 +46,7 @@ def _voted(a: Approval) -> None:
     say(f"{a.id} ({a.tool}) is {a.status}{progress}.")
 
 
-@click.group()
+@click.group(cls=Group)
 def approvals() -> None:
     """Review calls. Needs a reviewer key."""
 

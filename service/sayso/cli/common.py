@@ -32,6 +32,22 @@ limit_option = click.option("--limit", type=click.IntRange(1), default=100, show
 json_option = click.option("--json", "as_json", is_flag=True, help="Print JSON, for scripts.")
 
 
+class Command(click.Command):
+    """Refuses an option that is given twice. Click would keep only its last value."""
+
+    def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:
+        _, _, given = self.make_parser(ctx).parse_args(list(args))
+        for option in given:
+            takes_one_value = isinstance(option, click.Option) and not (option.multiple or option.is_flag)
+            if takes_one_value and given.count(option) > 1:
+                raise click.UsageError(f"Give {option.opts[0]} once: it takes one value.", ctx)
+        return super().parse_args(ctx, args)
+
+
+class Group(click.Group):
+    command_class = Command
+
+
 def choice(literal: Any, *more: str) -> click.Choice[str]:
     return click.Choice([*get_args(literal), *more], case_sensitive=False)
 

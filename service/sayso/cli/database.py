@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, TypeVar
 
 import click
 
+from sayso.cli.common import Group
 from sayso.settings import Settings
 
 if TYPE_CHECKING:
@@ -30,7 +31,7 @@ def on_database(work: Callable[["Tx"], Awaitable[T]], *, transaction: bool = Tru
         return asyncio.run(main(dsn))
 
 
-@click.group()
+@click.group(cls=Group)
 def encryption() -> None:
     """Encryption at rest, on the database of SAYSO_DATABASE_URL or SAYSO_HOME."""
 

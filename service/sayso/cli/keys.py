@@ -6,7 +6,7 @@ from typing import Any
 import click
 import msgspec
 
-from sayso.cli.common import choice, json_option, table, when
+from sayso.cli.common import Group, choice, json_option, table, when
 from sayso.cli.database import on_database
 from sayso.errors import SaysoError
 from sayso.wire.keys import NewKey, Role
@@ -18,7 +18,7 @@ def _store() -> Any:
     return keys
 
 
-@click.group()
+@click.group(cls=Group)
 def keys() -> None:
     """Manage keys, on the database of SAYSO_DATABASE_URL or SAYSO_HOME."""
 

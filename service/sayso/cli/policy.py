@@ -6,7 +6,7 @@ import msgspec
 import yaml
 
 from sayso.cli import policy_file
-from sayso.cli.common import api, say, table, when
+from sayso.cli.common import Group, api, say, table, when
 from sayso.client import Client
 from sayso.text import counted, fold, visible
 from sayso.wire.policy import Policy, Rule, Trial
@@ -14,7 +14,18 @@ from sayso.wire.policy import Policy, Rule, Trial
 _file = click.argument("file", type=click.File("rb"))
 
 
+def _warn(policy: Policy) -> None:
+    for warning in policy.warnings:
+        click.echo(visible(f"Warning: {warning}"), err=True)
+
+
+def _show_saved(saved: Policy) -> None:
+    _warn(saved)
+    say(f"Version {saved.version} is in force, with {counted(len(saved.rules), 'rule')}.")
+
+
 def _show(current: Policy) -> None:
+    _warn(current)
     say(
         f"# Version {current.version}"
         + (f", by {current.author} at {when(current.created_at)}" if current.author else "")
@@ -56,14 +67,14 @@ async def _read(client: Client, file: BinaryIO) -> list[Rule]:
     return rules
 
 
-@click.group()
+@click.group(cls=Group)
 def policy() -> None:
     """Manage the rules. Needs an admin key."""
 
 
 @policy.command()
 @_file
-@api(lambda saved: say(f"Version {saved.version} is in force, with {counted(len(saved.rules), 'rule')}."))
+@api(_show_saved)
 async def apply(client: Client, file: BinaryIO) -> Policy:
     """Replace the rules with those of a YAML file."""
     return await client.put_policy(await _read(client, file))

@@ -9,7 +9,7 @@ import sys
 import click
 
 from sayso import logs
-from sayso.cli.common import load_app, until_signalled
+from sayso.cli.common import Command, load_app, until_signalled
 from sayso.settings import Settings
 
 _port = click.IntRange(0, 65535)
@@ -20,7 +20,7 @@ def _exit_on_sigterm() -> None:
     signal.signal(signal.SIGTERM, lambda *_: sys.exit(0))
 
 
-@click.command()
+@click.command(cls=Command)
 @click.option("--host", default="127.0.0.1", show_default=True)
 @click.option("--port", type=_port, default=8000, show_default=True, help="0 picks a free one.")
 def serve(host: str, port: int) -> None:
@@ -51,7 +51,7 @@ def serve(host: str, port: int) -> None:
         until_signalled(main(dsn), uvloop.new_event_loop)
 
 
-@click.command()
+@click.command(cls=Command)
 @click.argument("app", metavar="MODULE:ATTR")
 @click.option("--concurrency", type=click.IntRange(1), default=10, show_default=True, help="Runs at a time.")
 @click.option("--grace", type=click.FloatRange(0), default=30, show_default=True, help="Seconds for legs to end.")
@@ -65,7 +65,7 @@ def worker(app: str, concurrency: int, grace: float) -> None:
     until_signalled(sayso.work(concurrency=concurrency, grace_seconds=grace))
 
 
-@click.command()
+@click.command(cls=Command)
 @click.option("--auto", is_flag=True, help="Decide over HTTP without a person, then exit.")
 @click.option("--port", type=_port, default=0, help="By default a free one.")
 def demo(auto: bool, port: int) -> None:

@@ -3,7 +3,7 @@ from typing import Any
 import click
 
 from sayso.cli import approvals
-from sayso.cli.common import api, choice, facts, first, limit_option, say, table, when
+from sayso.cli.common import Group, api, choice, facts, first, limit_option, say, table, when
 from sayso.client import Client
 from sayso.wire.runs import Run, RunStatus
 from sayso.wire.steps import Step
@@ -41,7 +41,7 @@ def _show_steps(found: list[Step]) -> None:
     table(("ID", "LEG", "KIND", "NAME", "STATUS", "RAISED", "ARGUMENTS", "OUTPUT"), rows, "No steps.")
 
 
-@click.group()
+@click.group(cls=Group)
 def runs() -> None:
     """Inspect, cancel and resolve runs."""
 
@@ -94,6 +94,7 @@ async def cancel(client: Client, run_id: str, reason: str | None) -> Run:
     metavar="TIME",
     help="As `runs show` prints it. Refuse if the run has moved since.",
 )
+@click.option("--replace", is_flag=True, help="Correct an earlier answer about the call in --step.")
 @api(_show)
 async def resolve(client: Client, run_id: str, done: str | None, retry: bool, skip: bool, **about: Any) -> Run:
     """Settle a stuck run. Needs an admin key."""

@@ -1,6 +1,6 @@
 import click
 
-from sayso.cli.common import api, facts
+from sayso.cli.common import Group, api, facts
 from sayso.client import Client
 from sayso.wire.sessions import Session, in_words
 
@@ -11,7 +11,7 @@ def _show(session: Session) -> None:
     facts(compaction="allowed" if session.compaction.allowed else f"blocked: {in_words(session.compaction.blockers)}")
 
 
-@click.group()
+@click.group(cls=Group)
 def sessions() -> None:
     """Inspect and repair sessions."""
 

@@ -16,7 +16,7 @@ import msgspec
 from rich.console import Console
 from rich.progress import track
 
-from sayso.cli.common import facts, first, json_option, load_app, say
+from sayso.cli.common import Command, Group, facts, first, json_option, load_app, say
 from sayso.client import Client
 from sayso.client.transport import path
 from sayso.errors import ApiError, SaysoError
@@ -24,7 +24,7 @@ from sayso.replay import choose, redact, report, trace
 from sayso.text import counted, visible
 from sayso.wire.base import Page
 from sayso.wire.exports import Export, Outline
-from sayso.wire.runs import Claim
+from sayso.wire.runs import Claim, RunStatus
 
 if TYPE_CHECKING:
     from sayso.replay.offline import Verdict
@@ -76,7 +76,7 @@ def _redaction(command: Callable[..., Any]) -> Callable[..., Any]:
     )(command)
 
 
-@click.group()
+@click.group(cls=Group)
 def traces() -> None:
     """Recorded runs as files. Needs an admin key."""
 
@@ -138,10 +138,13 @@ def _prices(_context: object, _option: object, given: tuple[str, ...]) -> dict[s
     matches = [re.fullmatch(rf"\s*(?:(\S+?)\s*=)?{number},{number}", each) for each in given]
     if not all(matches):
         raise click.BadParameter("write it as MODEL=INPUT,OUTPUT, for example gpt-5=1.25,10")
-    return {each[1] or "": (float(each[2]), float(each[3])) for each in matches if each}
+    prices = {each[1] or "": (float(each[2]), float(each[3])) for each in matches if each}
+    if len(prices) < len(given):
+        raise click.BadParameter("give each model's price once")
+    return prices
 
 
-@click.command()
+@click.command(cls=Command)
 @_folder
 @_app
 @click.option("--ignore", multiple=True, metavar="PATH", help="Ignore differences at or below this path. Repeatable.")
@@ -213,22 +216,25 @@ async def replay(
     return 2 if "error" in statuses else 1 if "different" in statuses else 0
 
 
-@click.command()
+@click.command(cls=Command)
 @_app
-@click.option("--agent", help="Only this agent's runs.")
+@click.option("--agent", "agents", multiple=True, help="Only this agent's runs. Repeatable.")
 @json_option
 @_exits
-async def check(app: str, agent: str | None, as_json: bool) -> int:
+async def check(app: str, agents: tuple[str, ...], as_json: bool) -> int:
     """List the paused, ready and stuck runs that the current code and SDK would not resume. Needs an admin key."""
     from sayso.replay import check as checking
 
     sayso = load_app(app)
     stranded, waiting = [], set()
     async with Client(retry_for=2) as client, sayso._connected():
-        for status in ("paused", "running", "ready", "stuck"):  # in the order that runs move, so none slips past
-            waiting |= {run.id async for run in client.list_runs(status=status, agent=agent)}
-        if agent is not None and not waiting:
-            sayso._find(agent)  # a mistyped name must not pass for an agent with nothing stranded
+        for agent in agents or [None]:
+            # In the order that runs move, so none slips past.
+            statuses: tuple[RunStatus, ...] = ("paused", "running", "ready", "stuck")
+            own = {run.id for status in statuses async for run in client.list_runs(status=status, agent=agent)}
+            if agent is not None and not own:
+                sayso._find(agent)  # a mistyped name must not pass for an agent with nothing stranded
+            waiting |= own
         for run_id in _progress(sorted(waiting), "Checking"):
             try:
                 claim = await client._send("POST", path("runs", run_id, "inspect"), Claim, repeats_safely=True)

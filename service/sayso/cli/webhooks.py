@@ -3,7 +3,7 @@ from typing import Any
 
 import click
 
-from sayso.cli.common import api, choice, facts, first, limit_option, table, when
+from sayso.cli.common import Group, api, choice, facts, first, limit_option, table, when
 from sayso.client import Client
 from sayso.errors import SaysoError
 from sayso.wire.webhooks import Delivery, DeliveryStatus, Webhook
@@ -36,7 +36,7 @@ def _show_delivery(delivery: Delivery) -> None:
     _show_deliveries([delivery])
 
 
-@click.group()
+@click.group(cls=Group)
 def webhooks() -> None:
     """Manage webhook endpoints. Needs an admin key."""
 

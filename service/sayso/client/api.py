@@ -104,8 +104,10 @@ class Client:
         step_id: str | None = None,
         output: Any = None,
         as_of: datetime | None = None,
+        replace: bool = False,
     ) -> Run:
-        return await self._send("POST", path("runs", run_id, "resolve"), Run, Resolve(action, step_id, output, as_of))
+        answer = Resolve(action=action, step_id=step_id, output=output, as_of=as_of, replace=replace)
+        return await self._send("POST", path("runs", run_id, "resolve"), Run, answer)
 
     async def erase_run(self, run_id: str) -> Run:
         return await self._send("DELETE", path("runs", run_id), Run, repeats_safely=True)

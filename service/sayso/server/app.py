@@ -24,6 +24,9 @@ async def _check_url(request: Request[Any, Any, Any]) -> None:
     if request.scope["path"].startswith("/v1/") and (unknown := request.query_params.keys() - known):
         choices = ", ".join(sorted(known)) or "none"
         raise ApiError("invalid_request", f"Unknown query parameter {min(unknown)!r}. This route takes: {choices}.")
+    for name in request.query_params:
+        if len(set(request.query_params.getall(name))) > 1:
+            raise ApiError("invalid_request", f"Give the query parameter {name!r} once: it takes one value.")
 
 
 def create_app(shared: Service | None = None) -> Litestar:

@@ -14,7 +14,7 @@ WITH calls AS (UPDATE approvals SET call = NULL WHERE run_id = ANY ($1) RETURNIN
      notes AS (UPDATE votes SET note = NULL WHERE approval_id IN (SELECT id FROM calls)),
      bodies AS (UPDATE steps SET body = NULL WHERE run_id = ANY ($1)),
      snapshots AS (DELETE FROM legs WHERE run_id = ANY ($1)),
-     kept AS (DELETE FROM replies WHERE subject = ANY ($1 || ARRAY(SELECT id FROM calls)))
+     kept AS (UPDATE replies SET reply = NULL WHERE subject = ANY ($1 || ARRAY(SELECT id FROM calls)))
 UPDATE runs SET details = NULL, outcome = NULL, erased_at = now() WHERE id = ANY ($1)
 """
 _UNERASED = "SELECT * FROM runs WHERE ended_at IS NOT NULL AND erased_at IS NULL"
@@ -44,7 +44,7 @@ async def erase_session(tx: Tx, id: str) -> Session:
         raise ApiError("unavailable", "A run of this session has just ended. Send the request again.")
     await _erase(tx, ended)
     await history.clear()
-    await tx.db.execute("DELETE FROM replies WHERE subject = $1", id)
+    await tx.db.execute("UPDATE replies SET reply = NULL WHERE subject = $1", id)
     tx.emit("session.erased", session_id=id)
     return await sessions.get(tx, id)
 

@@ -11,9 +11,35 @@ from sayso.store.db import Row, Tx
 from sayso.wire.base import Object, SessionId
 from sayso.wire.groups import Group, advance
 
+SELECT_SESSION = """
+SELECT *, length = 0 AND NOT EXISTS (SELECT FROM runs WHERE session_id = sessions.id) AS unused
+FROM sessions WHERE id = $1
+"""
+
 
 def may_see(tx: Tx, row: Row) -> bool:
-    return tx.caller.agents is None or bool(set(tx.caller.agents) & set(row["agents"]))
+    """A session with no history and no run belongs to nobody."""
+    return tx.caller.agents is None or row["unused"] or bool(set(tx.caller.agents) & set(row["agents"]))
+
+
+async def _note_user(tx: Tx, row: Row, agent: str | None) -> None:
+    agents, opened_for = row["agents"], row["opened_for"]
+    if row["unused"]:
+        agents, opened_for = [agent] if agent else tx.caller.agents or [], tx.caller.agents
+    elif agent and opened_for is not None and agent not in opened_for:
+        if row["length"]:
+            raise ApiError(
+                "session_busy",
+                f"Session {row['id']!r} holds history from a key that may not run {agent!r}. "
+                "Use another session id, or have an admin erase this one.",
+            )
+        agents, opened_for = [agent], tx.caller.agents
+    elif agent and agent not in agents:
+        agents = [*agents, agent]
+    if (agents, opened_for) != (row["agents"], row["opened_for"]):
+        await tx.db.execute(
+            "UPDATE sessions SET agents = $2, opened_for = $3 WHERE id = $1", row["id"], agents, opened_for
+        )
 
 
 def groups_of(tx: Tx, row: Row) -> list[Group]:
@@ -39,8 +65,8 @@ class History:
     @classmethod
     async def lock(cls, tx: Tx, id: str, agent: str | None = None, *, create: bool = True) -> Self:
         """`agent` is one that is about to use the session."""
-        row = await tx.db.fetchrow("SELECT * FROM sessions WHERE id = $1 FOR UPDATE", id)
-        if row is None and create:
+        exists = await tx.db.fetchval("SELECT true FROM sessions WHERE id = $1 FOR UPDATE", id)
+        if not exists and create:
             try:
                 msgspec.convert(id, SessionId)
             except msgspec.ValidationError:
@@ -48,15 +74,14 @@ class History:
                     "invalid_request",
                     "A session id has at most 200 characters, with no control character or outer space.",
                 ) from None
-            row = await tx.one(
-                """INSERT INTO sessions (id, agents) VALUES ($1, $2)
-                   ON CONFLICT (id) DO UPDATE SET id = excluded.id RETURNING *""",
-                *(id, [agent] if agent else tx.caller.agents or []),
+            await tx.db.execute(
+                "INSERT INTO sessions (id, agents) VALUES ($1, '{}') ON CONFLICT (id) DO UPDATE SET id = excluded.id",
+                id,
             )
+        row = await tx.db.fetchrow(SELECT_SESSION, id)
         if row is None or not may_see(tx, row):
             raise not_found("session", id)
-        if agent and agent not in row["agents"]:
-            await tx.db.execute("UPDATE sessions SET agents = agents || $2::text WHERE id = $1", id, agent)
+        await _note_user(tx, row, agent)
         return cls(tx, id, row["version"], row["length"], row["next_position"], groups_of(tx, row))
 
     async def _save(self) -> None:

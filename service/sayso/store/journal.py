@@ -22,7 +22,9 @@ async def record(tx: Tx, id: str, body: Steps) -> Recorded:
             raise runs.lease_lost(run)
         if step and step["approval_id"] != report.approval_id:
             raise ApiError("not_approved", f"Step {report.key} was recorded with a different approval.")
-        if step and step["finished_at"]:
+        # The tool's own word corrects a person's, unless another attempt may have acted on that.
+        corrects = own and report.status == "finished" and run["status"] in ("stuck", "ready")
+        if step and step["finished_at"] and not (step["resolution"] and corrects):
             if report.status == "started":
                 recorded.finished.append(steps.step_of(tx, step, with_data=True))
         elif report.status == "withdrawn":

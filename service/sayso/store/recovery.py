@@ -85,12 +85,29 @@ async def reconsider(tx: Tx, run: Row) -> Row:
     return await tx.one("UPDATE runs SET outcome = $2 WHERE id = $1 RETURNING *", run["id"], stored)
 
 
+async def _who_chose_what(tx: Tx, run: Row, step_id: str | None) -> str:
+    """The latest answer about each call, or about this one."""
+    latest = {}
+    for event in await tx.db.fetch(
+        "SELECT actor, data FROM events WHERE run_id = $1 AND type = 'run.resolved' ORDER BY sequence", run["id"]
+    ):
+        data = json.loads(event["data"])
+        if step_id in (None, data["step_id"]):
+            about = f" for {data['step_id']}" if data["step_id"] else ""
+            latest[data["step_id"]] = f" {event['actor']} chose {data['action']}{about}."
+    return "".join(latest.values())
+
+
 async def resolve(tx: Tx, id: str, body: Resolve) -> Run:
     run = await runs.find(tx, id, lock=True)
     if run["status"] != "stuck":
-        raise ApiError("not_stuck", f"Run {id} is {run['status']}, not stuck.")
+        earlier = await _who_chose_what(tx, run, body.step_id)
+        raise ApiError("not_stuck", f"Run {id} is {run['status']}, not stuck.{earlier}")
     if body.as_of not in (None, run["updated_at"]):
-        raise ApiError("run_changed", f"Run {id} has moved since you looked, so a call may have run again. Check anew.")
+        earlier = await _who_chose_what(tx, run, body.step_id)
+        raise ApiError(
+            "run_changed", f"Run {id} has moved since you looked, so a call may have run again.{earlier} Check anew."
+        )
     if (body.action == "done") != (body.output is not None):
         raise ApiError("invalid_request", "`output` is what the call returned: `done` needs it, and only `done`.")
     stuck: Stuck = runs.outcome_of(tx, run)["stuck"]
@@ -106,16 +123,35 @@ async def resolve(tx: Tx, id: str, body: Resolve) -> Run:
     return await runs.view(tx, await runs.move(tx, run, "ready", attempts=0))
 
 
-async def _resolve_step(tx: Tx, run: Row, body: Resolve) -> Row:
+async def _chosen_step(tx: Tx, run: Row, body: Resolve) -> Row:
     unknown = await steps.unknown(tx, run)
     chosen = [step for step in unknown if body.step_id in (None, step["id"])]
-    if len(chosen) != 1:
-        choices = ", ".join(f"{step['id']} ({step['name']})" for step in unknown)
-        raise ApiError("invalid_request", f"Name the call in doubt with `step_id`, one of: {choices}.")
-    row = chosen[0]
+    if len(chosen) == 1:
+        return chosen[0]
+    row = await tx.db.fetchrow(
+        "SELECT * FROM steps WHERE id = $1 AND run_id = $2 AND leg = $3", body.step_id, run["id"], run["leg"]
+    )
+    if row and row["finished_at"] and not row["resolution"]:
+        raise ApiError("already_resolved", f"{row['name']!r} has reported its own result, so it needs no answer.")
+    if row and (earlier := await _who_chose_what(tx, run, body.step_id)):
+        if body.replace:
+            return row
+        raise ApiError(
+            "already_resolved",
+            f"This call has been answered:{earlier} The run is still stuck, so you can correct that: "
+            "answer again with `replace` (--replace), or on the run's page.",
+        )
+    choices = ", ".join(f"{step['id']} ({step['name']})" for step in unknown)
+    raise ApiError("invalid_request", f"Name the call in doubt with `step_id`, one of: {choices}.")
+
+
+async def _resolve_step(tx: Tx, run: Row, body: Resolve) -> Row:
+    row = await _chosen_step(tx, run, body)
     if body.action == "retry":
         # The row stays, so a result that arrives before the next start is still taken.
-        await tx.db.execute("UPDATE steps SET repeatable = true WHERE id = $1", row["id"])
+        await tx.db.execute(
+            "UPDATE steps SET repeatable = true, resolution = NULL, finished_at = NULL WHERE id = $1", row["id"]
+        )
         return row
     output = body.output if isinstance(body.output, str) else json.dumps(body.output, ensure_ascii=False)
     step = steps.step_of(tx, row, with_data=False)

@@ -59,6 +59,8 @@ async def once(store: Store, caller: Caller, request: Repeatable, work: Callable
             raise
     if first["request"] != request.request:
         raise ApiError("idempotency_mismatch", "This Idempotency-Key was used for a different request.")
+    if first["reply"] is None:
+        raise ApiError("run_ended", "This request was carried out before, and its result has been erased.")
     return json.loads(request.cipher.decrypt(first["reply"][:12], first["reply"][12:], None))
 
 

@@ -5,7 +5,7 @@ from itertools import pairwise
 from sayso.errors import ApiError, not_found
 from sayso.store import approvals, closing
 from sayso.store.db import Row, Tx
-from sayso.store.history import History, groups_of, item_of, may_see
+from sayso.store.history import SELECT_SESSION, History, groups_of, item_of, may_see
 from sayso.wire.groups import Group
 from sayso.wire.sessions import Blocker, Gate, Held, Items, NewItems, Replacement, Session, in_words
 
@@ -31,7 +31,7 @@ async def _blockers(tx: Tx, groups: list[Group], run: Row | None) -> list[Blocke
 
 
 async def get(tx: Tx, id: str) -> Session:
-    row = await tx.db.fetchrow("SELECT * FROM sessions WHERE id = $1", id)
+    row = await tx.db.fetchrow(SELECT_SESSION, id)
     if row is None or not may_see(tx, row):
         raise not_found("session", id)
     run = await tx.db.fetchrow(OPEN_RUN, id)
@@ -71,9 +71,9 @@ async def _lock_idle(tx: Tx, id: str) -> History:
 async def read(tx: Tx, id: str, limit: int | None) -> Items:
     # One statement, so that the version is that of these items.
     row = await tx.db.fetchrow(
-        """SELECT *, ARRAY(SELECT (position, item) FROM items WHERE session_id = $1
-                           ORDER BY position DESC LIMIT $2) AS newest
-           FROM sessions WHERE id = $1""",
+        f"""SELECT *, ARRAY(SELECT (position, item) FROM items WHERE session_id = $1
+                            ORDER BY position DESC LIMIT $2) AS newest
+            FROM ({SELECT_SESSION}) AS session""",
         *(id, limit),
     )
     if row is None:

@@ -55,7 +55,12 @@ async def write(
                finished_at = excluded.finished_at,
                started_at = CASE WHEN $13 THEN steps.started_at ELSE now() END""",
         *(id, run["id"], run["leg"], report.key, report.kind, label(report.name), report.approval_id, lease),
-        *(report.repeatable, report.raised, resolution, tx.vault.pack(body, "steps.body", id)),
+        *(
+            report.repeatable,
+            report.raised,
+            resolution,
+            tx.vault.pack(None if run["erased_at"] else body, "steps.body", id),
+        ),
         report.status == "finished",
     )
 

@@ -9,6 +9,7 @@ STATUS_BY_CODE = {
     "not_found": 404,
     "method_not_allowed": 405,
     "already_decided": 409,
+    "already_resolved": 409,
     "cancel_requested": 409,
     "compaction_blocked": 409,
     "digest_mismatch": 409,

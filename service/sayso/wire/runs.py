@@ -203,9 +203,11 @@ class Resolve(Body, frozen=True):
     """`retry` tries again; `done` gives the output of a call that took effect; `skip` says it did not run.
 
     `as_of` is the `updated_at` of the run that you checked. If the run has moved since, the answer is refused.
+    `replace` corrects an earlier answer about the same call, while the run is still stuck.
     """
 
     action: Literal["retry", "done", "skip"]
     step_id: Name | None = None
     output: Any = None
     as_of: Annotated[datetime, Meta(tz=True)] | None = None
+    replace: bool = False

@@ -126,9 +126,10 @@ class Scope:
             return result.live()
         if result.error:
             handle = sdk_patches.private("maybe_invoke_function_tool_failure_error_function")
-            handled = result.output is not None and await handle(
-                function_tool=tool, context=context, error=result.error
-            )
+            with setting(sdk_patches.raised, None):  # or it would count as an enclosing sub-agent's error
+                handled = result.output is not None and await handle(
+                    function_tool=tool, context=context, error=result.error
+                )
             result.output = handled if isinstance(handled, str) else _raise(result.error)
         if result.output is None and result.raised:
             raise UserError(f"Error running tool {tool.name}: {member(result.data, 'error', 'text')}")

@@ -87,7 +87,8 @@ def show_error(connection: Any, error: Exception) -> Response[Any]:
     refusal = problems.as_refusal(error)
     if refusal.code == "unauthorized":
         return redirect("/signin?" + urlencode({"next": request.url.path if request.method == "GET" else "/"}))
-    return page(request, "error.html", refusal.status, problem=problems.body_of(refusal))
+    run_id = request.path_params.get("run_id") if request.method == "POST" else None
+    return page(request, "error.html", refusal.status, problem=problems.body_of(refusal), run_id=run_id)
 
 
 def _signed_in(request: Http, cookie: str, next: object) -> Response[str]:

@@ -6,7 +6,9 @@ from sayso.server.inbox.access import admin, form_as, page, redirect, reviewer
 from sayso.store import endings, events, recovery, runs, steps
 from sayso.store.listing import Window
 from sayso.wire.base import MAX_PAGE
-from sayso.wire.runs import Cancel, Resolve, RunStatus
+from sayso.wire.events import Event
+from sayso.wire.runs import Cancel, Resolve, Run, RunStatus
+from sayso.wire.steps import Step
 
 
 @get("/runs", guards=[reviewer])
@@ -14,6 +16,17 @@ async def runs_page(
     request: Http, status: FromQuery[RunStatus | None] = None, cursor: FromQuery[str] = ""
 ) -> Response[str]:
     return page(request, "runs.html", found=await request.read(runs.search, Window(cursor), status), wanted=status)
+
+
+def _answered(run: Run, steps: list[Step], events: list[Event]) -> list[tuple[Step, Event]]:
+    """The calls of a stuck run that an admin has answered for, each with the latest answer."""
+    answers = {event.data["step_id"]: event for event in events if event.type == "run.resolved"}
+    return [
+        (step, answers[step.id])
+        for step in steps
+        if run.stuck and step.leg == run.leg and step.id in answers.keys() - run.stuck.step_ids
+        if step.resolution or step.status == "started"
+    ]
 
 
 @get("/runs/{run_id:str}", guards=[reviewer])
@@ -26,7 +39,14 @@ async def run_page(request: Http, run_id: FromPath[str]) -> Response[str]:
         [(each.started_at, "step", each) for each in journal],
     )
     merged = sorted((entry for part in timeline for entry in part), key=lambda entry: entry[0])
-    return page(request, "run.html", run=run, timeline=merged, cut=MAX_PAGE in (len(facts), len(journal)))
+    return page(
+        request,
+        "run.html",
+        run=run,
+        timeline=merged,
+        answered=_answered(run, journal, facts),
+        cut=MAX_PAGE in (len(facts), len(journal)),
+    )
 
 
 @post("/runs/{run_id:str}/resolve", guards=[admin])
