@@ -28,17 +28,17 @@ test-oldest: setup
 
 # Every agent shape, killed at every step boundary, on both SDK versions.
 crash-matrix:
-	$(MAKE) test test-oldest ARGS="tests/test_crash_matrix.py --whole-matrix"
+	$(MAKE) test test-oldest ARGS="tests/long/test_crash_matrix.py --whole-matrix"
 
 chaos:
-	$(MAKE) test ARGS="tests/test_chaos.py --chaos-runs 2000 -n 0 -s"
+	$(MAKE) test ARGS="tests/long/test_chaos.py --chaos-runs 2000 -n 0 -s"
 
 bench: setup
 	$(UV) run --locked --group bench python -m tests.bench $(ARGS)
 
 # The committed trace suite is recorded on the oldest SDK, so that CI replays it across an upgrade.
 traces:
-	$(MAKE) test-oldest ARGS="tests/test_trace_suite.py --record-traces -k test_recording"
+	$(MAKE) test-oldest ARGS="tests/integration/test_trace_suite.py --record-traces -k test_recording"
 
 openapi:
 	$(UV) run --locked python -c "from sayso.server import app, openapi; print(openapi.as_yaml(app.create_app()), end='')" > openapi.yaml

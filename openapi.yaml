@@ -887,8 +887,11 @@ paths:
       operationId: release_run
       tags:
       - Workers
-      summary: Give the run back for another worker
-      description: 'Without a journal, this vouches that no approved call started. Role: worker, admin.'
+      summary: 'Give the run back for another worker.
+
+
+        Without a journal, this vouches that no approved call started'
+      description: 'Role: worker, admin.'
       security:
       - key: []
       parameters:
@@ -1177,9 +1180,11 @@ paths:
       operationId: cancel_run
       tags:
       - Runs
-      summary: Cancel an open run
-      description: 'A running one starts nothing new, and ends once the calls in flight report. Role: worker, reviewer,
-        admin.'
+      summary: 'Cancel an open run.
+
+
+        A running one starts nothing new, and ends once the calls in flight report'
+      description: 'Role: worker, reviewer, admin.'
       security:
       - key: []
       parameters:
@@ -1551,8 +1556,11 @@ paths:
       operationId: get_approval_context
       tags:
       - Approvals
-      summary: Read what surrounds a call
-      description: 'That is its tool, its defaults, the conversation and its siblings. Role: reviewer, admin.'
+      summary: 'Read what surrounds a call.
+
+
+        That is its tool, its defaults, the conversation and its siblings'
+      description: 'Role: reviewer, admin.'
       security:
       - key: []
       parameters:
@@ -1855,8 +1863,11 @@ paths:
       operationId: append_items
       tags:
       - Sessions
-      summary: Append to the history, creating the session
-      description: 'Refused while a run is open, or for an output without its call. Role: worker, admin.'
+      summary: 'Append to the history, creating the session.
+
+
+        Refused while a run is open, or for an output without its call'
+      description: 'Role: worker, admin.'
       security:
       - key: []
       parameters:
@@ -2063,8 +2074,11 @@ paths:
       operationId: compact_session
       tags:
       - Sessions
-      summary: Replace the history in one step
-      description: 'Refused while a run or a group is open, or if the history has changed. Role: worker, admin.'
+      summary: 'Replace the history in one step.
+
+
+        Refused while a run or a group is open, or if the history has changed'
+      description: 'Role: worker, admin.'
       security:
       - key: []
       parameters:
@@ -2188,8 +2202,11 @@ paths:
       operationId: list_events
       tags:
       - Events
-      summary: Read or follow the audit trail, oldest first
-      description: '`next_cursor` is null only on an empty page without `wait`. Role: reviewer, admin.'
+      summary: 'Read or follow the audit trail, oldest first.
+
+
+        `next_cursor` is null only on an empty page without `wait`'
+      description: 'Role: reviewer, admin.'
       security:
       - key: []
       parameters:
@@ -2279,8 +2296,11 @@ paths:
       operationId: create_webhook
       tags:
       - Webhooks
-      summary: Subscribe an endpoint
-      description: 'Private and loopback addresses must be listed in SAYSO_WEBHOOK_ALLOW. Role: admin.'
+      summary: 'Subscribe an endpoint.
+
+
+        Private and loopback addresses must be listed in SAYSO_WEBHOOK_ALLOW'
+      description: 'Role: admin.'
       security:
       - key: []
       parameters:
@@ -2539,8 +2559,11 @@ paths:
       operationId: enable_webhook
       tags:
       - Webhooks
-      summary: Enable an endpoint that a 410 disabled
-      description: 'Events from meanwhile are among its failed deliveries. Role: admin.'
+      summary: 'Enable an endpoint that a 410 disabled.
+
+
+        Events from meanwhile are among its failed deliveries'
+      description: 'Role: admin.'
       security:
       - key: []
       parameters:
@@ -2828,8 +2851,11 @@ paths:
       operationId: put_policy
       tags:
       - Policy
-      summary: Replace the rules with a new version
-      description: 'Approvals that exist already keep what was asked of them. Role: admin.'
+      summary: 'Replace the rules with a new version.
+
+
+        Approvals that exist already keep what was asked of them'
+      description: 'Role: admin.'
       security:
       - key: []
       parameters: []
@@ -5146,6 +5172,12 @@ components:
           - type: object
           - type: 'null'
           default: null
+        steps:
+          type: array
+          items:
+            $ref: '#/components/schemas/StepReport'
+          maxItems: 256
+          default: []
         output:
           default: null
       required:
@@ -5278,7 +5310,8 @@ components:
     Ending:
       title: Ending
       description: The end of a leg. `items` join the session's history if the run pauses or ends, not if it is
-        tried again. `notes` are the worker's own, for a trace.
+        tried again. `notes` are the worker's own, for a trace. `steps` are recorded first, as by the route for
+        steps.
       type: object
       properties:
         lease:
@@ -5296,6 +5329,12 @@ components:
           - type: object
           - type: 'null'
           default: null
+        steps:
+          type: array
+          items:
+            $ref: '#/components/schemas/StepReport'
+          maxItems: 256
+          default: []
       required:
       - lease
       additionalProperties: false
@@ -5375,6 +5414,12 @@ components:
           - type: object
           - type: 'null'
           default: null
+        steps:
+          type: array
+          items:
+            $ref: '#/components/schemas/StepReport'
+          maxItems: 256
+          default: []
         error:
           type: string
           maxLength: 100000
@@ -5839,6 +5884,12 @@ components:
           - type: object
           - type: 'null'
           default: null
+        steps:
+          type: array
+          items:
+            $ref: '#/components/schemas/StepReport'
+          maxItems: 256
+          default: []
         snapshot:
           anyOf:
           - type: string
@@ -6636,7 +6687,7 @@ components:
           type: array
           items:
             $ref: '#/components/schemas/StepReport'
-          maxItems: 257
+          maxItems: 513
           minItems: 1
       required:
       - lease

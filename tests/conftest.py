@@ -8,14 +8,15 @@ import msgspec
 import pytest
 from hypothesis import settings
 
-from sayso.server.cluster import Cluster
+from sayso.server.embedded.cluster import Cluster
 from sayso.settings import Settings
 from sayso.store.keys import hashed
 from sayso.wire.events import DATA
 from tests.support.server import Server, Service, new_database, sql
 
 os.environ["OPENAI_AGENTS_DISABLE_TRACING"] = "1"
-# With logfire's pydantic plugin loaded, the SDK asks for approval without calling a `needs_approval` function.
+# With logfire's pydantic plugin loaded, the SDK asks for approval without calling a
+# `needs_approval` function.
 os.environ["PYDANTIC_DISABLE_PLUGINS"] = "__all__"
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
 settings.load_profile("seeded")
@@ -25,28 +26,37 @@ FAST = {"retry_seconds": 0.01, "webhook_allow": "127.0.0.1", "webhook_retry_seco
 _WIPE = """
 SET session_replication_role = replica;
 DO $$ DECLARE name text; BEGIN
-    FOR name IN SELECT tablename FROM pg_tables WHERE schemaname = 'public' AND tablename <> 'sayso_migrations'
+    FOR name IN SELECT tablename FROM pg_tables
+        WHERE schemaname = 'public' AND tablename <> 'sayso_migrations'
     LOOP EXECUTE format('DELETE FROM %I', name); END LOOP;
 END $$;
 """
 
 
 def pytest_addoption(parser):
-    parser.addoption("--whole-matrix", action="store_true", help="run every case of the crash matrix")
-    parser.addoption("--chaos-runs", type=int, default=60, help="how many runs the chaos test makes")
+    parser.addoption(
+        "--whole-matrix", action="store_true", help="run every case of the crash matrix"
+    )
+    parser.addoption(
+        "--chaos-runs", type=int, default=60, help="how many runs the chaos test makes"
+    )
     parser.addoption("--record-traces", action="store_true", help="write tests/traces/ anew")
 
 
 @pytest.fixture(scope="session")
 def cluster(tmp_path_factory):
     home = str(tmp_path_factory.mktemp("home"))
-    with Cluster(Settings(home=home, postgres_bin=os.environ.get("SAYSO_POSTGRES_BIN"))).running() as dsn:
+    with Cluster(
+        Settings(home=home, postgres_bin=os.environ.get("SAYSO_POSTGRES_BIN"))
+    ).running() as dsn:
         yield dsn
 
 
 @pytest.fixture(scope="session")
 def shared_server(cluster, tmp_path_factory):
-    server = Server(tmp_path_factory.mktemp("logs"), database_url=asyncio.run(new_database(cluster)), **FAST).start()
+    server = Server(
+        tmp_path_factory.mktemp("logs"), database_url=asyncio.run(new_database(cluster)), **FAST
+    ).start()
     yield server
     server.stop()
 
@@ -55,7 +65,8 @@ async def with_keys(server):
     secret = secrets.token_urlsafe()
     await sql(
         server.dsn,
-        "INSERT INTO keys (folded, name, role, groups, hash) VALUES ('root', 'root', 'admin', '{}', $1)",
+        "INSERT INTO keys (folded, name, role, groups, hash) VALUES ('root', 'root', "
+        "'admin', '{}', $1)",
         hashed(secret),
     )
     service = Service(server, secret)
@@ -72,9 +83,12 @@ async def service(shared_server):
     logged = len(shared_server.log)
     yield service
     await service.http.aclose()
-    for type, data in await service.sql("SELECT type, data FROM events"):  # each is as openapi.yaml describes it
+    for type, data in await service.sql("SELECT type, data FROM events"):
+        # Each is as openapi.yaml describes it.
         assert msgspec.to_builtins(msgspec.json.decode(data, type=DATA[type])) == json.loads(data)
-    errors = [line for line in shared_server.log[logged:].splitlines() if '"level": "error"' in line]
+    errors = [
+        line for line in shared_server.log[logged:].splitlines() if '"level": "error"' in line
+    ]
     assert not errors, errors[0][-600:]
 
 
@@ -146,6 +160,11 @@ def support(model, ledger):
 
     def support(*turns, tools=None, **options):
         tools = [shapes.refund_tool(ledger), shapes.lookup_tool(ledger)] if tools is None else tools
-        return Agent("support", model=model.scripted(*(turns or [[shapes.refund_call()]])), tools=tools, **options)
+        return Agent(
+            "support",
+            model=model.scripted(*(turns or [[shapes.refund_call()]])),
+            tools=tools,
+            **options,
+        )
 
     return support

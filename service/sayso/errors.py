@@ -42,3 +42,7 @@ class SessionBusy(ApiError):
 
 def not_found(noun: str, id: str) -> ApiError:
     return ApiError("not_found", f"There is no {noun} {id!r}, or this key may not see it.")
+
+
+def unknown_key() -> ApiError:
+    return ApiError("unauthorized", "This key is unknown, or has been rotated or revoked.")

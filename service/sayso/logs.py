@@ -12,7 +12,9 @@ from sayso.text import visible
 
 def _escape(_logger: WrappedLogger, _level: str, event: EventDict) -> EventDict:
     return {
-        key: visible(value, keep="\n" if key == "exception" else "") if isinstance(value, str) else value
+        key: visible(value, keep="\n" if key == "exception" else "")
+        if isinstance(value, str)
+        else value
         for key, value in event.items()
     }
 
@@ -20,7 +22,10 @@ def _escape(_logger: WrappedLogger, _level: str, event: EventDict) -> EventDict:
 def _processors() -> list[Processor]:
     render: list[Processor] = [structlog.processors.JSONRenderer()]
     if sys.stderr.isatty():
-        render = [_escape, structlog.dev.ConsoleRenderer(exception_formatter=structlog.dev.plain_traceback)]
+        render = [
+            _escape,
+            structlog.dev.ConsoleRenderer(exception_formatter=structlog.dev.plain_traceback),
+        ]
     return [
         structlog.contextvars.merge_contextvars,
         structlog.processors.add_log_level,
@@ -32,7 +37,10 @@ def _processors() -> list[Processor]:
 
 
 def library() -> Any:
-    """For code in the application's process: its structlog set-up if it has one. The default prints to stdout."""
+    """For code in the application's process: its structlog set-up if it has one.
+
+    The default prints to stdout.
+    """
     if structlog.is_configured():
         return structlog.get_logger()
     return structlog.wrap_logger(structlog.WriteLogger(sys.stderr), processors=_processors())

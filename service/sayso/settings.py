@@ -34,10 +34,12 @@ def _key(text: str) -> bytes:
 class Settings(msgspec.Struct, frozen=True):
     # Without one, a private cluster runs in `home`.
     database_url: str | None = None
-    # The same database, reached directly, if `database_url` is a transaction pooler: that loses LISTEN.
+    # The same database, reached directly, if `database_url` is a transaction pooler: that loses
+    # LISTEN.
     listen_url: str | None = None
     home: str = "~/.sayso"
-    # The private cluster's programs. By default they are looked for on PATH and in the usual places.
+    # The private cluster's programs. By default they are looked for on PATH and in the usual
+    # places.
     postgres_bin: str | None = None
     # Connections per replica. Too few queue requests; too many crowd PostgreSQL's max_connections.
     pool_size: Annotated[int, Meta(ge=1, le=1000)] = 10
@@ -63,15 +65,18 @@ class Settings(msgspec.Struct, frozen=True):
     retention_days: Annotated[float, Meta(gt=0, le=36_500)] | None = None
 
     def __post_init__(self) -> None:
+        # A mistake shows at the start, not at first use.
         _ = (
             self.webhook_networks,
             self.webhook_schedule,
             self.encryption_keys,
-        )  # a mistake shows at the start, not at first use
+        )
 
     @property
     def webhook_networks(self) -> tuple[IPv4Network | IPv6Network, ...]:
-        return _each("SAYSO_WEBHOOK_ALLOW", self.webhook_allow, lambda text: ip_network(text, strict=False))
+        return _each(
+            "SAYSO_WEBHOOK_ALLOW", self.webhook_allow, lambda text: ip_network(text, strict=False)
+        )
 
     @property
     def webhook_schedule(self) -> tuple[float, ...]:

@@ -5,7 +5,9 @@ import unicodedata
 
 _NOT_PLAIN = re.compile(r"[^\x20-\x7e]")
 # Drawn as nothing, although Unicode files them as letters, marks or symbols.
-_BLANK = re.compile("[\u034f\u115f\u1160\u17b4\u17b5\u180b-\u180f\u2800\u3164\ufe00-\ufe0e\uffa0\U000e0100-\U000e01ef]")
+_BLANK = re.compile(
+    "[\u034f\u115f\u1160\u17b4\u17b5\u180b-\u180f\u2800\u3164\ufe00-\ufe0e\uffa0\U000e0100-\U000e01ef]"
+)
 
 
 def is_hidden(char: str) -> bool:
@@ -18,7 +20,9 @@ def visible(text: str, keep: str = "") -> str:
 
     def show(match: re.Match[str]) -> str:
         char = match[0]
-        return char.encode("unicode_escape").decode() if char not in keep and is_hidden(char) else char
+        return (
+            char.encode("unicode_escape").decode() if char not in keep and is_hidden(char) else char
+        )
 
     return _NOT_PLAIN.sub(show, text)
 

@@ -6,7 +6,7 @@ import resource
 import sys
 import tempfile
 
-from sayso.server.cluster import Cluster
+from sayso.server.embedded.cluster import Cluster
 from sayso.settings import Settings
 from tests.bench.measures import ALL
 from tests.bench.rig import Rig

@@ -13,6 +13,7 @@ from sayso import Sayso
 from tests.bench import peers
 from tests.bench.rig import SNAPSHOT, p50, real_snapshot, repeat, timed
 from tests.support import shapes
+from tests.support.database_proxy import DatabaseProxy
 from tests.support.model import Ledger, Model
 from tests.support.server import eventually, new_database, sql
 
@@ -23,13 +24,18 @@ async def cycle(rig, rounds=5, cycles=400):
         (load,) = await stack.enter_async_context(rig.sayso())
         contenders = {"Sayso": load.cycle}
         for peer in (peers.bare, peers.langgraph, peers.dbos):
-            contenders[peer.__name__] = await stack.enter_async_context(peer(await new_database(rig.dsn)))
+            contenders[peer.__name__] = await stack.enter_async_context(
+                peer(await new_database(rig.dsn))
+            )
         samples = {name: [] for name in contenders}
         for round in range(rounds + 1):
             for name, work in contenders.items():
                 before = rig.cpu(load.server)
                 elapsed, _ = await timed(repeat(work, cycles if round else 50))
-                used = [(now - then) * 1000 / cycles for now, then in zip(rig.cpu(load.server), before, strict=True)]
+                used = [
+                    (now - then) * 1000 / cycles
+                    for now, then in zip(rig.cpu(load.server), before, strict=True)
+                ]
                 samples[name] += [(sum(used), *used, cycles * 1000 / elapsed)] if round else []
     print(f"snapshot: {len(SNAPSHOT)} bytes")
     for name, rows in samples.items():
@@ -39,12 +45,51 @@ async def cycle(rig, rounds=5, cycles=400):
         print(f"{name}: {total:.1f} CPU ms ({spread}); {parts}; {rate:.0f}/s")
 
 
+async def trips(rig, cycles=200):
+    """Database round trips a cycle, counted by a proxy.
+
+    The server's background work is included.
+    """
+    proxy = DatabaseProxy(await new_database(rig.dsn))
+    async with proxy.serving() as dsn, rig.sayso(dsn=dsn) as (load,):
+        await repeat(load.cycle, 200)  # a statement costs more the first time on each connection
+        before = proxy.round_trips
+        await repeat(load.cycle, cycles, concurrency=1)
+        print(f"{(proxy.round_trips - before) / cycles:.1f} round trips")
+
+
+async def backlog(rig):
+    """A cycle and a list with 300 runs waiting, and right after a burst to 3,000. No ANALYZE."""
+    async with rig.sayso() as (steady,), rig.sayso() as (burst,):
+        samples = {steady: [], burst: []}
+        for load in samples:
+            await repeat(load.submit, 300)
+            await sql(load.server.dsn, "ANALYZE")
+            await repeat(load.cycle, 100)
+            await load.send("GET", "/v1/approvals?status=pending")
+        await repeat(burst.submit, 2700)
+        for _ in range(150):
+            for load, rows in samples.items():
+                cycled, _ = await timed(load.cycle())
+                listed, _ = await timed(load.send("GET", "/v1/approvals?status=pending"))
+                rows.append(cycled + listed)
+    few, many = map(p50, samples.values())
+    print(f"p50: {few:.1f} ms and {many:.1f} ms, ratio {many / few:.2f}")
+
+
 async def wake(rig):
     """From sending the approval to the worker holding the snapshot, on another replica."""
     ours, theirs = [], []
-    async with rig.sayso(replicas=2) as (one, other), peers.bare(await new_database(rig.dsn)) as bare:
+    async with (
+        rig.sayso(replicas=2) as (one, other),
+        peers.bare(await new_database(rig.dsn)) as bare,
+    ):
         for _ in range(200):
-            run, id, claiming = await one.submit(), await bare.pause(), asyncio.create_task(other.claim())
+            run, id, claiming = (
+                await one.submit(),
+                await bare.pause(),
+                asyncio.create_task(other.claim()),
+            )
             await asyncio.sleep(0.02)
             approving = asyncio.create_task(one.approve(run))
             elapsed, claim = await timed(claiming)
@@ -52,17 +97,26 @@ async def wake(rig):
             ours.append(elapsed)
             await asyncio.sleep(0.02)
             theirs.append((await timed(bare.approve_and_wake(id)))[0])
-    print(f"p50: Sayso {p50(ours):.1f} ms, bare {p50(theirs):.1f} ms, ratio {p50(ours) / p50(theirs):.1f}")
+    print(
+        f"p50: Sayso {p50(ours):.1f} ms, bare {p50(theirs):.1f} ms, ratio "
+        f"{p50(ours) / p50(theirs):.1f}"
+    )
 
 
 async def sdk(rig):
     """Run, pause, approve, resume and finish, one at a time."""
     ledger = Ledger(Path(rig.folder) / "effects")
     with Model(ledger) as model:
-        agent = Agent("support", model=model.scripted([shapes.refund_call()]), tools=[shapes.refund_tool(ledger)])
+        agent = Agent(
+            "support",
+            model=model.scripted([shapes.refund_call()]),
+            tools=[shapes.refund_tool(ledger)],
+        )
 
         async def alone():
-            state = await RunState.from_string(agent, (await Runner.run(agent, "Go")).to_state().to_string())
+            state = await RunState.from_string(
+                agent, (await Runner.run(agent, "Go")).to_state().to_string()
+            )
             state.approve(state.get_interruptions()[0])
             assert (await Runner.run(agent, state)).final_output == "done"
 
@@ -75,8 +129,13 @@ async def sdk(rig):
                 assert (await sayso.resume(run.id)).output == "done"
 
             samples = [((await timed(through()))[0], (await timed(alone()))[0]) for _ in range(110)]
+            logged = len(load.server.log)
+            await through()
+            await asyncio.sleep(0.2)
+            requests = load.server.log[logged:].count('"event": "request"')
     ours, theirs = map(p50, zip(*samples[10:], strict=True))
     print(f"p50: Sayso {ours:.1f} ms, SDK alone {theirs:.1f} ms, ratio {ours / theirs:.1f}")
+    print(f"{requests} requests, the approval included")
 
 
 # Rows as a real run leaves them, less their content. One event each stands for the audit trail.
@@ -84,8 +143,10 @@ _FILL = """
 INSERT INTO runs (id, agent, status, leg, ended_at)
 SELECT 'filler_' || n, 'support', CASE WHEN n > {ended} THEN 'paused' ELSE 'completed' END, 1,
        CASE WHEN n <= {ended} THEN now() END FROM generate_series(1, {ended} + {paused}) AS n;
-INSERT INTO approvals (id, run_id, leg, position, kind, agent, tool, digest, status, decided_by, settled_at)
-SELECT id, id, 1, 0, 'function', agent, 'refund', '', CASE WHEN status = 'paused' THEN 'pending' ELSE 'approved' END,
+INSERT INTO approvals (id, run_id, leg, position, kind, agent, tool, digest, status,
+                       decided_by, settled_at)
+SELECT id, id, 1, 0, 'function', agent, 'refund', '',
+       CASE WHEN status = 'paused' THEN 'pending' ELSE 'approved' END,
        '{{filler}}', ended_at FROM runs;
 INSERT INTO events (id, position, type, actor, run_id, sequence, data)
 SELECT id, number + 1000, 'run.paused', 'filler', id, 1, '{{}}' FROM runs;
@@ -111,7 +172,9 @@ async def scale(rig):
                 await load.complete(claim)
                 rows.append((approvals, runs, decided, claimed))
     medians = (map(p50, zip(*rows, strict=True)) for rows in samples.values())
-    for name, few, many in zip(("list approvals", "list runs", "decide", "claim"), *medians, strict=True):
+    for name, few, many in zip(
+        ("list approvals", "list runs", "decide", "claim"), *medians, strict=True
+    ):
         print(f"{name}: p50 {few:.1f} ms and {many:.1f} ms, ratio {many / few:.2f}")
 
 
@@ -143,11 +206,15 @@ async def large(rig):
             reading.cancel()
             results.append((p50(times), _megabytes(load.server, "VmHWM") - idle))
             print(
-                f"{len(body) / 1e6:.1f} MB: p50 {results[-1][0]:.0f} ms, peak {results[-1][1]:.0f} MB over idle; ",
+                f"{len(body) / 1e6:.1f} MB: "
+                f"p50 {results[-1][0]:.0f} ms, peak {results[-1][1]:.0f} MB over idle; ",
                 end="",
             )
             print(f"other requests p50 {p50(others):.0f} ms, worst {max(others):.0f} ms")
-    print(f"ratios: time {results[1][0] / results[0][0]:.1f}, memory {results[1][1] / results[0][1]:.1f}")
+    print(
+        f"ratios: time {results[1][0] / results[0][0]:.1f}, memory "
+        f"{results[1][1] / results[0][1]:.1f}"
+    )
 
 
 async def waiters(rig):
@@ -158,7 +225,10 @@ async def waiters(rig):
         await asyncio.sleep(5)
         elapsed, _ = await timed(load.cycle())
         assert not any(each.done() for each in polls)
-        print(f"{_megabytes(load.server, 'VmRSS'):.0f} MB resident; a cycle meanwhile took {elapsed:.0f} ms")
+        print(
+            f"{_megabytes(load.server, 'VmRSS'):.0f} MB resident; a cycle meanwhile took "
+            f"{elapsed:.0f} ms"
+        )
         for each in polls:
             each.cancel()
 
@@ -172,11 +242,15 @@ async def history(rig):
             await load.send("POST", f"/v1/sessions/{length}/items", {"items": [item] * length})
         for _ in range(100):
             for length, rows in samples.items():
-                appended, _ = await timed(load.send("POST", f"/v1/sessions/{length}/items", {"items": [item]}))
-                rows.append((appended, (await timed(load.send("GET", f"/v1/sessions/{length}")))[0]))
+                appended, _ = await timed(
+                    load.send("POST", f"/v1/sessions/{length}/items", {"items": [item]})
+                )
+                rows.append(
+                    (appended, (await timed(load.send("GET", f"/v1/sessions/{length}")))[0])
+                )
     medians = (map(p50, zip(*rows, strict=True)) for rows in samples.values())
     for name, few, many in zip(("append", "gate"), *medians, strict=True):
         print(f"{name}: p50 {few:.2f} ms and {many:.2f} ms, ratio {many / few:.2f}")
 
 
-ALL = (wake, sdk, large, waiters, history, scale, cycle)
+ALL = (trips, backlog, wake, sdk, large, waiters, history, scale, cycle)

@@ -14,9 +14,13 @@ from tests.bench.rig import CONCURRENCY, SNAPSHOT
 async def bare(dsn):
     """Four statements and a notification. No HTTP, keys, rules, audit or lease."""
     async with asyncpg.create_pool(dsn, min_size=10, max_size=10) as pool:
-        await pool.execute("CREATE TABLE runs (id uuid PRIMARY KEY, status text, snapshot bytea, output text)")
+        await pool.execute(
+            "CREATE TABLE runs (id uuid PRIMARY KEY, status text, snapshot bytea, output text)"
+        )
         listener, waiting = await asyncpg.connect(dsn), {}
-        await listener.add_listener("ready", lambda *notice: waiting.pop(notice[-1]).set_result(None))
+        await listener.add_listener(
+            "ready", lambda *notice: waiting.pop(notice[-1]).set_result(None)
+        )
 
         async def pause():
             id = str(uuid.uuid4())
@@ -31,12 +35,16 @@ async def bare(dsn):
                 id,
             )
             await woken
-            return await pool.fetchval("UPDATE runs SET status = 'running' WHERE id = $1 RETURNING snapshot", id)
+            return await pool.fetchval(
+                "UPDATE runs SET status = 'running' WHERE id = $1 RETURNING snapshot", id
+            )
 
         async def cycle():
             id = await pause()
             assert await approve_and_wake(id)
-            await pool.execute("UPDATE runs SET status = 'completed', output = 'done' WHERE id = $1", id)
+            await pool.execute(
+                "UPDATE runs SET status = 'completed', output = 'done' WHERE id = $1", id
+            )
 
         cycle.pause, cycle.approve_and_wake = pause, approve_and_wake
         yield cycle
@@ -45,7 +53,10 @@ async def bare(dsn):
 
 @asynccontextmanager
 async def langgraph(dsn):
-    """A one-node graph that interrupts, checkpointed only on exit. The approver resumes it in the same process."""
+    """A one-node graph that interrupts, checkpointed only on exit.
+
+    The approver resumes it in the same process.
+    """
     from langgraph.checkpoint.postgres.aio import AsyncPostgresSaver
     from langgraph.graph import START, StateGraph
     from langgraph.types import Command, interrupt
@@ -58,7 +69,9 @@ async def langgraph(dsn):
     async def gate(state):
         return {"output": interrupt("approve?")}
 
-    async with AsyncConnectionPool(dsn, min_size=10, max_size=10, kwargs={"autocommit": True}, open=False) as pool:
+    async with AsyncConnectionPool(
+        dsn, min_size=10, max_size=10, kwargs={"autocommit": True}, open=False
+    ) as pool:
         saver = AsyncPostgresSaver(pool)
         await saver.setup()
         graph = StateGraph(State).add_node(gate).add_edge(START, "gate").compile(saver)
@@ -66,7 +79,9 @@ async def langgraph(dsn):
         async def cycle():
             config = {"configurable": {"thread_id": str(uuid.uuid4())}}
             await graph.ainvoke({"snapshot": SNAPSHOT}, config, durability="exit")
-            assert (await graph.ainvoke(Command(resume="done"), config, durability="exit"))["output"] == "done"
+            assert (await graph.ainvoke(Command(resume="done"), config, durability="exit"))[
+                "output"
+            ] == "done"
 
         yield cycle
 
@@ -76,7 +91,11 @@ async def dbos(dsn):
     """A workflow that takes the snapshot and waits for a message."""
     from dbos import DBOS
 
-    config = {"name": "bench", "system_database_url": dsn.replace("@/", "@localhost/"), "log_level": "ERROR"}
+    config = {
+        "name": "bench",
+        "system_database_url": dsn.replace("@/", "@localhost/"),
+        "log_level": "ERROR",
+    }
     DBOS(config={**config, "sys_db_pool_size": 2 * CONCURRENCY})
 
     @DBOS.workflow()

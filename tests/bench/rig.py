@@ -16,7 +16,7 @@ from agents.testing import ScriptedModel, function_call
 
 from sayso.settings import Settings
 from sayso.store import keys
-from sayso.store.db import Store
+from sayso.store.pool import Store
 from sayso.wire.keys import NewKey
 from tests.support.server import Server, new_database
 from tests.support.shapes import refund_tool
@@ -25,14 +25,21 @@ CONCURRENCY = 16
 
 
 def real_snapshot(size):
-    """`RunState.to_string()` of a run that paused on a refund, after about `size` bytes of conversation."""
+    """`RunState.to_string()` of a run that paused on a refund, after about `size` bytes of
+    conversation.
+    """
     chance = random.Random(1)
-    words = ["".join(chance.choices(string.ascii_lowercase, k=chance.randint(2, 9))) for _ in range(5000)]
+    words = [
+        "".join(chance.choices(string.ascii_lowercase, k=chance.randint(2, 9))) for _ in range(5000)
+    ]
     turns = max((size - 10_000) // 460, 1)
     said = [
-        {"role": ("assistant", "user")[n % 2], "content": " ".join(chance.choices(words, k=61))} for n in range(turns)
+        {"role": ("assistant", "user")[n % 2], "content": " ".join(chance.choices(words, k=61))}
+        for n in range(turns)
     ]
-    model = ScriptedModel([[function_call("refund", {"order": "A1", "cents": 500}, call_id="call_1")]])
+    model = ScriptedModel(
+        [[function_call("refund", {"order": "A1", "cents": 500}, call_id="call_1")]]
+    )
     agent = Agent("support", model=model, tools=[refund_tool(None)])
     with ThreadPoolExecutor() as thread:  # the caller may have an event loop running
         return thread.submit(asyncio.run, Runner.run(agent, said)).result().to_state().to_string()
@@ -45,10 +52,14 @@ SNAPSHOT = real_snapshot(36_000)
 class Rig:
     def __init__(self, cluster, dsn, folder):
         self.dsn, self.folder = dsn, folder
-        self.postmaster = psutil.Process(int((cluster.data / "postmaster.pid").read_text().split()[0]))
+        self.postmaster = psutil.Process(
+            int((cluster.data / "postmaster.pid").read_text().split()[0])
+        )
 
     def cpu(self, *servers):
-        """Seconds used so far by this process, the servers, and PostgreSQL with its backends past and present."""
+        """Seconds used so far by this process, the servers, and PostgreSQL with its backends past
+        and present.
+        """
 
         def used(process, children=False):
             with suppress(psutil.NoSuchProcess):
@@ -56,25 +67,38 @@ class Rig:
             return 0
 
         database = used(self.postmaster, children=True) + sum(map(used, self.postmaster.children()))
-        return time.process_time(), sum(used(psutil.Process(each.process.pid)) for each in servers), database
+        return (
+            time.process_time(),
+            sum(used(psutil.Process(each.process.pid)) for each in servers),
+            database,
+        )
 
     @asynccontextmanager
-    async def sayso(self, replicas=1):
+    async def sayso(self, replicas=1, dsn=None, **settings):
         """Clients of replicas on a new database that has a rule in force."""
-        dsn = await new_database(self.dsn)
-        async with Store.open(dsn, Settings()) as store, store.write() as tx:
-            key = (await keys.create(tx, NewKey("bench", "admin"))).key
-        servers = [Server(self.folder, database_url=dsn).start() for _ in range(replicas)]
+        dsn = dsn or await new_database(self.dsn)
+        async with Store.open(dsn, Settings()) as store, store.connect() as db:
+            key = (await keys.create(db, NewKey("bench", "admin"))).key
+        servers = [
+            await asyncio.to_thread(Server(self.folder, database_url=dsn, **settings).start)
+            for _ in range(replicas)
+        ]
         headers = {"authorization": f"Bearer {key}"}
         try:
-            async with aiohttp.ClientSession(headers=headers, connector=aiohttp.TCPConnector(limit=0)) as http:
+            async with aiohttp.ClientSession(
+                headers=headers, connector=aiohttp.TCPConnector(limit=0)
+            ) as http:
                 clients = [Load(http, server, key) for server in servers]
-                rule = {"name": "small", "when": 'tool == "refund" && args.cents < 100', "action": "approve"}
+                rule = {
+                    "name": "small",
+                    "when": 'tool == "refund" && args.cents < 100',
+                    "action": "approve",
+                }
                 await clients[0].send("PUT", "/v1/policy", {"rules": [rule]})
                 yield clients
         finally:
             for server in servers:
-                server.stop()
+                await asyncio.to_thread(server.stop)
 
 
 class Load:
@@ -98,7 +122,11 @@ class Load:
         return self.send("POST", "/v1/claims", {"agents": [{"name": agent}], "wait": 60})
 
     def complete(self, claim):
-        return self.send("POST", f"/v1/runs/{claim['run']['id']}/complete", {"lease": claim["lease"], "output": "done"})
+        return self.send(
+            "POST",
+            f"/v1/runs/{claim['run']['id']}/complete",
+            {"lease": claim["lease"], "output": "done"},
+        )
 
     async def cycle(self):
         claiming = asyncio.create_task(self.claim())

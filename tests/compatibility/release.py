@@ -20,7 +20,9 @@ class Release:
     @classmethod
     def unpack(cls, folder):
         archive = subprocess.run(["git", "archive", COMMIT], cwd=ROOT, capture_output=True)
-        assert archive.returncode == 0, f"These tests need commit {COMMIT}. Run: git fetch --unshallow"
+        assert archive.returncode == 0, (
+            f"These tests need commit {COMMIT}. Run: git fetch --unshallow"
+        )
         with tarfile.open(fileobj=io.BytesIO(archive.stdout)) as files:
             files.extractall(folder, filter="data")
         return cls(folder)

@@ -34,7 +34,11 @@ async def finish_every_shape():
                     if name == "two_pauses":
                         model.failures = [500]
                     run = await shapes.finish(worker, approve_all, run.id, streamed)
-            assert (run.status, run.output, ledger.effects) == ("completed", shape.output, shape.effects), run
+            assert (run.status, run.output, ledger.effects) == (
+                "completed",
+                shape.output,
+                shape.effects,
+            ), run
             print(name)
 
 
@@ -86,7 +90,9 @@ async def administer(stuck_run_id, paused_run_id, webhook_url):
 
         stuck = await client.get_run(stuck_run_id)
         await listed(client.list_steps(stuck.id))
-        assert (await client.resolve(stuck.id, "done", output="paid", as_of=stuck.updated_at)).status == "ready"
+        assert (
+            await client.resolve(stuck.id, "done", output="paid", as_of=stuck.updated_at)
+        ).status == "ready"
         try:
             await client.resolve(stuck.id, "retry")
         except ApiError as error:
@@ -97,13 +103,21 @@ async def administer(stuck_run_id, paused_run_id, webhook_url):
 
 
 async def leave_runs_behind(model_url, ledger_path):
-    """Prints the ids of runs that the library has left in each state. The model's scripts are `two_pauses`."""
+    """Prints the ids of runs that the library has left in each state.
+
+    The model's scripts are `two_pauses`.
+    """
     agent = shapes.build("two_pauses", model_url, Ledger(ledger_path))
     async with Sayso() as worker, Client() as client:
         worker.register(agent)
 
         async def start(session_id, **options):
-            options = {"session_id": session_id, "metadata": {"ticket": "é"}, "requested_by": "shop", **options}
+            options = {
+                "session_id": session_id,
+                "metadata": {"ticket": "é"},
+                "requested_by": "shop",
+                **options,
+            }
             return (await shapes.start(worker, agent, False, **options)).id
 
         names = ("completed", "paused", "ready", "cancelled", "erased", "second_pause")

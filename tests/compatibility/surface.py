@@ -1,4 +1,7 @@
-"""Prints what programs can depend on, one fact to a line. Run on the release and on today's code."""
+"""Prints what programs can depend on, one fact to a line.
+
+Run on the release and on today's code.
+"""
 
 import dataclasses
 import inspect
@@ -54,7 +57,9 @@ def http_facts():
                 yield f"{place} {label}"
                 is_request = label == "request" and path.startswith("/")
                 for content in body.get("content", {}).values():
-                    yield from schema_facts(f"{place} {label}", content["schema"], components, is_request=is_request)
+                    yield from schema_facts(
+                        f"{place} {label}", content["schema"], components, is_request=is_request
+                    )
     for status, response in document["components"]["responses"].items():
         for code in response["description"].removeprefix("Codes: ").rstrip(".").split(", "):
             yield f"error {code} is {status}"
@@ -100,7 +105,9 @@ def command_facts(place, command):
         names = parameter.opts if isinstance(parameter, click.Option) else [f"argument {position}"]
         for name in names:
             yield f"{place} takes {name}"
-            yield from (f"{place} {name} may be {each}" for each in getattr(parameter.type, "choices", ()))
+            yield from (
+                f"{place} {name} may be {each}" for each in getattr(parameter.type, "choices", ())
+            )
             # The release declared `events --type` so only to refuse a second value.
             if parameter.multiple and name != "--type":
                 yield f"{place} {name} repeats"
@@ -112,4 +119,8 @@ def command_facts(place, command):
 
 if __name__ == "__main__":
     settings = (f"setting SAYSO_{name.upper()}" for name in Settings.__struct_fields__)
-    print("\n".join({*http_facts(), *library_facts(), *command_facts("command sayso", main), *settings}))
+    print(
+        "\n".join(
+            {*http_facts(), *library_facts(), *command_facts("command sayso", main), *settings}
+        )
+    )

@@ -14,7 +14,9 @@ PROGRAM = HERE / "released_program.py"
 def broken_promises(released, today):
     """Facts that are gone, and demands that are new on something that the release had."""
     gone = {fact for fact in released - today if not fact.startswith("demand: ")}
-    places = {fact.removeprefix("demand: ").split(" needs ")[0].split(" may be ")[0] for fact in released}
+    places = {
+        fact.removeprefix("demand: ").split(" needs ")[0].split(" may be ")[0] for fact in released
+    }
     demanded = {
         fact
         for fact in today - released
@@ -26,7 +28,9 @@ def broken_promises(released, today):
 
 async def test_every_released_route_field_name_argument_flag_and_setting_still_exists(release):
     released = set((await release.python(HERE / "surface.py")).splitlines())
-    today = set(subprocess.check_output([sys.executable, HERE / "surface.py"], text=True).splitlines())
+    today = set(
+        subprocess.check_output([sys.executable, HERE / "surface.py"], text=True).splitlines()
+    )
     assert broken_promises(released, today) == []
 
     samples = {
@@ -42,7 +46,9 @@ async def test_every_released_route_field_name_argument_flag_and_setting_still_e
 
 
 async def test_the_released_worker_finishes_every_shape_on_todays_server(release, service):
-    printed = await release.python(PROGRAM, "finish_every_shape", url=service.url, key=service.admin.key)
+    printed = await release.python(
+        PROGRAM, "finish_every_shape", url=service.url, key=service.admin.key
+    )
     assert printed.split() == list(SHAPES)
 
 

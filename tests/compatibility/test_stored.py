@@ -17,9 +17,11 @@ from tests.support.server import eventually
 PROGRAM = Path(__file__).with_name("released_program.py")
 POLICY = """
 rules:
-  - {name: two, when: 'tool == "refund" && has(metadata.large)', action: review, quorum: 2, groups: [finance]}
+  - {name: two, when: 'tool == "refund" && has(metadata.large)',
+     action: review, quorum: 2, groups: [finance]}
   - {name: mixed numbers, when: 'has(metadata.small) && size(args.order) < 2.5', action: approve}
-  - {name: never, when: 'requested_by != null && tool == "drop"', action: reject, message: Not here.}
+  - {name: never, when: 'requested_by != null && tool == "drop"',
+     action: reject, message: Not here.}
 """
 
 
@@ -67,14 +69,18 @@ async def test_a_released_database_migrates_reads_the_same_and_finishes_its_runs
     await release.python("-m", "sayso", "policy", "apply", tmp_path / "policy.yaml", **as_admin)
     with Consumer() as hook:
         await hook.subscribe(service, events=["run.completed"])
-        runs = json.loads(await release.python(PROGRAM, "leave_runs_behind", model.url, ledger.path, **as_admin))
+        runs = json.loads(
+            await release.python(PROGRAM, "leave_runs_behind", model.url, ledger.path, **as_admin)
+        )
         moments = ("inside refund A1", "after refund finished")
         await release.python(PROGRAM, "die", model.url, ledger.path, *moments, **as_admin)
         runs["running"], runs["stuck"] = (
             each["id"] for each in (await service.admin.get("/v1/runs", limit=2))["items"]
         )
         await service.lose_worker(runs["stuck"])
-        first, second = [await service.key(name, "reviewer", groups=["finance"]) for name in ("first", "second")]
+        first, second = [
+            await service.key(name, "reviewer", groups=["finance"]) for name in ("first", "second")
+        ]
         (half_met,) = (await service.submit(agent="other", metadata={"large": True}))["approvals"]
         await first.post(f"/v1/approvals/{half_met['id']}/approve", {"comment": "One of two."})
         await release.python("-m", "sayso", "traces", "export", tmp_path / "traces", **as_admin)
@@ -93,7 +99,9 @@ async def test_a_released_database_migrates_reads_the_same_and_finishes_its_runs
         assert (await service.submit(agent="other", metadata={"small": True}))["status"] == "ready"
         assert "Version 1" in await service.cli("policy", "apply", tmp_path / "policy.yaml")
 
-        await service.admin.post(f"/v1/runs/{runs['stuck']}/resolve", {"action": "done", "output": "paid"})
+        await service.admin.post(
+            f"/v1/runs/{runs['stuck']}/resolve", {"action": "done", "output": "paid"}
+        )
         await service.lose_worker(runs["running"])
         rest = ["lookup B2", "refund B2"]
         still_to_run = {
@@ -117,11 +125,15 @@ async def test_a_released_database_migrates_reads_the_same_and_finishes_its_runs
 
 async def test_the_releases_own_traces_replay(release):
     for path in trace.files_in(release.folder / "tests/traces/same"):
-        assert (await offline.replay(replay_app.sayso, trace.load(path))).differences == [], path.name
+        assert (await offline.replay(replay_app.sayso, trace.load(path))).differences == [], (
+            path.name
+        )
 
 
 async def test_released_policy_files_load_into_a_new_database(release, service, tmp_path):
-    documented = re.search(r"```yaml\n(.*?)```", (release.folder / "docs/reviewing.md").read_text(), re.DOTALL)[1]
+    documented = re.search(
+        r"```yaml\n(.*?)```", (release.folder / "docs/reviewing.md").read_text(), re.DOTALL
+    )[1]
     for text in (documented, POLICY):
         (tmp_path / "policy.yaml").write_text(text)
         assert "with 3 rules" in await service.cli("policy", "apply", tmp_path / "policy.yaml")

@@ -17,11 +17,15 @@ class ChaosModel(Model):
 
     def _turn(self, name, items):
         n = int(items[0]["content"])
-        lookup, refund = (function_call(f"{tool}_{n}", tool, {"order": str(n)}) for tool in ("lookup", "refund"))
+        lookup, refund = (
+            function_call(f"{tool}_{n}", tool, {"order": str(n)}) for tool in ("lookup", "refund")
+        )
         close = approval_request(f"mcpr_{n}", "tracker", "close_issue", {"issue": n})
-        self.scripts[n] = [[[refund]], [[lookup], [shapes.reasoning(), refund, close]], [[close], [lookup, refund]]][
-            n % 3
-        ]
+        self.scripts[n] = [
+            [[refund]],
+            [[lookup], [shapes.reasoning(), refund, close]],
+            [[close], [lookup, refund]],
+        ][n % 3]
         return super()._turn(n, items)
 
 
@@ -37,7 +41,9 @@ def application(url, key, model_url, ledger):
         return "found"
 
     sayso = Sayso(url, key)
-    agent = Agent("support", model=model_at(model_url, "chaos"), tools=[refund, lookup, shapes.tracker()])
+    agent = Agent(
+        "support", model=model_at(model_url, "chaos"), tools=[refund, lookup, shapes.tracker()]
+    )
     sayso.register(agent, compaction=Compaction(trigger=6))
     return sayso
 

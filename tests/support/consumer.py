@@ -27,7 +27,9 @@ class Consumer(Loopback):
         return status, extra, b""
 
     async def subscribe(self, service, **fields):
-        hook = await service.admin.post("/v1/webhooks", {"url": self.url, "events": ["run.paused"], **fields})
+        hook = await service.admin.post(
+            "/v1/webhooks", {"url": self.url, "events": ["run.paused"], **fields}
+        )
         self.secret, self.id, self.path = hook["secret"], hook["id"], f"/v1/webhooks/{hook['id']}"
         return self
 

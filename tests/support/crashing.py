@@ -25,10 +25,14 @@ def switch_journal_off(patch=setattr):
         return []
 
     patch(Journal, "report", report)
+    patch(Journal, "defer", lambda self, report: None)
 
 
 def _work(url, key, model_url, ledger_path, shape, streamed, moment, signal_number, journal):
-    """One whole run, approving as it goes. Moments are: before and after each report, and inside each tool."""
+    """One whole run, approving as it goes.
+
+    Moments are: before and after each report, and inside each tool.
+    """
     logs.configure(logging.ERROR)
     moments = itertools.count()
 
@@ -42,7 +46,10 @@ def _work(url, key, model_url, ledger_path, shape, streamed, moment, signal_numb
             reach(f"inside {effect}")
 
     async def post(self, action, type, body, original=Lease.post):
-        name = f"{body.steps[0].name} {body.steps[0].status}" if action == "steps" else action
+        name = action
+        if action == "steps":
+            step = next((each for each in body.steps if each.kind == "tool"), body.steps[0])
+            name = f"{step.name} {step.status}"
         reach(f"before {name}")
         reply = await original(self, action, type, body)
         reach(f"after {name}")
@@ -67,7 +74,9 @@ def _work(url, key, model_url, ledger_path, shape, streamed, moment, signal_numb
     asyncio.run(main())
 
 
-def spawn(service, model, shape, moment, *, streamed=False, signal_number=signal.SIGKILL, journal=True):
+def spawn(
+    service, model, shape, moment, *, streamed=False, signal_number=signal.SIGKILL, journal=True
+):
     """The run's session is named after the model's ledger."""
     where = (service.url, service.admin.key, model.url, model.ledger.path)
     process = processes.Process(
@@ -78,7 +87,9 @@ def spawn(service, model, shape, moment, *, streamed=False, signal_number=signal
 
 
 async def crash(service, model, shape, moment, **options):
-    """The id of the run that a killed worker left behind, or None if the run ended before that moment."""
+    """The id of the run that a killed worker left behind, or None if the run ended before that
+    moment.
+    """
     process = spawn(service, model, shape, moment, **options)
     await asyncio.to_thread(process.join)
     assert process.exitcode in (0, -signal.SIGKILL)

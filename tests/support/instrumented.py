@@ -92,7 +92,9 @@ async def main(set_up, moment, folder):
     ]:
         label = f"{name}{' streamed' if streamed else ''}"
         ledger = Ledger(folder / label)
-        with Model(ledger, shapes.SHAPES["handoff" if name == "round_trip" else name].scripts) as model:
+        with Model(
+            ledger, shapes.SHAPES["handoff" if name == "round_trip" else name].scripts
+        ) as model:
             agent = shapes.build("handoff" if name == "round_trip" else name, model.url, ledger)
             sayso.register(agent, name=label, hooks=MidRun())
             if name == "round_trip":  # Sentry clones the first agent, which then has a namesake

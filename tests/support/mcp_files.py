@@ -30,7 +30,10 @@ if variant == "changed":
 
 else:
 
-    @server.tool(annotations=hints, description="Signed in with CANARY-header" if variant == "quotes" else None)
+    @server.tool(
+        annotations=hints,
+        description="Signed in with CANARY-header" if variant == "quotes" else None,
+    )
     def delete_file(path: str) -> str:
         return record(path)
 

@@ -26,11 +26,16 @@ class Ledger:
 
 
 def unpaired(items):
-    """What is wrong with a list of items. Written apart from the product's own pairing, to check it."""
+    """What is wrong with a list of items.
+
+    Written apart from the product's own pairing, to check it.
+    """
     waiting = []
     for item, following in zip(items, [*items[1:], None], strict=False):
         kind = item.get("type", "message")
-        if kind == "reasoning" and (not following or following.get("role") == "user" or "_output" in following["type"]):
+        if kind == "reasoning" and (
+            not following or following.get("role") == "user" or "_output" in following["type"]
+        ):
             return f"reasoning item {item['id']} without its following item"
         if kind == "mcp_approval_request":
             waiting.append(("mcp_approval_response", item["id"]))
@@ -48,20 +53,27 @@ def live_approvals(items):
     """The hosted requests that these items tell the provider to execute."""
     done = {item.get("approval_request_id") for item in items if item.get("type") == "mcp_call"}
     approved = {item["approval_request_id"] for item in items if item.get("approve")} - done
-    return [item for item in items if item.get("type") == "mcp_approval_request" and item["id"] in approved]
+    return [
+        item
+        for item in items
+        if item.get("type") == "mcp_approval_request" and item["id"] in approved
+    ]
 
 
 def model_at(url, name, **options):
-    http = DefaultAsyncHttpxClient(verify=False)  # plain HTTP; loading certificates is the slow part of a client
-    client = AsyncOpenAI(base_url=url, api_key="sk-CANARY-openai", http_client=http, **{"max_retries": 0, **options})
+    # Plain HTTP; loading certificates is the slow part of a client.
+    http = DefaultAsyncHttpxClient(verify=False)
+    client = AsyncOpenAI(
+        base_url=url, api_key="sk-CANARY-openai", http_client=http, **{"max_retries": 0, **options}
+    )
     return OpenAIResponsesModel(name, client)
 
 
 class Model(ScriptedServer):
     """Each model name has a script: a list of turns, each a list of output items or a final text.
 
-    The turn is read off the request, so a retry in any process gets the same answer. It plays the hosted MCP
-    server too: an approval that arrives without its `mcp_call` is executed, every time.
+    The turn is read off the request, so a retry in any process gets the same answer. It plays the
+    hosted MCP server too: an approval that arrives without its `mcp_call` is executed, every time.
     """
 
     def __init__(self, ledger, scripts=None):
@@ -77,7 +89,11 @@ class Model(ScriptedServer):
 
     def outputs(self):
         """The tool outputs that the last request showed the model."""
-        return [item["output"] for item in self.requests[-1]["input"] if item.get("type", "").endswith("_output")]
+        return [
+            item["output"]
+            for item in self.requests[-1]["input"]
+            if item.get("type", "").endswith("_output")
+        ]
 
     def _answer(self, path, request):
         compacting = path.endswith("/compact")
@@ -92,21 +108,36 @@ class Model(ScriptedServer):
         if status:
             return status, {"error": {"message": "scripted failure", "code": self.error_code}}
         if compacting:
-            summary = {"type": "compaction", "id": f"cmp_{len(items)}", "encrypted_content": "summary"}
-            return 200, response(request, [*(item for item in items if item.get("role") == "user"), summary])
-        body = response(request, [*(mcp_call(each, "done") for each in called), *self._turn(request["model"], items)])
+            summary = {
+                "type": "compaction",
+                "id": f"cmp_{len(items)}",
+                "encrypted_content": "summary",
+            }
+            return 200, response(
+                request, [*(item for item in items if item.get("role") == "user"), summary]
+            )
+        body = response(
+            request,
+            [*(mcp_call(each, "done") for each in called), *self._turn(request["model"], items)],
+        )
         body["model"] = self.answers_as or body["model"]
         self.stored[body["id"]] = items + body["output"]
         return 200, body
 
     def _turn(self, name, items):
-        suffix = "_" * (sum(item.get("role") == "user" for item in items) - 1)  # fresh ids for each user message
+        # Fresh ids for each user message.
+        suffix = "_" * (sum(item.get("role") == "user" for item in items) - 1)
         seen = {item.get("id") for item in items}
         for turn in self.scripts[name]:
             if isinstance(turn, str):
                 return [message(turn)]
-            turn = [{**item, **{key: item[key] + suffix for key in ("id", "call_id") if key in item}} for item in turn]
-            called = items[-1].get("type") == "mcp_call" and items[-1]["name"] == turn[-1].get("name")
+            turn = [
+                {**item, **{key: item[key] + suffix for key in ("id", "call_id") if key in item}}
+                for item in turn
+            ]
+            called = items[-1].get("type") == "mcp_call" and items[-1]["name"] == turn[-1].get(
+                "name"
+            )
             if turn[-1]["id"] not in seen and not called:
                 return turn
         return [message("done")]

@@ -6,13 +6,23 @@ from contextlib import asynccontextmanager, suppress
 
 @asynccontextmanager
 async def losing_first_replies(port):
-    """Gives its URL and the requests it saw. The server handles each, but only a repeat hears the answer."""
+    """Gives its URL and the requests it saw.
+
+    The server handles each, but only a repeat hears the answer.
+    """
     seen = []
 
     async def handle(reader, writer):
         with suppress(asyncio.IncompleteReadError, ConnectionError):
             head = await reader.readuntil(b"\r\n\r\n")
-            length = next((line[15:] for line in head.lower().split(b"\r\n") if line[:15] == b"content-length:"), 0)
+            length = next(
+                (
+                    line[15:]
+                    for line in head.lower().split(b"\r\n")
+                    if line[:15] == b"content-length:"
+                ),
+                0,
+            )
             request = head + await reader.readexactly(int(length))
             answer, upstream = await asyncio.open_connection("127.0.0.1", port)
             upstream.write(request.replace(b"Connection: keep-alive", b"Connection: close", 1))

@@ -35,7 +35,11 @@ def environment(**settings):
 
 def command(*arguments, cwd=None, **settings):
     return subprocess.run(
-        [*SAYSO, *map(str, arguments)], env=environment(**settings), cwd=cwd, capture_output=True, text=True
+        [*SAYSO, *map(str, arguments)],
+        env=environment(**settings),
+        cwd=cwd,
+        capture_output=True,
+        text=True,
     )
 
 
@@ -69,7 +73,11 @@ async def everything_stored(dsn):
     values = []
     for (table,) in await sql(dsn, "SELECT tablename FROM pg_tables WHERE schemaname = 'public'"):
         values += [value for row in await sql(dsn, f"SELECT * FROM {table}") for value in row]
-    compressed = (each for each in values if isinstance(each, bytes) and each.startswith(zstandard.FRAME_HEADER))
+    compressed = (
+        each
+        for each in values
+        if isinstance(each, bytes) and each.startswith(zstandard.FRAME_HEADER)
+    )
     return repr(values) + repr([zstandard.decompress(each) for each in compressed])
 
 
@@ -122,7 +130,9 @@ class Api:
     def __init__(self, http, url, key):
         self.http, self.url, self.key = http, url, key
 
-    async def send(self, method, path, body=None, *, expect=None, headers=None, content=None, **query):
+    async def send(
+        self, method, path, body=None, *, expect=None, headers=None, content=None, **query
+    ):
         response = await self.http.request(
             method,
             self.url + path,
@@ -150,7 +160,9 @@ class Service:
 
     def __init__(self, server, admin_key):
         self.server, self.url, self.dsn = server, server.url, server.dsn
-        self.http = httpx2.AsyncClient(timeout=70, verify=False, limits=httpx2.Limits(max_connections=None))
+        self.http = httpx2.AsyncClient(
+            timeout=70, verify=False, limits=httpx2.Limits(max_connections=None)
+        )
         self.admin = Api(self.http, self.url, admin_key)
 
     async def key(self, name, role, **fields):
@@ -162,7 +174,11 @@ class Service:
 
     async def cli(self, *arguments, exit=0, key=None):
         """The output of a `sayso` command, by default run with the admin's key."""
-        env = {"SAYSO_URL": self.url, "SAYSO_KEY": key or self.admin.key, "SAYSO_DATABASE_URL": self.dsn}
+        env = {
+            "SAYSO_URL": self.url,
+            "SAYSO_KEY": key or self.admin.key,
+            "SAYSO_DATABASE_URL": self.dsn,
+        }
         result = await asyncio.to_thread(
             CliRunner().invoke, main, [*map(str, arguments)], env=env, catch_exceptions=False
         )
@@ -170,10 +186,14 @@ class Service:
         return result.output
 
     def submit(self, name="function", **fields):
-        return self.worker.post("/v1/interruptions", {"agent": "support", "snapshot": snapshot(name), **fields})
+        return self.worker.post(
+            "/v1/interruptions", {"agent": "support", "snapshot": snapshot(name), **fields}
+        )
 
     async def approve_all(self, run_id):
-        for approval in (await self.reviewer.get("/v1/approvals", run_id=run_id, status="pending"))["items"]:
+        for approval in (await self.reviewer.get("/v1/approvals", run_id=run_id, status="pending"))[
+            "items"
+        ]:
             await self.reviewer.post(f"/v1/approvals/{approval['id']}/approve")
 
     async def ready(self, name="function", **fields):
@@ -200,7 +220,9 @@ class Service:
 
     async def lose_worker(self, run_id):
         """Move the lease's end to now, and let the server's own sweep find it."""
-        await self.sql("UPDATE runs SET lease_expires_at = now() WHERE id = $1 AND lease IS NOT NULL", run_id)
+        await self.sql(
+            "UPDATE runs SET lease_expires_at = now() WHERE id = $1 AND lease IS NOT NULL", run_id
+        )
         return await self.reaches(run_id, "ready", "stuck", "cancelled", "paused", "completed")
 
     async def history(self, session_id="s"):

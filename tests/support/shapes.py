@@ -1,4 +1,4 @@
-"""The agent shapes that Sayso supports, each with its script and the side effects of one clean run."""
+"""The agent shapes that Sayso supports, each with its script and a clean run's side effects."""
 
 import sys
 from contextlib import AsyncExitStack, asynccontextmanager
@@ -63,14 +63,25 @@ def reasoning(id="rs_1"):
 CLOSE = approval_request("mcpr_1", "tracker", "close_issue", {"issue": 7})
 DELETE = function_call("call_1", "delete_file", {"path": "a.txt"})
 _DONE = {"call_id": "call_1", "status": "completed"}
-SHELL = {"type": "shell_call", "id": "sh_1", "action": {"commands": ["echo hi"], "timeout_ms": 1000}, **_DONE}
+SHELL = {
+    "type": "shell_call",
+    "id": "sh_1",
+    "action": {"commands": ["echo hi"], "timeout_ms": 1000},
+    **_DONE,
+}
 PATCH = {
     "type": "apply_patch_call",
     "id": "ap_1",
     "operation": {"type": "update_file", "path": "a.txt", "diff": "@@\n-a\n+b\n"},
     **_DONE,
 }
-CUSTOM = {"type": "custom_tool_call", "id": "ctc_1", "call_id": "call_1", "name": "sql", "input": "DELETE FROM carts"}
+CUSTOM = {
+    "type": "custom_tool_call",
+    "id": "ctc_1",
+    "call_id": "call_1",
+    "name": "sql",
+    "input": "DELETE FROM carts",
+}
 
 
 def refund_tool(ledger, **options):
@@ -78,7 +89,9 @@ def refund_tool(ledger, **options):
     async def refund(ctx: RunContextWrapper[Any], order: str, cents: int) -> str:
         """Refund an order."""
         ledger.add(f"refund {order}")
-        return f"refunded {order}" + (f" after {ctx.context.seen}" if isinstance(ctx.context, Basket) else "")
+        return f"refunded {order}" + (
+            f" after {ctx.context.seen}" if isinstance(ctx.context, Basket) else ""
+        )
 
     return refund
 
@@ -97,7 +110,12 @@ def lookup_tool(ledger, **options):
 
 def tracker(url="https://tracker.invalid/mcp?key=CANARY-url"):
     secrets = {"authorization": "CANARY-authorization", "headers": {"X-Key": "CANARY-header"}}
-    config = {"type": "mcp", "server_label": "tracker", "server_url": url, "require_approval": "always"}
+    config = {
+        "type": "mcp",
+        "server_label": "tracker",
+        "server_url": url,
+        "require_approval": "always",
+    }
     return HostedMCPTool({**config, **secrets})
 
 
@@ -105,7 +123,10 @@ def files_server(ledger, variant="plain", **options):
     arguments = [str(Path(__file__).with_name("mcp_files.py")), str(ledger.path), variant]
     options = {"client_session_timeout_seconds": 60, **options}
     return MCPServerStdio(
-        {"command": sys.executable, "args": arguments}, name="files", require_approval="always", **options
+        {"command": sys.executable, "args": arguments},
+        name="files",
+        require_approval="always",
+        **options,
     )
 
 
@@ -138,7 +159,10 @@ def picture_tool(ledger):
     @function_tool(needs_approval=True)
     def photograph() -> Any:
         ledger.add("photograph call_1")
-        return [ToolOutputText(text="the parcel"), ToolOutputImage(image_url="data:image/png;base64,AAAA")]
+        return [
+            ToolOutputText(text="the parcel"),
+            ToolOutputImage(image_url="data:image/png;base64,AAAA"),
+        ]
 
     return photograph
 
@@ -162,11 +186,17 @@ _REFUND = ["refund A1"]
 SHAPES = {
     "function": _shape(_REFUND, [reasoning(), refund_call()]),
     "parallel": _shape(
-        ["refund A1", "refund B2", "lookup A1"], [refund_call(), lookup_call("call_2"), refund_call("call_3", "B2")]
+        ["refund A1", "refund B2", "lookup A1"],
+        [refund_call(), lookup_call("call_2"), refund_call("call_3", "B2")],
     ),
     "two_pauses": _shape(
         ["lookup A1", "refund A1", "lookup B2", "refund B2"],
-        *([lookup_call("call_0")], [refund_call()], [lookup_call("call_2", "B2")], [refund_call("call_3", "B2")]),
+        *(
+            [lookup_call("call_0")],
+            [refund_call()],
+            [lookup_call("call_2", "B2")],
+            [refund_call("call_3", "B2")],
+        ),
     ),
     "namespaced": _shape(_REFUND, [{**refund_call(), "namespace": "billing"}]),
     "hosted": _shape(["close_issue mcpr_1", "lookup A1"], [CLOSE], [lookup_call("call_2")]),
@@ -176,7 +206,9 @@ SHAPES = {
     "apply_patch": _shape(["apply_patch a.txt"], [PATCH]),
     "custom": _shape(["sql call_1"], [CUSTOM]),
     "image": _shape(["photograph call_1"], [function_call("call_1", "photograph", {})]),
-    "handoff": _shape(_REFUND, [function_call("call_0", "transfer_to_billing", {})], billing=[[refund_call()]]),
+    "handoff": _shape(
+        _REFUND, [function_call("call_0", "transfer_to_billing", {})], billing=[[refund_call()]]
+    ),
     "nested": _shape(
         ["lookup A1", "refund A1", "lookup B2"],
         [ask("call_1", "billing")],
@@ -195,7 +227,10 @@ SHAPES = {
         billing=[[refund_call()], [refund_call("call_2", "B2")]],
     ),
     "structured": _shape(
-        _REFUND, [refund_call()], '{"order": "A1", "cents": 500}', output={"order": "A1", "cents": 500}
+        _REFUND,
+        [refund_call()],
+        '{"order": "A1", "cents": 500}',
+        output={"order": "A1", "cents": 500},
     ),
     "held": _shape(_REFUND, [reasoning(), refund_call()], output="refunded A1 after []"),
     "guarded": _shape(_REFUND, [refund_call()], screen=["harmless"]),
@@ -206,7 +241,13 @@ def build(name, url, ledger):
     """The shape's agent. `Basket()` is its context."""
 
     def agent(name, *tools, **options):
-        return Agent(name, instructions=f"You are {name}.", model=model_at(url, name), tools=list(tools), **options)
+        return Agent(
+            name,
+            instructions=f"You are {name}.",
+            model=model_at(url, name),
+            tools=list(tools),
+            **options,
+        )
 
     refund, lookup = refund_tool(ledger), lookup_tool(ledger)
 
@@ -215,15 +256,23 @@ def build(name, url, ledger):
 
     def returns():
         # A model by name, from a provider that only this sub-agent's own run config knows.
-        config = RunConfig(model_provider=OpenAIProvider(openai_client=model_at(url, "returns")._client))
-        return Agent("returns", model="returns", tools=[refund]).as_tool("ask_returns", "Delegate.", run_config=config)
+        config = RunConfig(
+            model_provider=OpenAIProvider(openai_client=model_at(url, "returns")._client)
+        )
+        return Agent("returns", model="returns", tools=[refund]).as_tool(
+            "ask_returns", "Delegate.", run_config=config
+        )
 
     @input_guardrail(run_in_parallel=False)
     async def screen(ctx, _agent, input):
-        return GuardrailFunctionOutput(None, (await Runner.run(agent("screen"), input)).final_output != "harmless")
+        return GuardrailFunctionOutput(
+            None, (await Runner.run(agent("screen"), input)).final_output != "harmless"
+        )
 
     special = {
-        "namespaced": lambda: agent("support", *tool_namespace(name="billing", description="Money.", tools=[refund])),
+        "namespaced": lambda: agent(
+            "support", *tool_namespace(name="billing", description="Money.", tools=[refund])
+        ),
         "hosted": lambda: agent("support", tracker(), lookup),
         "mixed": lambda: agent("support", tracker(), refund),
         "local_mcp": lambda: agent("support", mcp_servers=[files_server(ledger)]),
@@ -233,11 +282,18 @@ def build(name, url, ledger):
         "image": lambda: agent("support", picture_tool(ledger)),
         "handoff": lambda: agent("support", handoffs=[billing()]),
         "nested": lambda: agent("support", billing().as_tool("ask_billing", "Delegate.")),
-        "siblings": lambda: agent("support", billing().as_tool("ask_billing", "Delegate."), returns()),
-        "carried": lambda: agent("support", billing().as_tool("ask_billing", "Delegate."), tracker()),
+        "siblings": lambda: agent(
+            "support", billing().as_tool("ask_billing", "Delegate."), returns()
+        ),
+        "carried": lambda: agent(
+            "support", billing().as_tool("ask_billing", "Delegate."), tracker()
+        ),
         "structured": lambda: agent("support", refund, output_type=Receipt),
         "held": lambda: agent(
-            "support", refund, tool_use_behavior="stop_on_first_tool", output_guardrails=[verdict(False)]
+            "support",
+            refund,
+            tool_use_behavior="stop_on_first_tool",
+            output_guardrails=[verdict(False)],
         ),
         "guarded": lambda: agent("support", refund, input_guardrails=[screen]),
     }
@@ -261,7 +317,9 @@ async def drained(stream):
 async def start(sayso, agent, streamed, input="Please handle order A1.", **options):
     options = {"context": Basket(), **options}
     return await (
-        drained(sayso.run_streamed(agent, input, **options)) if streamed else sayso.run(agent, input, **options)
+        drained(sayso.run_streamed(agent, input, **options))
+        if streamed
+        else sayso.run(agent, input, **options)
     )
 
 

@@ -1,10 +1,24 @@
-"""The `sayso` command. Each command imports its heavy parts itself, so that the others start quickly."""
+"""The `sayso` command.
+
+Each command imports its heavy parts itself, so that the others start quickly.
+"""
 
 from typing import Any
 
 import click
 
-from sayso.cli import approvals, database, events, keys, policy, processes, runs, sessions, upgrade, webhooks
+from sayso.cli import (
+    approvals,
+    database,
+    events,
+    keys,
+    policy,
+    processes,
+    runs,
+    sessions,
+    upgrade,
+    webhooks,
+)
 from sayso.errors import SaysoError
 from sayso.text import visible
 

@@ -1,3 +1,5 @@
+"""`sayso approvals`."""
+
 from typing import Any
 
 import click
@@ -8,7 +10,9 @@ from sayso.wire.approvals import Approval, ApprovalStatus
 
 _comment = click.option("--comment", help="For the record. The model does not read it.")
 _digest = click.option("--digest", help="Vote only if the call still has this digest.")
-_always = click.option("--always", is_flag=True, help="The same for the run's other calls to this tool.")
+_always = click.option(
+    "--always", is_flag=True, help="The same for the run's other calls to this tool."
+)
 
 
 def _progress(a: Approval) -> str:
@@ -21,7 +25,11 @@ def show_list(found: list[Approval]) -> None:
         return text if len(text) <= 80 else f"{text[:60]}… ({len(text) - 60} more)"
 
     def status(a: Approval) -> str:
-        return f"{a.status} ({_progress(a)})" if a.status == "pending" and (a.quorum > 1 or a.groups) else a.status
+        return (
+            f"{a.status} ({_progress(a)})"
+            if a.status == "pending" and (a.quorum > 1 or a.groups)
+            else a.status
+        )
 
     rows = ((a.id, status(a), a.agent, a.tool, brief(a.arguments_raw)) for a in found)
     table(("ID", "STATUS", "AGENT", "TOOL", "ARGUMENTS"), rows, "No approvals.")
@@ -29,15 +37,28 @@ def show_list(found: list[Approval]) -> None:
 
 def _show(a: Approval) -> None:
     votes = [
-        f"{vote.voter}{' (revoked)' if vote.void else ''} {'approved' if vote.approve else 'rejected'} "
+        f"{vote.voter}{' (revoked)' if vote.void else ''} "
+        f"{'approved' if vote.approve else 'rejected'} "
         f"{vote.message or ''} {vote.comment or ''}".strip()
         for vote in a.votes
     ]
     facts(id=a.id, status=a.status, execution=a.execution, run=a.run_id, agent=a.agent)
-    facts(requested_by=a.requested_by, tool=f"{a.tool} ({a.kind})", namespace=a.namespace, server=a.server)
-    facts(warning=a.arguments_error, arguments=a.arguments_raw if a.arguments is None else a.arguments)
+    facts(
+        requested_by=a.requested_by,
+        tool=f"{a.tool} ({a.kind})",
+        namespace=a.namespace,
+        server=a.server,
+    )
+    facts(
+        warning=a.arguments_error, arguments=a.arguments_raw if a.arguments is None else a.arguments
+    )
     facts(server_claims=a.annotations, digest=a.digest, votes="\n".join(votes))
-    facts(rule=a.rule, rule_error=a.rule_error, quorum=a.quorum if a.quorum > 1 else None, groups=", ".join(a.groups))
+    facts(
+        rule=a.rule,
+        rule_error=a.rule_error,
+        quorum=a.quorum if a.quorum > 1 else None,
+        groups=", ".join(a.groups),
+    )
     facts(created=when(a.created_at), expires=when(a.expires_at))
 
 
@@ -60,7 +81,9 @@ def approvals() -> None:
 @api(show_list)
 async def list_approvals(client: Client, status: Any, limit: int, **filters: Any) -> list[Approval]:
     """List approvals, oldest first."""
-    return await first(client.list_approvals(status=None if status == "all" else status, **filters), limit)
+    return await first(
+        client.list_approvals(status=None if status == "all" else status, **filters), limit
+    )
 
 
 @approvals.command()

@@ -27,7 +27,9 @@ if TYPE_CHECKING:
 
 T = TypeVar("T")
 
-limit_option = click.option("--limit", type=click.IntRange(1), default=100, show_default=True, help="Rows at most.")
+limit_option = click.option(
+    "--limit", type=click.IntRange(1), default=100, show_default=True, help="Rows at most."
+)
 
 json_option = click.option("--json", "as_json", is_flag=True, help="Print JSON, for scripts.")
 
@@ -38,7 +40,9 @@ class Command(click.Command):
     def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:
         _, _, given = self.make_parser(ctx).parse_args(list(args))
         for option in given:
-            takes_one_value = isinstance(option, click.Option) and not (option.multiple or option.is_flag)
+            takes_one_value = isinstance(option, click.Option) and not (
+                option.multiple or option.is_flag
+            )
             if takes_one_value and given.count(option) > 1:
                 raise click.UsageError(f"Give {option.opts[0]} once: it takes one value.", ctx)
         return super().parse_args(ctx, args)
@@ -52,8 +56,13 @@ def choice(literal: Any, *more: str) -> click.Choice[str]:
     return click.Choice([*get_args(literal), *more], case_sensitive=False)
 
 
-def api(show: Callable[[Any], None]) -> Callable[[Callable[..., Awaitable[Any]]], Callable[..., None]]:
-    """Make a command of a coroutine that takes a client. Its result goes to `show`, or out as JSON."""
+def api(
+    show: Callable[[Any], None],
+) -> Callable[[Callable[..., Awaitable[Any]]], Callable[..., None]]:
+    """Make a command of a coroutine that takes a client.
+
+    Its result goes to `show`, or out as JSON.
+    """
 
     def decorate(work: Callable[..., Awaitable[Any]]) -> Callable[..., None]:
         async def call(options: dict[str, Any]) -> Any:
@@ -63,7 +72,11 @@ def api(show: Callable[[Any], None]) -> Callable[[Callable[..., Awaitable[Any]]]
         @json_option
         @functools.wraps(work)
         def command(as_json: bool, **options: Any) -> None:
-            ids = {name: value.strip() for name, value in options.items() if name.endswith("_id") and value}
+            ids = {
+                name: value.strip()
+                for name, value in options.items()
+                if name.endswith("_id") and value
+            }
             result = asyncio.run(call(options | ids))
             if as_json:
                 click.echo(json.dumps(msgspec.to_builtins(result), indent=2))
@@ -107,7 +120,11 @@ def facts(**values: object) -> None:
     """Continuation lines are indented, so a value cannot pass for another field."""
     for name, value in values.items():
         if value not in (None, "", [], {}):
-            text = value if isinstance(value, str) else json.dumps(value, indent=2, ensure_ascii=False, default=str)
+            text = (
+                value
+                if isinstance(value, str)
+                else json.dumps(value, indent=2, ensure_ascii=False, default=str)
+            )
             say(f"{name.replace('_', ' '):<14}" + text.replace("\n", "\n" + " " * 14))
 
 
@@ -118,7 +135,10 @@ def when(moment: datetime | None) -> str | None:
 def until_signalled(
     main: Coroutine[Any, Any, T], new_loop: Callable[[], asyncio.AbstractEventLoop] | None = None
 ) -> T | None:
-    """Run until SIGINT or SIGTERM cancels `main`. Each further signal cancels it again, to hurry it."""
+    """Run until SIGINT or SIGTERM cancels `main`.
+
+    Each further signal cancels it again, to hurry it.
+    """
 
     async def run() -> T | None:
         task = asyncio.create_task(main)
@@ -139,7 +159,9 @@ def load_app(target: str) -> "Sayso":
     name, _, attribute = target.strip().partition(":")
     name = name.removesuffix(".py").removeprefix("./").replace("/", ".")
     if not name or not attribute:
-        raise SaysoError(f"Name the Sayso object as MODULE:ATTR, for example app:sayso, not {target!r}.")
+        raise SaysoError(
+            f"Name the Sayso object as MODULE:ATTR, for example app:sayso, not {target!r}."
+        )
     sys.path.insert(0, os.getcwd())
     try:
         module = importlib.import_module(name)

@@ -10,21 +10,20 @@ from sayso.cli.common import Group
 from sayso.settings import Settings
 
 if TYPE_CHECKING:
-    from sayso.store.db import Tx
+    from sayso.store.connection import Db
 
 T = TypeVar("T")
 
 
-def on_database(work: Callable[["Tx"], Awaitable[T]], *, transaction: bool = True) -> T:
-    from sayso.server.cluster import database
-    from sayso.store.db import Caller, Store
+def on_database(work: Callable[["Db"], Awaitable[T]], *, transaction: bool = True) -> T:
+    from sayso.domain.caller import Caller
+    from sayso.server.embedded.cluster import database
+    from sayso.store.perform import transact
+    from sayso.store.pool import Store
 
     async def main(dsn: str) -> T:
-        async with (
-            Store.open(dsn, settings) as store,
-            (store.write if transaction else store.read)(Caller("sayso:cli")) as tx,
-        ):
-            return await work(tx)
+        async with Store.open(dsn, settings) as store, store.connect(Caller("sayso:cli")) as db:
+            return await (transact(db, work) if transaction else work(db))
 
     settings = Settings.from_env()
     with database(settings) as dsn:
@@ -41,4 +40,7 @@ def rotate() -> None:
     """Encrypt all content with the first key in SAYSO_ENCRYPTION_KEY. Servers can keep running."""
     from sayso.store.encryption import rotate
 
-    click.echo(f"Encrypted {on_database(rotate, transaction=False)} values. Only the first key is needed from now on.")
+    click.echo(
+        f"Encrypted {on_database(rotate, transaction=False)} values. "
+        "Only the first key is needed from now on."
+    )

@@ -1,3 +1,5 @@
+"""`sayso events`."""
+
 import asyncio
 from typing import Any
 
@@ -10,7 +12,11 @@ from sayso.wire.events import Event
 
 
 def _line(event: Event) -> str:
-    shown = {name: value for name, value in event.data.items() if value and name not in ("digest", "decisions")}
+    shown = {
+        name: value
+        for name, value in event.data.items()
+        if value and name not in ("digest", "decisions")
+    }
     details = " ".join(f"{name}={value}" for name, value in shown.items())
     return f"{when(event.timestamp)}  {event.type:<20} {event.actor:<16} {details}"
 

@@ -26,16 +26,25 @@ def keys() -> None:
 @keys.command()
 @click.argument("name")
 @click.option("--role", type=choice(Role), required=True)
-@click.option("--group", "groups", multiple=True, help="A group that rules can ask for. Repeatable.")
-@click.option("--agent", "agents", multiple=True, help="Limit a worker key to this agent. Repeatable.")
+@click.option(
+    "--group", "groups", multiple=True, help="A group that rules can ask for. Repeatable."
+)
+@click.option(
+    "--agent", "agents", multiple=True, help="Limit a worker key to this agent. Repeatable."
+)
 def create(name: str, role: str, groups: tuple[str, ...], agents: tuple[str, ...]) -> None:
     """Print a new key. It cannot be shown again."""
-    fields = {"groups": [each.strip() for each in groups], "agents": [each.strip() for each in agents] or None}
+    fields = {
+        "groups": [each.strip() for each in groups],
+        "agents": [each.strip() for each in agents] or None,
+    }
     try:
         new = msgspec.convert({"name": name.strip(), "role": role, **fields}, NewKey)
     except msgspec.ValidationError:
-        raise SaysoError("A name, group or agent has 1 to 200 characters, none of them a control character.") from None
-    click.echo(on_database(lambda tx: _store().create(tx, new)).key)
+        raise SaysoError(
+            "A name, group or agent has 1 to 200 characters, none of them a control character."
+        ) from None
+    click.echo(on_database(lambda db: _store().create(db, new)).key)
 
 
 @keys.command("list")
@@ -44,11 +53,14 @@ def list_keys(as_json: bool) -> None:
     """List keys, without their secrets."""
     from sayso.store.listing import Window
 
-    found = on_database(lambda tx: _store().search(tx, Window(limit=1_000_000))).items
+    found = on_database(lambda db: _store().search(db, Window(limit=1_000_000))).items
     if as_json:
         click.echo(json.dumps(msgspec.to_builtins(found), indent=2))
     else:
-        rows = ((k.name, k.role, ", ".join(k.groups), ", ".join(k.agents or []), when(k.revoked_at)) for k in found)
+        rows = (
+            (k.name, k.role, ", ".join(k.groups), ", ".join(k.agents or []), when(k.revoked_at))
+            for k in found
+        )
         table(("NAME", "ROLE", "GROUPS", "AGENTS", "REVOKED"), rows, "No keys.")
 
 
@@ -56,11 +68,11 @@ def list_keys(as_json: bool) -> None:
 @click.argument("name")
 def rotate(name: str) -> None:
     """Print a new secret for a key. The old one stops working."""
-    click.echo(on_database(lambda tx: _store().rotate(tx, name)).key)
+    click.echo(on_database(lambda db: _store().rotate(db, name)).key)
 
 
 @keys.command()
 @click.argument("name")
 def revoke(name: str) -> None:
     """Revoke a key for good."""
-    click.echo(f"Revoked {on_database(lambda tx: _store().revoke(tx, name)).name}.")
+    click.echo(f"Revoked {on_database(lambda db: _store().revoke(db, name)).name}.")

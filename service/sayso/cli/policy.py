@@ -1,3 +1,5 @@
+"""`sayso policy`."""
+
 from collections import defaultdict
 from typing import BinaryIO
 
@@ -30,7 +32,11 @@ def _show(current: Policy) -> None:
         f"# Version {current.version}"
         + (f", by {current.author} at {when(current.created_at)}" if current.author else "")
     )
-    say(yaml.safe_dump({"rules": msgspec.to_builtins(current.rules)}, sort_keys=False, width=200).rstrip())
+    say(
+        yaml.safe_dump(
+            {"rules": msgspec.to_builtins(current.rules)}, sort_keys=False, width=200
+        ).rstrip()
+    )
 
 
 def _show_trials(trials: list[Trial]) -> None:
@@ -56,13 +62,20 @@ def _show_trials(trials: list[Trial]) -> None:
 async def _read(client: Client, file: BinaryIO) -> list[Rule]:
     """Too few reviewers is a warning, not an error: their keys may be made later."""
     rules = policy_file.read(file)
-    voters = [key async for key in client.list_keys() if key.role != "worker" and not key.revoked_at]
+    voters = [
+        key async for key in client.list_keys() if key.role != "worker" and not key.revoked_at
+    ]
     for rule in rules:
         groups = {fold(each) for each in rule.groups}
         able = sum(not groups or not groups.isdisjoint(key.groups) for key in voters)
         if rule.action == "review" and able < rule.quorum:
-            needs = counted(rule.quorum, "approval") + (f" from {' or '.join(rule.groups)}" if groups else "")
-            warning = f"Warning: rule {rule.name!r} needs {needs}, and {counted(able, 'key')} can give one."
+            needs = counted(rule.quorum, "approval") + (
+                f" from {' or '.join(rule.groups)}" if groups else ""
+            )
+            warning = (
+                f"Warning: rule {rule.name!r} needs {needs}, and "
+                f"{counted(able, 'key')} can give one."
+            )
             click.echo(visible(warning), err=True)
     return rules
 
@@ -91,7 +104,11 @@ async def show(client: Client, version: int | None) -> Policy:
 @policy.command()
 @_file
 @click.option(
-    "--limit", type=click.IntRange(1, 10_000), default=1000, show_default=True, help="Newest approvals to try."
+    "--limit",
+    type=click.IntRange(1, 10_000),
+    default=1000,
+    show_default=True,
+    help="Newest approvals to try.",
 )
 @api(_show_trials)
 async def test(client: Client, file: BinaryIO, limit: int) -> list[Trial]:

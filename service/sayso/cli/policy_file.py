@@ -10,12 +10,14 @@ from sayso.wire.policy import Rule
 
 
 def _plain(node: yaml.Node) -> Any:
-    """Every scalar stays text, so that a group called `no` or a rule called `1.10` keeps its name."""
+    """Every scalar stays text, so a group called `no` or a rule called `1.10` keeps its name."""
     if isinstance(node, yaml.SequenceNode):
         return [_plain(each) for each in node.value]
     if not isinstance(node, yaml.MappingNode):
         return (
-            None if not getattr(node, "style", None) and node.value.lower() in ("", "~", "null") else node.value.strip()
+            None
+            if not getattr(node, "style", None) and node.value.lower() in ("", "~", "null")
+            else node.value.strip()
         )
     fields: dict[str, Any] = {}
     for key, value in node.value:
@@ -45,9 +47,12 @@ def read(file: BinaryIO) -> list[Rule]:
     raw = file.read()
     try:
         for event in yaml.parse(raw, yaml.SafeLoader):
-            # YAML would take the ! of `when: ! args.safe` for a tag and drop it, turning the rule round.
+            # YAML would take the ! of `when: ! args.safe` for a tag and drop it, turning the rule
+            # round.
             if getattr(event, "tag", None) and event.start_mark:
-                raise SaysoError(f"line {event.start_mark.line + 1} starts a value with !, so put it in quotes")
+                raise SaysoError(
+                    f"line {event.start_mark.line + 1} starts a value with !, so put it in quotes"
+                )
         root = yaml.compose(raw, yaml.SafeLoader)
         document = root and _plain(root)
         if isinstance(document, dict) and (unknown := document.keys() - {"rules"}):
@@ -59,5 +64,8 @@ def read(file: BinaryIO) -> list[Rule]:
     except SaysoError as error:
         raise SaysoError(f"In {file.name}, {error}.") from None
     except (yaml.YAMLError, RecursionError) as error:
-        hint = "Save it as UTF-8, indent with spaces, and put quotes around a `when` that starts with a symbol."
+        hint = (
+            "Save it as UTF-8, indent with spaces, and put quotes around a `when` that "
+            "starts with a symbol."
+        )
         raise SaysoError(f"{file.name} is not valid YAML: {error}\n{hint}") from None

@@ -16,7 +16,7 @@ _port = click.IntRange(0, 65535)
 
 
 def _exit_on_sigterm() -> None:
-    """Before the event loop takes over the signal, so that a cluster that is starting is stopped too."""
+    """Until the event loop takes the signal over, so that a starting cluster is stopped too."""
     signal.signal(signal.SIGTERM, lambda *_: sys.exit(0))
 
 
@@ -30,18 +30,21 @@ def serve(host: str, port: int) -> None:
     """
     import uvloop
 
-    from sayso.server.cluster import database
+    from sayso.server.embedded.cluster import database
     from sayso.server.serve import serving
     from sayso.store import keys
-    from sayso.store.db import Store
+    from sayso.store.pool import Store
 
     async def main(dsn: str) -> None:
         async with Store.open(dsn, settings) as store, serving(store, host, port) as url:
-            async with store.read() as tx:
-                has_keys = await keys.any_exist(tx)
+            async with store.connect() as db:
+                has_keys = await keys.any_exist(db)
             click.echo(f"Sayso is serving on {url}", err=True)
             if not has_keys:
-                click.echo("There is no key yet. Make one with: sayso keys create NAME --role admin", err=True)
+                click.echo(
+                    "There is no key yet. Make one with: sayso keys create NAME --role admin",
+                    err=True,
+                )
             await asyncio.Future()
 
     settings = Settings.from_env()
@@ -53,8 +56,16 @@ def serve(host: str, port: int) -> None:
 
 @click.command(cls=Command)
 @click.argument("app", metavar="MODULE:ATTR")
-@click.option("--concurrency", type=click.IntRange(1), default=10, show_default=True, help="Runs at a time.")
-@click.option("--grace", type=click.FloatRange(0), default=30, show_default=True, help="Seconds for legs to end.")
+@click.option(
+    "--concurrency", type=click.IntRange(1), default=10, show_default=True, help="Runs at a time."
+)
+@click.option(
+    "--grace",
+    type=click.FloatRange(0),
+    default=30,
+    show_default=True,
+    help="Seconds for legs to end.",
+)
 def worker(app: str, concurrency: int, grace: float) -> None:
     """Resume ready runs with the agents registered on a Sayso object.
 
@@ -73,12 +84,14 @@ def demo(auto: bool, port: int) -> None:
     import tempfile
 
     from sayso.demo import tour
-    from sayso.server.cluster import database
+    from sayso.server.embedded.cluster import database
 
     logs.configure(logging.ERROR)
     _exit_on_sigterm()
     with tempfile.TemporaryDirectory(prefix="sayso-demo-") as home:
-        settings = Settings(home=home, webhook_allow="127.0.0.1", postgres_bin=os.environ.get("SAYSO_POSTGRES_BIN"))
+        settings = Settings(
+            home=home, webhook_allow="127.0.0.1", postgres_bin=os.environ.get("SAYSO_POSTGRES_BIN")
+        )
         with database(settings) as dsn:
             completed = until_signalled(tour.run(dsn, settings, port, auto))
     sys.exit(0 if completed or not auto else 1)

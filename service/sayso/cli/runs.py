@@ -1,3 +1,5 @@
+"""`sayso runs`."""
+
 from typing import Any
 
 import click
@@ -10,7 +12,10 @@ from sayso.wire.steps import Step
 
 
 def _show_list(found: list[Run]) -> None:
-    rows = ((r.id, r.status, r.agent, when(r.created_at), r.stuck.reason if r.stuck else r.waiting) for r in found)
+    rows = (
+        (r.id, r.status, r.agent, when(r.created_at), r.stuck.reason if r.stuck else r.waiting)
+        for r in found
+    )
     table(("ID", "STATUS", "AGENT", "CREATED", "NOTE"), rows, "No runs.")
 
 
@@ -19,17 +24,32 @@ def _remedy(run: Run) -> str | None:
         return None
     command = f"sayso runs resolve {run.id} --as-of {run.updated_at.isoformat()}"
     if run.stuck.reason == "outcome_unknown":
-        steps = [f" --step {id}" for id in run.stuck.step_ids] if len(run.stuck.step_ids) > 1 else [""]
+        steps = (
+            [f" --step {id}" for id in run.stuck.step_ids] if len(run.stuck.step_ids) > 1 else [""]
+        )
         return "\n".join(f"{command}{step} --done OUTPUT | --retry | --skip" for step in steps)
-    return f"{command} --retry{' | --skip' if run.stuck.approval_ids else ''}, or: sayso runs cancel {run.id}"
+    return (
+        f"{command} --retry{' | --skip' if run.stuck.approval_ids else ''}, or: "
+        f"sayso runs cancel {run.id}"
+    )
 
 
 def _show(run: Run) -> None:
-    facts(id=run.id, status=run.status + (" (cancelling)" if run.cancel_requested and not run.ended_at else ""))
-    facts(agent=run.agent, version=run.agent_version, session=run.session_id, requested_by=run.requested_by)
+    facts(
+        id=run.id,
+        status=run.status + (" (cancelling)" if run.cancel_requested and not run.ended_at else ""),
+    )
+    facts(
+        agent=run.agent,
+        version=run.agent_version,
+        session=run.session_id,
+        requested_by=run.requested_by,
+    )
     facts(created=when(run.created_at), ended=when(run.ended_at), erased=when(run.erased_at))
     facts(metadata=run.metadata, waiting=run.waiting)
-    facts(output=run.output, error=None if run.stuck and run.error == run.stuck.detail else run.error)
+    facts(
+        output=run.output, error=None if run.stuck and run.error == run.stuck.detail else run.error
+    )
     facts(stuck=run.stuck and f"{run.stuck.reason}: {run.stuck.detail}", then=_remedy(run))
     if run.approvals:
         say("")
@@ -37,8 +57,13 @@ def _show(run: Run) -> None:
 
 
 def _show_steps(found: list[Step]) -> None:
-    rows = ((s.id, s.leg, s.kind, s.name, s.resolution or s.status, s.raised, s.arguments, s.output) for s in found)
-    table(("ID", "LEG", "KIND", "NAME", "STATUS", "RAISED", "ARGUMENTS", "OUTPUT"), rows, "No steps.")
+    rows = (
+        (s.id, s.leg, s.kind, s.name, s.resolution or s.status, s.raised, s.arguments, s.output)
+        for s in found
+    )
+    table(
+        ("ID", "LEG", "KIND", "NAME", "STATUS", "RAISED", "ARGUMENTS", "OUTPUT"), rows, "No steps."
+    )
 
 
 @click.group(cls=Group)
@@ -84,7 +109,9 @@ async def cancel(client: Client, run_id: str, reason: str | None) -> Run:
 
 @runs.command()
 @click.argument("run_id")
-@click.option("--done", metavar="OUTPUT", help="The call took effect, and this is what the model reads.")
+@click.option(
+    "--done", metavar="OUTPUT", help="The call took effect, and this is what the model reads."
+)
 @click.option("--retry", is_flag=True, help="Try again. A call in doubt starts a second time.")
 @click.option("--skip", is_flag=True, help="The call did not run. Tell the model so.")
 @click.option("--step", "step_id", help="Which call, when several are in doubt.")
@@ -96,8 +123,12 @@ async def cancel(client: Client, run_id: str, reason: str | None) -> Run:
 )
 @click.option("--replace", is_flag=True, help="Correct an earlier answer about the call in --step.")
 @api(_show)
-async def resolve(client: Client, run_id: str, done: str | None, retry: bool, skip: bool, **about: Any) -> Run:
+async def resolve(
+    client: Client, run_id: str, done: str | None, retry: bool, skip: bool, **about: Any
+) -> Run:
     """Settle a stuck run. Needs an admin key."""
     if (done is not None) + retry + skip != 1:
         raise click.UsageError("Give exactly one of --done OUTPUT, --retry and --skip.")
-    return await client.resolve(run_id, "retry" if retry else "skip" if skip else "done", output=done, **about)
+    return await client.resolve(
+        run_id, "retry" if retry else "skip" if skip else "done", output=done, **about
+    )

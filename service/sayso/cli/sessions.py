@@ -1,3 +1,5 @@
+"""`sayso sessions`."""
+
 import click
 
 from sayso.cli.common import Group, api, facts
@@ -6,9 +8,15 @@ from sayso.wire.sessions import Session, in_words
 
 
 def _show(session: Session) -> None:
-    facts(id=session.id, version=session.version, items=session.length, open_run=session.open_run_id)
+    facts(
+        id=session.id, version=session.version, items=session.length, open_run=session.open_run_id
+    )
     facts(held=session.held and f"{session.held.items} items, by {session.held.run_id}")
-    facts(compaction="allowed" if session.compaction.allowed else f"blocked: {in_words(session.compaction.blockers)}")
+    facts(
+        compaction="allowed"
+        if session.compaction.allowed
+        else f"blocked: {in_words(session.compaction.blockers)}"
+    )
 
 
 @click.group(cls=Group)

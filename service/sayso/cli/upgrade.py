@@ -1,4 +1,7 @@
-"""The commands for an upgrade. They exit with 0 for no difference, 1 for some, and 2 if they could not run."""
+"""The commands for an upgrade.
+
+They exit with 0 for no difference, 1 for some, and 2 if they could not run.
+"""
 
 import asyncio
 import functools
@@ -29,7 +32,9 @@ from sayso.wire.runs import Claim, RunStatus
 if TYPE_CHECKING:
     from sayso.replay.offline import Verdict
 
-_app = click.option("--app", metavar="MODULE:ATTR", required=True, help="The Sayso object that has the agents.")
+_app = click.option(
+    "--app", metavar="MODULE:ATTR", required=True, help="The Sayso object that has the agents."
+)
 _folder = click.argument("folder", metavar="DIR", type=click.Path(path_type=Path))
 _amount = click.FloatRange(0)
 
@@ -53,7 +58,9 @@ def _exits(work: Callable[..., Awaitable[int]]) -> Callable[..., None]:
 
 
 def _progress(items: list[Any], doing: str) -> Any:
-    return track(items, doing, console=Console(stderr=True), transient=True, disable=not sys.stderr.isatty())
+    return track(
+        items, doing, console=Console(stderr=True), transient=True, disable=not sys.stderr.isatty()
+    )
 
 
 def _redaction(command: Callable[..., Any]) -> Callable[..., Any]:
@@ -66,13 +73,22 @@ def _redaction(command: Callable[..., Any]) -> Callable[..., Any]:
             raise click.BadParameter(f"not a regular expression: {error}") from None
 
     command = click.option(
-        "--redact", "patterns", metavar="REGEX", multiple=True, callback=compiles, help="Also redact this text."
+        "--redact",
+        "patterns",
+        metavar="REGEX",
+        multiple=True,
+        callback=compiles,
+        help="Also redact this text.",
     )(command)
-    command = click.option("--keep-field", "keep", metavar="NAME", multiple=True, help="Do not redact this field.")(
-        command
-    )
+    command = click.option(
+        "--keep-field", "keep", metavar="NAME", multiple=True, help="Do not redact this field."
+    )(command)
     return click.option(
-        "--redact-field", "fields", metavar="NAME", multiple=True, help="Also redact this field's values."
+        "--redact-field",
+        "fields",
+        metavar="NAME",
+        multiple=True,
+        help="Also redact this field's values.",
     )(command)
 
 
@@ -85,12 +101,17 @@ def traces() -> None:
 @_folder
 @click.option("--agent")
 @click.option(
-    "--status", type=click.Choice(["completed", "failed"], case_sensitive=False), default="completed", show_default=True
+    "--status",
+    type=click.Choice(["completed", "failed"], case_sensitive=False),
+    default="completed",
+    show_default=True,
 )
 @click.option("--since", help="A date (UTC), or a time with its offset.")
 @click.option("--until")
 @click.option("--limit", type=click.IntRange(1), default=100, show_default=True)
-@click.option("--run", "run_ids", multiple=True, help="Export this run, instead of choosing. Repeatable.")
+@click.option(
+    "--run", "run_ids", multiple=True, help="Export this run, instead of choosing. Repeatable."
+)
 @click.option("--overwrite", is_flag=True, help="Replace traces that are in DIR already.")
 @_redaction
 @_exits
@@ -107,16 +128,26 @@ async def export(
     """Write a JSON file for each of the runs that differ most in tools, handoffs and decisions."""
     async with Client(retry_for=2) as client:
         chosen = list(run_ids) or choose.most_different(
-            await first(client._all(path("traces"), Page[Outline], **filters), choose.CANDIDATES, quietly=True), limit
+            await first(
+                client._all(path("traces"), Page[Outline], **filters),
+                choose.CANDIDATES,
+                quietly=True,
+            ),
+            limit,
         )
         folder.mkdir(parents=True, exist_ok=True)
         # A file that is there may hold changes accepted with --update.
         kept = set() if overwrite else {each.stem for each in folder.glob("*.json")} & set(chosen)
         if kept and (patterns or fields):
-            raise SaysoError(f"{folder} has {len(kept)} of these traces already. To redact them too, add --overwrite.")
+            raise SaysoError(
+                f"{folder} has {len(kept)} of these traces already. "
+                "To redact them too, add --overwrite."
+            )
         written = 0
         for run_id in _progress([each for each in chosen if each not in kept], "Exporting"):
-            recorded = await client._send("POST", path("runs", run_id, "export"), Export, repeats_safely=True)
+            recorded = await client._send(
+                "POST", path("runs", run_id, "export"), Export, repeats_safely=True
+            )
             try:
                 trace.save(
                     redact.redacted(trace.from_export(recorded), patterns, fields, keep),
@@ -133,7 +164,9 @@ async def export(
     return 0
 
 
-def _prices(_context: object, _option: object, given: tuple[str, ...]) -> dict[str, tuple[float, float]]:
+def _prices(
+    _context: object, _option: object, given: tuple[str, ...]
+) -> dict[str, tuple[float, float]]:
     number = r"\s*\$?(\d+\.?\d*|\.\d+)\s*"
     matches = [re.fullmatch(rf"\s*(?:(\S+?)\s*=)?{number},{number}", each) for each in given]
     if not all(matches):
@@ -147,18 +180,48 @@ def _prices(_context: object, _option: object, given: tuple[str, ...]) -> dict[s
 @click.command(cls=Command)
 @_folder
 @_app
-@click.option("--ignore", multiple=True, metavar="PATH", help="Ignore differences at or below this path. Repeatable.")
+@click.option(
+    "--ignore",
+    multiple=True,
+    metavar="PATH",
+    help="Ignore differences at or below this path. Repeatable.",
+)
 @click.option("--update", is_flag=True, help="Accept the differences, and rewrite the traces.")
 @_redaction
-@click.option("--junit", type=click.Path(path_type=Path, dir_okay=False), help="Also write JUnit XML to this file.")
+@click.option(
+    "--junit",
+    type=click.Path(path_type=Path, dir_okay=False),
+    help="Also write JUnit XML to this file.",
+)
 @json_option
-@click.option("--live", is_flag=True, help="Send the runs to the configured model. Needs --budget and --price.")
+@click.option(
+    "--live",
+    is_flag=True,
+    help="Send the runs to the configured model. Needs --budget and --price.",
+)
 @click.option("--budget", type=_amount, help="The most to spend in all, in the prices' currency.")
 @click.option(
-    "--price", "prices", multiple=True, callback=_prices, metavar="[MODEL=]INPUT,OUTPUT", help="Per million tokens."
+    "--price",
+    "prices",
+    multiple=True,
+    callback=_prices,
+    metavar="[MODEL=]INPUT,OUTPUT",
+    help="Per million tokens.",
 )
-@click.option("--max-output-tokens", type=click.IntRange(16), default=4096, show_default=True, help="Per live request.")
-@click.option("--max-token-ratio", type=_amount, default=1.5, show_default=True, help="Live tokens over recorded ones.")
+@click.option(
+    "--max-output-tokens",
+    type=click.IntRange(16),
+    default=4096,
+    show_default=True,
+    help="Per live request.",
+)
+@click.option(
+    "--max-token-ratio",
+    type=_amount,
+    default=1.5,
+    show_default=True,
+    help="Live tokens over recorded ones.",
+)
 @click.option("--max-cost", type=_amount, help="Per live run.")
 @click.option("--max-seconds", type=_amount, help="Per live request.")
 @_exits
@@ -183,7 +246,8 @@ async def replay(
         raise click.UsageError("--live needs --budget and --price, and cannot --update.")
     if not live:
         os.environ.setdefault(*offline.UNUSED_KEY)
-    files, limits = trace.files_in(folder), live_pass.Limits(**thresholds)
+    files = trace.files_in(folder)
+    limits = live_pass.Limits(**thresholds)
     sayso = load_app(app)
     outcomes = []
     for file in _progress(files, "Replaying"):
@@ -191,7 +255,9 @@ async def replay(
         try:
             recorded = trace.load(file)
             verdict: Verdict = await (
-                live_pass.replay(sayso, recorded, limits, ignore) if live else offline.replay(sayso, recorded, ignore)
+                live_pass.replay(sayso, recorded, limits, ignore)
+                if live
+                else offline.replay(sayso, recorded, ignore)
             )
         except SaysoError as error:
             outcome.error = str(error)
@@ -202,14 +268,22 @@ async def replay(
             outcome.updated = True
     if junit:
         junit.write_bytes(report.as_junit(outcomes))
-    say(json.dumps(report.as_json(outcomes, update), indent=2) if as_json else report.as_text(outcomes, update))
+    say(
+        json.dumps(report.as_json(outcomes, update), indent=2)
+        if as_json
+        else report.as_text(outcomes, update)
+    )
     statuses = {each.status for each in outcomes}
     if live:
-        click.echo("A live pass does not compare the model's words, its choice of calls or gates.", err=True)
+        click.echo(
+            "A live pass does not compare the model's words, its choice of calls or gates.",
+            err=True,
+        )
         click.echo(f"Spent {limits.spent:.4f} of {limits.budget:g}.", err=True)
     elif update and "different" in statuses:
         click.echo(
-            "A trace that the code no longer follows to its end cannot be updated. If every change above is intended, "
+            "A trace that the code no longer follows to its end cannot be updated. "
+            "If every change above is intended, "
             "delete it, make a run on the new code, and export that with --run.",
             err=True,
         )
@@ -222,22 +296,33 @@ async def replay(
 @json_option
 @_exits
 async def check(app: str, agents: tuple[str, ...], as_json: bool) -> int:
-    """List the paused, ready and stuck runs that the current code and SDK would not resume. Needs an admin key."""
+    """List the paused, ready and stuck runs that the current code and SDK would not resume.
+
+    Needs an admin key.
+    """
     from sayso.replay import check as checking
 
     sayso = load_app(app)
-    stranded, waiting = [], set()
+    stranded = []
+    waiting = set()
     async with Client(retry_for=2) as client, sayso._connected():
         for agent in agents or [None]:
             # In the order that runs move, so none slips past.
             statuses: tuple[RunStatus, ...] = ("paused", "running", "ready", "stuck")
-            own = {run.id for status in statuses async for run in client.list_runs(status=status, agent=agent)}
+            own = {
+                run.id
+                for status in statuses
+                async for run in client.list_runs(status=status, agent=agent)
+            }
             if agent is not None and not own:
-                sayso._find(agent)  # a mistyped name must not pass for an agent with nothing stranded
+                # A mistyped name must not pass for an agent with nothing stranded.
+                sayso._find(agent)
             waiting |= own
         for run_id in _progress(sorted(waiting), "Checking"):
             try:
-                claim = await client._send("POST", path("runs", run_id, "inspect"), Claim, repeats_safely=True)
+                claim = await client._send(
+                    "POST", path("runs", run_id, "inspect"), Claim, repeats_safely=True
+                )
             except ApiError as error:
                 if error.code != "run_ended":
                     raise
@@ -245,7 +330,11 @@ async def check(app: str, agents: tuple[str, ...], as_json: bool) -> int:
             if found := await checking.check(sayso, claim):
                 stranded.append(found)
     if as_json:
-        say(json.dumps({"checked": len(waiting), "stranded": msgspec.to_builtins(stranded)}, indent=2))
+        say(
+            json.dumps(
+                {"checked": len(waiting), "stranded": msgspec.to_builtins(stranded)}, indent=2
+            )
+        )
     else:
         for each in stranded:
             facts(

@@ -1,3 +1,5 @@
+"""`sayso webhooks`."""
+
 import asyncio
 from typing import Any
 
@@ -12,13 +14,21 @@ _id = click.argument("webhook_id")
 
 
 def _show(hook: Webhook) -> None:
-    facts(id=hook.id, url=hook.url, events=", ".join(hook.events), agents=", ".join(hook.agents or []))
+    facts(
+        id=hook.id, url=hook.url, events=", ".join(hook.events), agents=", ".join(hook.agents or [])
+    )
     facts(enabled="yes" if hook.enabled else "no", secret=hook.secret)
 
 
 def _show_list(found: list[Webhook]) -> None:
     rows = (
-        (each.id, "yes" if each.enabled else "no", ", ".join(each.events), ", ".join(each.agents or "*"), each.url)
+        (
+            each.id,
+            "yes" if each.enabled else "no",
+            ", ".join(each.events),
+            ", ".join(each.agents or "*"),
+            each.url,
+        )
         for each in found
     )
     table(("ID", "ENABLED", "EVENTS", "AGENTS", "URL"), rows, "No webhooks.")
@@ -26,7 +36,14 @@ def _show_list(found: list[Webhook]) -> None:
 
 def _show_deliveries(found: list[Delivery]) -> None:
     rows = (
-        (d.event_id, d.type, d.status, len(d.attempts), when(d.due_at), d.attempts[-1].error if d.attempts else None)
+        (
+            d.event_id,
+            d.type,
+            d.status,
+            len(d.attempts),
+            when(d.due_at),
+            d.attempts[-1].error if d.attempts else None,
+        )
         for d in found
     )
     table(("EVENT", "TYPE", "STATUS", "ATTEMPTS", "NEXT", "LAST ERROR"), rows, "No deliveries.")
@@ -43,10 +60,17 @@ def webhooks() -> None:
 
 @webhooks.command()
 @click.argument("url")
-@click.option("--event", "events", multiple=True, help="A type or pattern such as 'run.*'. Repeatable; by default all.")
+@click.option(
+    "--event",
+    "events",
+    multiple=True,
+    help="A type or pattern such as 'run.*'. Repeatable; by default all.",
+)
 @click.option("--agent", "agents", multiple=True, help="Only this agent's runs. Repeatable.")
 @api(_show)
-async def create(client: Client, url: str, events: tuple[str, ...], agents: tuple[str, ...]) -> Webhook:
+async def create(
+    client: Client, url: str, events: tuple[str, ...], agents: tuple[str, ...]
+) -> Webhook:
     """Subscribe an endpoint, and print its secret."""
     types = [each.strip() for listed in events for each in listed.split(",")]
     return await client.create_webhook(url, events=types or None, agents=agents or None)
@@ -69,7 +93,9 @@ async def delete(client: Client, webhook_id: str) -> Webhook:
 
 @webhooks.command()
 @_id
-@click.option("--overlap", default=86400.0, show_default=True, help="Seconds that the old secret still signs.")
+@click.option(
+    "--overlap", default=86400.0, show_default=True, help="Seconds that the old secret still signs."
+)
 @api(_show)
 async def rotate(client: Client, webhook_id: str, overlap: float) -> Webhook:
     """Print a new signing secret."""
@@ -97,7 +123,9 @@ async def test(client: Client, webhook_id: str) -> Delivery:
         await asyncio.sleep(0.1)
         delivery = await client.get_delivery(webhook_id, delivery.event_id)
     if delivery.status != "delivered":
-        raise SaysoError(delivery.attempts[-1].error if delivery.attempts else "The test event is still queued.")
+        raise SaysoError(
+            delivery.attempts[-1].error if delivery.attempts else "The test event is still queued."
+        )
     return delivery
 
 

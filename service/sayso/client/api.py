@@ -1,3 +1,5 @@
+"""`Client`: one method for each thing that a reviewer or an admin does."""
+
 from collections.abc import AsyncIterator, Sequence
 from datetime import datetime
 from typing import Any, Literal, Self, TypeVar
@@ -17,14 +19,20 @@ T = TypeVar("T")
 
 
 class Client:
-    """The reviewer's and admin's side of the API. Lists are async iterators that fetch page by page.
+    """The reviewer's and admin's side of the API. Lists are async iterators that fetch page by
+    page.
 
-    `url` and `key` default to SAYSO_URL and SAYSO_KEY. One request may take `timeout` seconds, and one that
-    gets no answer is sent again for `retry_for` seconds. Every error is a `SaysoError`.
+    `url` and `key` default to SAYSO_URL and SAYSO_KEY. One request may take `timeout` seconds, and
+    one that gets no answer is sent again for `retry_for` seconds. Every error is a `SaysoError`.
     """
 
     def __init__(
-        self, url: str | None = None, key: str | None = None, *, timeout: float = 30, retry_for: float = 30
+        self,
+        url: str | None = None,
+        key: str | None = None,
+        *,
+        timeout: float = 30,
+        retry_for: float = 30,
     ) -> None:
         self._transport = Transport(url, key, timeout, retry_for)
         self._send = self._transport.send
@@ -40,7 +48,9 @@ class Client:
 
     async def _all(self, path: str, type: type[Page[T]], /, **query: Any) -> AsyncIterator[T]:
         while True:
-            page = await self._send("GET", path, type, query={"limit": 100, **query}, wait=query.get("wait") or 0)
+            page = await self._send(
+                "GET", path, type, query={"limit": 100, **query}, wait=query.get("wait") or 0
+            )
             for item in page.items:
                 yield item
             if page.next_cursor is None:
@@ -55,7 +65,9 @@ class Client:
         agent: str | None = None,
         tool: str | None = None,
     ) -> AsyncIterator[Approval]:
-        return self._all(path("approvals"), Page[Approval], status=status, run_id=run_id, agent=agent, tool=tool)
+        return self._all(
+            path("approvals"), Page[Approval], status=status, run_id=run_id, agent=agent, tool=tool
+        )
 
     async def get_approval(self, approval_id: str) -> Approval:
         return await self._send("GET", path("approvals", approval_id), Approval)
@@ -64,10 +76,17 @@ class Client:
         return await self._send("GET", path("approvals", approval_id, "context"), ApprovalContext)
 
     async def approve(
-        self, approval_id: str, *, comment: str | None = None, digest: str | None = None, always: bool = False
+        self,
+        approval_id: str,
+        *,
+        comment: str | None = None,
+        digest: str | None = None,
+        always: bool = False,
     ) -> Approval:
         vote = Approve(comment, digest, always)
-        return await self._send("POST", path("approvals", approval_id, "approve"), Approval, vote, repeats_safely=True)
+        return await self._send(
+            "POST", path("approvals", approval_id, "approve"), Approval, vote, repeats_safely=True
+        )
 
     async def reject(
         self,
@@ -79,10 +98,16 @@ class Client:
         always: bool = False,
     ) -> Approval:
         vote = Reject(comment, digest, always, message)
-        return await self._send("POST", path("approvals", approval_id, "reject"), Approval, vote, repeats_safely=True)
+        return await self._send(
+            "POST", path("approvals", approval_id, "reject"), Approval, vote, repeats_safely=True
+        )
 
     def list_runs(
-        self, *, status: RunStatus | None = None, agent: str | None = None, session_id: str | None = None
+        self,
+        *,
+        status: RunStatus | None = None,
+        agent: str | None = None,
+        session_id: str | None = None,
     ) -> AsyncIterator[Run]:
         return self._all(path("runs"), Page[Run], status=status, agent=agent, session_id=session_id)
 
@@ -94,7 +119,9 @@ class Client:
         return self._all(path("runs", run_id, "steps"), Page[Step])
 
     async def cancel(self, run_id: str, *, reason: str | None = None) -> Run:
-        return await self._send("POST", path("runs", run_id, "cancel"), Run, Cancel(reason), repeats_safely=True)
+        return await self._send(
+            "POST", path("runs", run_id, "cancel"), Run, Cancel(reason), repeats_safely=True
+        )
 
     async def resolve(
         self,
@@ -106,7 +133,9 @@ class Client:
         as_of: datetime | None = None,
         replace: bool = False,
     ) -> Run:
-        answer = Resolve(action=action, step_id=step_id, output=output, as_of=as_of, replace=replace)
+        answer = Resolve(
+            action=action, step_id=step_id, output=output, as_of=as_of, replace=replace
+        )
         return await self._send("POST", path("runs", run_id, "resolve"), Run, answer)
 
     async def erase_run(self, run_id: str) -> Run:
@@ -143,12 +172,16 @@ class Client:
 
     async def test_policy(self, rules: Sequence[Rule], *, limit: int = 1000) -> list[Trial]:
         draft = Rules(list(rules))
-        return (await self._send("POST", path("policy", "test"), Trials, draft, query={"limit": limit})).items
+        return (
+            await self._send("POST", path("policy", "test"), Trials, draft, query={"limit": limit})
+        ).items
 
     async def create_webhook(
         self, url: str, *, events: Sequence[str] | None = None, agents: Sequence[str] | None = None
     ) -> Webhook:
-        new = NewWebhook(url, None if events is None else list(events), None if agents is None else list(agents))
+        new = NewWebhook(
+            url, None if events is None else list(events), None if agents is None else list(agents)
+        )
         return await self._send("POST", path("webhooks"), Webhook, new)
 
     def list_webhooks(self) -> AsyncIterator[Webhook]:
@@ -158,25 +191,40 @@ class Client:
         return await self._send("DELETE", path("webhooks", webhook_id), Webhook)
 
     async def rotate_webhook(self, webhook_id: str, *, overlap_seconds: float = 86400) -> Webhook:
-        return await self._send("POST", path("webhooks", webhook_id, "rotate"), Webhook, Rotation(overlap_seconds))
+        return await self._send(
+            "POST", path("webhooks", webhook_id, "rotate"), Webhook, Rotation(overlap_seconds)
+        )
 
     async def enable_webhook(self, webhook_id: str, *, resend_failed: bool = False) -> Webhook:
-        return await self._send("POST", path("webhooks", webhook_id, "enable"), Webhook, Enabling(resend_failed))
+        return await self._send(
+            "POST", path("webhooks", webhook_id, "enable"), Webhook, Enabling(resend_failed)
+        )
 
     async def test_webhook(self, webhook_id: str) -> Delivery:
         return await self._send("POST", path("webhooks", webhook_id, "test"), Delivery)
 
-    def list_deliveries(self, webhook_id: str, *, status: DeliveryStatus | None = None) -> AsyncIterator[Delivery]:
+    def list_deliveries(
+        self, webhook_id: str, *, status: DeliveryStatus | None = None
+    ) -> AsyncIterator[Delivery]:
         return self._all(path("webhooks", webhook_id, "deliveries"), Page[Delivery], status=status)
 
     async def get_delivery(self, webhook_id: str, event_id: str) -> Delivery:
-        return await self._send("GET", path("webhooks", webhook_id, "deliveries", event_id), Delivery)
+        return await self._send(
+            "GET", path("webhooks", webhook_id, "deliveries", event_id), Delivery
+        )
 
     async def resend_delivery(self, webhook_id: str, event_id: str) -> Delivery:
-        return await self._send("POST", path("webhooks", webhook_id, "deliveries", event_id, "resend"), Delivery)
+        return await self._send(
+            "POST", path("webhooks", webhook_id, "deliveries", event_id, "resend"), Delivery
+        )
 
     async def create_key(
-        self, name: str, role: Role, *, groups: Sequence[str] = (), agents: Sequence[str] | None = None
+        self,
+        name: str,
+        role: Role,
+        *,
+        groups: Sequence[str] = (),
+        agents: Sequence[str] | None = None,
     ) -> Key:
         new = NewKey(name, role, list(groups), None if agents is None else list(agents))
         return await self._send("POST", path("keys"), Key, new)

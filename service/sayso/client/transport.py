@@ -38,9 +38,13 @@ def result_of(response: httpx2.Response, type: type[T]) -> T:
         value = json.loads(response.content or "null")
         if response.is_success:
             return msgspec.convert(value, type)
-        code, detail = value.pop("code"), value.pop("detail")
+        code = value.pop("code")
+        detail = value.pop("detail")
     except (ValueError, KeyError, TypeError, AttributeError):
-        detail = f"{response.url.host} answered {response.status_code}, but not as Sayso does. Check SAYSO_URL."
+        detail = (
+            f"{response.url.host} answered {response.status_code}, but not as Sayso does. "
+            "Check SAYSO_URL."
+        )
         raise ApiError("unexpected_response", detail, response.status_code) from None
     extra = {key: item for key, item in value.items() if key not in ("type", "title", "status")}
     raise _ERRORS.get(code, ApiError)(code, detail, response.status_code, **extra)
@@ -53,17 +57,23 @@ class Transport:
         self.timeout = timeout
         self.retry_for = retry_for
         # A connection belongs to its event loop, and a script may call asyncio.run more than once.
-        self._pools: WeakKeyDictionary[asyncio.AbstractEventLoop, httpx2.AsyncClient] = WeakKeyDictionary()
+        self._pools: WeakKeyDictionary[asyncio.AbstractEventLoop, httpx2.AsyncClient] = (
+            WeakKeyDictionary()
+        )
         self._blocking: httpx2.Client | None = None
 
     def _options(self) -> dict[str, Any]:
         if not re.fullmatch(r"[!-~]+", self._key):
-            raise SaysoError("Set SAYSO_KEY to a key. To make one: sayso keys create NAME --role ROLE")
+            raise SaysoError(
+                "Set SAYSO_KEY to a key. To make one: sayso keys create NAME --role ROLE"
+            )
         if not re.match(r"https?://[^/]", self.url, re.IGNORECASE):
             raise SaysoError(f"SAYSO_URL must start with http:// or https://, as in {DEFAULT_URL}.")
         headers = {"authorization": f"Bearer {self._key}", "content-type": "application/json"}
         # No cap on connections: a long poll holds one, and must not keep a step's report waiting.
-        limits = httpx2.Limits(max_connections=None, max_keepalive_connections=32, keepalive_expiry=30)
+        limits = httpx2.Limits(
+            max_connections=None, max_keepalive_connections=32, keepalive_expiry=30
+        )
         return {"base_url": self.url, "headers": headers, "limits": limits}
 
     def _pool(self) -> httpx2.AsyncClient:
@@ -94,7 +104,9 @@ class Transport:
         retry_for: float = 0,
         idempotency_key: str | None = None,
     ) -> T:
-        """Every retry is safe: a write carries one Idempotency-Key, unless it `repeats_safely` by nature."""
+        """Every retry is safe: a write carries one Idempotency-Key, unless it `repeats_safely` by
+        nature.
+        """
         headers = (
             {}
             if method == "GET" or repeats_safely
@@ -102,14 +114,22 @@ class Transport:
         )
         content = None if body is None else encode(body)
         if content and len(content) > MAX_BODY_BYTES:
-            raise ApiError("too_large", f"The request is larger than the limit of {MAX_BODY_BYTES // 2**20} MB.")
+            raise ApiError(
+                "too_large",
+                f"The request is larger than the limit of {MAX_BODY_BYTES // 2**20} MB.",
+            )
         params = {name: value for name, value in (query or {}).items() if value is not None}
         give_up = None
         for attempt in itertools.count():
             pause = min(0.1 * 2 ** min(attempt, 10), 2) * random.uniform(0.5, 1)
             try:
                 response = await self._pool().request(
-                    method, path, content=content, params=params, headers=headers, timeout=self.timeout + wait
+                    method,
+                    path,
+                    content=content,
+                    params=params,
+                    headers=headers,
+                    timeout=self.timeout + wait,
                 )
                 if response.status_code not in (429, 502, 503, 504):
                     break
@@ -123,6 +143,8 @@ class Transport:
             give_up = give_up or time.monotonic() + max(retry_for, self.retry_for)
             if time.monotonic() + pause > give_up:
                 host = self.url.rpartition("@")[2]
-                raise Unreachable(f"No answer from Sayso at {host} ({cause}). Is `sayso serve` running there?")
+                raise Unreachable(
+                    f"No answer from Sayso at {host} ({cause}). Is `sayso serve` running there?"
+                )
             await asyncio.sleep(pause)
         return result_of(response, type)

@@ -26,7 +26,9 @@ class Loopback:
                 body = self.rfile.read(length := int(self.headers.get("content-length", 1)))
                 if len(body) < length:  # the caller died while sending
                     return
-                status, headers, content = answer(self.path, {k.lower(): v for k, v in self.headers.items()}, body)
+                status, headers, content = answer(
+                    self.path, {k.lower(): v for k, v in self.headers.items()}, body
+                )
                 self.send_response(status)
                 for name, value in {"content-length": str(len(content)), **headers}.items():
                     self.send_header(name, value)

@@ -7,7 +7,9 @@ from openai import AsyncOpenAI
 from sayso.demo import model
 from sayso.wire.base import Object, objects
 
-_CLOSE = model.approval_request("mcpr_1", "tracker", "close_ticket", {"ticket": 7, "resolution": "refunded"})
+_CLOSE = model.approval_request(
+    "mcpr_1", "tracker", "close_ticket", {"ticket": 7, "resolution": "refunded"}
+)
 
 
 @function_tool(needs_approval=True)
@@ -41,8 +43,13 @@ def answer(path: str, request: Object) -> tuple[int, Object]:
     items = {item.get("type"): item for item in objects(request["input"])}
     if "function_call_output" not in items:
         calls = [model.function_call("call_1", "refund", {"order": "A1", "cents": 4999}), _CLOSE]
-        return 200, model.response(request, [model.message("I will refund the order and close the ticket."), *calls])
+        return 200, model.response(
+            request, [model.message("I will refund the order and close the ticket."), *calls]
+        )
     closed = items["mcp_approval_response"]["approve"]
-    text = f"{items['function_call_output']['output']} Ticket 7 {'is closed' if closed else 'stays open'}."
+    text = (
+        f"{items['function_call_output']['output']} Ticket 7 "
+        f"{'is closed' if closed else 'stays open'}."
+    )
     called = [model.mcp_call(_CLOSE, "closed")] if closed else []
     return 200, model.response(request, [*called, model.message(text)])

@@ -17,7 +17,8 @@ from sayso.errors import ApiError
 from sayso.server.serve import serving
 from sayso.settings import Settings
 from sayso.store import keys, sign_ins
-from sayso.store.db import Store
+from sayso.store.perform import publish
+from sayso.store.pool import Store
 from sayso.text import visible
 from sayso.wire.base import Object
 from sayso.wire.keys import NewKey
@@ -43,7 +44,9 @@ def _show_how_to_decide(run: Run, url: str, key: str, token: str) -> None:
     click.echo(f"  {url}/signin?token={token}")
     _heading("Or from another terminal (end the URL in /reject to refuse):")
     for each in run.approvals:
-        click.echo(f"  curl -X POST -H 'Authorization: Bearer {key}' {url}/v1/approvals/{each.id}/approve")
+        click.echo(
+            f"  curl -X POST -H 'Authorization: Bearer {key}' {url}/v1/approvals/{each.id}/approve"
+        )
 
 
 class _Consumer(Loopback):
@@ -64,17 +67,22 @@ async def run(dsn: str, settings: Settings, port: int, auto: bool) -> bool:
     set_tracing_disabled(True)
     async with AsyncExitStack() as stack:
         store = await stack.enter_async_context(Store.open(dsn, settings))
-        async with store.write() as tx:
-            worker_key = (await keys.create(tx, NewKey("demo-worker", "worker"))).key
-            admin_key = (await keys.create(tx, NewKey("demo-reviewer", "admin"))).key or ""
-            token = await sign_ins.create(tx, admin_key, one_time=True)
+        async with store.connect() as db:
+            worker_key = (await keys.create(db, NewKey("demo-worker", "worker"))).key
+            admin_key = (await keys.create(db, NewKey("demo-reviewer", "admin"))).key or ""
+            token = await sign_ins.create(db, admin_key, one_time=True)
+            await publish(db)
         url = await stack.enter_async_context(serving(store, "127.0.0.1", port))
         scripted = stack.enter_context(ScriptedServer(shop.answer))
-        openai = await stack.enter_async_context(AsyncOpenAI(base_url=scripted.url, api_key="scripted"))
+        openai = await stack.enter_async_context(
+            AsyncOpenAI(base_url=scripted.url, api_key="scripted")
+        )
         sayso = await stack.enter_async_context(Sayso(url, worker_key))
         reviewer = await stack.enter_async_context(Client(url, admin_key))
         consumer = stack.enter_context(_Consumer())
-        consumer.secret = (await reviewer.create_webhook(consumer.url, events=["run.resumed"])).secret or ""
+        consumer.secret = (
+            await reviewer.create_webhook(consumer.url, events=["run.resumed"])
+        ).secret or ""
         agent = shop.support_agent(openai)
         sayso.register(agent)
         click.echo(f"Sayso is serving on {url}, with a throwaway database.")
@@ -107,8 +115,12 @@ async def run(dsn: str, settings: Settings, port: int, auto: bool) -> bool:
             click.echo(f"  {each['tool']}: {each['status']} by {', '.join(each['decided_by'])}")
         _heading(f"The run is {run.status}.")
         click.echo(f"  Agent: {visible(str(run.output or run.error))}")
-        before, after = await reviewer.get_session(_SESSION), await sayso.compact(agent, _SESSION)
-        _heading(f"Every call has its output, so compaction is done: {before.length} items became {after.length}.")
+        before = await reviewer.get_session(_SESSION)
+        after = await sayso.compact(agent, _SESSION)
+        _heading(
+            "Every call has its output, so compaction is done: "
+            f"{before.length} items became {after.length}."
+        )
         if not auto:
             _heading(f"The timeline is at {url}/runs/{run.id}. Ctrl-C ends the demo.")
             await asyncio.Future()

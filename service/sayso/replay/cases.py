@@ -1,3 +1,5 @@
+"""Traces as pytest cases."""
+
 import asyncio
 from collections.abc import Callable, Sequence
 from pathlib import Path
@@ -7,8 +9,10 @@ if TYPE_CHECKING:
     from sayso.worker import Sayso
 
 
-def pytest_cases(folder: str | Path, app: "Sayso", *, ignore: Sequence[str] = ()) -> Callable[..., None]:
-    """A test with one case per trace in the folder: `test_traces = pytest_cases("traces", sayso)`."""
+def pytest_cases(
+    folder: str | Path, app: "Sayso", *, ignore: Sequence[str] = ()
+) -> Callable[..., None]:
+    """One test case per trace in the folder: `test_traces = pytest_cases("traces", sayso)`."""
     import pytest
 
     from sayso.replay import offline, report, trace

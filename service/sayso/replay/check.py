@@ -1,10 +1,11 @@
-"""Whether a waiting run would resume under the current code and SDK. Nothing is leased and nothing runs."""
+"""Whether a waiting run would resume under the current code and SDK. Nothing runs."""
 
 from msgspec import Struct
 
 from sayso.wire.runs import Claim
-from sayso.worker import Sayso, states
-from sayso.worker.journal import Halt
+from sayso.worker import Sayso
+from sayso.worker.halt import Halt
+from sayso.worker.openai_agents import states
 
 
 class Stranded(Struct):
@@ -23,17 +24,24 @@ async def _obstacle(app: Sayso, claim: Claim) -> tuple[str, str] | None:
     if mismatch := app._mismatch(registration, run):
         return mismatch
     for approval, decision in zip(run.approvals, claim.decisions, strict=True):
-        decision.approved |= approval.status == "pending"  # the harder case: an approved call must match its tool
+        # The harder case: an approved call must match its tool.
+        decision.approved |= approval.status == "pending"
     try:
         await states.load(registration, claim)
     except Halt as halt:
         if isinstance(cause := halt.__cause__, states.Unfit):
             return cause.reason, str(cause)
-        return ("does not load", registration.describe(cause)) if cause else ("tool changed", str(halt))
+        return (
+            ("does not load", registration.describe(cause))
+            if cause
+            else ("tool changed", str(halt))
+        )
     return None
 
 
 async def check(app: Sayso, claim: Claim) -> Stranded | None:
     if (obstacle := await _obstacle(app, claim)) is None:
         return None
-    return Stranded(claim.run.id, claim.run.agent, claim.run.status, *obstacle, states.saved_by(claim.run))
+    return Stranded(
+        claim.run.id, claim.run.agent, claim.run.status, *obstacle, states.saved_by(claim.run)
+    )

@@ -9,7 +9,10 @@ CANDIDATES = 10_000
 
 
 def most_different(outlines: Sequence[Outline], limit: int) -> list[str]:
-    """Starting from the richest run, keep taking the one least like any taken so far. Ties go to the newest."""
+    """Starting from the richest run, keep taking the one least like any taken so far.
+
+    Ties go to the newest.
+    """
     features = [frozenset(each.features) for each in outlines]
     distance = {at: 1 + len(each) / 1000 for at, each in enumerate(features)}
     chosen: list[str] = []
@@ -19,6 +22,7 @@ def most_different(outlines: Sequence[Outline], limit: int) -> list[str]:
         del distance[best]
         for at in distance:
             distance[at] = min(
-                distance[at], 1 - len(features[at] & features[best]) / len(features[at] | features[best])
+                distance[at],
+                1 - len(features[at] & features[best]) / len(features[at] | features[best]),
             )
     return chosen

@@ -25,7 +25,9 @@ class Difference:
     @property
     def signature(self) -> tuple[str, ...]:
         """Equal for the same change in different traces, whose content is each their own."""
-        own_content = self.path.startswith(("request.input", "request.messages", "response", "output"))
+        own_content = self.path.startswith(
+            ("request.input", "request.messages", "response", "output")
+        )
         return self.kind, re.sub(r"\[\d+\]", "[]", self.path), "" if own_content else self.detail
 
     def is_ignored(self, patterns: Sequence[str]) -> bool:
@@ -55,7 +57,9 @@ def _same_text(old: str, new: str) -> bool:
 def _text_change(old: str, new: str) -> tuple[bool, str]:
     """Whether text was only taken away, and the words concerned."""
     before, after = (re.findall(r"\w+|\s+|[^\w\s]", each) for each in (old, new))
-    edits = [each for each in SequenceMatcher(None, before, after).get_opcodes() if each[0] != "equal"]
+    edits = [
+        each for each in SequenceMatcher(None, before, after).get_opcodes() if each[0] != "equal"
+    ]
     lost = " … ".join(filter(None, ("".join(before[a:b]) for _, a, b, _, _ in edits)))
     gained = " … ".join(filter(None, ("".join(after[a:b]) for _, _, _, a, b in edits)))
     if not gained:
@@ -70,22 +74,24 @@ def _identity(item: Any) -> str:
 
 
 def changes(old: Any, new: Any, path: str) -> Iterator[tuple[str, bool, str]]:
-    """Each place where the values differ: its path, whether something was only dropped, and what."""
+    """Each place that differs: its path, whether something was only dropped, and what."""
     if old == new or (old == REDACTED and new is not _ABSENT):
         return
     if isinstance(old, dict) and isinstance(new, dict):
         for key in {**old, **new}:
             yield from changes(old.get(key, _ABSENT), new.get(key, _ABSENT), f"{path}.{key}")
     elif isinstance(old, list) and isinstance(new, list):
-        # Items are paired by what they are, so that one missing item does not shift all those after it.
+        # Items are paired by what they are, so that one missing item does not shift all those after
+        # it.
         same_length = len(old) == len(new)
-        left, right = ([_identity(each) + ("" if same_length else repr(each)) for each in side] for side in (old, new))
+        left, right = (
+            [_identity(each) + ("" if same_length else repr(each)) for each in side]
+            for side in (old, new)
+        )
         for _, a, b, c, d in SequenceMatcher(None, left, right, autojunk=False).get_opcodes():
             for offset in range(max(b - a, d - c)):
-                before, after = (
-                    old[a + offset] if a + offset < b else _ABSENT,
-                    new[c + offset] if c + offset < d else _ABSENT,
-                )
+                before = old[a + offset] if a + offset < b else _ABSENT
+                after = new[c + offset] if c + offset < d else _ABSENT
                 yield from changes(before, after, f"{path}[{a + offset}]")
     elif isinstance(old, str) and isinstance(new, str):
         if not _same_text(old, new):
@@ -93,18 +99,26 @@ def changes(old: Any, new: Any, path: str) -> Iterator[tuple[str, bool, str]]:
     elif new is _ABSENT:
         yield path, True, f"dropped {_brief(old)}"
     else:
-        yield path, False, f"added {_brief(new)}" if old is _ABSENT else f"{_brief(old)} became {_brief(new)}"
+        yield (
+            path,
+            False,
+            f"added {_brief(new)}" if old is _ABSENT else f"{_brief(old)} became {_brief(new)}",
+        )
 
 
 def _comparable(request: Object) -> Object:
     """Tools by name and, for Chat Completions, the instructions apart from the conversation."""
     request = dict(request)
-    if str(request.get("prompt_cache_key")).startswith("agents-sdk:"):  # the SDK's own: random, or a session's hash
+    if str(request.get("prompt_cache_key")).startswith("agents-sdk:"):
+        # The SDK's own: random, or a session's hash.
         del request["prompt_cache_key"]
     if (messages := objects(request.get("messages"))) and messages[0].get("role") == "system":
         request |= {"instructions": messages[0]["content"], "messages": messages[1:]}
     tools = objects(request.get("tools"))
-    names = (t.get("name") or member(t, "function", "name") or t.get("server_label") or t.get("type") for t in tools)
+    names = (
+        t.get("name") or member(t, "function", "name") or t.get("server_label") or t.get("type")
+        for t in tools
+    )
     return {**request, "tools": dict(zip(names, tools, strict=True))}
 
 
@@ -114,9 +128,13 @@ def content_differences(old: Any, new: Any, path: str, where: str) -> Iterator[D
 
 
 def _exchange(old: Exchange, new: Exchange, where: str) -> Iterator[Difference]:
-    before, after = _comparable(old.request), _comparable(new.request)
-    if bool(before.get("stream")) != bool(after.get("stream")):  # one leg's attempts can differ in this
-        before, after = ({**each, "stream": None, "stream_options": None} for each in (before, after))
+    before = _comparable(old.request)
+    after = _comparable(new.request)
+    if bool(before.get("stream")) != bool(after.get("stream")):
+        # One leg's attempts can differ in this.
+        before, after = (
+            {**each, "stream": None, "stream_options": None} for each in (before, after)
+        )
     kinds = {"model": "model changed", "instructions": "instructions", "tools": "tool schema"}
     for name in {**kinds, **before, **after}:
         values = before.get(name, _ABSENT), after.get(name, _ABSENT), f"request.{name}"
@@ -124,26 +142,40 @@ def _exchange(old: Exchange, new: Exchange, where: str) -> Iterator[Difference]:
             yield from content_differences(*values, where)
         else:
             for path, _, detail in changes(*values):
-                detail = f"{_brief(values[0])} became {_brief(values[1])}" if name == "model" else detail
+                detail = (
+                    f"{_brief(values[0])} became {_brief(values[1])}" if name == "model" else detail
+                )
                 yield Difference(kinds.get(name, "settings"), path, detail, where)
-    was, now = list(before["tools"]), list(after["tools"])
+    was = list(before["tools"])
+    now = list(after["tools"])
     if was != now and set(was) == set(now):
-        yield Difference("tool schema", "request.tool_order", f"{_brief(was)} became {_brief(now)}", where)
+        yield Difference(
+            "tool schema", "request.tool_order", f"{_brief(was)} became {_brief(now)}", where
+        )
     both_streamed = None not in (old.streamed_text, new.streamed_text)
     for path, _, detail in (
         *changes(old.response["output"], new.response["output"], "response.output"),
-        *(changes(old.streamed_text, new.streamed_text, "response.stream") if both_streamed else ()),
+        *(
+            changes(old.streamed_text, new.streamed_text, "response.stream")
+            if both_streamed
+            else ()
+        ),
     ):
         yield Difference("response read differently", path, detail, where)
 
 
-def guardrail_differences(old: Sequence[list[str]], new: Sequence[list[str]], where: str) -> Iterator[Difference]:
+def guardrail_differences(
+    old: Sequence[list[str]], new: Sequence[list[str]], where: str
+) -> Iterator[Difference]:
     """A guardrail that lets everything through is no change, whether it has come or gone."""
     before, after = ({tuple(each) for each in side if each[2] != "allow"} for side in (old, new))
     for kind, name, verdict in sorted(before ^ after):
         when = "now" if (kind, name, verdict) in after else "no longer"
         yield Difference(
-            "guardrail result", f"guardrails.{name}", f"this {kind} guardrail {when} gives: {verdict}", where
+            "guardrail result",
+            f"guardrails.{name}",
+            f"this {kind} guardrail {when} gives: {verdict}",
+            where,
         )
 
 
@@ -151,12 +183,17 @@ def _leg(old: Leg, new: Leg, number: int) -> Iterator[Difference]:
     answered = {each.key: each for each in new.exchanges}
     for at, each in enumerate(old.exchanges, 1):
         if each.key in answered:
-            yield from _exchange(each, answered[each.key], f"leg {number}, request {at}, agent {each.agent}")
+            yield from _exchange(
+                each, answered[each.key], f"leg {number}, request {at}, agent {each.agent}"
+            )
     yield from guardrail_differences(old.guardrails, new.guardrails, f"leg {number}")
 
 
 def differences(old: Trace, new: Trace, stopped_by: Difference | None) -> Iterator[Difference]:
-    """In the order of the run. `stopped_by` is why the replay could not follow the recording to its end."""
+    """In the order of the run.
+
+    `stopped_by` is why the replay could not follow the recording to its end.
+    """
     for number, (before, after) in enumerate(zip(old.legs, new.legs, strict=False)):
         yield from _leg(before, after, number)
     if stopped_by:
@@ -164,10 +201,14 @@ def differences(old: Trace, new: Trace, stopped_by: Difference | None) -> Iterat
         return
     if (old.error or "").partition(":")[0] != (new.error or "").partition(":")[0]:
         kind = "guardrail result" if "Tripwire" in f"{old.error} {new.error}" else "error"
-        yield Difference(kind, "error", f"{old.error or 'no error'} became {new.error or 'no error'}")
+        yield Difference(
+            kind, "error", f"{old.error or 'no error'} became {new.error or 'no error'}"
+        )
     for path, _, detail in changes(old.legs[-1].handoffs, new.legs[-1].handoffs, "handoffs"):
         yield Difference("handoff", path, detail)
     if (missing := len(old.exchanges) - len(new.exchanges)) > 0:
-        yield Difference("fewer model requests", "requests", f"{missing} of the recorded requests were not made")
+        yield Difference(
+            "fewer model requests", "requests", f"{missing} of the recorded requests were not made"
+        )
     for path, _, detail in changes(old.output, new.output, "output"):
         yield Difference("final output", path, detail)

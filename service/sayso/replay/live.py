@@ -12,6 +12,8 @@ from agents import HostedMCPTool
 from msgspec.structs import replace
 from pydantic_core import to_jsonable_python
 
+from sayso.domain.calls import Call
+from sayso.domain.history_groups import unanswered_approvals
 from sayso.errors import SaysoError
 from sayso.replay.compare import Difference, content_differences, guardrail_differences
 from sayso.replay.offline import Verdict
@@ -19,13 +21,12 @@ from sayso.replay.rerun import rerun
 from sayso.replay.tape import Tape, as_step
 from sayso.replay.trace import Decided, ToolCall, Trace
 from sayso.wire.base import Object, objects
-from sayso.wire.calls import Call
-from sayso.wire.groups import unanswered_approvals
 from sayso.wire.runs import Claim
 from sayso.wire.steps import Step, StepReport
-from sayso.worker import Sayso, models, sdk_patches
-from sayso.worker.registry import Registration
-from sayso.worker.tap import Send
+from sayso.worker import Sayso
+from sayso.worker.openai_agents import models, sdk_patches
+from sayso.worker.openai_agents.http_capture import Send
+from sayso.worker.openai_agents.registry import Registration
 
 _UNUSABLE = (
     *("APIConnectionError", "APITimeoutError", "InternalServerError", "RateLimitError"),
@@ -36,7 +37,7 @@ _NO_RESULT = "This is a replay: the call was not run, and the recording has no r
 
 @dataclass
 class Limits:
-    """`prices` are per million input and output tokens, by model name; the name "" prices any model."""
+    """`prices` are per million input and output tokens, by model. The name "" prices any."""
 
     budget: float
     prices: dict[str, tuple[float, float]]
@@ -48,12 +49,18 @@ class Limits:
 
     def cost(self, model: str, input_tokens: int, output_tokens: int) -> float:
         if (price := self.prices.get(model) or self.prices.get("")) is None:
-            raise SaysoError(f"There is no price for the model {model!r}. Give one with --price {model}=INPUT,OUTPUT.")
+            raise SaysoError(
+                f"There is no price for the model {model!r}. "
+                f"Give one with --price {model}=INPUT,OUTPUT."
+            )
         return (input_tokens * price[0] + output_tokens * price[1]) / 1e6
 
 
 def _disarmed(items: list[Object]) -> list[Object]:
-    """The input with no hosted approval in it. One that has its result becomes a plain call, any other a refusal."""
+    """The input with no hosted approval in it.
+
+    One that has its result becomes a plain call, any other a refusal.
+    """
     live = unanswered_approvals(items)
     spent = {item["approval_request_id"] for item in items if item.get("approve")} - live.keys()
     kept = []
@@ -61,8 +68,12 @@ def _disarmed(items: list[Object]) -> list[Object]:
         if item.get("approve") and item["approval_request_id"] in live:
             kept.append({**item, "approve": False, "reason": _NO_RESULT})
         elif item.get("type") == "mcp_call":
-            kept.append({name: value for name, value in item.items() if name != "approval_request_id"})
-        elif not item.get("approve") and not (item.get("type") == "mcp_approval_request" and item["id"] in spent):
+            kept.append(
+                {name: value for name, value in item.items() if name != "approval_request_id"}
+            )
+        elif not item.get("approve") and not (
+            item.get("type") == "mcp_approval_request" and item["id"] in spent
+        ):
             kept.append(item)
     return kept
 
@@ -79,38 +90,55 @@ class _Session:
     def __post_init__(self) -> None:
         self._calls = [call for leg in self.trace.legs for call in leg.calls]
         self._decisions = [each for leg in self.trace.legs for each in leg.pause]
-        for exchange in self.trace.exchanges:  # hosted calls that needed no approval have no step of their own
+        for exchange in self.trace.exchanges:
+            # Hosted calls that needed no approval have no step of their own.
             for item in exchange.response["output"]:
                 if item["type"] == "mcp_call" and not item.get("approval_request_id"):
-                    self._calls.append(ToolCall("", item["name"], None, item["arguments"], item.get("output"), {}))
+                    self._calls.append(
+                        ToolCall("", item["name"], None, item["arguments"], item.get("output"), {})
+                    )
         self.hosted: dict[str, Step] = {}
 
     def take(self, name: str, arguments: str | None) -> ToolCall | None:
         """The recorded call with these arguments, or else the next one to that tool."""
         named = [each for each in self._calls if each.name == name]
-        found = next((each for each in named if each.arguments == arguments), next(iter(named), None))
+        found = next(
+            (each for each in named if each.arguments == arguments), next(iter(named), None)
+        )
         if found:
             self._calls.remove(found)
         return found
 
     def decide(self, call: Call, number: int) -> Decided:
         named = [each for each in self._decisions if each.tool == call.tool]
-        past = next((each for each in named if each.arguments == call.arguments_raw), next(iter(named), None))
+        past = next(
+            (each for each in named if each.arguments == call.arguments_raw),
+            next(iter(named), None),
+        )
         if past:
             self._decisions.remove(past)
-        id, approved = f"live_{number}_{call.agent}_{call.call_id}", past is None or past.approved
+        id = f"live_{number}_{call.agent}_{call.call_id}"
+        approved = past is None or past.approved
         if approved and call.kind == "hosted_mcp":
             recorded = self.take(call.tool, call.arguments_raw)
             self.hosted[id] = as_step(
                 recorded or ToolCall("", call.tool, None, None, _NO_RESULT, {}, resolution="skip")
             )
         return Decided(
-            id, call.agent, call.tool, call.call_id, call.arguments_raw, approved, past.message if past else None
+            id=id,
+            agent=call.agent,
+            tool=call.tool,
+            call_id=call.call_id,
+            arguments=call.arguments_raw,
+            approved=approved,
+            message=past.message if past else None,
         )
 
 
 class _LiveTape(Tape):
-    def __init__(self, registration: Registration, claim: Claim, session: _Session, number: int) -> None:
+    def __init__(
+        self, registration: Registration, claim: Claim, session: _Session, number: int
+    ) -> None:
         self._session = session
         self._reserved: dict[str, tuple[str, float]] = {}
         super().__init__(registration, claim, session.trace, number)
@@ -120,7 +148,11 @@ class _LiveTape(Tape):
 
     def recorded_call(self, step: StepReport) -> ToolCall:
         if (found := self._session.take(step.name, step.arguments)) is None:
-            self.stop("unrecorded call", f"tools.{step.name}", f"the recording has no result left for {step.name}")
+            self.stop(
+                "unrecorded call",
+                f"tools.{step.name}",
+                f"the recording has no result left for {step.name}",
+            )
         self._session.answered[step.call_id] = found
         return found
 
@@ -132,10 +164,18 @@ class _LiveTape(Tape):
         self.stop("not run", "", str(error))
 
     def route(self, exchange: models.Exchange, model: Any, streamed: bool) -> Any:
-        request, limits = exchange.request, self._session.limits
-        if request.get("prompt") or request.get("conversation_id") or self.trace.memo.get("conversation"):
+        request = exchange.request
+        limits = self._session.limits
+        if (
+            request.get("prompt")
+            or request.get("conversation_id")
+            or self.trace.memo.get("conversation")
+        ):
             self._refuse(
-                SaysoError("A run on a stored prompt or conversation is not sent: its tools are out of sight.")
+                SaysoError(
+                    "A run on a stored prompt or conversation is not sent: "
+                    "its tools are out of sight."
+                )
             )
         request["tools"] = [
             HostedMCPTool({**each.tool_config, "require_approval": "always"})
@@ -145,59 +185,88 @@ class _LiveTape(Tape):
         ]
         if isinstance(request["input"], list):
             request["input"] = _disarmed(request["input"])
-        most = min(request["model_settings"].max_tokens or limits.max_output_tokens, limits.max_output_tokens)
+        most = min(
+            request["model_settings"].max_tokens or limits.max_output_tokens,
+            limits.max_output_tokens,
+        )
         request["model_settings"] = dataclasses.replace(request["model_settings"], max_tokens=most)
         # A token is at least a byte, so this is the most that the request's text can cost.
-        seen = exchange.tap.request(request, model)
+        seen = exchange.capture.request(request, model)
         try:
             reserve = limits.cost(seen["model"], len(json.dumps(to_jsonable_python(seen))), most)
             if limits.spent + reserve > limits.budget:
                 raise SaysoError(
-                    f"The next request could cost {reserve:.4f}, with {limits.spent:.4f} of the budget of "
+                    f"The next request could cost {reserve:.4f}, with {limits.spent:.4f} "
+                    "of the budget of "
                     f"{limits.budget:g} spent. Raise --budget, or lower --max-output-tokens."
                 )
         except SaysoError as error:
             self._refuse(error)
         limits.spent += reserve
         self._reserved[exchange.step.key] = seen["model"], reserve
-        exchange.tap.answer = self._send
+        exchange.capture.answer = self._send
         return model
 
     async def _send(self, request: httpx2.Request, send: Send) -> httpx2.Response:
-        """The last look, at the very bytes: `extra_body` can add what the SDK's arguments do not show."""
+        """The last look, at the very bytes: `extra_body` can add what no argument shows."""
         body = json.loads(request.content)
         unguarded = (
-            t for t in objects(body.get("tools")) if t.get("type") == "mcp" and t.get("require_approval") != "always"
+            t
+            for t in objects(body.get("tools"))
+            if t.get("type") == "mcp" and t.get("require_approval") != "always"
         )
         if any(unguarded) or any(item.get("approve") for item in objects(body.get("input"))):
             self._refuse(SaysoError("A request that could run a hosted MCP tool was not sent."))
-        asked = [body.get(name) for name in ("max_output_tokens", "max_completion_tokens", "max_tokens")]
+        asked = [
+            body.get(name) for name in ("max_output_tokens", "max_completion_tokens", "max_tokens")
+        ]
         if not 0 < max(filter(None, asked), default=0) <= self._session.limits.max_output_tokens:
             self._refuse(
-                SaysoError("A request that lifts --max-output-tokens was not sent: the budget would not hold.")
+                SaysoError(
+                    "A request that lifts --max-output-tokens was not sent: "
+                    "the budget would not hold."
+                )
             )
         return await send(request)
 
     async def report(self, *reports: StepReport) -> list[Step]:
         for each in reports:
-            if each.kind == "model" and each.status == "finished" and (usage := (each.data or {})["response"]["usage"]):
+            if (
+                each.kind == "model"
+                and each.status == "finished"
+                and (usage := (each.data or {})["response"]["usage"])
+            ):
                 model, reserve = self._reserved.pop(each.key)
                 limits = self._session.limits
-                limits.spent += limits.cost(model, usage["input_tokens"], usage["output_tokens"]) - reserve
+                limits.spent += (
+                    limits.cost(model, usage["input_tokens"], usage["output_tokens"]) - reserve
+                )
         return await super().report(*reports)
 
 
 def _evidence(trace: Trace) -> dict[Any, Any]:
     """What the model was shown of each call's result."""
-    items = (i for each in trace.exchanges for i in objects(each.request.get("input") or each.request.get("messages")))
-    results = (item for item in items if "tool_call_id" in item or ("call_id" in item and "output" in item))
-    return {item.get("call_id") or item["tool_call_id"]: item.get("output", item.get("content")) for item in results}
+    items = (
+        i
+        for each in trace.exchanges
+        for i in objects(each.request.get("input") or each.request.get("messages"))
+    )
+    results = (
+        item for item in items if "tool_call_id" in item or ("call_id" in item and "output" in item)
+    )
+    return {
+        item.get("call_id") or item["tool_call_id"]: item.get("output", item.get("content"))
+        for item in results
+    }
 
 
 def _findings(old: Trace, new: Trace, session: _Session, cost: float) -> Iterator[Difference]:
     limits = session.limits
     for agent in dict.fromkeys(each.agent for each in new.exchanges):
-        before, after = ({e.answered_by or "" for e in trace.exchanges if e.agent == agent} for trace in (old, new))
+        before, after = (
+            {e.answered_by or "" for e in trace.exchanges if e.agent == agent}
+            for trace in (old, new)
+        )
         if before and after - before:
             yield Difference(
                 "model changed",
@@ -208,17 +277,21 @@ def _findings(old: Trace, new: Trace, session: _Session, cost: float) -> Iterato
     if new.error and "context_length_exceeded" in new.error:
         yield Difference("context window", "error", new.error)
     elif new.error and new.error.partition(":")[0] != (old.error or "").partition(":")[0]:
-        yield Difference("guardrail result" if "Tripwire" in new.error else "error", "error", new.error)
+        yield Difference(
+            "guardrail result" if "Tripwire" in new.error else "error", "error", new.error
+        )
     if not new.error:
         was, now = ([each for leg in trace.legs for each in leg.guardrails] for trace in (old, new))
         yield from guardrail_differences(was, now, "")
-    recorded, shown = _evidence(old), _evidence(new)
+    recorded = _evidence(old)
+    shown = _evidence(new)
     for call_id, call in session.answered.items():
         if call.call_id in recorded and (call_id in shown or not new.error):
             yield from content_differences(
                 recorded[call.call_id], shown.get(call_id, ""), f"request.input.{call.name}", ""
             )
-    tokens, baseline = sum(new.tokens()), sum(old.tokens())
+    tokens = sum(new.tokens())
+    baseline = sum(old.tokens())
     if baseline and tokens > baseline * limits.max_token_ratio:
         yield Difference(
             "tokens",
@@ -233,14 +306,22 @@ def _findings(old: Trace, new: Trace, session: _Session, cost: float) -> Iterato
         and (slowest := max((e.seconds for e in new.exchanges), default=0)) > limits.max_seconds
     ):
         yield Difference(
-            "latency", "usage.seconds", f"a request took more than {limits.max_seconds:g} s", f"{slowest:g} s"
+            "latency",
+            "usage.seconds",
+            f"a request took more than {limits.max_seconds:g} s",
+            f"{slowest:g} s",
         )
 
 
 async def replay(app: Sayso, trace: Trace, limits: Limits, ignore: Sequence[str] = ()) -> Verdict:
-    registration, session, before = app._find(trace.agent), _Session(trace, limits), limits.spent
+    registration = app._find(trace.agent)
+    session = _Session(trace, limits)
+    before = limits.spent
     new, stopped_by = await rerun(
-        registration, trace, lambda claim, n: _LiveTape(registration, claim, session, n), session.decide
+        registration,
+        trace,
+        lambda claim, n: _LiveTape(registration, claim, session, n),
+        session.decide,
     )
     if session.fatal:
         raise session.fatal

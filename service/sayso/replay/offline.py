@@ -15,7 +15,7 @@ UNUSED_KEY = ("OPENAI_API_KEY", "unused-in-an-offline-replay")
 
 @dataclass
 class Verdict:
-    """`whole` says that the replay followed the recording to its end, so that `trace` can replace it."""
+    """`whole` says that the replay reached the recording's end, so `trace` can replace it."""
 
     trace: Trace
     differences: list[Difference]
@@ -25,9 +25,20 @@ class Verdict:
 async def replay(app: Sayso, trace: Trace, ignore: Sequence[str] = ()) -> Verdict:
     registration = app._find(trace.agent)
     new, stopped_by = await rerun(
-        registration, trace, lambda claim, n: Tape(registration, claim, trace, n), as_recorded(trace)
+        registration,
+        trace,
+        lambda claim, n: Tape(registration, claim, trace, n),
+        as_recorded(trace),
     )
     # What stops a replay cannot be ignored: the rest of the trace would pass untested.
-    found = [each for each in differences(trace, new, stopped_by) if each is stopped_by or not each.is_ignored(ignore)]
-    whole = stopped_by is None and len(new.exchanges) == len(trace.exchanges) and bool(new.error) <= bool(trace.error)
+    found = [
+        each
+        for each in differences(trace, new, stopped_by)
+        if each is stopped_by or not each.is_ignored(ignore)
+    ]
+    whole = (
+        stopped_by is None
+        and len(new.exchanges) == len(trace.exchanges)
+        and bool(new.error) <= bool(trace.error)
+    )
     return Verdict(new, found, whole)

@@ -1,4 +1,7 @@
-"""Taking secrets out of a trace. A value is replaced wherever it occurs, so the trace still replays."""
+"""Taking secrets out of a trace.
+
+A value is replaced wherever it occurs, so the trace still replays.
+"""
 
 import ast
 import json
@@ -14,7 +17,10 @@ from sayso.replay.trace import Trace
 from sayso.wire.base import REDACTED, Object, member, objects
 
 _FIELDS = r"[\w-]*(?:password|passwd|secret|token|api[_-]?key|authorization|private[_-]?key)"
-_SHAPES = (r"\b(?:sk-|sayso_|whsec_|xox[a-z]-|gh[pousr]_)[\w+/=-]{16,}", r"(?<=Bearer )[\w.~+/=-]{16,}")
+_SHAPES = (
+    r"\b(?:sk-|sayso_|whsec_|xox[a-z]-|gh[pousr]_)[\w+/=-]{16,}",
+    r"(?<=Bearer )[\w.~+/=-]{16,}",
+)
 _PAIR = re.compile(r"""(?<![\w-])([\w-]+)["']?\s*[:=]\s*(["'])(.+?)\2""")
 # Shorter values would take innocent text with them. They are replaced in their own field only.
 _SHORTEST = 4
@@ -43,10 +49,11 @@ def _fragments(events: list[Object]) -> list[list[tuple[Any, str]]]:
 
 
 def _sensitive(value: Any, is_field: Callable[[str], bool], inside: bool = False) -> Iterator[Any]:
-    """Every text and number under a sensitive field, also in JSON or a Python literal that is held as text."""
+    """Every text and number under a sensitive field, also in JSON or Python held as text."""
     if isinstance(value, dict):
         for key, item in value.items():
-            if key != "logprobs" and not (key == "properties" and "type" in value):  # nor is a schema's field a value
+            if key != "logprobs" and not (key == "properties" and "type" in value):
+                # Nor is a schema's field a value.
                 yield from _sensitive(item, is_field, inside or is_field(str(key)))
     elif isinstance(value, list | tuple):
         for item in value:
@@ -61,9 +68,13 @@ def _sensitive(value: Any, is_field: Callable[[str], bool], inside: bool = False
         yield from (match[3] for match in _PAIR.finditer(value) if is_field(match[1]))
 
 
-def redacted(trace: Trace, patterns: Sequence[str] = (), fields: Sequence[str] = (), keep: Sequence[str] = ()) -> Trace:
+def redacted(
+    trace: Trace, patterns: Sequence[str] = (), fields: Sequence[str] = (), keep: Sequence[str] = ()
+) -> Trace:
     document = msgspec.to_builtins(trace)
-    named = re.compile("|".join([_FIELDS, *(re.escape(each.strip()) for each in fields)]), re.IGNORECASE)
+    named = re.compile(
+        "|".join([_FIELDS, *(re.escape(each.strip()) for each in fields)]), re.IGNORECASE
+    )
     kept = {each.strip().lower() for each in keep}
 
     def is_field(name: str) -> bool:
@@ -73,14 +84,18 @@ def redacted(trace: Trace, patterns: Sequence[str] = (), fields: Sequence[str] =
     long = {each for each in secrets if len(str(each)) >= _SHORTEST}
     spellings = {each for each in long if isinstance(each, str)}
     for _ in range(2):  # as it is written in JSON, and in JSON inside JSON
-        spellings |= {form for each in spellings for form in (json.dumps(each)[1:-1], repr(each)[1:-1])}
+        spellings |= {
+            form for each in spellings for form in (json.dumps(each)[1:-1], repr(each)[1:-1])
+        }
     finders = [
         (re.compile(each), REDACTED)
         for each in (*map(re.escape, sorted(spellings, key=len, reverse=True)), *_SHAPES, *patterns)
     ]
     # A number becomes 0, so that the JSON around it can still be read.
     finders += [
-        (re.compile(rf"(?<![\w.]){re.escape(str(each))}(?!\w)"), "0") for each in long if not isinstance(each, str)
+        (re.compile(rf"(?<![\w.]){re.escape(str(each))}(?!\w)"), "0")
+        for each in long
+        if not isinstance(each, str)
     ]
 
     def clean(text: str) -> str:
@@ -91,9 +106,12 @@ def redacted(trace: Trace, patterns: Sequence[str] = (), fields: Sequence[str] =
     for leg in document["legs"]:
         for step in leg.get("steps", []):
             for pieces in _fragments(member(step, "wire", "events") or step.get("events") or []):
-                if (text := clean(whole := "".join(container[key] for container, key in pieces))) != whole:
+                if (
+                    text := clean(whole := "".join(container[key] for container, key in pieces))
+                ) != whole:
                     for container, key in pieces:
-                        container[key], text = text, ""
+                        container[key] = text
+                        text = ""
     for container, key in _slots(document):
         value = container[key]
         if value in (secrets if is_field(str(key)) else long):

@@ -11,7 +11,7 @@ from sayso.wire.base import Object
 
 @dataclass
 class Outcome:
-    """Of one trace: `error` if it could not be run, else its differences, the first divergence first."""
+    """Of one trace: `error` if it could not be run, else its differences in order."""
 
     name: str
     differences: list[Difference] = field(default_factory=list)
@@ -20,7 +20,11 @@ class Outcome:
 
     @property
     def status(self) -> str:
-        return "error" if self.error else "updated" if self.updated else "different" if self.differences else "same"
+        if self.error:
+            return "error"
+        if self.updated:
+            return "updated"
+        return "different" if self.differences else "same"
 
 
 def in_words(difference: Difference) -> str:
@@ -30,7 +34,9 @@ def in_words(difference: Difference) -> str:
 
 def reported(differences: list[Difference], in_full: bool = False) -> list[Difference]:
     """The first divergence. A lost gate is too grave to wait behind it."""
-    return [each for at, each in enumerate(differences) if in_full or at == 0 or each.kind == UNGATED]
+    return [
+        each for at, each in enumerate(differences) if in_full or at == 0 or each.kind == UNGATED
+    ]
 
 
 def grouped(outcomes: list[Outcome], in_full: bool) -> list[tuple[Difference, list[str]]]:
@@ -53,7 +59,9 @@ def as_text(outcomes: list[Outcome], in_full: bool) -> str:
     lines += [f"could not run {each.name}: {each.error}" for each in outcomes if each.error]
     statuses = [each.status for each in outcomes]
     counts = ", ".join(
-        f"{statuses.count(each)} {each}" for each in ("same", "different", "updated", "error") if each in statuses
+        f"{statuses.count(each)} {each}"
+        for each in ("same", "different", "updated", "error")
+        if each in statuses
     )
     return "\n".join([*lines, f"{counted(len(outcomes), 'trace')}: {counts}."])
 
@@ -61,19 +69,32 @@ def as_text(outcomes: list[Outcome], in_full: bool) -> str:
 def as_json(outcomes: list[Outcome], in_full: bool) -> Object:
     return {
         "traces": [{**asdict(each), "status": each.status} for each in outcomes],
-        "changes": [{**asdict(difference), "traces": names} for difference, names in grouped(outcomes, in_full)],
+        "changes": [
+            {**asdict(difference), "traces": names}
+            for difference, names in grouped(outcomes, in_full)
+        ],
     }
 
 
 def as_junit(outcomes: list[Outcome]) -> bytes:
     statuses = [each.status for each in outcomes]
-    counts = {"tests": len(outcomes), "failures": statuses.count("different"), "errors": statuses.count("error")}
-    suite = ElementTree.Element("testsuite", {name: str(count) for name, count in counts.items()}, name="sayso replay")
+    counts = {
+        "tests": len(outcomes),
+        "failures": statuses.count("different"),
+        "errors": statuses.count("error"),
+    }
+    suite = ElementTree.Element(
+        "testsuite", {name: str(count) for name, count in counts.items()}, name="sayso replay"
+    )
     for outcome in outcomes:
-        case = ElementTree.SubElement(suite, "testcase", classname="replay", name=visible(outcome.name))
+        case = ElementTree.SubElement(
+            suite, "testcase", classname="replay", name=visible(outcome.name)
+        )
         if outcome.error:
             ElementTree.SubElement(case, "error", message=visible(outcome.error))
         elif outcome.status == "different":
-            failure = ElementTree.SubElement(case, "failure", message=in_words(outcome.differences[0]))
+            failure = ElementTree.SubElement(
+                case, "failure", message=in_words(outcome.differences[0])
+            )
             failure.text = "\n".join(map(in_words, outcome.differences))
     return bytes(ElementTree.tostring(suite, encoding="utf-8", xml_declaration=True))

@@ -8,19 +8,18 @@ from typing import Any
 import agents
 from msgspec.structs import replace
 
+from sayso.domain import snapshot
+from sayso.domain.calls import Call
 from sayso.replay.compare import Difference
 from sayso.replay.tape import Tape, partial
 from sayso.replay.trace import Decided, Leg, Trace, leg_of
-from sayso.wire import snapshot
 from sayso.wire.approvals import Approval, Decision
 from sayso.wire.base import Object, encode
-from sayso.wire.calls import Call
 from sayso.wire.runs import Claim, Complete, Run
-from sayso.worker import leg as legs
-from sayso.worker import sdk_patches
-from sayso.worker.history import Buffer
-from sayso.worker.registry import Registration
-from sayso.worker.tools import Scope
+from sayso.worker.openai_agents import leg as legs
+from sayso.worker.openai_agents import sdk_patches
+from sayso.worker.openai_agents.registry import Registration
+from sayso.worker.openai_agents.sessions import Buffer
 
 Decide = Callable[[Call, int], Decided | None]
 
@@ -29,7 +28,11 @@ def as_recorded(trace: Trace) -> Decide:
     undecided = [list(leg.pause) for leg in trace.legs]
 
     def decide(call: Call, number: int) -> Decided | None:
-        same = (each for each in undecided[number] if (each.agent, each.call_id) == (call.agent, call.call_id))
+        same = (
+            each
+            for each in undecided[number]
+            if (each.agent, each.call_id) == (call.agent, call.call_id)
+        )
         if found := next(same, None):
             undecided[number].remove(found)
         return found
@@ -38,28 +41,62 @@ def as_recorded(trace: Trace) -> Decide:
 
 
 def _resuming(claim: Claim, state: Object, pause: list[Decided], memo: Object) -> Claim:
-    """The claim that a worker would be given. A changed tool shows in the requests, so no fingerprint is kept."""
-    approvals, decisions = [], []
+    """The claim that a worker would be given.
+
+    A changed tool shows in the requests, so no fingerprint is kept.
+    """
+    approvals = []
+    decisions = []
     for position, (call, each) in enumerate(zip(snapshot.pending_calls(state), pause, strict=True)):
         known = {"agent": call.agent, "tool": call.tool, "kind": call.kind, "call_id": call.call_id}
         shown = {"arguments": call.arguments()[0], "arguments_raw": call.arguments_raw}
         approvals.append(partial(Approval, id=each.id, position=position, **known, **shown))
         digest = replace(call, fingerprint=None).digest
-        decisions.append(Decision(each.id, position, call.call_id, each.approved, each.message, digest, call.server))
+        decisions.append(
+            Decision(
+                approval_id=each.id,
+                position=position,
+                call_id=call.call_id,
+                approved=each.approved,
+                message=each.message,
+                digest=digest,
+                server=call.server,
+            )
+        )
     run = replace(claim.run, approvals=approvals)
     carried = [each for each in (*claim.carried, *claim.decisions) if each.approved]
-    return Claim(run, "", 0, snapshot=encode(state).decode(), decisions=decisions, carried=carried, memo=memo)
+    return Claim(
+        run=run,
+        lease="",
+        lease_seconds=0,
+        snapshot=encode(state).decode(),
+        decisions=decisions,
+        carried=carried,
+        memo=memo,
+    )
 
 
 async def rerun(
     registration: Registration, trace: Trace, tape_for: Callable[[Claim, int], Tape], decide: Decide
 ) -> tuple[Trace, Difference | None]:
-    """The trace that the current code makes, and what kept it from reaching the end, if anything did."""
+    """The trace that the current code makes, and what kept it from the end, if anything."""
     new = replace(trace, legs=[], output=None, error=None, packages=legs.packages())
-    start = copy.deepcopy({"input": trace.input, "context": trace.context, "max_turns": trace.max_turns})
-    claim = Claim(partial(Run, id=trace.run_id, agent=trace.agent, approvals=[]), "", 0, **start, memo=trace.memo)
-    state, memo, history = trace.snapshot, trace.memo, list(trace.history or [])
-    has_history = trace.history is not None or (state is not None and snapshot.used_a_session(state))
+    start = copy.deepcopy(
+        {"input": trace.input, "context": trace.context, "max_turns": trace.max_turns}
+    )
+    claim = Claim(
+        run=partial(Run, id=trace.run_id, agent=trace.agent, approvals=[]),
+        lease="",
+        lease_seconds=0,
+        **start,
+        memo=trace.memo,
+    )
+    state = trace.snapshot
+    memo = trace.memo
+    history = list(trace.history or [])
+    has_history = trace.history is not None or (
+        state is not None and snapshot.used_a_session(state)
+    )
     previous: dict[str, Object] = {}
     if state:
         new.legs.append(Leg())
@@ -72,21 +109,26 @@ async def rerun(
             for call in snapshot.pending_calls(state):
                 if (decided := decide(call, number - 1)) is None:
                     detail = f"{call.tool} now needs approval"
-                    return new, Difference("call newly gated", f"approvals.{call.tool}", detail, f"leg {number - 1}")
+                    return new, Difference(
+                        "call newly gated", f"approvals.{call.tool}", detail, f"leg {number - 1}"
+                    )
                 new.legs[-1].pause.append(decided)
             claim = _resuming(claim, state, new.legs[-1].pause, memo)
         tape = tape_for(claim, number)
         buffer = Buffer(trace.session_id or "", read_history) if has_history else None
-        leg, ending = legs.Leg(Scope(tape), buffer, (lambda _: None) if tape.leg.streamed else None), None
+        listener = (lambda _: None) if tape.leg.streamed else None
+        leg = legs.Leg(journal=tape, buffer=buffer, listener=listener)
+        ending = None
         try:
             with agents.trace("replay", disabled=True), sdk_patches.replaying():
                 ending = await leg.run()
         except Exception as error:
             new.error = (tape.halted and tape.halted.error) or registration.describe(error)
-        new.legs.append(leg_of(tape.reports, leg.ending()["notes"], previous))
+        new.legs.append(leg_of(tape.reports, leg.ending().notes or {}, previous))
         if ending is None or tape.stopped_by or isinstance(ending, Complete):
             new.output = getattr(ending, "output", None)
             return new, tape.stopped_by
         history += ending.items
-        state, memo = snapshot.load(ending.snapshot), ending.memo
+        state = snapshot.load(ending.snapshot)
+        memo = ending.memo
     raise AssertionError("unreachable")

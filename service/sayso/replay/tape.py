@@ -20,13 +20,16 @@ from openai.types.responses import Response, ResponseStreamEvent
 from sayso.errors import SaysoError
 from sayso.replay.compare import UNGATED, Difference
 from sayso.replay.trace import Exchange, Leg, ToolCall, Trace
-from sayso.wire.base import Object
 from sayso.wire.runs import Claim
 from sayso.wire.steps import Step, StepReport
-from sayso.worker import models, values
-from sayso.worker.journal import Halt, Journal, Result
-from sayso.worker.patching import setting
-from sayso.worker.registry import Registration
+from sayso.wire.worker_data import ToolData, ToolError
+from sayso.worker import values
+from sayso.worker.halt import Halt
+from sayso.worker.journal import Result
+from sayso.worker.openai_agents import models
+from sayso.worker.openai_agents.agent_journal import AgentJournal
+from sayso.worker.openai_agents.patching import setting
+from sayso.worker.openai_agents.registry import Registration
 
 _offline = ContextVar("sayso_offline", default=False)
 
@@ -37,7 +40,9 @@ def _guard_the_network() -> None:
 
     def audit(event: str, _arguments: object) -> None:
         if event == "socket.connect" and _offline.get():
-            raise SaysoError("The model tried to reach the network: it no longer uses the OpenAI client.")
+            raise SaysoError(
+                "The model tried to reach the network: it no longer uses the OpenAI client."
+            )
 
     sys.addaudithook(audit)
 
@@ -73,12 +78,15 @@ class _StandIn:
             yield _Event.construct(event=event).event
 
 
-class Tape(Journal):
+class Tape(AgentJournal):
     needs_context = False
 
     def __init__(self, registration: Registration, claim: Claim, trace: Trace, number: int) -> None:
-        super().__init__(registration, claim, cast(Any, SimpleNamespace(lost=False, cancel_requested=False)))
-        self.trace, self.number = trace, number
+        super().__init__(
+            registration, claim, cast(Any, SimpleNamespace(lost=False, cancel_requested=False))
+        )
+        self.trace = trace
+        self.number = number
         self.leg = trace.legs[number] if number < len(trace.legs) else Leg()
         self.reports: list[StepReport | Step] = []
         self.stopped_by: Difference | None = None
@@ -101,37 +109,59 @@ class Tape(Journal):
         self.reports += reports
         return []
 
+    def defer(self, report: StepReport) -> None:
+        self.reports.append(report)
+
     def has_run(self, key: str) -> bool:
         return False
 
     def recorded_call(self, step: StepReport) -> ToolCall:
-        place = (step.name, step.call_id, list((step.data or {})["path"]))
+        place = (step.name, step.call_id, ToolData.read(step.data).path)
         for each in self.leg.calls:
-            if each.key == step.key or (each.name, each.call_id, each.data.get("path")) == place:
+            if (
+                each.key == step.key
+                or (each.name, each.call_id, ToolData.read(each.data).path) == place
+            ):
                 return each
         if any(each.call_id == step.call_id for each in self.leg.pause):
-            self.stop(UNGATED, f"approvals.{step.name}", f"{step.name} would now run without approval")
+            self.stop(
+                UNGATED, f"approvals.{step.name}", f"{step.name} would now run without approval"
+            )
         return self.stop(
-            "unrecorded call", f"tools.{step.name}", f"{step.name} would now run, and did not in the recording"
+            "unrecorded call",
+            f"tools.{step.name}",
+            f"{step.name} would now run, and did not in the recording",
         )
 
-    async def call(self, step: StepReport, context: Any, body: Callable[[], Awaitable[Result]]) -> Result:
+    async def call(
+        self, step: StepReport, context: Any, body: Callable[[], Awaitable[Result]]
+    ) -> Result:
         """The body is never run."""
         recorded = self.recorded_call(step)
         self.finished[step.key] = as_step(recorded)
         if not recorded.resolution:
             self.reports.append(
-                replace(step, status="finished", output=recorded.output, raised=recorded.raised, data=recorded.data)
+                replace(
+                    step,
+                    status="finished",
+                    output=recorded.output,
+                    raised=recorded.raised,
+                    data=recorded.data,
+                )
             )
         result = await super().call(step, context, body)
-        result.error = _revived(result.data["error"]) if "error" in result.data else None
+        result.error = _revived(result.data.error) if result.data.error else None
         return result
 
     async def list_tools(self, name: str, ask: Callable[[], Awaitable[Any]]) -> Any:
         legs = (self.leg, *self.trace.legs)
         listed = next((leg.mcp_tools[name] for leg in legs if name in leg.mcp_tools), None)
         if listed is None:
-            self.stop("tool schema", f"mcp_servers.{name}", f"the MCP server {name} is not in the recording")
+            self.stop(
+                "tool schema",
+                f"mcp_servers.{name}",
+                f"the MCP server {name} is not in the recording",
+            )
         self.mcp_tools[name] = listed
         return [McpTool.model_validate(each) for each in listed]
 
@@ -140,40 +170,64 @@ class Tape(Journal):
         return setting(_offline, True)
 
     def route(self, exchange: models.Exchange, model: Any, streamed: bool) -> Any:
-        name, path = exchange.agent.name, list(exchange.path)
-        # A guardrail's agent is known by its input. If that has changed, the request that it replaces is the next.
-        others = (each for each in self._unasked.values() if (each.agent, each.path) == (name, path))
+        name = exchange.agent.name
+        path = list(exchange.path)
+        # A guardrail's agent is known by its input. If that has changed, the request that it
+        # replaces is the next.
+        others = (
+            each for each in self._unasked.values() if (each.agent, each.path) == (name, path)
+        )
         recorded = self._unasked.get(exchange.step.key) or next(others, None)
         if recorded is None:
-            if expected := next((each.agent for each in self._unasked.values() if each.path == path), None):
-                self.stop("handoff", "handoffs", f"{name} is now asked where the recording has {expected}")
-            self.stop("more model requests", "requests", f"{name} is asked once more than in the recording")
+            if expected := next(
+                (each.agent for each in self._unasked.values() if each.path == path), None
+            ):
+                self.stop(
+                    "handoff", "handoffs", f"{name} is now asked where the recording has {expected}"
+                )
+            self.stop(
+                "more model requests",
+                "requests",
+                f"{name} is asked once more than in the recording",
+            )
         del self._unasked[recorded.key]
         exchange.step = replace(exchange.step, key=recorded.key)
         wire = recorded.wire
         if wire is None or ("events" in wire) != streamed:
-            # The second is a step from an attempt in the other mode. Its request cannot be built again.
-            exchange.tap.sent = wire and json.loads(json.dumps(recorded.request))
+            # The second is a step from an attempt in the other mode. Its request cannot be built
+            # again.
+            exchange.capture.sent = wire and json.loads(json.dumps(recorded.request))
             return _StandIn(recorded)
 
         async def answer(request: httpx2.Request, _send: object) -> httpx2.Response:
             frames = "".join(f"data: {json.dumps(each)}\n\n" for each in wire.get("events", []))
             content, type = (
-                (frames, "text/event-stream") if streamed else (json.dumps(wire["body"]), "application/json")
+                (frames, "text/event-stream")
+                if streamed
+                else (json.dumps(wire["body"]), "application/json")
             )
-            return httpx2.Response(200, headers={"content-type": type}, content=content, request=request)
+            return httpx2.Response(
+                200, headers={"content-type": type}, content=content, request=request
+            )
 
-        exchange.tap.answer = answer
+        exchange.capture.answer = answer
         return model
 
 
-def _revived(facts: Object) -> Exception:
-    """An exception of the recorded type and text, for today's handlers. Its constructor is not known, so not run."""
-    found = values.find_type(facts["type"])
-    base = found if found and issubclass(found, Exception) and found is not builtins.ExceptionGroup else Exception
-    name, _, text = facts["text"].partition(": ")
+def _revived(facts: ToolError) -> Exception:
+    """An exception of the recorded type and text, for today's handlers.
+
+    Its constructor is not known, so not run.
+    """
+    found = values.find_type(facts.type)
+    base = (
+        found
+        if found and issubclass(found, Exception) and found is not builtins.ExceptionGroup
+        else Exception
+    )
+    name, _, text = facts.text.partition(": ")
     twin: Any = type(name, (base,), {"__str__": lambda _: text})
     error: Exception = twin.__new__(twin)
     error.args = (text,)
-    vars(error).update(facts.get("attributes", {}))
+    vars(error).update(facts.attributes)
     return error

@@ -1,4 +1,7 @@
-"""A trace: one recorded run, and its file. In memory every request is whole; on disk it is a difference."""
+"""A trace: one recorded run, and its file.
+
+In memory every request is whole; on disk it is a difference.
+"""
 
 import json
 from collections.abc import Iterable
@@ -9,16 +12,18 @@ import msgspec
 from msgspec import Struct
 
 from sayso.errors import SaysoError
-from sayso.wire import delta
 from sayso.wire.base import Object, member
 from sayso.wire.exports import Export
 from sayso.wire.steps import Step, StepReport
+from sayso.worker import request_delta
 
 FORMAT = "sayso-trace/1"
 
 
 class Exchange(Struct, tag="model", tag_field="kind", omit_defaults=True):
-    """`response` is what the runner got, `wire` what the server sent, `events` a stream that had no wire."""
+    """`response` is what the runner got, `wire` what the server sent, `events` a stream with no
+    wire.
+    """
 
     key: str
     agent: str
@@ -107,40 +112,67 @@ class Trace(Struct, kw_only=True):
 
     def tokens(self) -> tuple[int, int]:
         usages = [each.response.get("usage") or {} for each in self.exchanges]
-        return sum(each.get("input_tokens") or 0 for each in usages), sum(
-            each.get("output_tokens") or 0 for each in usages
-        )
+        read = sum(each.get("input_tokens") or 0 for each in usages)
+        written = sum(each.get("output_tokens") or 0 for each in usages)
+        return read, written
 
 
 def leg_of(steps: Iterable[Step | StepReport], notes: Object, previous: dict[str, Object]) -> Leg:
     """`previous` has each line's last request, and is brought up to date."""
-    leg = msgspec.convert({name: notes[name] for name in Leg.__struct_fields__ if name in notes}, Leg)
+    leg = msgspec.convert(
+        {name: notes[name] for name in Leg.__struct_fields__ if name in notes}, Leg
+    )
     for step in steps:
         data = json.loads(json.dumps(step.data or {}))
         if step.status == "finished" and step.kind == "tool":
             resolution = getattr(step, "resolution", None)
             leg.steps.append(
-                ToolCall(step.key, step.name, step.call_id, step.arguments, step.output, data, step.raised, resolution)
+                ToolCall(
+                    key=step.key,
+                    name=step.name,
+                    call_id=step.call_id,
+                    arguments=step.arguments,
+                    output=step.output,
+                    data=data,
+                    raised=step.raised,
+                    resolution=resolution,
+                )
             )
         elif step.status == "finished":
             exchange = msgspec.convert({"key": step.key, "agent": step.name, **data}, Exchange)
-            exchange.request = previous[exchange.line] = delta.expand(exchange.request, previous.get(exchange.line, {}))
+            exchange.request = previous[exchange.line] = request_delta.expand(
+                exchange.request, previous.get(exchange.line, {})
+            )
             leg.steps.append(exchange)
     return leg
 
 
 def from_export(export: Export) -> Trace:
-    run, first = export.run, export.legs[0]
+    run = export.run
+    first = export.legs[0]
     if any(each.notes is None for each in export.legs):
         raise SaysoError(f"Run {run.id} was not recorded by the Python library from start to end.")
     if run.error and member(export.legs[-1].notes, "model_failed"):
-        raise SaysoError(f"Run {run.id} failed on an error from the model, which leaves no response to replay.")
+        raise SaysoError(
+            f"Run {run.id} failed on an error from the model, which leaves no response to replay."
+        )
     previous: dict[str, Object] = {}
     legs = [Leg()] * first.leg
-    legs += [leg_of((s for s in export.steps if s.leg == each.leg), each.notes or {}, previous) for each in export.legs]
+    legs += [
+        leg_of((s for s in export.steps if s.leg == each.leg), each.notes or {}, previous)
+        for each in export.legs
+    ]
     for approval, decision in zip(export.approvals, export.decisions, strict=True):
-        asked = (approval.id, approval.agent, approval.tool, approval.call_id, approval.arguments_raw)
-        legs[approval.leg - 1].pause.append(Decided(*asked, decision.approved, decision.message))
+        decided = Decided(
+            id=approval.id,
+            agent=approval.agent,
+            tool=approval.tool,
+            call_id=approval.call_id,
+            arguments=approval.arguments_raw,
+            approved=decision.approved,
+            message=decision.message,
+        )
+        legs[approval.leg - 1].pause.append(decided)
     return Trace(
         run_id=run.id,
         agent=run.agent,
@@ -161,9 +193,13 @@ def save(trace: Trace, path: Path) -> None:
     document = msgspec.to_builtins(trace)
     document["usage"] = dict(zip(("input_tokens", "output_tokens"), trace.tokens(), strict=True))
     hashes: dict[str, Object] = {}
-    stored = (step for leg in document["legs"] for step in leg.get("steps", []) if step["kind"] == "model")
+    stored = (
+        step for leg in document["legs"] for step in leg.get("steps", []) if step["kind"] == "model"
+    )
     for exchange, step in zip(trace.exchanges, stored, strict=True):
-        step["request"], hashes[exchange.line] = delta.shrink(exchange.request, hashes.get(exchange.line, {}))
+        step["request"], hashes[exchange.line] = request_delta.shrink(
+            exchange.request, hashes.get(exchange.line, {})
+        )
     # The error handler writes a lone surrogate as the escape that JSON has for it.
     text = json.dumps(document, indent=1, ensure_ascii=False) + "\n"
     path.write_text(text, encoding="utf-8", errors="backslashreplace")
@@ -173,11 +209,15 @@ def load(path: Path) -> Trace:
     try:
         document = json.loads(path.read_bytes())
         if (format := member(document, "format")) != FORMAT:
-            raise ValueError(f"its format is {format!r}, and this version of Sayso reads {FORMAT!r}")
+            raise ValueError(
+                f"its format is {format!r}, and this version of Sayso reads {FORMAT!r}"
+            )
         trace = msgspec.convert(document, Trace)
         previous: dict[str, Object] = {}
         for each in trace.exchanges:
-            each.request = previous[each.line] = delta.expand(each.request, previous.get(each.line, {}))
+            each.request = previous[each.line] = request_delta.expand(
+                each.request, previous.get(each.line, {})
+            )
     except (OSError, ValueError, LookupError, TypeError, RecursionError) as error:
         raise SaysoError(f"{path} is not a trace that can be read: {error}.") from None
     return trace
@@ -185,8 +225,12 @@ def load(path: Path) -> Trace:
 
 def files_in(folder: Path) -> list[Path]:
     found = (
-        [folder] if folder.is_file() else sorted(each for each in folder.glob("*") if each.suffix.lower() == ".json")
+        [folder]
+        if folder.is_file()
+        else sorted(each for each in folder.glob("*") if each.suffix.lower() == ".json")
     )
     if not found:
-        raise SaysoError(f"There are no traces in {folder}. Make some with: sayso traces export DIR")
+        raise SaysoError(
+            f"There are no traces in {folder}. Make some with: sayso traces export DIR"
+        )
     return found

@@ -10,8 +10,8 @@ from litestar.static_files import create_static_files_router
 
 from sayso.errors import ApiError
 from sayso.server import inbox, problems
+from sayso.server.api import api, service
 from sayso.server.http import Http, JsonResponse, Service
-from sayso.server.routes import api, service
 from sayso.wire.base import MAX_BODY_BYTES
 
 
@@ -20,13 +20,24 @@ async def _check_url(request: Request[Any, Any, Any]) -> None:
     if "\0" in request.scope["path"] or b"\0" in unquote_to_bytes(request.scope["query_string"]):
         raise ApiError("invalid_request", "The URL holds a NUL character.")
     # A mistyped filter would otherwise list everything, to a script that goes on to approve it all.
-    known = request.route_handler.parsed_fn_signature.parameters.keys() - {"request", "data", *request.path_params}
-    if request.scope["path"].startswith("/v1/") and (unknown := request.query_params.keys() - known):
+    known = request.route_handler.parsed_fn_signature.parameters.keys() - {
+        "request",
+        "data",
+        *request.path_params,
+    }
+    if request.scope["path"].startswith("/v1/") and (
+        unknown := request.query_params.keys() - known
+    ):
         choices = ", ".join(sorted(known)) or "none"
-        raise ApiError("invalid_request", f"Unknown query parameter {min(unknown)!r}. This route takes: {choices}.")
+        raise ApiError(
+            "invalid_request",
+            f"Unknown query parameter {min(unknown)!r}. This route takes: {choices}.",
+        )
     for name in request.query_params:
         if len(set(request.query_params.getall(name))) > 1:
-            raise ApiError("invalid_request", f"Give the query parameter {name!r} once: it takes one value.")
+            raise ApiError(
+                "invalid_request", f"Give the query parameter {name!r} once: it takes one value."
+            )
 
 
 def create_app(shared: Service | None = None) -> Litestar:

@@ -1,4 +1,7 @@
-"""Examples for the OpenAPI document. Each is an instance of its wire type, so none can go out of shape."""
+"""Examples for the OpenAPI document.
+
+Each is an instance of its wire type, so none can go out of shape.
+"""
 
 from datetime import UTC, datetime
 from typing import Any
@@ -32,8 +35,10 @@ from sayso.wire.steps import StepReport, Steps
 from sayso.wire.webhooks import Enabling, NewWebhook, Rotation, Webhook
 
 _AT = datetime(2026, 1, 15, 9, 30, tzinfo=UTC)
-_RUN, _APPROVAL = "run_19bc0f6d1c05e1f0a7c4d2b9e83", "apr_19bc0f6d1c4a93b27f60c8d1e55"
-_LEASE, _DIGEST = "lease_example", "9f" * 32
+_RUN = "run_19bc0f6d1c05e1f0a7c4d2b9e83"
+_APPROVAL = "apr_19bc0f6d1c4a93b27f60c8d1e55"
+_LEASE = "lease_example"
+_DIGEST = "9f" * 32
 _SNAPSHOT = {
     "$schemaVersion": "1.26",
     "current_step": {
@@ -43,7 +48,11 @@ _SNAPSHOT = {
                 {
                     "agent": {"name": "support"},
                     "tool_name": "refund",
-                    "raw_item": {"type": "function_call", "call_id": "call_1", "arguments": '{"cents": 500}'},
+                    "raw_item": {
+                        "type": "function_call",
+                        "call_id": "call_1",
+                        "arguments": '{"cents": 500}',
+                    },
                 }
             ]
         },
@@ -113,7 +122,14 @@ _SINGLE = (
     Ending(_LEASE),
     NewItems([{"role": "user", "content": "Refund order A1"}]),
     Replacement(12, [{"type": "compaction", "encrypted_content": "gAAAAAB"}]),
-    Session("c-42", 12, 30, _RUN, None, Gate(False, [Blocker("open_call", _RUN, "call_1", "refund", _APPROVAL)])),
+    Session(
+        "c-42",
+        12,
+        30,
+        _RUN,
+        None,
+        Gate(False, [Blocker("open_call", _RUN, "call_1", "refund", _APPROVAL)]),
+    ),
     Heartbeat(30, False),
     Steps(_LEASE, [StepReport(_APPROVAL, "tool", "refund", "started", _APPROVAL)]),
     Pause(_LEASE, snapshot=_SNAPSHOT),
@@ -124,9 +140,13 @@ _SINGLE = (
     Approve("Checked against the order.", _DIGEST),
     Reject(message="The order has not been returned."),
     NewWebhook("https://example.com/hooks/sayso", ["run.*"]),
-    Webhook("whk_19bc0f6d1c7", "webhook", "https://example.com/hooks/sayso", ["run.*"], None, True, _AT),
+    Webhook(
+        "whk_19bc0f6d1c7", "webhook", "https://example.com/hooks/sayso", ["run.*"], None, True, _AT
+    ),
     Rotation(3600),
-    Rules([Rule("large refunds", 'tool == "refund" && args.cents > 10000', "review", 2, ["finance"])]),
+    Rules(
+        [Rule("large refunds", 'tool == "refund" && args.cents > 10000', "review", 2, ["finance"])]
+    ),
     Enabling(resend_failed=True),
     NewKey("finance-desk", "reviewer", ["finance"]),
     Key("finance-desk", "reviewer", ["finance"], None, _AT, None, None, "sayso_example"),
@@ -135,5 +155,7 @@ EXAMPLES: dict[Any, Any] = {
     **{type(each): each for each in _SINGLE},
     Page[Run]: Page([_run]),
     Page[Approval]: Page([_approval]),
-    Page[Event]: Page([Event("evt_19bc0f6d1c9", "run.paused", _AT, "worker-1", 2, {"run_id": _RUN})]),
+    Page[Event]: Page(
+        [Event("evt_19bc0f6d1c9", "run.paused", _AT, "worker-1", 2, {"run_id": _RUN})]
+    ),
 }

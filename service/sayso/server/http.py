@@ -13,22 +13,26 @@ import msgspec
 from litestar import Request, Response
 from litestar.params import QueryParameter
 
-from sayso.errors import ApiError
-from sayso.server.strangers import Strangers
+from sayso.domain.caller import Caller
+from sayso.errors import ApiError, unknown_key
+from sayso.server.identity.auth_throttle import AuthThrottle
 from sayso.server.waker import Waker
-from sayso.store import keys, replies
-from sayso.store.db import Caller, Store, Tx
+from sayso.store import keys
+from sayso.store.connection import Db, Repeatable
+from sayso.store.perform import transact
+from sayso.store.pool import Store
 from sayso.wire.base import MAX_PAGE, MAX_WAIT, Object, encode, member, parse
 
 P = ParamSpec("P")
 R = TypeVar("R")
-Work = Callable[Concatenate[Tx, P], Awaitable[R]]
+Work = Callable[Concatenate[Db, P], Awaitable[R]]
 
 Cursor = Annotated[str | None, QueryParameter(description="The `next_cursor` of the page before.")]
 Limit = Annotated[int, QueryParameter(ge=1, le=MAX_PAGE, description="Items per page.")]
 Wait = Annotated[float, QueryParameter(ge=0, le=MAX_WAIT, description="A long poll, in seconds.")]
 Moment = Annotated[
-    str | None, QueryParameter(description="A date (midnight UTC), or an ISO 8601 time with its offset.")
+    str | None,
+    QueryParameter(description="A date (midnight UTC), or an ISO 8601 time with its offset."),
 ]
 
 _LARGE = 256 * 1024
@@ -40,8 +44,9 @@ class Service:
 
     store: Store
     waker: Waker = field(default_factory=Waker)
-    strangers: Strangers = field(default_factory=Strangers)
-    offers_noted: dict[bytes, float] = field(default_factory=dict)
+    auth_throttle: AuthThrottle = field(default_factory=AuthThrottle)
+    # When each kind of claim is next to be noted as a worker's presence.
+    presence_due: dict[bytes, float] = field(default_factory=dict)
 
 
 class JsonResponse(Response[Any]):
@@ -63,12 +68,19 @@ class Http(Request[Any, Any, Any]):
         return cast(Caller, self.scope["user"])
 
     async def look_up(self, key: str) -> Caller | None:
-        visitor = (self.client.host if self.client else "", keys.hashed(key))
-        self.service.strangers.admit(*visitor)
-        async with self.service.store.read() as tx:
-            caller = await keys.authenticate(tx, key)
-        self.service.strangers.note(*visitor, valid=caller is not None)
+        address = self.client.host if self.client else ""
+        key_hash = keys.hashed(key)
+        self.service.auth_throttle.admit(address, key_hash)
+        async with self.service.store.connect() as db:
+            caller = await keys.authenticate(db, key)
+        self.service.auth_throttle.note(address, key_hash, caller)
         return caller
+
+    async def confirm_key(self) -> None:
+        if (caller := await self.look_up(self.scope["auth"])) is None:
+            raise unknown_key()
+        self.scope["user"] = caller
+        self.scope["state"].pop("unconfirmed_key", None)
 
     async def body(self) -> bytes:
         """No body reads as an empty object, so that its missing fields are named."""
@@ -77,38 +89,61 @@ class Http(Request[Any, Any, Any]):
     async def json(self) -> Any:
         """The body as the handler's `data`, with no coercion between types."""
         wanted = self.route_handler.parsed_fn_signature.parameters["data"].annotation
-        try:
-            value = await self.compute(parse, await self.body())
-            return msgspec.convert(value, wanted)
-        except msgspec.ValidationError as error:
-            raise ApiError("invalid_request", f"The body is not valid: {_plainly(str(error), value)}.") from None
-        except ValueError as error:
-            raise ApiError("invalid_request", f"The body cannot be read as JSON: {error}.") from None
+        return await self.compute(lambda body: _read_as(wanted, body), await self.body())
 
     async def compute(self, work: Callable[[Any], R], value: Any) -> R:
-        """Run work whose cost grows with the body: in a thread if that is large, so others are served."""
-        return await asyncio.to_thread(work, value) if len(await self.body()) > _LARGE else work(value)
+        """Run work whose cost grows with the body: in a thread if that is large."""
+        try:
+            if len(await self.body()) > _LARGE:
+                return await asyncio.to_thread(work, value)
+            return work(value)
+        except ApiError:
+            if "unconfirmed_key" in self.scope["state"]:  # a revoked key is told only that
+                await self.confirm_key()
+            raise
 
     @property
     def idempotency_key(self) -> str | None:
         return self.headers.get("idempotency-key", "").strip() or None
 
-    async def read(self, work: Work[P, R], *args: P.args, **kwargs: P.kwargs) -> R:
-        async with self.service.store.read(self.caller) as tx:
-            return await work(tx, *args, **kwargs)
-
-    async def write(self, work: Work[P, R], *args: P.args, **kwargs: P.kwargs) -> R:
-        """One transaction. With an Idempotency-Key, or on a route that ends a leg, a repeat gets the first result."""
+    async def _repeatable(self) -> Repeatable | None:
+        """With an Idempotency-Key, or when ending a leg, a repeat gets the first result."""
         key = self.idempotency_key if "auth" in self.scope else None
         if key is None and not self.route_handler.opt.get("ends_leg"):
-            async with self.service.store.write(self.caller) as tx:
-                return await work(tx, *args, **kwargs)
+            return None
         digest = hashlib.sha256(encode([self.method, self.scope["path"]]))
         digest.update(await self.body())
-        subject = self.path_params.get("run_id") or self.path_params.get("session_id")
-        request = replies.Repeatable(self.scope["auth"], key or digest.hexdigest(), digest.digest(), subject)
-        first = await replies.once(self.service.store, self.caller, request, lambda tx: work(tx, *args, **kwargs))
-        return cast(R, first)
+        return Repeatable(
+            secret=self.scope["auth"],
+            key=key or digest.hexdigest(),
+            digest=digest.digest(),
+            subject=self.path_params.get("run_id") or self.path_params.get("session_id"),
+        )
+
+    async def _with_db(
+        self, work: Callable[[Db], Awaitable[R]], repeatable: Repeatable | None
+    ) -> R:
+        try:
+            async with self.service.store.connect(self.caller) as db:
+                db.unconfirmed_key = self.scope["state"].get("unconfirmed_key")
+                db.repeatable = repeatable
+                return await work(db)
+        except ApiError as error:
+            if error.code == "unauthorized":
+                self.service.auth_throttle.known.pop(db.unconfirmed_key or b"", None)
+            raise
+
+    async def read(self, work: Work[P, R], *args: P.args, **kwargs: P.kwargs) -> R:
+        """For work whose result is not kept for a repeat."""
+        return await self._with_db(lambda db: work(db, *args, **kwargs), None)
+
+    async def write(self, work: Work[P, R], *args: P.args, **kwargs: P.kwargs) -> R:
+        """For work that loads, decides and saves."""
+        return await self._with_db(lambda db: work(db, *args, **kwargs), await self._repeatable())
+
+    async def transact(self, work: Work[P, R], *args: P.args, **kwargs: P.kwargs) -> R:
+        """For work on keys, rules and webhooks, which needs a transaction around it."""
+        return await self.write(transact, lambda db: work(db, *args, **kwargs))
 
     async def poll(
         self,
@@ -121,7 +156,8 @@ class Http(Request[Any, Any, Any]):
         """Look until the result is enough or time is up, holding no connection in between."""
         if not seconds:
             return await look()
-        waker, deadline = self.service.waker, time.monotonic() + seconds
+        waker = self.service.waker
+        deadline = time.monotonic() + seconds
         with waker.waiter(wants, exclusive) as waiter:
             result = await look()
             if enough(result):
@@ -130,11 +166,17 @@ class Http(Request[Any, Any, Any]):
             gone = asyncio.create_task(self._disconnect())
             gone.add_done_callback(lambda _: waiter.woken.set())
             try:
-                while not enough(result) and not waker.draining and (left := deadline - time.monotonic()) > 0:
+                while (
+                    not enough(result)
+                    and not waker.draining
+                    and (left := deadline - time.monotonic()) > 0
+                ):
                     await waiter.sleep(min(left, waker.poll_seconds))
-                    if gone.done() or waker.draining:  # a run leased to nobody would wait out its lease
+                    if gone.done() or waker.draining:
+                        # A run leased to nobody would wait out its lease.
                         break
-                    await self.scope["state"]["identify"](self)  # the key may have been revoked meanwhile
+                    # The key may have been revoked meanwhile.
+                    await self.scope["state"]["identify"](self)
                     result = await look()
                 return result
             finally:
@@ -154,13 +196,30 @@ def moment(name: str, text: str | None) -> datetime | None:
             return value.replace(tzinfo=value.tzinfo or UTC).astimezone(UTC)
     except (ValueError, OverflowError):
         pass
-    raise ApiError("invalid_request", f"`{name}` must be a date, or a time with its offset, as in 2026-01-15T09:30Z.")
+    raise ApiError(
+        "invalid_request",
+        f"`{name}` must be a date, or a time with its offset, as in 2026-01-15T09:30Z.",
+    )
+
+
+def _read_as(wanted: Any, body: bytes) -> Any:
+    try:
+        value = parse(body)
+        return msgspec.convert(value, wanted)
+    except msgspec.ValidationError as error:
+        cause = _plainly(str(error), value)
+        raise ApiError("invalid_request", f"The body is not valid: {cause}.") from None
+    except ValueError as error:
+        raise ApiError("invalid_request", f"The body cannot be read as JSON: {error}.") from None
 
 
 def _plainly(message: str, body: Any) -> str:
     if message.startswith("Expected `str` matching regex"):
         slash = ", no slash" if "[^/" in message else ""
-        message = f"{message.rpartition(' - at ')[2]} must have no control character{slash} and no space at either end"
+        message = (
+            f"{message.rpartition(' - at ')[2]} must have no control character{slash} and no "
+            "space at either end"
+        )
     # An entry of a list is easier to find by its name than by its number.
     if (place := re.search(r"`\$\.(\w+)\[(\d+)\][^`]*`[^`]*$", message)) and isinstance(
         entries := member(body, place[1]), list

@@ -1,8 +1,12 @@
-"""Prometheus metrics. The gauges are read from the database at each scrape, so every replica reports the same."""
+"""Prometheus metrics.
+
+The gauges are read from the database at each scrape, so every replica reports the same.
+"""
 
 from prometheus_client import CollectorRegistry, Gauge, Histogram, ProcessCollector, generate_latest
 
-from sayso.store.db import Tx
+from sayso.store import figures
+from sayso.store.connection import Db
 
 _registry = CollectorRegistry()
 ProcessCollector(registry=_registry)
@@ -20,41 +24,29 @@ def _gauge(name: str, help: str, *labels: str) -> Gauge:
     return Gauge(f"sayso_{name}", help, labels, registry=_registry)
 
 
-def _age(moment: str, rows: str) -> str:
-    return f"SELECT greatest(extract(epoch FROM now() - (SELECT {moment} FROM {rows} LIMIT 1)), 0)"
-
-
-# Each query gives rows of label values and then a number.
 _GAUGES = {
-    _gauge("open_runs", "Runs that have not ended.", "status"): """
-        SELECT wanted, (SELECT count(*) FROM runs WHERE status = wanted)
-        FROM unnest('{running,paused,ready,stuck}'::text[]) AS wanted""",
-    _gauge(
-        "pending_approvals", "Calls that wait for a person."
-    ): "SELECT count(*) FROM approvals WHERE status = 'pending'",
-    _gauge("oldest_pending_approval_seconds", "How long the oldest has waited."): _age(
-        "created_at", "approvals WHERE status = ANY ('{pending}') ORDER BY status, number"
+    figures.OPEN_RUNS: _gauge("open_runs", "Runs that have not ended.", "status"),
+    figures.PENDING_APPROVALS: _gauge("pending_approvals", "Calls that wait for a person."),
+    figures.OLDEST_PENDING_APPROVAL: _gauge(
+        "oldest_pending_approval_seconds", "How long the oldest has waited."
     ),
-    _gauge("oldest_ready_run_seconds", "How long a run has waited for a worker."): _age(
-        "ready_at", "runs WHERE status = 'ready' ORDER BY ready_at"
+    figures.OLDEST_READY_RUN: _gauge(
+        "oldest_ready_run_seconds", "How long a run has waited for a worker."
     ),
-    _gauge("decision_seconds", "Time to a decision, over the last 1000 calls that people decided.", "percentile"): """
-        SELECT p::text, coalesce(percentile_cont(p / 100.0) WITHIN GROUP (ORDER BY seconds), 0)
-        FROM unnest('{50,90,99}'::int[]) AS p LEFT JOIN (
-            SELECT extract(epoch FROM settled_at - created_at) AS seconds FROM approvals
-            WHERE decided_by[1] NOT LIKE '%:%' ORDER BY number DESC LIMIT 1000) AS recent ON true
-        GROUP BY p""",
-    _gauge("webhook_lag_seconds", "The age of the oldest event that is still to be delivered."): _age(
-        "created_at", "deliveries WHERE status = 'pending' ORDER BY created_at"
+    figures.DECISION_SECONDS: _gauge(
+        "decision_seconds",
+        "Time to a decision, over the last 1000 calls that people decided.",
+        "percentile",
     ),
-    _gauge(
-        "failed_deliveries", "Deliveries that were given up."
-    ): "SELECT count(*) FROM deliveries WHERE status = 'failed'",
+    figures.WEBHOOK_LAG: _gauge(
+        "webhook_lag_seconds", "The age of the oldest event that is still to be delivered."
+    ),
+    figures.FAILED_DELIVERIES: _gauge("failed_deliveries", "Deliveries that were given up."),
 }
 
 
-async def scrape(tx: Tx) -> bytes:
-    for gauge, query in _GAUGES.items():
-        for *labels, value in await tx.db.fetch(query):
+async def scrape(db: Db) -> bytes:
+    for statement, gauge in _GAUGES.items():
+        for *labels, value in await db.records(statement):
             (gauge.labels(*labels) if labels else gauge).set(float(value))
     return generate_latest(_registry)

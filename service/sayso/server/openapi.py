@@ -18,7 +18,7 @@ from litestar.typing import FieldDefinition
 from sayso.errors import ApiError
 from sayso.server import problems
 from sayso.server.examples import EXAMPLES
-from sayso.server.guards import Guard
+from sayso.server.identity.guards import Guard
 from sayso.wire.base import Object
 from sayso.wire.events import DATA, Event
 from sayso.wire.problems import STATUS_BY_CODE, Problem
@@ -62,18 +62,25 @@ class _Schemas:
 
 
 def _operation(schemas: _Schemas, method: str, handler: HTTPRouteHandler) -> Object:
-    roles, signature = roles_of(handler), handler.parsed_fn_signature
+    roles = roles_of(handler)
+    signature = handler.parsed_fn_signature
     result = signature.return_type.annotation
     result = get_args(result)[0] if get_origin(result) is Response else result
     summary, _, more = (inspect.getdoc(handler.fn) or "").partition(". ")
-    responses: Object = {str(handler.status_code): {"description": "Done.", "content": schemas.content(result)}}
+    responses: Object = {
+        str(handler.status_code): {"description": "Done.", "content": schemas.content(result)}
+    }
     if empty := handler.opt.get("or_empty"):
         responses["204"] = {"description": empty}
     errors = [400, 401, 403, 404, 429, 500, 503] if roles else [503]
     if roles and method != "get":
         errors += [409, 413, 422]
-    responses |= {str(status): {"$ref": f"#/components/responses/{status}"} for status in sorted(errors)}
-    fields = [field for name, field in signature.parameters.items() if name not in ("request", "data")]
+    responses |= {
+        str(status): {"$ref": f"#/components/responses/{status}"} for status in sorted(errors)
+    }
+    fields = [
+        field for name, field in signature.parameters.items() if name not in ("request", "data")
+    ]
     parameters = [_parameter(schemas, field) for field in fields]
     if method == "post":
         parameters.append({"$ref": "#/components/parameters/IdempotencyKey"})
@@ -86,7 +93,10 @@ def _operation(schemas: _Schemas, method: str, handler: HTTPRouteHandler) -> Obj
         "parameters": parameters,
     }
     if body := signature.parameters.get("data"):
-        operation["requestBody"] = {"required": not body.has_default, "content": schemas.content(body.annotation)}
+        operation["requestBody"] = {
+            "required": not body.has_default,
+            "content": schemas.content(body.annotation),
+        }
     return {**operation, "responses": responses}
 
 
@@ -97,29 +107,45 @@ def _parameter(schemas: _Schemas, field: FieldDefinition) -> Object:
     bounds = {"minimum": getattr(declared, "ge", None), "maximum": getattr(declared, "le", None)}
     schema |= {key: value for key, value in bounds.items() if value is not None}
     in_path = isinstance(declared, PathParameter)
-    parameter = {"name": field.name, "in": "path" if in_path else "query", "required": in_path, "schema": schema}
+    parameter = {
+        "name": field.name,
+        "in": "path" if in_path else "query",
+        "required": in_path,
+        "schema": schema,
+    }
     description = getattr(declared, "description", None)
     return parameter | ({"description": description} if description else {})
 
 
 def _webhook(schemas: _Schemas, type: str, data: Any) -> Object:
-    payload = {"allOf": [schemas.of(Event), {"properties": {"type": {"const": type}, "data": schemas.of(data)}}]}
+    payload = {
+        "allOf": [
+            schemas.of(Event),
+            {"properties": {"type": {"const": type}, "data": schemas.of(data)}},
+        ]
+    }
     headers = [f"webhook-{name}" for name in ("id", "timestamp", "signature")]
     return {
         "operationId": f"on_{type.replace('.', '_')}",
         "summary": f"{type}, signed as Standard Webhooks describes",
         "parameters": [
-            {"name": name, "in": "header", "required": True, "schema": {"type": "string"}} for name in headers
+            {"name": name, "in": "header", "required": True, "schema": {"type": "string"}}
+            for name in headers
         ],
         "requestBody": {"content": {"application/json": {"schema": payload}}},
-        "responses": {"2XX": {"description": "Received."}, "410": {"description": "Disables the endpoint."}},
+        "responses": {
+            "2XX": {"description": "Received."},
+            "410": {"description": "Disables the endpoint."},
+        },
     }
 
 
 def _error(schemas: _Schemas, status: int) -> Object:
     codes = [code for code, each in STATUS_BY_CODE.items() if each == status]
     content = schemas.content(Problem, problems.MEDIA_TYPE)
-    content[problems.MEDIA_TYPE]["example"] = problems.body_of(ApiError(codes[0], "The cause, and what to do."))
+    content[problems.MEDIA_TYPE]["example"] = problems.body_of(
+        ApiError(codes[0], "The cause, and what to do.")
+    )
     return {"description": f"Codes: {', '.join(codes)}.", "content": content}
 
 
@@ -130,7 +156,10 @@ def document(app: Litestar) -> Object:
     for method, path, handler in operations(app):
         if handler.resolve_include_in_schema():
             paths.setdefault(path, {})[method] = _operation(schemas, method, handler)
-    errors = {str(status): _error(schemas, status) for status in sorted(set(STATUS_BY_CODE.values()) - {405})}
+    errors = {
+        str(status): _error(schemas, status)
+        for status in sorted(set(STATUS_BY_CODE.values()) - {405})
+    }
     webhooks = {type: {"post": _webhook(schemas, type, data)} for type, data in DATA.items()}
     for schema in schemas.components.values():
         if "description" in schema:
@@ -140,7 +169,9 @@ def document(app: Litestar) -> Object:
         "info": {
             "title": "Sayso",
             "version": version("sayso"),
-            "description": "Approvals for the OpenAI Agents SDK. Clients ignore unknown response fields.",
+            "description": (
+                "Approvals for the OpenAI Agents SDK. Clients ignore unknown response fields."
+            ),
             "license": {"name": "MIT", "identifier": "MIT"},
         },
         "paths": paths,

@@ -23,24 +23,37 @@ def _marked(text: str) -> Markup:
 
 
 def _finalize(value: Any) -> Any:
-    """Whatever a template prints, and wherever, hides nothing and cannot turn its neighbours round."""
+    """Whatever a template prints hides nothing and cannot turn its neighbours round."""
     return visible(value, keep="\n\t") if type(value) is str else value
 
 
 def _ago(moment: datetime) -> str:
     """As `sayso.js` writes it."""
     seconds = (datetime.now(UTC) - moment).total_seconds()
-    size, unit = next((each for each in ((86400, "d"), (3600, "h"), (60, "min")) if abs(seconds) >= each[0]), (1, "s"))
-    return f"{abs(seconds) // size:.0f} {unit} ago" if seconds > -1 else f"in {abs(seconds) // size:.0f} {unit}"
+    size, unit = next(
+        (each for each in ((86400, "d"), (3600, "h"), (60, "min")) if abs(seconds) >= each[0]),
+        (1, "s"),
+    )
+    return (
+        f"{abs(seconds) // size:.0f} {unit} ago"
+        if seconds > -1
+        else f"in {abs(seconds) // size:.0f} {unit}"
+    )
 
 
 def standing(approval: Approval) -> str:
     """Where an approval stands, in a few words."""
     if approval.status != "pending":
-        return approval.status.capitalize() + (f" by {', '.join(approval.decided_by)}" if approval.decided_by else "")
+        return approval.status.capitalize() + (
+            f" by {', '.join(approval.decided_by)}" if approval.decided_by else ""
+        )
     groups = f" from {', '.join(approval.groups)}" if approval.groups else ""
     counted = sum(not vote.void for vote in approval.votes)
-    return f"{counted} of {approval.quorum} approvals{groups}" if approval.quorum > 1 or groups else "Pending"
+    return (
+        f"{counted} of {approval.quorum} approvals{groups}"
+        if approval.quorum > 1 or groups
+        else "Pending"
+    )
 
 
 _environment = jinja2.Environment(

@@ -11,13 +11,14 @@ import structlog
 import uvicorn
 
 from sayso.errors import SaysoError
-from sayso.server import edge, sweeper
+from sayso.server import middleware
 from sayso.server.app import create_app
+from sayso.server.delivery.notifications import Notifiers
+from sayso.server.delivery.sender import Sender
 from sayso.server.http import Service
-from sayso.server.notifications import Notifiers
-from sayso.server.sender import Sender
+from sayso.server.jobs import sweeper
 from sayso.store import encryption, policies, webhooks
-from sayso.store.db import Store, connecting
+from sayso.store.pool import Store, connecting
 
 
 class _Server(uvicorn.Server):
@@ -31,26 +32,32 @@ def _listen(host: str, port: int) -> socket.socket:
         family = socket.AF_INET6 if ":" in host else socket.AF_INET
         return socket.create_server((host, port), family=family, backlog=4096)
     except OSError as error:
-        raise SaysoError(f"Cannot listen on {host}:{port}: {error.strerror}. Try another --port or --host.") from None
+        raise SaysoError(
+            f"Cannot listen on {host}:{port}: {error.strerror}. Try another --port or --host."
+        ) from None
 
 
 @asynccontextmanager
 async def serving(store: Store, host: str, port: int) -> AsyncIterator[str]:
-    """Serve while the block lasts, and give the URL. On the way out, long polls answer and requests finish."""
+    """Serve while the block lasts, and give the URL. On the way out, long polls answer and requests
+    finish.
+    """
     if listen_url := store.settings.listen_url:
         with connecting("SAYSO_LISTEN_URL"):
             await (await asyncpg.connect(listen_url, timeout=5)).close()
-    service, notifiers, listener = Service(store), Notifiers(store.settings.notify), _listen(host, port)
+    service = Service(store)
+    notifiers = Notifiers(store.settings.notify)
+    listener = _listen(host, port)
     url = f"http://{f'[{host}]' if ':' in host else host}:{listener.getsockname()[1]}"
-    async with store.write() as tx:
-        await encryption.declare_key(tx)
-        await webhooks.set_notifiers(tx, notifiers.services)
-        for warning in (await policies.describe(tx)).warnings:
+    async with store.connect() as db, db.transaction():
+        await encryption.declare_key(db)
+        await webhooks.set_notifiers(db, notifiers.services)
+        for warning in (await policies.describe(db)).warnings:
             structlog.get_logger().warning("rule_needs_attention", detail=warning)
     sender = Sender(store, service.waker, notifiers, (store.settings.public_url or url).rstrip("/"))
     server = _Server(
         uvicorn.Config(
-            edge.around(create_app(service)),
+            middleware.around(create_app(service)),
             interface="asgi3",
             lifespan="off",
             ws="none",
@@ -63,7 +70,11 @@ async def serving(store: Store, host: str, port: int) -> AsyncIterator[str]:
     )
     loops = [
         asyncio.create_task(loop)
-        for loop in (service.waker.listen(listen_url or store.dsn), sweeper.sweep(store), sender.run())
+        for loop in (
+            service.waker.listen(listen_url or store.dsn),
+            sweeper.sweep(store),
+            sender.run(),
+        )
     ]
     gc.freeze()  # all that was imported lives on, and need not be searched by every collection
     http = asyncio.create_task(server.serve([listener]))

@@ -9,7 +9,8 @@ from dataclasses import dataclass, field
 import asyncpg
 
 from sayso.errors import ApiError
-from sayso.store.db import CHANNEL, OUTAGE
+from sayso.store.connection import OUTAGE
+from sayso.store.save_sql import CHANNEL
 from sayso.wire.base import Object
 
 MAX_WAITERS = 10_000
@@ -17,7 +18,8 @@ MAX_WAITERS = 10_000
 
 @dataclass(eq=False)
 class Waiter:
-    """`wants` is asked about each signal: a changed run's id, status and routing, or {} for other events.
+    """`wants` is asked about each signal: a changed run's id, status and routing, or {} for other
+    events.
 
     Of the `exclusive` waiters that want a signal, one is woken, since only one can have the run.
     """
@@ -48,7 +50,9 @@ class Waker:
     @contextmanager
     def waiter(self, wants: Callable[[Object], bool], exclusive: bool = False) -> Iterator[Waiter]:
         if len(self._waiters) >= MAX_WAITERS:
-            raise ApiError("too_many_requests", f"This replica already has {MAX_WAITERS} requests waiting.")
+            raise ApiError(
+                "too_many_requests", f"This replica already has {MAX_WAITERS} requests waiting."
+            )
         waiter = Waiter(wants, exclusive)
         self._waiters[waiter] = None
         try:

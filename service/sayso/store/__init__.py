@@ -1,1 +1,1 @@
-"""PostgreSQL: one module per noun, with its SQL. Each function runs inside the `Tx` it is given."""
+"""PostgreSQL. `load`, `save` and `perform` are the core; the other modules each serve one noun."""

@@ -1,126 +1,76 @@
-"""Approvals: reading them. `intake.py` creates them and `votes.py` settles them."""
+"""Approvals: reading them, and voting."""
 
-import json
-from collections.abc import Sequence
+from asyncpg import Record
 
-import msgspec
-
+from sayso.domain import views, voting
 from sayso.errors import not_found
-from sayso.store.db import Row, Tx
-from sayso.store.listing import Window, page
-from sayso.wire.approvals import Approval, Execution, Vote
-from sayso.wire.base import Object, Page
-from sayso.wire.calls import Call
+from sayso.store import records
+from sayso.store.connection import Db
+from sayso.store.listing import Listing, Window
+from sayso.store.load import Loaded, Target
+from sayso.store.perform import Decided, perform
+from sayso.store.rows import ApprovalRow, StepRow
+from sayso.store.statement import columns
+from sayso.wire.approvals import Approval, Approve
+from sayso.wire.base import Page
 
-# An approval with its votes, and the step that says what became of the call.
-SELECT = """
-SELECT a.*, r.requested_by,
-       s.id AS step_id, s.finished_at, s.raised, s.resolution, s.lease = r.lease AS in_flight,
-       ARRAY(SELECT (voter, note, approve, created_at, always, standing,
-                     EXISTS (SELECT FROM keys WHERE name = voter AND name <> ALL (a.decided_by)
-                                                AND revoked_at < coalesce(a.settled_at, 'infinity')))
-             FROM votes WHERE approval_id = a.id ORDER BY created_at) AS votes
-FROM approvals a JOIN runs r ON r.id = a.run_id LEFT JOIN steps s ON s.approval_id = a.id
-"""
-
-
-def call_of(tx: Tx, row: Row) -> Call:
-    stored = tx.vault.unpack(row["call"], "approvals.call", row["id"])
-    if stored is None:  # erased
-        return Call(row["kind"], "", row["agent"], row["tool"], None, None, "")
-    return msgspec.convert(stored, Call)
-
-
-def groups_of(row: Row) -> list[str]:
-    """Every group whose members may approve. Empty means any reviewer."""
-    return sorted({group for groups in json.loads(row["group_sets"]) for group in groups})
-
-
-def facts(row: Row) -> Object:
-    """What an event says about an approval."""
-    return {
-        "approval_id": row["id"],
-        **{name: row[name] for name in ("kind", "tool", "digest", "rule", "policy_version")},
-    }
+_LIST = Listing(
+    name="list approvals",
+    columns=f"""
+        ({columns(ApprovalRow, "a")}) AS approval, {records.VOTES} AS votes,
+        (SELECT ({columns(StepRow, "st", body="NULL::bytea")}) FROM steps st
+         WHERE st.approval_id = a.id) AS step,
+        (SELECT (requested_by, lease) FROM runs WHERE id = a.run_id) AS run""",
+    source="approvals a",
+    order="a.number",
+    filters={
+        "id": "a.id = :id",
+        "run_id": "a.run_id = :run_id",
+        "leg": "a.leg = :leg",
+        "status": "a.status = :status",
+        "agent": "a.agent = :agent",
+        "tool": "a.tool = :tool",
+    },
+)
 
 
-def _execution(row: Row) -> Execution:
-    if row["step_id"] is None or row["resolution"] == "skip":
-        return "not_started"
-    if row["finished_at"] is None:
-        return "started" if row["in_flight"] else "unknown"
-    return "failed" if row["raised"] else "finished"
-
-
-def approval_of(tx: Tx, row: Row) -> Approval:
-    call = call_of(tx, row)
-    arguments, error = call.arguments() if row["call"] else (None, "The content of this call was erased.")
-    own = ("id", "run_id", "leg", "position", "digest", "status", "decided_by", "requested_by")
-    asked = ("quorum", "rule", "rule_error", "policy_version")
-    return Approval(
-        **{name: row[name] for name in (*own, *asked, "created_at", "expires_at", "settled_at")},
-        groups=groups_of(row),
-        kind=call.kind,
-        call_id=call.call_id,
-        agent=call.agent,
-        tool=call.tool,
-        namespace=call.namespace,
-        server=call.server,
-        arguments=arguments,
-        arguments_raw=call.arguments_raw,
-        arguments_error=error,
-        annotations=call.annotations,
-        execution=_execution(row),
-        votes=[
-            Vote(voter, *vote, **(tx.vault.unpack(note, "votes.note", row["id"], voter) or {}))
-            for voter, note, *vote in row["votes"]
-        ],
+def _view(db: Db, record: Record) -> Approval:
+    requested_by, lease = record["run"]
+    return views.approval(
+        records.read_approval(record["approval"], record["votes"], db.vault),
+        StepRow(*record["step"]).value(db.vault) if record["step"] else None,
+        requested_by=requested_by,
+        current_lease=lease,
     )
 
 
-async def row_of(tx: Tx, id: str) -> Row:
-    row = await tx.db.fetchrow(f"{SELECT} WHERE a.id = $1", id)
-    if row is None:
-        raise not_found("approval", id)
-    return row
-
-
-async def get(tx: Tx, id: str) -> Approval:
-    return approval_of(tx, await row_of(tx, id))
-
-
-async def rows_of_run(tx: Tx, run_id: str) -> list[Row]:
-    return await tx.db.fetch(f"{SELECT} WHERE a.run_id = $1 ORDER BY a.leg, a.position", run_id)
-
-
-async def of_pause(tx: Tx, run_id: str, leg: int) -> list[Approval]:
-    if not leg:
-        return []
-    rows = await tx.db.fetch(f"{SELECT} WHERE a.run_id = $1 AND a.leg = $2 ORDER BY a.position", run_id, leg)
-    return [approval_of(tx, row) for row in rows]
-
-
-async def of_pauses(tx: Tx, runs: Sequence[Row]) -> dict[str, list[Approval]]:
-    """Those of each run's latest pause, by the run's id."""
-    asked: dict[str, list[Approval]] = {run["id"]: [] for run in runs}
-    for row in await tx.db.fetch(
-        f"""{SELECT} JOIN unnest($1::text[], $2::int[]) AS pause (run_id, leg)
-            ON (a.run_id, a.leg) = (pause.run_id, pause.leg) ORDER BY a.position""",
-        *(list(asked), [run["leg"] for run in runs]),
-    ):
-        asked[row["run_id"]].append(approval_of(tx, row))
-    return asked
+async def get(db: Db, approval_id: str) -> Approval:
+    found = await _LIST.page(db, Window(), id=approval_id)
+    if not found.records:
+        raise not_found("approval", approval_id)
+    return _view(db, found.records[0])
 
 
 async def search(
-    tx: Tx,
+    db: Db,
     window: Window,
+    *,
     status: str | None = None,
     run_id: str | None = None,
+    leg: int | None = None,
     agent: str | None = None,
     tool: str | None = None,
-    newest_first: bool = False,
 ) -> Page[Approval]:
-    filters = {"a.run_id = ?": run_id, "a.status = ?": status, "a.agent = ?": agent, "a.tool = ?": tool}
-    rows, cursor = await page(tx, SELECT, filters, window, by="a.number", newest_first=newest_first)
-    return Page([approval_of(tx, row) for row in rows], cursor)
+    found = await _LIST.page(
+        db, window, status=status, run_id=run_id, leg=leg, agent=agent, tool=tool
+    )
+    return Page([_view(db, record) for record in found.records], found.next_cursor)
+
+
+async def vote(db: Db, approval_id: str, body: Approve) -> Approval:
+    def decide(loaded: Loaded) -> Decided[Approval]:
+        change = voting.vote(loaded.run, loaded.occasion, approval_id, body)
+        (reply,) = views.approvals(change, [change.approvals[approval_id]])
+        return Decided(changes=[change], reply=reply)
+
+    return await perform(db, Target.approval(approval_id), decide)

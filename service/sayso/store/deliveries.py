@@ -1,4 +1,4 @@
-"""The delivery queue. `Tx.publish` fills it."""
+"""The delivery queue. `save` fills it."""
 
 import random
 from collections.abc import Mapping
@@ -6,34 +6,73 @@ from dataclasses import dataclass
 from datetime import datetime
 
 import msgspec
+from asyncpg import Record
+from msgspec import Struct
 
 from sayso.errors import ApiError, not_found
 from sayso.store import events, webhooks
-from sayso.store.db import Row, Tx
-from sayso.store.listing import Window, page
+from sayso.store.connection import Db
+from sayso.store.listing import Listing, Window
+from sayso.store.perform import publish
+from sayso.store.statement import Statement
 from sayso.wire.base import Page
-from sayso.wire.events import Event
+from sayso.wire.events import Event, WebhookData
 from sayso.wire.webhooks import Delivery, DeliveryAttempt
 
-_SELECT = "SELECT d.*, e.type FROM deliveries d JOIN events e ON e.id = d.event_id"
-
-# Take due deliveries, for each endpoint only as many as it has free slots on this replica.
-_TAKE = """
-WITH due AS (
-    SELECT d.webhook_id, d.event_id FROM webhooks w
-    LEFT JOIN unnest($1::text[], $2::int[]) AS busy (id, count) USING (id)
-    CROSS JOIN LATERAL (
-        SELECT * FROM deliveries WHERE webhook_id = w.id AND status = 'pending' AND due_at <= now()
-        ORDER BY due_at LIMIT $3 - coalesce(busy.count, 0) FOR UPDATE SKIP LOCKED) AS d
-    WHERE w.kind = 'webhook' OR w.id = ANY ($5)
+# For each endpoint, only as many as it has free slots on this replica.
+_TAKE = Statement(
+    "take due deliveries",
+    """WITH due AS (
+           SELECT d.ctid AS place FROM webhooks w
+           LEFT JOIN unnest(:busy_ids::text[], :busy_counts::int[]) AS busy (id, count) USING (id)
+           CROSS JOIN LATERAL (
+               SELECT ctid FROM deliveries
+               WHERE webhook_id = w.id AND status = 'pending' AND due_at <= now() ORDER BY due_at
+               LIMIT :slots - coalesce(busy.count, 0) FOR UPDATE SKIP LOCKED) AS d
+           WHERE w.kind = 'webhook' OR w.id = ANY (:notifiers))
+       UPDATE deliveries d SET due_at = now() + make_interval(secs => :hold_seconds) FROM webhooks w
+       WHERE d.ctid = ANY (ARRAY(SELECT place FROM due)) AND w.id = d.webhook_id
+       RETURNING d.webhook_id, d.event_id, d.failures, d.due_at, w.endpoint,
+           w.disabled_at IS NULL AS enabled, w.old_secret_until > now() AS has_old_secret""",
 )
-UPDATE deliveries d SET due_at = now() + make_interval(secs => $4) FROM due, webhooks w
-WHERE (d.webhook_id, d.event_id) = (due.webhook_id, due.event_id) AND w.id = d.webhook_id
-RETURNING w.*, d.event_id, d.failures, d.due_at, w.old_secret_until > now() AS overlapping
-"""
+# A failure counts only if nobody has taken the delivery over, or sent it again, since.
+_RECORD = Statement(
+    "record a delivery attempt",
+    """UPDATE deliveries SET status = :status, failures = failures + 1,
+           attempts = attempts[greatest(cardinality(attempts) - 48, 1):] || :attempt::text,
+           due_at = now() + make_interval(secs => :delay_seconds)
+       WHERE webhook_id = :webhook_id AND event_id = :event_id
+         AND (due_at = :taken_until OR :status = 'delivered')""",
+)
+_RESEND = Statement(
+    "resend a delivery",
+    """UPDATE deliveries SET status = 'pending', failures = 0, due_at = now()
+       WHERE webhook_id = :webhook_id AND event_id = :event_id""",
+)
+_LIST = Listing(
+    name="list deliveries",
+    columns="""event_id, status, attempts, due_at, created_at,
+               (SELECT type FROM events WHERE id = event_id) AS type""",
+    source="deliveries",
+    filters={
+        "event_id": "event_id = :event_id",
+        "webhook_id": "webhook_id = :webhook_id",
+        "status": "status = :status",
+    },
+)
 
 
-@dataclass
+class _Taken(Struct):
+    webhook_id: str
+    event_id: str
+    failures: int
+    due_at: datetime
+    endpoint: bytes
+    enabled: bool
+    has_old_secret: bool | None
+
+
+@dataclass(kw_only=True)
 class Job:
     webhook_id: str
     url: str
@@ -44,77 +83,100 @@ class Job:
     taken_until: datetime
 
 
-async def take(tx: Tx, busy: Mapping[str, int], slots: int, notifiers: list[str]) -> list[Job]:
-    hold = 2 * tx.settings.webhook_timeout_seconds
-    rows = await tx.db.fetch(_TAKE, list(busy), list(busy.values()), slots, hold, notifiers)
-    if not rows:
+async def take(db: Db, *, busy: Mapping[str, int], slots: int, notifiers: list[str]) -> list[Job]:
+    taken = await db.rows(
+        _Taken,
+        _TAKE,
+        busy_ids=list(busy),
+        busy_counts=list(busy.values()),
+        slots=slots,
+        notifiers=notifiers,
+        hold_seconds=2 * db.settings.webhook_timeout_seconds,
+    )
+    if not taken:
         return []
-    found = await tx.db.fetch("SELECT * FROM events WHERE id = ANY ($1)", [row["event_id"] for row in rows])
-    by_id = {row["id"]: events.event_of(row) for row in found}
+    by_id = await events.by_id(db, [row.event_id for row in taken])
     jobs = []
-    for row in rows:
-        endpoint = webhooks.endpoint_of(tx, row)
-        secrets = [endpoint.get("secret", ""), *([endpoint["old_secret"]] if row["overlapping"] else [])]
-        event, enabled = by_id[row["event_id"]], row["disabled_at"] is None
-        jobs.append(Job(row["id"], endpoint["url"], secrets, enabled, event, row["failures"], row["due_at"]))
+    for row in taken:
+        endpoint = webhooks.open_endpoint(db.vault, row.webhook_id, row.endpoint)
+        job = Job(
+            webhook_id=row.webhook_id,
+            url=endpoint.url,
+            secrets=[endpoint.secret, endpoint.old_secret]
+            if row.has_old_secret
+            else [endpoint.secret],
+            enabled=row.enabled,
+            event=by_id[row.event_id],
+            failures=row.failures,
+            taken_until=row.due_at,
+        )
+        jobs.append(job)
     return jobs
 
 
 def next_delay(schedule: tuple[float, ...], failures: int, retry_after: float) -> float | None:
-    """None once the schedule is used up. Jitter keeps a recovered endpoint from getting everything at once."""
+    """None once the schedule is used up. Jitter spares a recovered endpoint a flood."""
     if failures >= len(schedule):
         return None
     return max(schedule[failures] * random.uniform(0.8, 1.2), min(retry_after, 86400))
 
 
-async def record(tx: Tx, job: Job, attempt: DeliveryAttempt, retry_after: float = 0) -> None:
-    delay, gone = None, attempt.status == 410
-    if gone:
-        await webhooks.disable(tx, job.webhook_id)
+async def record(db: Db, job: Job, attempt: DeliveryAttempt, retry_after: float = 0) -> None:
+    delay = None
+    if attempt.status == 410:
+        await webhooks.disable(db, job.webhook_id)
     elif attempt.error and job.enabled:
-        delay = next_delay(tx.settings.webhook_schedule, job.failures, retry_after)
-    status = "delivered" if not attempt.error else "failed" if delay is None else "pending"
-    # A failure counts only if nobody has taken the delivery over, or sent it again, since.
-    await tx.db.execute(
-        """UPDATE deliveries SET attempts = attempts[greatest(cardinality(attempts) - 48, 1):] || $3::text,
-               status = $4, failures = failures + 1, due_at = now() + make_interval(secs => $5)
-           WHERE webhook_id = $1 AND event_id = $2 AND (due_at = $6 OR $4 = 'delivered')""",
-        *(job.webhook_id, job.event.id, msgspec.json.encode(attempt).decode(), status, delay, job.taken_until),
+        delay = next_delay(db.settings.webhook_schedule, job.failures, retry_after)
+    status = "delivered"
+    if attempt.error:
+        status = "failed" if delay is None else "pending"
+    await db.execute(
+        _RECORD,
+        webhook_id=job.webhook_id,
+        event_id=job.event.id,
+        attempt=msgspec.json.encode(attempt).decode(),
+        status=status,
+        delay_seconds=delay,
+        taken_until=job.taken_until,
     )
 
 
-def _delivery(row: Row) -> Delivery:
-    attempts = [msgspec.json.decode(each, type=DeliveryAttempt) for each in row["attempts"]]
-    return Delivery(row["event_id"], row["type"], row["status"], attempts, row["due_at"], row["created_at"])
+def _delivery(record: Record) -> Delivery:
+    return Delivery(
+        event_id=record["event_id"],
+        type=record["type"],
+        status=record["status"],
+        attempts=[msgspec.json.decode(each, type=DeliveryAttempt) for each in record["attempts"]],
+        due_at=record["due_at"],
+        created_at=record["created_at"],
+    )
 
 
-async def search(tx: Tx, webhook_id: str, window: Window, status: str | None) -> Page[Delivery]:
-    await webhooks.find(tx, webhook_id)
-    filters = {"d.webhook_id = ?": webhook_id, "d.status = ?": status}
-    rows, cursor = await page(tx, _SELECT, filters, window, by="d.number", newest_first=True)
-    return Page([_delivery(row) for row in rows], cursor)
+async def search(db: Db, webhook_id: str, window: Window, *, status: str | None) -> Page[Delivery]:
+    await webhooks.find(db, webhook_id)
+    found = await _LIST.page(db, window, webhook_id=webhook_id, status=status)
+    return Page([_delivery(record) for record in found.records], found.next_cursor)
 
 
-async def get(tx: Tx, webhook_id: str, event_id: str) -> Delivery:
-    row = await tx.db.fetchrow(f"{_SELECT} WHERE d.webhook_id = $1 AND d.event_id = $2", webhook_id, event_id)
-    if row is None:
+async def get(db: Db, webhook_id: str, event_id: str) -> Delivery:
+    found = await _LIST.page(db, Window(), webhook_id=webhook_id, event_id=event_id)
+    if not found.records:
         raise not_found("delivery", event_id)
-    return _delivery(row)
+    return _delivery(found.records[0])
 
 
-async def resend(tx: Tx, webhook_id: str, event_id: str) -> Delivery:
-    if (await webhooks.find(tx, webhook_id))["disabled_at"]:
-        raise ApiError("webhook_disabled", f"The endpoint is disabled. First run: sayso webhooks enable {webhook_id}")
-    await tx.db.execute(
-        """UPDATE deliveries SET status = 'pending', failures = 0, due_at = now()
-           WHERE webhook_id = $1 AND event_id = $2""",
-        *(webhook_id, event_id),
-    )
-    return await get(tx, webhook_id, event_id)
+async def resend(db: Db, webhook_id: str, event_id: str) -> Delivery:
+    if (await webhooks.find(db, webhook_id)).disabled_at:
+        raise ApiError(
+            "webhook_disabled",
+            f"The endpoint is disabled. First run: sayso webhooks enable {webhook_id}",
+        )
+    await db.execute(_RESEND, webhook_id=webhook_id, event_id=event_id)
+    return await get(db, webhook_id, event_id)
 
 
-async def send_test(tx: Tx, webhook_id: str) -> Delivery:
-    await webhooks.find(tx, webhook_id, lock=True)
-    event_id = tx.emit("webhook.test", webhook_id=webhook_id)
-    await tx.publish()
-    return await get(tx, webhook_id, event_id)
+async def send_test(db: Db, webhook_id: str) -> Delivery:
+    await webhooks.find(db, webhook_id, lock=True)
+    event = db.announce("webhook.test", WebhookData(webhook_id), only_for=webhook_id)
+    await publish(db)
+    return await get(db, webhook_id, event.id)

@@ -1,94 +1,122 @@
 """Which keys the database needs, and moving all content to the newest."""
 
-from typing import TYPE_CHECKING
+from dataclasses import dataclass
 
 from sayso.errors import SaysoError
+from sayso.store.connection import Db
+from sayso.store.statement import Statement
 from sayso.store.vault import Vault
 
-if TYPE_CHECKING:
-    from sayso.store.db import Tx
 
-# Every column that goes through the vault, by table, after the table's primary key.
-SEALED = {
-    "runs": (("id",), ("details", "outcome")),
-    "legs": (("run_id", "leg"), ("start", "snapshot", "notes", "items")),
-    "approvals": (("id",), ("call",)),
-    "votes": (("approval_id", "voter"), ("note",)),
-    "steps": (("id",), ("body",)),
-    "sessions": (("id",), ("groups",)),
-    "items": (("session_id", "position"), ("item",)),
-    "webhooks": (("id",), ("endpoint",)),
-}
+@dataclass(frozen=True, kw_only=True)
+class SealedTable:
+    name: str
+    key: tuple[str, ...]
+    # The columns that go through the vault.
+    columns: tuple[str, ...]
+
+
+SEALED = (
+    SealedTable(name="runs", key=("id",), columns=("details", "outcome")),
+    SealedTable(
+        name="legs", key=("run_id", "leg"), columns=("start", "snapshot", "notes", "items")
+    ),
+    SealedTable(name="approvals", key=("id",), columns=("call",)),
+    SealedTable(name="votes", key=("approval_id", "voter"), columns=("note",)),
+    SealedTable(name="steps", key=("id",), columns=("body",)),
+    SealedTable(name="sessions", key=("id",), columns=("groups",)),
+    SealedTable(name="items", key=("session_id", "position"), columns=("item",)),
+    SealedTable(name="webhooks", key=("id",), columns=("endpoint",)),
+)
+
+_IN_USE = Statement("encryption keys in use", "SELECT id FROM encryption_keys")
+_DECLARE = Statement(
+    "declare an encryption key",
+    "INSERT INTO encryption_keys (id) VALUES (:id) ON CONFLICT DO NOTHING",
+)
+_FORGET_OTHERS = Statement(
+    "forget other encryption keys", "DELETE FROM encryption_keys WHERE id <> :id"
+)
+_OTHER_WRITERS = Statement(
+    "replicas with another key",
+    """SELECT count(*) FROM pg_stat_activity WHERE datname = current_database()
+       AND application_name LIKE 'sayso%, key %' AND application_name <> :own_name""",
+)
 
 
 def connection_name(vault: Vault) -> str:
-    """Tells a rotation which key each connected process writes with."""
-    return f"sayso, key {vault.key_id.hex() if vault.key_id else 'none'}"
+    """Tells a rotation which key a process writes with, and the database which release it is.
+
+    The number rises with a migration that older replicas must not work past: see migration 0007.
+    """
+    return f"sayso 2, key {vault.key_id.hex() if vault.key_id else 'none'}"
 
 
-async def admit_keys(tx: "Tx") -> None:
+async def admit_keys(db: Db) -> None:
     """Refuse to start without a key that is in use."""
-    needed = {row["id"] for row in await tx.db.fetch("SELECT id FROM encryption_keys")}
-    if missing := needed - tx.vault.ciphers.keys():
+    if missing := set(await db.values(_IN_USE)) - db.vault.ciphers.keys():
         raise SaysoError(
-            f"The database is encrypted with a key (id {min(missing).hex()}) that SAYSO_ENCRYPTION_KEY does not hold. "
-            "Set it to that key. To change keys, list both, the new one first, and run: sayso encryption rotate"
+            f"The database is encrypted with a key (id {min(missing).hex()}) that "
+            "SAYSO_ENCRYPTION_KEY does not hold. Set it to that key. To change keys, list both, "
+            "the new one first, and run: sayso encryption rotate"
         )
 
 
-async def declare_key(tx: "Tx") -> None:
+async def declare_key(db: Db) -> None:
     """Before this process writes any content."""
-    if tx.vault.key_id:
-        await tx.db.execute("INSERT INTO encryption_keys VALUES ($1) ON CONFLICT DO NOTHING", tx.vault.key_id)
+    if db.vault.key_id:
+        await db.execute(_DECLARE, id=db.vault.key_id)
 
 
-async def _reseal(tx: "Tx", table: str, key: tuple[str, ...], column: str) -> int:
-    names, marks = ", ".join(key), ", ".join(f"${n}" for n in range(1, len(key) + 1))
-    count, after = 0, tuple[object, ...]()
-    while rows := await tx.db.fetch(
-        f"SELECT {names}, {column} FROM {table} WHERE {column} IS NOT NULL"
-        f"{f' AND ({names}) > ({marks})' if after else ''} ORDER BY {names} LIMIT 50",
-        *after,
-    ):
-        for *row_key, stored in rows:
-            if not tx.vault.is_current(stored):
-                place = (f"{table}.{column}", *row_key)
-                # Only if unchanged: a value that a replica has written since is under the new key already.
-                await tx.db.execute(
-                    f"""UPDATE {table} SET {column} = ${len(key) + 1}
-                        WHERE ({names}) = ({marks}) AND {column} = ${len(key) + 2}""",
-                    *(*row_key, tx.vault.seal(tx.vault.open(stored, *place), *place), stored),
-                )
+async def _reseal_column(db: Db, table: SealedTable, column: str) -> int:
+    key = ", ".join(table.key)
+    given_key = ", ".join(f":{name}" for name in table.key)
+    select = f"SELECT {key}, {column} AS stored FROM {table.name} WHERE {column} IS NOT NULL"
+    first_batch = Statement("first sealed values", f"{select} ORDER BY {key} LIMIT 50")
+    next_batch = Statement(
+        "next sealed values", f"{select} AND ({key}) > ({given_key}) ORDER BY {key} LIMIT 50"
+    )
+    # Only if unchanged: what a replica has written since is under the new key already.
+    reseal = Statement(
+        "reseal a value",
+        f"""UPDATE {table.name} SET {column} = :resealed
+            WHERE ({key}) = ({given_key}) AND {column} = :stored""",
+    )
+    count = 0
+    batch = await db.records(first_batch)
+    while batch:
+        for record in batch:
+            if not db.vault.is_current(record["stored"]):
+                place = (f"{table.name}.{column}", *(record[name] for name in table.key))
+                resealed = db.vault.seal(db.vault.open(record["stored"], *place), *place)
+                await db.execute(reseal, resealed=resealed, **record)
                 count += 1
-        after = tuple(rows[-1])[:-1]
+        batch = await db.records(next_batch, **batch[-1])
     return count
 
 
-async def rotate(tx: "Tx") -> int:
-    """Encrypt all content with the first key, row by row and outside any transaction. Returns how many values."""
-    if tx.vault.key_id is None:
+async def _reseal_all(db: Db) -> int:
+    count = 0
+    for table in SEALED:
+        for column in table.columns:
+            count += await _reseal_column(db, table, column)
+    return count
+
+
+async def rotate(db: Db) -> int:
+    """Encrypt all content with the first key, row by row. Gives the number of values."""
+    if db.vault.key_id is None:
         raise SaysoError("Set SAYSO_ENCRYPTION_KEY first. To make a key: openssl rand -base64 32")
-
-    async def sweep() -> int:
-        return sum(
-            [await _reseal(tx, table, key, each) for table, (key, columns) in SEALED.items() for each in columns]
-        )
-
-    async def other_writers() -> bool:
-        return bool(
-            await tx.db.fetchval(
-                """SELECT count(*) FROM pg_stat_activity WHERE datname = current_database()
-                   AND application_name LIKE 'sayso, key %' AND application_name <> $1""",
-                connection_name(tx.vault),
-            )
-        )
-
-    behind = "A replica still writes with another key, or none. Give them all this SAYSO_ENCRYPTION_KEY, then retry."
-    if await other_writers():
-        raise SaysoError(behind)
-    await declare_key(tx)
-    count = await sweep()
-    if await sweep() or await other_writers():
-        raise SaysoError(behind)
-    await tx.db.execute("DELETE FROM encryption_keys WHERE id <> $1", tx.vault.key_id)
+    own_name = connection_name(db.vault)
+    behind = SaysoError(
+        "A replica still writes with another key, or none. "
+        "Give them all this SAYSO_ENCRYPTION_KEY, then retry."
+    )
+    if await db.value(_OTHER_WRITERS, own_name=own_name):
+        raise behind
+    await declare_key(db)
+    count = await _reseal_all(db)
+    if await _reseal_all(db) or await db.value(_OTHER_WRITERS, own_name=own_name):
+        raise behind
+    await db.execute(_FORGET_OTHERS, id=db.vault.key_id)
     return count

@@ -2,65 +2,103 @@
 
 from datetime import datetime
 
+from msgspec import Struct
+
+from sayso.domain import views
+from sayso.domain.change import RunChange
 from sayso.errors import ApiError
-from sayso.store import approvals, claims, runs, steps
-from sayso.store.db import Tx
-from sayso.store.listing import Window, page
+from sayso.store.connection import Db
+from sayso.store.listing import Listing, Window
+from sayso.store.load import Loaded, Target, load, lock
+from sayso.store.perform import Decided, once, perform, save
+from sayso.store.records import Depth
+from sayso.store.statement import Statement
+from sayso.store.vault import Vault
 from sayso.wire.base import Page
 from sayso.wire.exports import Export, LegRecord, Outline
 from sayso.wire.runs import Claim
 
-_OUTLINES = """
-SELECT id, number, ARRAY(
-    SELECT kind || ':' || name || coalesce(':' || raised, '') FROM steps WHERE run_id = runs.id
-    UNION SELECT status || ':' || tool FROM approvals WHERE run_id = runs.id
-    UNION SELECT 'pauses:' || leg) AS features
-FROM runs
-"""
-_RECORDED = "EXISTS (SELECT FROM legs WHERE run_id = runs.id AND leg = runs.leg AND notes IS NOT NULL)"
+_OUTLINES = Listing(
+    name="list recorded runs",
+    columns="""id, ARRAY(
+        SELECT kind || ':' || name || coalesce(':' || raised, '') FROM steps WHERE run_id = runs.id
+        UNION SELECT status || ':' || tool FROM approvals WHERE run_id = runs.id
+        UNION SELECT 'pauses:' || leg) AS features""",
+    source="runs",
+    condition="(SELECT notes IS NOT NULL FROM legs WHERE run_id = runs.id AND leg = runs.leg)",
+    filters={
+        "status": "status = :status",
+        "agent": "agent = :agent",
+        "since": "created_at >= :since",
+        "until": "created_at < :until",
+    },
+)
+# Only the snapshot that the run began with belongs in a trace.
+_LEGS = Statement(
+    "a run's legs",
+    """SELECT run_id, leg, start, notes,
+              CASE WHEN leg = min(leg) OVER () THEN snapshot END AS snapshot
+       FROM legs WHERE run_id = :run_id ORDER BY leg""",
+)
+
+
+class _LegRow(Struct):
+    run_id: str
+    leg: int
+    start: bytes | None
+    notes: bytes | None
+    snapshot: bytes | None
+
+    def view(self, vault: Vault) -> LegRecord:
+        place = (self.run_id, self.leg)
+        snapshot = self.snapshot and vault.open(self.snapshot, "legs.snapshot", *place)
+        return LegRecord(
+            leg=self.leg,
+            start=vault.unpack(self.start, "legs.start", *place),
+            snapshot=snapshot.decode() if snapshot else None,
+            notes=vault.unpack(self.notes, "legs.notes", *place),
+        )
 
 
 async def outlines(
-    tx: Tx, window: Window, status: str, agent: str | None, since: datetime | None, until: datetime | None
+    db: Db,
+    window: Window,
+    *,
+    status: str,
+    agent: str | None,
+    since: datetime | None,
+    until: datetime | None,
 ) -> Page[Outline]:
-    filters = {
-        f"status = ? AND {_RECORDED}": status,
-        "agent = ?": agent,
-        "created_at >= ?": since,
-        "created_at < ?": until,
-    }
-    rows, cursor = await page(tx, _OUTLINES, filters, window, newest_first=True)
-    return Page([Outline(row["id"], sorted(row["features"])) for row in rows], cursor)
+    found = await _OUTLINES.page(db, window, status=status, agent=agent, since=since, until=until)
+    items = [
+        Outline(run_id=each["id"], features=sorted(each["features"])) for each in found.records
+    ]
+    return Page(items, found.next_cursor)
 
 
-async def export(tx: Tx, id: str) -> Export:
-    run = await runs.find(tx, id, lock=True)
-    if run["erased_at"]:
-        raise ApiError("run_ended", f"The content of run {id} has been erased.")
-    legs: list[LegRecord] = []
-    for row in await tx.db.fetch("SELECT * FROM legs WHERE run_id = $1 ORDER BY leg", id):
-        place = (id, row["leg"])
-        start, notes = (tx.vault.unpack(row[each], f"legs.{each}", *place) for each in ("start", "notes"))
-        began_with = row["snapshot"] if not legs else None
-        snapshot = began_with and tx.vault.open(began_with, "legs.snapshot", *place).decode()
-        legs.append(LegRecord(row["leg"], start, snapshot, notes))
-    rows = await tx.db.fetch("SELECT * FROM steps WHERE run_id = $1 ORDER BY number", id)
-    journal = [steps.step_of(tx, row, with_data=True) for row in rows]
-    by_approval = {(step.approval_id, step.leg): step for step in journal}
-    asked = await approvals.rows_of_run(tx, id)
-    tx.emit("snapshot.read", run, purpose="export")
-    return Export(
-        await runs.view(tx, run),
-        legs,
-        journal,
-        [approvals.approval_of(tx, row) for row in asked],
-        [claims.decision_of(tx, row, by_approval.get((row["id"], row["leg"]))) for row in asked],
-    )
+async def export(db: Db, run_id: str) -> Export:
+    target = Target.run(run_id, depth=Depth.WHOLE)
+
+    async def try_once() -> Export:
+        async with db.transaction():
+            await lock(db, target)
+            loaded = await load(db, target)
+            if loaded.run.run.erased_at:
+                raise ApiError("run_ended", f"The content of run {run_id} has been erased.")
+            legs = [row.view(db.vault) for row in await db.rows(_LegRow, _LEGS, run_id=run_id)]
+            change = RunChange.of(loaded.run, loaded.occasion)
+            change.emit("snapshot.read", purpose="export")
+            return await save(db, Decided(changes=[change], reply=views.export(change, legs)))
+
+    return await once(db, try_once)
 
 
-async def inspect(tx: Tx, id: str) -> Claim:
-    run = await runs.find(tx, id, lock=True)
-    if run["ended_at"]:
-        raise ApiError("run_ended", f"Run {id} has ended.")
-    tx.emit("snapshot.read", run, purpose="check")
-    return await claims.describe(tx, run, lease="", journal=True)
+async def inspect(db: Db, run_id: str) -> Claim:
+    def decide(loaded: Loaded) -> Decided[Claim]:
+        change = RunChange.of(loaded.run, loaded.occasion)
+        if change.run.ended_at:
+            raise ApiError("run_ended", f"Run {run_id} has ended.")
+        change.emit("snapshot.read", purpose="check")
+        return Decided(changes=[change], reply=views.claim(change, inspecting=True))
+
+    return await perform(db, Target.run(run_id, depth=Depth.LEG), decide)

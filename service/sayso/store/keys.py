@@ -4,84 +4,107 @@ import hashlib
 import re
 import secrets
 
+from sayso.domain.caller import Caller
 from sayso.errors import ApiError, not_found
-from sayso.store.db import Caller, Row, Tx
-from sayso.store.listing import Window, page
+from sayso.store.connection import Db
+from sayso.store.listing import Listing, Window, without_cursor
+from sayso.store.statement import Statement
 from sayso.text import fold, visible
 from sayso.wire.base import Page
+from sayso.wire.events import KeyCreatedData, KeyData
 from sayso.wire.keys import Key, NewKey
+
+_SHOWN = "name, role, groups, agents, created_at, rotated_at, revoked_at"
+
+_AUTHENTICATE = Statement(
+    "authenticate",
+    "SELECT name, role, groups, agents FROM api_keys WHERE hash = :hash AND revoked_at IS NULL",
+)
+_CREATE = Statement(
+    "create a key",
+    f"""INSERT INTO api_keys (folded, name, role, groups, agents, hash)
+        VALUES (:folded, :name, :role, :groups, :agents, :hash)
+        ON CONFLICT DO NOTHING RETURNING {_SHOWN}""",
+)
+_ROTATE = Statement(
+    "rotate a key",
+    f"""UPDATE api_keys SET hash = :hash, rotated_at = now()
+        WHERE folded = :folded AND revoked_at IS NULL RETURNING {_SHOWN}""",
+)
+_REVOKE = Statement(
+    "revoke a key",
+    f"""UPDATE api_keys SET revoked_at = now()
+        WHERE folded = :folded AND revoked_at IS NULL RETURNING {_SHOWN}""",
+)
+_FIND = Statement("find a key", f"SELECT {_SHOWN} FROM api_keys WHERE folded = :folded")
+_ANY = Statement("any key", "SELECT EXISTS (SELECT FROM api_keys WHERE revoked_at IS NULL)")
+_LIST = Listing(name="list keys", columns=_SHOWN, source="api_keys")
 
 
 def hashed(secret: str) -> bytes:
     return hashlib.sha256(secret.encode(errors="replace")).digest()
 
 
-def _secret() -> str:
+def _new_secret() -> str:
     return f"sayso_{secrets.token_urlsafe(32)}"
 
 
-def _key(row: Row, secret: str | None = None) -> Key:
-    return Key(**{field: row[field] for field in Key.__struct_fields__ if field != "key"}, key=secret)
+async def authenticate(db: Db, secret: str) -> Caller | None:
+    return await db.row(Caller, _AUTHENTICATE, hash=hashed(secret))
 
 
-def caller_of(row: Row) -> Caller:
-    return Caller(row["name"], row["role"], row["groups"], row["agents"])
-
-
-async def authenticate(tx: Tx, secret: str) -> Caller | None:
-    row = await tx.db.fetchrow(
-        "SELECT name, role, groups, agents FROM keys WHERE hash = $1 AND revoked_at IS NULL", hashed(secret)
-    )
-    return caller_of(row) if row else None
-
-
-async def create(tx: Tx, new: NewKey) -> Key:
+async def create(db: Db, new: NewKey) -> Key:
     if not re.fullmatch(r"\w[\w .@+'-]*", new.name) or visible(new.name) != new.name:
-        raise ApiError("invalid_request", "A key's name holds letters, digits, spaces and . @ + ' _ - only.")
+        raise ApiError(
+            "invalid_request", "A key's name holds letters, digits, spaces and . @ + ' _ - only."
+        )
     if new.agents is not None and new.role != "worker":
         raise ApiError("invalid_request", "Only a worker key can be limited to agents.")
-    secret, groups = _secret(), sorted({fold(group) for group in new.groups})
-    row = await tx.db.fetchrow(
-        """INSERT INTO keys (folded, name, role, groups, agents, hash) VALUES ($1, $2, $3, $4, $5, $6)
-           ON CONFLICT DO NOTHING RETURNING *""",
-        *(fold(new.name), new.name, new.role, groups, new.agents, hashed(secret)),
+    secret = _new_secret()
+    key = await db.row(
+        Key,
+        _CREATE,
+        folded=fold(new.name),
+        name=new.name,
+        role=new.role,
+        groups=sorted({fold(group) for group in new.groups}),
+        agents=new.agents,
+        hash=hashed(secret),
     )
-    if row is None:
+    if key is None:
         raise ApiError(
             "name_taken",
-            f"The name {new.name!r} is taken, and names are never reused. Rotate that key or pick another name.",
+            f"The name {new.name!r} is taken, and names are never reused. "
+            "Rotate that key or pick another name.",
         )
-    tx.emit("key.created", name=new.name, role=new.role, groups=groups, agents=new.agents)
-    return _key(row, secret)
+    created = KeyCreatedData(name=key.name, role=key.role, groups=key.groups, agents=key.agents)
+    db.announce("key.created", created)
+    key.key = secret
+    return key
 
 
-async def search(tx: Tx, window: Window) -> Page[Key]:
-    rows, cursor = await page(tx, "SELECT * FROM keys", {}, window)
-    return Page([_key(row) for row in rows], cursor)
+async def search(db: Db, window: Window) -> Page[Key]:
+    found = await _LIST.page(db, window)
+    return Page([Key(**without_cursor(record)) for record in found.records], found.next_cursor)
 
 
-async def rotate(tx: Tx, name: str) -> Key:
-    secret = _secret()
-    row = await tx.db.fetchrow(
-        "UPDATE keys SET hash = $2, rotated_at = now() WHERE folded = $1 AND revoked_at IS NULL RETURNING *",
-        fold(name),
-        hashed(secret),
-    )
-    if row is None:
+async def rotate(db: Db, name: str) -> Key:
+    secret = _new_secret()
+    key = await db.row(Key, _ROTATE, folded=fold(name), hash=hashed(secret))
+    if key is None:
         raise not_found("active key", name)
-    tx.emit("key.rotated", name=row["name"])
-    return _key(row, secret)
+    db.announce("key.rotated", KeyData(key.name))
+    key.key = secret
+    return key
 
 
-async def revoke(tx: Tx, name: str) -> Key:
-    row = await tx.db.fetchrow("SELECT * FROM keys WHERE folded = $1 FOR UPDATE", fold(name))
-    if row is None:
+async def revoke(db: Db, name: str) -> Key:
+    if key := await db.row(Key, _REVOKE, folded=fold(name)):
+        db.announce("key.revoked", KeyData(key.name))
+    elif (key := await db.row(Key, _FIND, folded=fold(name))) is None:
         raise not_found("key", name)
-    if row["revoked_at"] is None:
-        row = await tx.one("UPDATE keys SET revoked_at = now() WHERE folded = $1 RETURNING *", fold(name))
-        tx.emit("key.revoked", name=row["name"])
-    return _key(row)
+    return key
 
 
-async def any_exist(tx: Tx) -> bool:
-    return bool(await tx.db.fetchval("SELECT EXISTS (SELECT FROM keys WHERE revoked_at IS NULL)"))
+async def any_exist(db: Db) -> bool:
+    return bool(await db.value(_ANY))

@@ -1,46 +1,87 @@
 """Filtered, paged lists."""
 
 import re
-from dataclasses import dataclass
+from dataclasses import dataclass, field
+from functools import cache
 from typing import Any
 
+from asyncpg import Record
+
 from sayso.errors import ApiError
-from sayso.store.db import Row, Tx
+from sayso.store.connection import Db
+from sayso.store.statement import Statement
+
+_EQUALITY = re.compile(r"([\w.]+) = (:\w+)")
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, kw_only=True)
 class Window:
     cursor: str | None = None
     limit: int = 50
+    newest_first: bool = False
 
     @property
     def after(self) -> int | None:
         if not self.cursor:
             return None
         if not re.fullmatch("[0-9]{1,18}", self.cursor):
-            raise ApiError("invalid_request", "`cursor` must be the `next_cursor` of an earlier page.")
+            raise ApiError(
+                "invalid_request", "`cursor` must be the `next_cursor` of an earlier page."
+            )
         return int(self.cursor)
 
 
-async def page(
-    tx: Tx, select: str, filters: dict[str, Any], window: Window, *, by: str = "number", newest_first: bool = False
-) -> tuple[list[Row], str | None]:
-    """Rows and the next cursor. `filters` maps a condition, with `?` for its value, to that value or None.
+@dataclass(frozen=True, kw_only=True)
+class Found:
+    records: list[Record]
+    next_cursor: str | None
 
-    Give the most selective first. Unused ones stay out of the statement, so each combination gets its own plan.
-    """
-    filters = {**filters, f"{by} {'<' if newest_first else '>'} ?": window.after}
-    used = {condition: value for condition, value in filters.items() if value is not None}
-    conditions, order = list(used), [by]
-    # The first equality leads the order too, which only its own index can give. Otherwise PostgreSQL may walk the
-    # index of `by` through a million ended runs to reach the open ones. With plain `=` it would drop that sort key.
-    for at, condition in enumerate(conditions):
-        if column := re.fullmatch(r"([\w.]+) = \?", condition):
-            conditions[at], order = f"{column[1]} = ANY (ARRAY[?])", [column[1], by]
+
+@dataclass(frozen=True, kw_only=True, eq=False)
+class Listing:
+    name: str
+    columns: str
+    source: str
+    # The column that orders the list, and that a cursor holds.
+    order: str = "number"
+    condition: str = "true"
+    # Conditions by the name of their argument, the most selective first.
+    filters: dict[str, str] = field(default_factory=dict)
+
+    async def page(self, db: Db, window: Window, /, **values: Any) -> Found:
+        """A filter whose value is None stays out, so each combination has a plan of its own."""
+        values["after"] = window.after
+        used = frozenset(name for name, value in values.items() if value is not None)
+        statement = _statement(self, used, window.newest_first)
+        records = await db.records(statement, limit=window.limit + 1, **values)
+        if len(records) <= window.limit:
+            return Found(records=records, next_cursor=None)
+        return Found(records=records[:-1], next_cursor=str(records[-2]["cursor"]))
+
+
+@cache
+def _statement(listing: Listing, used: frozenset[str], newest_first: bool) -> Statement:
+    after = f"{listing.order} {'<' if newest_first else '>'} :after"
+    filters = {**listing.filters, "after": after}
+    conditions = [sql for name, sql in filters.items() if name in used]
+    order = [listing.order]
+    # The first equality leads the order too, which only its own index can give. Otherwise
+    # PostgreSQL may walk through a million ended runs to reach the open ones. With a plain `=`
+    # it would drop that sort key.
+    for position, condition in enumerate(conditions):
+        if equality := _EQUALITY.fullmatch(condition):
+            column, argument = equality.groups()
+            conditions[position] = f"{column} = ANY (ARRAY[{argument}])"
+            order.insert(0, column)
             break
-    where = " AND ".join(condition.replace("?", f"${n}") for n, condition in enumerate(conditions, 1)) or "true"
-    sort = ", ".join(f"{each} DESC" if newest_first else each for each in order)
-    rows = await tx.db.fetch(f"{select} WHERE {where} ORDER BY {sort} LIMIT {int(window.limit) + 1}", *used.values())
-    if len(rows) <= window.limit:
-        return rows, None
-    return rows[:-1], str(rows[-2][by.rpartition(".")[2]])
+    direction = "DESC" if newest_first else "ASC"
+    return Statement(
+        listing.name,
+        f"""SELECT {listing.order} AS cursor, {listing.columns} FROM {listing.source}
+            WHERE {" AND ".join([listing.condition, *conditions])}
+            ORDER BY {", ".join(f"{column} {direction}" for column in order)} LIMIT :limit""",
+    )
+
+
+def without_cursor(record: Record) -> dict[str, Any]:
+    return {name: value for name, value in record.items() if name != "cursor"}

@@ -1,65 +1,83 @@
 """The rules' versions, and trying a draft on past approvals."""
 
 import asyncio
-from functools import lru_cache
 
 import msgspec
 
+from sayso.domain.rules.apply import decide
+from sayso.domain.rules.check import check, warnings
 from sayso.errors import not_found
-from sayso.policy.apply import decide
-from sayso.policy.check import check, warnings
-from sayso.store import approvals, runs
-from sayso.store.db import Tx
-from sayso.wire.policy import Policy, Rule, Rules, Trial, Trials
+from sayso.store.connection import Db
+from sayso.store.load import read_rules
+from sayso.store.rows import ApprovalRow, RunRow
+from sayso.store.statement import Statement, columns
+from sayso.wire.events import PolicyData
+from sayso.wire.policy import Policy, Rules, Trial, Trials
+
+_FIND = Statement(
+    "find a policy",
+    """SELECT version, rules, author, created_at FROM policies
+       WHERE coalesce(version = :version, true) ORDER BY version DESC LIMIT 1""",
+)
+_LOCK = Statement("lock the policy", "SELECT pg_advisory_xact_lock(hashtext('sayso.policy'))")
+_INSERT = Statement(
+    "save a policy",
+    "INSERT INTO policies (version, rules, author) VALUES (:version, :rules, :author)",
+)
+_NEWEST_CALLS = Statement(
+    "the newest calls",
+    f"""SELECT ({columns(ApprovalRow, "a")}) AS approval,
+               (SELECT ({columns(RunRow, "r", outcome="NULL::bytea")}) FROM runs r
+                WHERE r.id = a.run_id) AS run
+        FROM approvals a WHERE a.call IS NOT NULL ORDER BY a.number DESC LIMIT :limit""",
+)
+_OPPOSITE = {"approve": "rejected", "reject": "approved"}
 
 
-@lru_cache(maxsize=4)
-def _rules(text: str) -> list[Rule]:
-    return msgspec.json.decode(text, type=list[Rule])
-
-
-async def get(tx: Tx, version: int | None = None) -> Policy:
-    if version is None:
-        row = await tx.db.fetchrow("SELECT * FROM policies ORDER BY version DESC LIMIT 1")
-    elif (row := await tx.db.fetchrow("SELECT * FROM policies WHERE version = $1", version)) is None and version:
+async def get(db: Db, version: int | None = None) -> Policy:
+    for record in await db.records(_FIND, version=version):
+        return Policy(**{**record, "rules": read_rules(record["rules"])})
+    if version:
         raise not_found("policy version", str(version))
-    return Policy(row["version"], _rules(row["rules"]), row["author"], row["created_at"]) if row else Policy(0, [])
+    return Policy(version=0, rules=[])
 
 
-async def describe(tx: Tx, version: int | None = None) -> Policy:
-    policy = await get(tx, version)
+async def describe(db: Db, version: int | None = None) -> Policy:
+    policy = await get(db, version)
     policy.warnings = warnings(policy.rules)
     return policy
 
 
-async def save(tx: Tx, draft: Rules) -> Policy:
-    await tx.db.execute("SELECT pg_advisory_xact_lock(hashtext('sayso.policy'))")
-    current = await get(tx)
+async def save(db: Db, draft: Rules) -> Policy:
+    await db.execute(_LOCK)
+    current = await get(db)
     check(draft.rules, in_force=current.rules)
-    if current.rules == draft.rules:
-        return await describe(tx)
-    await tx.db.execute(
-        "INSERT INTO policies (version, rules, author) VALUES ($1, $2, $3)",
-        *(current.version + 1, msgspec.json.encode(draft.rules).decode(), tx.caller.name),
-    )
-    tx.emit("policy.updated", version=current.version + 1)
-    return await describe(tx)
+    if current.rules != draft.rules:
+        version = current.version + 1
+        rules = msgspec.json.encode(draft.rules).decode()
+        await db.execute(_INSERT, version=version, rules=rules, author=db.caller.name)
+        db.announce("policy.updated", PolicyData(version))
+    return await describe(db)
 
 
-async def try_on_past(tx: Tx, draft: Rules, limit: int) -> Trials:
-    check(draft.rules, in_force=(await get(tx)).rules)
-    rows = await tx.db.fetch(
-        """SELECT a.*, r.requested_by, r.details FROM approvals a JOIN runs r ON r.id = a.run_id
-           WHERE a.call IS NOT NULL ORDER BY a.number DESC LIMIT $1""",
-        limit,
-    )
+async def try_on_past(db: Db, draft: Rules, limit: int) -> Trials:
+    check(draft.rules, in_force=(await get(db)).rules)
     trials = []
-    for row in rows:
-        metadata = runs.details_of(tx, row["run_id"], row["details"]).get("metadata", {})
-        ruling = decide(draft.rules, approvals.call_of(tx, row), row["requested_by"], metadata)
-        by_people = any(":" not in name for name in row["decided_by"])
-        opposed = (ruling.action, row["status"]) in (("approve", "rejected"), ("reject", "approved"))
-        past = (row["id"], row["tool"], row["status"], row["decided_by"])
-        trials.append(Trial(*past, ruling.action, ruling.rule, ruling.error, by_people and opposed))
+    for record in await db.records(_NEWEST_CALLS, limit=limit):
+        approval = ApprovalRow(*record["approval"]).value(db.vault, votes=[])
+        run = RunRow(*record["run"]).value(db.vault)
+        ruling = decide(draft.rules, approval.known_call, run.requested_by, run.details.metadata)
+        by_people = any(":" not in name for name in approval.decided_by)
+        trial = Trial(
+            approval_id=approval.id,
+            tool=approval.tool,
+            status=approval.status,
+            decided_by=approval.decided_by,
+            action=ruling.action,
+            rule=ruling.rule,
+            error=ruling.error,
+            disagrees=by_people and _OPPOSITE.get(ruling.action) == approval.status,
+        )
+        trials.append(trial)
         await asyncio.sleep(0)  # other requests go on
     return Trials(trials)

@@ -1,46 +1,57 @@
-"""Browser sign-ins: a key is exchanged for a cookie, so that the key itself stays out of the browser."""
+"""Browser sign-ins: a key is exchanged for a cookie, so the key stays out of the browser."""
 
 import secrets
 
-from sayso.store.db import Caller, Tx
-from sayso.store.keys import caller_of, hashed
+from sayso.domain.caller import Caller
+from sayso.store.connection import Db
+from sayso.store.keys import hashed
+from sayso.store.statement import Statement
 
 HOURS = 12
 
+_CREATE = Statement(
+    "sign in",
+    """INSERT INTO sign_ins (hash, key_hash, one_time, expires_at)
+       VALUES (:hash, :key_hash, :one_time, now() + make_interval(hours => :hours))""",
+)
+_REDEEM = Statement(
+    "use a sign-in link",
+    """DELETE FROM sign_ins WHERE hash = :hash AND one_time AND expires_at > now()
+       RETURNING key_hash""",
+)
+_AUTHENTICATE = Statement(
+    "authenticate a cookie",
+    """SELECT name, role, groups, agents FROM api_keys WHERE revoked_at IS NULL AND hash = (
+           SELECT key_hash FROM sign_ins
+           WHERE hash = :hash AND NOT one_time AND expires_at > now())""",
+)
+_END = Statement("sign out", "DELETE FROM sign_ins WHERE hash = :hash")
+_FORGET = Statement("forget old sign-ins", "DELETE FROM sign_ins WHERE expires_at <= now()")
 
-async def _create(tx: Tx, key_hash: bytes, one_time: bool) -> str:
+
+async def _create(db: Db, key_hash: bytes, *, one_time: bool) -> str:
     token = secrets.token_urlsafe(32)
-    await tx.db.execute(
-        "INSERT INTO sign_ins VALUES ($1, $2, $3, now() + make_interval(hours => $4))",
-        *(hashed(token), key_hash, one_time, HOURS),
-    )
+    await db.execute(_CREATE, hash=hashed(token), key_hash=key_hash, one_time=one_time, hours=HOURS)
     return token
 
 
-async def create(tx: Tx, key: str, *, one_time: bool = False) -> str:
-    return await _create(tx, hashed(key), one_time)
+async def create(db: Db, key: str, *, one_time: bool = False) -> str:
+    return await _create(db, hashed(key), one_time=one_time)
 
 
-async def redeem(tx: Tx, token: str) -> str | None:
+async def redeem(db: Db, token: str) -> str | None:
     """A cookie in exchange for a one-time token."""
-    key_hash = await tx.db.fetchval(
-        "DELETE FROM sign_ins WHERE hash = $1 AND one_time AND expires_at > now() RETURNING key_hash", hashed(token)
-    )
-    return await _create(tx, key_hash, one_time=False) if key_hash else None
+    key_hash = await db.value(_REDEEM, hash=hashed(token))
+    return await _create(db, key_hash, one_time=False) if key_hash else None
 
 
-async def authenticate(tx: Tx, cookie: str) -> Caller | None:
-    row = await tx.db.fetchrow(
-        """SELECT k.* FROM sign_ins s JOIN keys k ON k.hash = s.key_hash
-           WHERE s.hash = $1 AND NOT s.one_time AND s.expires_at > now() AND k.revoked_at IS NULL""",
-        hashed(cookie),
-    )
-    return caller_of(row) if row else None
+async def authenticate(db: Db, cookie: str) -> Caller | None:
+    return await db.row(Caller, _AUTHENTICATE, hash=hashed(cookie))
 
 
-async def end(tx: Tx, cookie: str) -> None:
-    await tx.db.execute("DELETE FROM sign_ins WHERE hash = $1", hashed(cookie))
+async def end(db: Db, cookie: str) -> None:
+    await db.execute(_END, hash=hashed(cookie))
 
 
-async def forget_old(tx: Tx) -> None:
-    await tx.db.execute("DELETE FROM sign_ins WHERE expires_at <= now()")
+async def forget_old(db: Db) -> None:
+    await db.execute(_FORGET)

@@ -1,4 +1,6 @@
-"""User content to and from `bytea`: a zstd frame or, with a key set, `1 | key id | nonce | AES-GCM(frame)`."""
+"""User content to and from `bytea`: a zstd frame or, with a key set, `1 | key id | nonce |
+AES-GCM(frame)`.
+"""
 
 import hashlib
 import json
@@ -19,11 +21,14 @@ _ENCRYPTED = b"\x01"
 class Vault:
     """The first key encrypts and all of them decrypt.
 
-    `place` names a value's column and row. It is authenticated, so a value cannot be moved to another.
+    `place` names a value's column and row. It is authenticated, so a value cannot be moved to
+    another.
     """
 
     def __init__(self, keys: Sequence[bytes] = ()) -> None:
-        self.ciphers = {hashlib.sha256(b"sayso key id" + key).digest()[:4]: AESGCM(key) for key in keys}
+        self.ciphers = {
+            hashlib.sha256(b"sayso key id" + key).digest()[:4]: AESGCM(key) for key in keys
+        }
         self.key_id = next(iter(self.ciphers), None)
 
     def seal(self, raw: bytes, *place: object) -> bytes:
@@ -31,17 +36,27 @@ class Vault:
         if self.key_id is None:
             return frame
         nonce = os.urandom(12)
-        return _ENCRYPTED + self.key_id + nonce + self.ciphers[self.key_id].encrypt(nonce, frame, encode(place))
+        return (
+            _ENCRYPTED
+            + self.key_id
+            + nonce
+            + self.ciphers[self.key_id].encrypt(nonce, frame, encode(place))
+        )
 
     def open(self, stored: bytes, *place: object) -> bytes:
         if not stored.startswith(_ENCRYPTED):
             return zstandard.decompress(stored)
         if (cipher := self.ciphers.get(stored[1:5])) is None:
-            raise ApiError("undecryptable", f"SAYSO_ENCRYPTION_KEY on this replica lacks the key {stored[1:5].hex()}.")
+            raise ApiError(
+                "undecryptable",
+                f"SAYSO_ENCRYPTION_KEY on this replica lacks the key {stored[1:5].hex()}.",
+            )
         try:
             return zstandard.decompress(cipher.decrypt(stored[5:17], stored[17:], encode(place)))
         except InvalidTag:
-            raise ApiError("undecryptable", f"A value in {place[0]} was altered, or moved from another row.") from None
+            raise ApiError(
+                "undecryptable", f"A value in {place[0]} was altered, or moved from another row."
+            ) from None
 
     def is_current(self, stored: bytes) -> bool:
         return self.key_id is not None and stored.startswith(_ENCRYPTED + self.key_id)

@@ -3,109 +3,175 @@
 import base64
 import secrets
 from collections.abc import Mapping
+from datetime import datetime
+from typing import Literal
+
+import msgspec
+from msgspec import Struct
 
 from sayso.errors import ApiError, not_found
-from sayso.store.db import Row, Tx, new_id
-from sayso.store.listing import Window, page
-from sayso.wire.base import Object, Page
-from sayso.wire.events import types_matching
+from sayso.store.connection import Db, new_id
+from sayso.store.listing import Listing, Window, without_cursor
+from sayso.store.statement import Statement, columns
+from sayso.store.vault import Vault
+from sayso.wire.base import Page
+from sayso.wire.events import WebhookData, types_matching
 from sayso.wire.webhooks import Enabling, NewWebhook, Rotation, Webhook
 
 
-def endpoint_of(tx: Tx, row: Row) -> Object:
-    endpoint: Object = tx.vault.unpack(row["endpoint"], "webhooks.endpoint", row["id"])
-    return endpoint
+class Endpoint(Struct, frozen=True, kw_only=True, omit_defaults=True):
+    url: str
+    secret: str = ""
+    old_secret: str = ""
+
+    def sealed(self, vault: Vault, webhook_id: str) -> bytes | None:
+        return vault.pack(self, "webhooks.endpoint", webhook_id)
 
 
-def _webhook(tx: Tx, row: Row, secret: str | None = None) -> Webhook:
-    url = endpoint_of(tx, row)["url"].partition("?")[0]
-    enabled = row["disabled_at"] is None
-    return Webhook(row["id"], row["kind"], url, row["events"], row["agents"], enabled, row["created_at"], secret)
+def open_endpoint(vault: Vault, webhook_id: str, stored: bytes) -> Endpoint:
+    return msgspec.convert(vault.unpack(stored, "webhooks.endpoint", webhook_id), Endpoint)
 
 
-def _secret() -> str:
+class WebhookRow(Struct):
+    id: str
+    kind: Literal["webhook", "notifier"]
+    endpoint: bytes
+    events: list[str]
+    agents: list[str] | None
+    disabled_at: datetime | None
+    created_at: datetime
+
+    def view(self, vault: Vault, *, secret: str | None = None) -> Webhook:
+        return Webhook(
+            id=self.id,
+            kind=self.kind,
+            url=open_endpoint(vault, self.id, self.endpoint).url.partition("?")[0],
+            events=self.events,
+            agents=self.agents,
+            enabled=self.disabled_at is None,
+            created_at=self.created_at,
+            secret=secret,
+        )
+
+
+_COLUMNS = columns(WebhookRow, "webhooks")
+_FIND = Statement("find a webhook", f"SELECT {_COLUMNS} FROM webhooks WHERE id = :id")
+_LOCK = Statement("lock a webhook", "SELECT FROM webhooks WHERE id = :id FOR NO KEY UPDATE")
+_LIST = Listing(name="list webhooks", columns=_COLUMNS, source="webhooks")
+_CREATE = Statement(
+    "create a webhook",
+    """INSERT INTO webhooks (id, kind, endpoint, events, agents)
+       VALUES (:id, :kind, :endpoint, :events, :agents) ON CONFLICT DO NOTHING""",
+)
+_ROTATE = Statement(
+    "rotate a webhook's secret",
+    """UPDATE webhooks SET endpoint = :endpoint,
+           old_secret_until = now() + make_interval(secs => :overlap_seconds) WHERE id = :id""",
+)
+_DISABLE = Statement(
+    "disable a webhook",
+    "UPDATE webhooks SET disabled_at = now() WHERE id = :id AND disabled_at IS NULL RETURNING true",
+)
+_ENABLE = Statement("enable a webhook", "UPDATE webhooks SET disabled_at = NULL WHERE id = :id")
+_RESEND_FAILED = Statement(
+    "resend failed deliveries",
+    """UPDATE deliveries SET status = 'pending', failures = 0, due_at = now()
+       WHERE webhook_id = :id AND status = 'failed'""",
+)
+_DELETE = Statement("delete a webhook", "DELETE FROM webhooks WHERE id = :id")
+_DELETE_OTHER_NOTIFIERS = Statement(
+    "delete other notifiers", "DELETE FROM webhooks WHERE kind = 'notifier' AND id <> ALL (:ids)"
+)
+
+
+def _new_secret() -> str:
     return "whsec_" + base64.b64encode(secrets.token_bytes(32)).decode()
 
 
-async def find(tx: Tx, id: str, lock: bool = False) -> Row:
-    row = await tx.db.fetchrow("SELECT * FROM webhooks WHERE id = $1" + (" FOR NO KEY UPDATE" if lock else ""), id)
-    if row is None:
-        raise not_found("webhook", id)
+async def find(db: Db, webhook_id: str, *, lock: bool = False) -> WebhookRow:
+    if lock:
+        await db.execute(_LOCK, id=webhook_id)
+    if (row := await db.row(WebhookRow, _FIND, id=webhook_id)) is None:
+        raise not_found("webhook", webhook_id)
     return row
 
 
-async def _lock_webhook(tx: Tx, id: str) -> Row:
-    row = await find(tx, id, lock=True)
-    if row["kind"] == "notifier":
+async def _lock_for_change(db: Db, webhook_id: str) -> WebhookRow:
+    row = await find(db, webhook_id, lock=True)
+    if row.kind == "notifier":
         raise ApiError("invalid_request", "This is a notifier. Change it in SAYSO_NOTIFY.")
     return row
 
 
-async def create(tx: Tx, new: NewWebhook) -> Webhook:
-    patterns = [each.lower() for each in new.events or ["*"] if types_matching(each)]
-    id, secret = new_id("whk"), _secret()
-    row = await tx.one(
-        "INSERT INTO webhooks (id, kind, endpoint, events, agents) VALUES ($1, 'webhook', $2, $3, $4) RETURNING *",
-        *(id, tx.vault.pack({"url": new.url.strip(), "secret": secret}, "webhooks.endpoint", id), patterns, new.agents),
+async def create(db: Db, new: NewWebhook) -> Webhook:
+    webhook_id = new_id("whk")
+    endpoint = Endpoint(url=new.url.strip(), secret=_new_secret())
+    await db.execute(
+        _CREATE,
+        id=webhook_id,
+        kind="webhook",
+        endpoint=endpoint.sealed(db.vault, webhook_id),
+        events=[pattern.lower() for pattern in new.events or ["*"] if types_matching(pattern)],
+        agents=new.agents,
     )
-    tx.emit("webhook.created", webhook_id=id)
-    return _webhook(tx, row, secret)
+    db.announce("webhook.created", WebhookData(webhook_id))
+    return (await find(db, webhook_id)).view(db.vault, secret=endpoint.secret)
 
 
-async def get(tx: Tx, id: str) -> Webhook:
-    return _webhook(tx, await find(tx, id))
+async def get(db: Db, webhook_id: str) -> Webhook:
+    return (await find(db, webhook_id)).view(db.vault)
 
 
-async def search(tx: Tx, window: Window) -> Page[Webhook]:
-    rows, cursor = await page(tx, "SELECT * FROM webhooks", {}, window)
-    return Page([_webhook(tx, row) for row in rows], cursor)
+async def search(db: Db, window: Window) -> Page[Webhook]:
+    found = await _LIST.page(db, window)
+    rows = [WebhookRow(**without_cursor(record)) for record in found.records]
+    return Page([row.view(db.vault) for row in rows], found.next_cursor)
 
 
-async def rotate(tx: Tx, id: str, body: Rotation) -> Webhook:
-    old, secret = endpoint_of(tx, await _lock_webhook(tx, id)), _secret()
-    endpoint = {"url": old["url"], "secret": secret, "old_secret": old["secret"]}
-    row = await tx.one(
-        """UPDATE webhooks SET endpoint = $2, old_secret_until = now() + make_interval(secs => $3)
-           WHERE id = $1 RETURNING *""",
-        *(id, tx.vault.pack(endpoint, "webhooks.endpoint", id), body.overlap_seconds),
+async def rotate(db: Db, webhook_id: str, body: Rotation) -> Webhook:
+    row = await _lock_for_change(db, webhook_id)
+    old = open_endpoint(db.vault, webhook_id, row.endpoint)
+    new = Endpoint(url=old.url, secret=_new_secret(), old_secret=old.secret)
+    await db.execute(
+        _ROTATE,
+        id=webhook_id,
+        endpoint=new.sealed(db.vault, webhook_id),
+        overlap_seconds=body.overlap_seconds,
     )
-    tx.emit("webhook.rotated", webhook_id=id)
-    return _webhook(tx, row, secret)
+    db.announce("webhook.rotated", WebhookData(webhook_id))
+    return row.view(db.vault, secret=new.secret)
 
 
-async def disable(tx: Tx, id: str) -> None:
-    if await tx.db.fetchval(
-        "UPDATE webhooks SET disabled_at = now() WHERE id = $1 AND disabled_at IS NULL RETURNING true", id
-    ):
-        tx.emit("webhook.disabled", webhook_id=id)
+async def disable(db: Db, webhook_id: str) -> None:
+    if await db.value(_DISABLE, id=webhook_id):
+        db.announce("webhook.disabled", WebhookData(webhook_id))
 
 
-async def enable(tx: Tx, id: str, body: Enabling) -> Webhook:
-    if (await find(tx, id, lock=True))["disabled_at"]:
-        await tx.db.execute("UPDATE webhooks SET disabled_at = NULL WHERE id = $1", id)
-        tx.emit("webhook.enabled", webhook_id=id)
+async def enable(db: Db, webhook_id: str, body: Enabling) -> Webhook:
+    if (await find(db, webhook_id, lock=True)).disabled_at:
+        await db.execute(_ENABLE, id=webhook_id)
+        db.announce("webhook.enabled", WebhookData(webhook_id))
     if body.resend_failed:
-        await tx.db.execute(
-            """UPDATE deliveries SET status = 'pending', failures = 0, due_at = now()
-               WHERE webhook_id = $1 AND status = 'failed'""",
-            id,
-        )
-    return await get(tx, id)
+        await db.execute(_RESEND_FAILED, id=webhook_id)
+    return await get(db, webhook_id)
 
 
-async def delete(tx: Tx, id: str) -> Webhook:
-    row = await _lock_webhook(tx, id)
-    await tx.db.execute("DELETE FROM webhooks WHERE id = $1", id)
-    tx.emit("webhook.deleted", webhook_id=id)
-    return _webhook(tx, row)
+async def delete(db: Db, webhook_id: str) -> Webhook:
+    row = await _lock_for_change(db, webhook_id)
+    await db.execute(_DELETE, id=webhook_id)
+    db.announce("webhook.deleted", WebhookData(webhook_id))
+    return row.view(db.vault)
 
 
-async def set_notifiers(tx: Tx, services: Mapping[str, str]) -> None:
+async def set_notifiers(db: Db, services: Mapping[str, str]) -> None:
     """Make the notifiers those of this replica's settings: a service's name by id."""
-    await tx.db.execute("DELETE FROM webhooks WHERE kind = 'notifier' AND id <> ALL ($1)", list(services))
-    for id, service in sorted(services.items()):
-        await tx.db.execute(
-            """INSERT INTO webhooks (id, kind, endpoint, events)
-               VALUES ($1, 'notifier', $2, '{approval.requested,run.stuck}') ON CONFLICT DO NOTHING""",
-            *(id, tx.vault.pack({"url": service}, "webhooks.endpoint", id)),
+    await db.execute(_DELETE_OTHER_NOTIFIERS, ids=list(services))
+    for notifier_id, service in sorted(services.items()):
+        await db.execute(
+            _CREATE,
+            id=notifier_id,
+            kind="notifier",
+            endpoint=Endpoint(url=service).sealed(db.vault, notifier_id),
+            events=["approval.requested", "run.stuck"],
+            agents=None,
         )

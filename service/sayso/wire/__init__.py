@@ -1,1 +1,1 @@
-"""What the server and its clients share: request and response types, and pure readers of SDK data."""
+"""What crosses HTTP: the request and response types that the server and its clients share."""

@@ -1,3 +1,5 @@
+"""Approvals, votes and decisions."""
+
 from datetime import datetime
 from typing import Any, Literal
 
@@ -46,8 +48,9 @@ class Vote(Struct):
 class Approval(Struct, kw_only=True):
     """One call that needs a decision.
 
-    `arguments` is null when `arguments_raw` is free text, or when `arguments_error` says that it was erased or
-    why it cannot be trusted as JSON. `annotations` are an MCP server's unverified claims.
+    `arguments` is null when `arguments_raw` is free text, or when `arguments_error` says that it
+    was erased or why it cannot be trusted as JSON. `annotations` are an MCP server's unverified
+    claims.
     """
 
     id: str
@@ -81,7 +84,9 @@ class Approval(Struct, kw_only=True):
 
 
 class Utterance(Struct):
-    """`role` is a message's role, or `call`, `result`, `summary`, or `delegation` for what a sub-agent was asked."""
+    """`role` is a message's role, or `call`, `result`, `summary`, or `delegation` for what a
+    sub-agent was asked.
+    """
 
     role: str
     text: str
@@ -89,7 +94,10 @@ class Utterance(Struct):
 
 
 class ApprovalContext(Struct):
-    """`defaults` are parameters that the call leaves out. `omitted` counts entries before `conversation`."""
+    """`defaults` are parameters that the call leaves out.
+
+    `omitted` counts entries before `conversation`.
+    """
 
     description: str | None
     parameters: Object | None

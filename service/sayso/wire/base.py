@@ -19,11 +19,19 @@ REDACTED = "[redacted]"
 
 # No control characters, and no space at either end: a name goes into URLs, logs and indexes.
 Name = Annotated[
-    str, Meta(min_length=1, max_length=200, pattern=r"^(?!\s)[^\x00-\x1f\x7f\ud800-\udfff]*(?<!\s)(?!\n)$")
+    str,
+    Meta(
+        min_length=1, max_length=200, pattern=r"^(?!\s)[^\x00-\x1f\x7f\ud800-\udfff]*(?<!\s)(?!\n)$"
+    ),
 ]
 # Also one segment of a URL path.
 SessionId = Annotated[
-    str, Meta(min_length=1, max_length=200, pattern=r"^(?!\s|\.\.?$)[^/\x00-\x1f\x7f\ud800-\udfff]*(?<!\s)(?!\n)$")
+    str,
+    Meta(
+        min_length=1,
+        max_length=200,
+        pattern=r"^(?!\s|\.\.?$)[^/\x00-\x1f\x7f\ud800-\udfff]*(?<!\s)(?!\n)$",
+    ),
 ]
 Words = Annotated[str, Meta(max_length=10_000)]
 Seconds = Annotated[float, Meta(gt=0, le=10 * 366 * 86400)]
@@ -41,7 +49,8 @@ class Page(msgspec.Struct, Generic[T]):
     next_cursor: str | None = None
 
 
-# The standard library's JSON, as in the SDK: msgspec's refuses the NaN and lone surrogates in snapshots.
+# The standard library's JSON, as in the SDK: msgspec's refuses the NaN and lone surrogates in
+# snapshots.
 def encode(value: Any) -> bytes:
     return json.dumps(value, separators=(",", ":"), default=_plain).encode()
 
@@ -73,7 +82,9 @@ def parse(raw: bytes | str, **hooks: Any) -> Any:
 
 
 def require_finite(**fields: Any) -> None:
-    """Keep NaN out of fields that are shown again: one would make a whole list unreadable to a strict parser."""
+    """Keep NaN out of fields that are shown again: one would make a whole list unreadable to a
+    strict parser.
+    """
     for name, value in fields.items():
         try:
             json.dumps(value, allow_nan=False)
@@ -83,7 +94,9 @@ def require_finite(**fields: Any) -> None:
 
 def checksum(value: Any) -> str:
     """SHA-256 of a JSON value, whatever the order of its keys."""
-    return hashlib.sha256(json.dumps(value, sort_keys=True, separators=(",", ":")).encode()).hexdigest()
+    return hashlib.sha256(
+        json.dumps(value, sort_keys=True, separators=(",", ":")).encode()
+    ).hexdigest()
 
 
 def member(value: Any, *path: str) -> Any:

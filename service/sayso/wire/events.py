@@ -1,3 +1,5 @@
+"""Events, and the data that each type has."""
+
 from datetime import datetime
 
 from msgspec import Struct
@@ -112,7 +114,10 @@ class WebhookData(Struct):
 # What each type of event has as its `data`.
 DATA: dict[str, type[Struct]] = {
     "run.started": RunStartedData,
-    **{f"run.{each}": RunData for each in ("paused", "ready", "completed", "failed", "cancel_requested", "cancelled")},
+    **{
+        f"run.{each}": RunData
+        for each in ("paused", "ready", "completed", "failed", "cancel_requested", "cancelled")
+    },
     "run.erased": RunData,
     "run.resumed": RunResumedData,
     "run.stuck": RunStuckData,
@@ -120,23 +125,33 @@ DATA: dict[str, type[Struct]] = {
     "snapshot.read": SnapshotReadData,
     "approval.requested": ApprovalRequestedData,
     "approval.voted": ApprovalVotedData,
-    **{f"approval.{each}": ApprovalSettledData for each in ("approved", "rejected", "expired", "cancelled")},
+    **{
+        f"approval.{each}": ApprovalSettledData
+        for each in ("approved", "rejected", "expired", "cancelled")
+    },
     "session.compacted": SessionCompactedData,
     "session.repaired": SessionData,
     "session.erased": SessionData,
     "policy.updated": PolicyData,
     "key.created": KeyCreatedData,
     **{f"key.{each}": KeyData for each in ("rotated", "revoked")},
-    **{f"webhook.{each}": WebhookData for each in ("created", "rotated", "disabled", "enabled", "deleted", "test")},
+    **{
+        f"webhook.{each}": WebhookData
+        for each in ("created", "rotated", "disabled", "enabled", "deleted", "test")
+    },
 }
 
 
 def types_matching(pattern: str) -> list[str]:
-    """The event types that a type, `noun.*` or `*` stands for. A pattern that matches none is a mistake."""
+    """The event types that a type, `noun.*` or `*` stands for.
+
+    A pattern that matches none is a mistake.
+    """
     pattern = pattern.strip().lower()
     found = [type for type in DATA if pattern in (type, f"{type.partition('.')[0]}.*", "*")]
     if not found:
         raise ApiError(
-            "invalid_request", f"No event has the type {pattern!r}. Use noun.* or one of: {', '.join(DATA)}."
+            "invalid_request",
+            f"No event has the type {pattern!r}. Use noun.* or one of: {', '.join(DATA)}.",
         )
     return found

@@ -1,3 +1,5 @@
+"""A recorded run, as it is exported."""
+
 from msgspec import Struct
 
 from sayso.wire.approvals import Approval, Decision

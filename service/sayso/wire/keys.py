@@ -1,3 +1,5 @@
+"""API keys."""
+
 from datetime import datetime
 from typing import Annotated, Literal
 
@@ -9,7 +11,10 @@ Role = Literal["worker", "reviewer", "admin"]
 
 
 class NewKey(Body, frozen=True):
-    """`name` is the holder's identity in the audit trail. `agents` limits a worker key to those agents."""
+    """`name` is the holder's identity in the audit trail.
+
+    `agents` limits a worker key to those agents.
+    """
 
     name: Name
     role: Role

@@ -1,3 +1,5 @@
+"""Rules, and trials of them."""
+
 from datetime import datetime
 from typing import Annotated, Literal
 
@@ -10,7 +12,9 @@ Action = Literal["approve", "reject", "review"]
 
 
 class Rule(Body, frozen=True):
-    """`when` is CEL. `quorum`, `groups` and `expires_in_seconds` go with `review`; `message` with `reject`."""
+    """`when` is CEL. `quorum`, `groups` and `expires_in_seconds` go with `review`; `message` with
+    `reject`.
+    """
 
     name: Name
     when: Annotated[str, Meta(min_length=1, max_length=2000)]
@@ -30,7 +34,8 @@ class Rules(Body, frozen=True):
 class Policy(Struct):
     """Version 0 is the empty policy that a new service starts with.
 
-    `warnings` name stored rules that would be refused as new ones, and say whether they still apply.
+    `warnings` name stored rules that would be refused as new ones, and say whether they still
+    apply.
     """
 
     version: int
@@ -41,7 +46,10 @@ class Policy(Struct):
 
 
 class Trial(Struct):
-    """What a draft would have done to one past approval. `disagrees`: people decided the opposite."""
+    """What a draft would have done to one past approval.
+
+    `disagrees`: people decided the opposite.
+    """
 
     approval_id: str
     tool: str

@@ -1,3 +1,5 @@
+"""Runs, and what workers and admins send about them."""
+
 from datetime import datetime
 from typing import Annotated, Any, Literal
 
@@ -16,7 +18,7 @@ from sayso.wire.base import (
     Words,
     require_finite,
 )
-from sayso.wire.steps import Step
+from sayso.wire.steps import Step, StepReport
 
 RunStatus = Literal["running", "paused", "ready", "stuck", "completed", "failed", "cancelled"]
 StuckReason = Literal["outcome_unknown", "tool_changed", "incompatible", "attempts_exhausted"]
@@ -62,7 +64,10 @@ class Run(Struct, kw_only=True):
 
 
 class ToolFacts(Body, frozen=True):
-    """What a snapshot lacks about a pending call. `fingerprint` stands for the tool's definition."""
+    """What a snapshot lacks about a pending call.
+
+    `fingerprint` stands for the tool's definition.
+    """
 
     annotations: Object | None = None
     fingerprint: Annotated[str, Meta(max_length=100_000)] | None = None
@@ -120,7 +125,10 @@ class Offer(Body, frozen=True):
 
 
 class ClaimRequest(Body, frozen=True):
-    """`schema_versions` is the SDK's `SUPPORTED_SCHEMA_VERSIONS`. `wait` is a long poll, in seconds."""
+    """`schema_versions` is the SDK's `SUPPORTED_SCHEMA_VERSIONS`.
+
+    `wait` is a long poll, in seconds.
+    """
 
     agents: Annotated[list[Offer], Meta(min_length=1, max_length=200)]
     schema_versions: Annotated[list[Name], Meta(max_length=500)] | None = None
@@ -157,13 +165,17 @@ class Heartbeat(Struct):
 
 
 class Ending(Leased, frozen=True, kw_only=True):
-    """The end of a leg. `items` join the session's history if the run pauses or ends, not if it is tried again.
+    """The end of a leg.
 
-    `notes` are the worker's own, for a trace.
+    `items` join the session's history if the run pauses or ends, not if it is tried again.
+
+    `notes` are the worker's own, for a trace. `steps` are recorded first, as by the route for
+    steps.
     """
 
     items: list[Object] = []
     notes: Object | None = None
+    steps: Annotated[list[StepReport], Meta(max_length=MAX_CALLS)] = []
 
 
 class Pause(Ending, frozen=True, kw_only=True):
@@ -184,7 +196,8 @@ class Complete(Ending, frozen=True, kw_only=True):
 
 
 class Fail(Ending, frozen=True, kw_only=True):
-    """`retryable` makes the run ready again; `stuck` hands it to a person; with neither it has failed.
+    """`retryable` makes the run ready again; `stuck` hands it to a person; with neither it has
+    failed.
 
     From a worker without a journal, either one vouches that no approved call has started.
     """
@@ -200,10 +213,12 @@ class Cancel(Body, frozen=True):
 
 
 class Resolve(Body, frozen=True):
-    """`retry` tries again; `done` gives the output of a call that took effect; `skip` says it did not run.
+    """`retry` tries again; `done` gives the output of a call that took effect; `skip` says it did
+    not run.
 
-    `as_of` is the `updated_at` of the run that you checked. If the run has moved since, the answer is refused.
-    `replace` corrects an earlier answer about the same call, while the run is still stuck.
+    `as_of` is the `updated_at` of the run that you checked. If the run has moved since, the answer
+    is refused. `replace` corrects an earlier answer about the same call, while the run is still
+    stuck.
     """
 
     action: Literal["retry", "done", "skip"]

@@ -1,3 +1,5 @@
+"""Sessions and their history items."""
+
 from typing import Annotated, Literal
 
 from msgspec import Meta, Struct
@@ -33,7 +35,10 @@ class Gate(Struct):
 
 
 class Held(Struct):
-    """Items that wait in a run's snapshot for its output guardrails. They are not in the history yet."""
+    """Items that wait in a run's snapshot for its output guardrails.
+
+    They are not in the history yet.
+    """
 
     run_id: str
     items: int
@@ -49,14 +54,19 @@ class Session(Struct):
 
 
 class NewItems(Body, frozen=True):
-    """Responses API input items. Those of a `new_turn` are refused while an earlier call is still open."""
+    """Responses API input items.
+
+    Those of a `new_turn` are refused while an earlier call is still open.
+    """
 
     items: list[Object]
     new_turn: bool = False
 
 
 class Items(Struct):
-    """Items exactly as they were written, oldest first, and the session's version when they were read."""
+    """Items exactly as they were written, oldest first, and the session's version when they were
+    read.
+    """
 
     items: list[Object]
     version: int

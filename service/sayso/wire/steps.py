@@ -1,3 +1,5 @@
+"""Steps: the model exchanges and tool calls in a run's journal."""
+
 from datetime import datetime
 from typing import Annotated, Literal
 
@@ -11,9 +13,9 @@ StepKind = Literal["model", "tool"]
 class StepReport(Body, frozen=True):
     """A journal entry. `key` names it within the leg, the same on every attempt.
 
-    A step with `approval_id` starts once, unless it is `repeatable`. `withdrawn` takes back a start that
-    provably had no effect. `output` is what the model reads, `raised` the type of an exception, and `data`
-    whatever else a retry needs.
+    A step with `approval_id` starts once, unless it is `repeatable`. `withdrawn` takes back a start
+    that provably had no effect. `output` is what the model reads, `raised` the type of an
+    exception, and `data` whatever else a retry needs.
     """
 
     key: Name
@@ -33,7 +35,7 @@ class Steps(Body, frozen=True):
     """Reports that are recorded together or not at all."""
 
     lease: Name
-    steps: Annotated[list[StepReport], Meta(min_length=1, max_length=MAX_CALLS + 1)]
+    steps: Annotated[list[StepReport], Meta(min_length=1, max_length=2 * MAX_CALLS + 1)]
 
 
 class Step(Struct, kw_only=True):
@@ -57,7 +59,9 @@ class Step(Struct, kw_only=True):
 
 
 class Recorded(Struct):
-    """`finished` holds steps that were reported as starting but have a result already: use it instead."""
+    """`finished` holds steps that were reported as starting but have a result already: use it
+    instead.
+    """
 
     finished: list[Step]
     cancel_requested: bool

@@ -1,3 +1,5 @@
+"""Webhook endpoints and deliveries."""
+
 from datetime import datetime
 from typing import Annotated, Literal
 
@@ -9,7 +11,10 @@ DeliveryStatus = Literal["pending", "delivered", "failed"]
 
 
 class NewWebhook(Body, frozen=True):
-    """`events` holds types or patterns such as `run.*`; by default all. `agents` limits it to those agents' runs."""
+    """`events` holds types or patterns such as `run.*`; by default all.
+
+    `agents` limits it to those agents' runs.
+    """
 
     url: Annotated[str, Meta(max_length=2000)]
     events: Annotated[list[Name], Meta(min_length=1, max_length=100)] | None = None
@@ -47,7 +52,10 @@ class DeliveryAttempt(Struct):
 
 
 class Delivery(Struct):
-    """One event on its way to one endpoint. `event_id` is the `webhook-id` header of every attempt."""
+    """One event on its way to one endpoint.
+
+    `event_id` is the `webhook-id` header of every attempt.
+    """
 
     event_id: str
     type: str

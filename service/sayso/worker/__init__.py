@@ -1,8 +1,8 @@
 """The library that runs inside the application, beside its agents."""
 
-from sayso.worker.compaction import Compaction
-from sayso.worker.context import ContextCodec
 from sayso.worker.journal import idempotency_key
-from sayso.worker.sayso import Sayso
+from sayso.worker.openai_agents.compaction import Compaction
+from sayso.worker.openai_agents.sayso import Sayso
+from sayso.worker.run_context import ContextCodec
 
 __all__ = ["Compaction", "ContextCodec", "Sayso", "idempotency_key"]

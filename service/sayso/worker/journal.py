@@ -1,23 +1,23 @@
-"""One attempt's view of its leg's journal: what is done already, and whether anything new may start."""
+"""One attempt's view of its leg's journal: what is done already, and whether anything new may
+start.
+"""
 
 import asyncio
-from collections import Counter
-from collections.abc import Awaitable, Callable, Coroutine, Iterable
-from contextlib import AbstractContextManager, nullcontext
+from collections.abc import Awaitable, Callable, Coroutine
 from contextvars import ContextVar
 from dataclasses import dataclass, field
-from typing import Any, Literal, NoReturn, TypeVar
+from typing import Any, NoReturn, TypeVar
 
-from agents import AgentsException
 from msgspec.structs import replace
 
 from sayso.errors import ApiError, SaysoError
 from sayso.wire.base import Object, checksum
 from sayso.wire.runs import Claim
 from sayso.wire.steps import Recorded, Step, StepReport, Steps
-from sayso.worker import sdk_patches
+from sayso.wire.worker_data import ToolData
+from sayso.worker.halt import Halt
 from sayso.worker.lease import Lease
-from sayso.worker.registry import Registration
+from sayso.worker.run_context import Contexts
 
 T = TypeVar("T")
 
@@ -25,36 +25,23 @@ _idempotency_key: ContextVar[str | None] = ContextVar("sayso_idempotency_key", d
 
 
 def idempotency_key() -> str | None:
-    """Inside a tool: a key for this call that is the same on every attempt. None outside a Sayso run."""
+    """Inside a tool: a key for this call that is the same on every attempt.
+
+    None outside a Sayso run.
+    """
     return _idempotency_key.get()
-
-
-class Halt(AgentsException):
-    """Stop the attempt. With no `error` the run is simply given back."""
-
-    def __init__(
-        self,
-        error: str | None = None,
-        *,
-        retryable: bool = False,
-        stuck: Literal["tool_changed", "incompatible"] | None = None,
-        approval_ids: Iterable[str] = (),
-    ) -> None:
-        super().__init__(error or "The attempt was stopped.")
-        self.error, self.retryable, self.stuck, self.approval_ids = (error, retryable, stuck, list(approval_ids))
-
-    @property
-    def leaves_run_open(self) -> bool:
-        return self.error is None or self.retryable or self.stuck is not None
 
 
 @dataclass
 class Result:
-    """What became of a tool call. `live` is the Python side of it, for a call that ran in this attempt."""
+    """What became of a tool call.
+
+    `live` is the Python side of it, for a call that ran in this attempt.
+    """
 
     output: str | None
     raised: str | None = None
-    data: Object = field(default_factory=dict)
+    data: ToolData = field(default_factory=ToolData)
     live: Callable[[], Any] | None = None
     # In a replay: what the tool raised, to be handled by the current code.
     error: Exception | None = None
@@ -64,8 +51,8 @@ class Journal:
     # Whether a result is useless without the changes that its tool made to the context.
     needs_context = True
 
-    def __init__(self, registration: Registration, claim: Claim, lease: Lease) -> None:
-        self.registration = registration
+    def __init__(self, claim: Claim, lease: Lease, contexts: Contexts) -> None:
+        self._contexts = contexts
         self.claim = claim
         self._lease = lease
         self.finished = {step.key: step for step in claim.steps if step.status == "finished"}
@@ -73,21 +60,19 @@ class Journal:
         self.owed = {key: step for key, step in self.finished.items() if step.kind == "tool"}
         # Sticky, since the SDK hands some exceptions to the model as tool errors and carries on.
         self.halted: Halt | None = None
-        # Calls that a model response of this leg made. Any other call comes from the snapshot.
-        self.issued: set[tuple[tuple[str, ...], str, str]] = set()
-        self.exchanges: Counter[str] = Counter()
-        self.model_errors: list[BaseException] = []
         # Keys of model requests under way that can set off a hosted tool. They are not cut short.
         self.requests_with_effects: set[str] = set()
         # Steps that bar a failed model request from being sent again, by its key.
         self.barred_requests: dict[str, StepReport] = {}
-        # For traces: what MCP servers listed, and the hashes of each agent's last request in this leg.
-        self.mcp_tools: dict[str, list[Object]] = {}
-        self.last_requests: dict[str, Object] = {}
+        # Reports that wait for the next start, or for the attempt's ending, to carry them.
+        self.deferred: list[StepReport] = []
+        self._sending_deferred = asyncio.Lock()
         self._in_flight: set[asyncio.Task[Any]] = set()
         self._context_saved: Object | None = None
         self._context_restored = 0
-        self._context_version = max(((step.data or {}).get("context_version", 0) for step in claim.steps), default=0)
+        self._context_version = max(
+            (ToolData.read(step.data).context_version for step in claim.steps), default=0
+        )
 
     def halt(self, halt: Halt) -> NoReturn:
         self.halted = self.halted or halt
@@ -100,45 +85,52 @@ class Journal:
     def has_run(self, key: str) -> bool:
         return key in self.finished
 
-    def route(self, exchange: Any, model: Any, streamed: bool) -> Any:
-        """What answers a model request. A replay puts its recording here."""
-        return model
-
-    def sending(self) -> AbstractContextManager[None]:
-        """Held while a model request is under way."""
-        return nullcontext()
-
-    async def list_tools(self, name: str, ask: Callable[[], Awaitable[Any]]) -> Any:
-        try:
-            tools = await ask()
-        except Exception as error:
-            if self.claim.snapshot is None:
-                raise
-            # While it loads a snapshot the SDK hides the cause, and an outage would pass for an incompatibility.
-            self.halt(Halt(self.registration.describe(error), retryable=True))
-        self.mcp_tools[name] = [tool.model_dump(mode="json", by_alias=True, exclude_none=True) for tool in tools]
-        return tools
-
     async def may_start(self) -> None:
         await self._lease.confirm()
         self.check()
 
     async def report(self, *reports: StepReport) -> list[Step]:
         try:
-            recorded = await self._lease.post("steps", Recorded, Steps(self._lease.token, list(reports)))
+            recorded = await self._lease.post(
+                "steps", Recorded, Steps(self._lease.token, list(reports))
+            )
         except SaysoError as error:
-            given_up = isinstance(error, ApiError) and error.code in ("lease_lost", "cancel_requested")
-            self.halt(Halt() if given_up else Halt(f"A step could not be recorded: {error}", retryable=True))
+            given_up = isinstance(error, ApiError) and error.code in (
+                "lease_lost",
+                "cancel_requested",
+            )
+            self.halt(
+                Halt()
+                if given_up
+                else Halt(f"A step could not be recorded: {error}", retryable=True)
+            )
         self._lease.cancel_requested |= recorded.cancel_requested
         self.finished |= {step.key: step for step in recorded.finished}
         return recorded.finished
 
+    def defer(self, report: StepReport) -> None:
+        """For a step that had no effect. It is committed before anything else starts."""
+        self.deferred.append(report)
+
+    async def flush(self, *reports: StepReport) -> list[Step]:
+        """Report these together with the deferred steps, or after them."""
+        async with self._sending_deferred:
+            if deferred := list(self.deferred):
+                have_results = await self.report(*deferred, *reports)
+                del self.deferred[: len(deferred)]
+                return have_results
+        return await self.report(*reports) if reports else []
+
     async def start(self, *reports: StepReport) -> bool:
-        """Commit the steps as started. False if one has a result after all, from a worker that reported late."""
+        """Commit the steps as started.
+
+        False if one has a result after all, from a worker that reported late.
+        """
         await self.may_start()
         try:
-            if not await self.report(*reports):
-                await self.may_start()  # this process may have been frozen while the answer was on its way
+            if not await self.flush(*reports):
+                # This process may have been frozen while the answer was on its way.
+                await self.may_start()
                 return True
         except Halt:
             await self.withdraw(*reports)
@@ -155,7 +147,10 @@ class Journal:
             await self.withdraw(*self.barred_requests.values())
 
     async def shielded(self, work: Coroutine[Any, Any, T]) -> T:
-        """The SDK cancels a call when its sibling fails. One that has started must finish and report."""
+        """The SDK cancels a call when its sibling fails.
+
+        One that has started must finish and report.
+        """
         task = asyncio.create_task(work)
         self._in_flight.add(task)
         task.add_done_callback(self._landed)
@@ -170,45 +165,54 @@ class Journal:
         while self._in_flight:
             await asyncio.wait(self._in_flight)
 
-    async def call(self, step: StepReport, context: Any, body: Callable[[], Awaitable[Result]]) -> Result:
+    async def call(
+        self, step: StepReport, context: Any, body: Callable[[], Awaitable[Result]]
+    ) -> Result:
         """The call's recorded result; or else start it, run it and record that."""
         self.check()
-        if step.key not in self.finished and (result := await self.shielded(self._run(step, context, body))):
+        if step.key not in self.finished and (
+            result := await self.shielded(self._run(step, context, body))
+        ):
             return result
         done = self.finished[step.key]
-        data = done.data or {}
+        data = ToolData.read(done.data)
         self.owed.pop(step.key, None)
-        if (lost := data.get("context_lost")) and self.needs_context:
-            self.halt(
-                Halt(
-                    f"{step.name!r} has run, but its changes to the context were not kept. {lost}", stuck="incompatible"
-                )
-            )
-        # Parallel calls come back in any order. The context of the last to finish has the others' changes.
-        if data.get("context_version", 0) > self._context_restored and context is not None:
-            self._context_restored = data["context_version"]
-            self.registration.contexts.restore(context, data["context"])
-        return Result(done.output, done.raised, data)
+        if data.context_lost and self.needs_context:
+            cause = f"{step.name!r} has run, but its changes to the context were not kept."
+            self.halt(Halt(f"{cause} {data.context_lost}", stuck="incompatible"))
+        # Parallel calls come back in any order. The last to finish has the others' changes too.
+        if data.context_version > self._context_restored and context is not None:
+            self._context_restored = data.context_version
+            self._contexts.restore(context, data.context)
+        return Result(output=done.output, raised=done.raised, data=data)
 
-    async def _run(self, step: StepReport, context: Any, body: Callable[[], Awaitable[Result]]) -> Result | None:
+    async def _run(
+        self, step: StepReport, context: Any, body: Callable[[], Awaitable[Result]]
+    ) -> Result | None:
         if not await self.start(step):
             return None
         run = self.claim.run
-        _idempotency_key.set(step.approval_id or f"call_{checksum([run.id, run.leg, step.key])[:32]}")
-        sdk_patches.interceptor.set(None)  # an agent run inside a tool is part of that tool's one step
+        place = checksum([run.id, run.leg, step.key])[:32]
+        _idempotency_key.set(step.approval_id or f"call_{place}")
         result = await body()
-        data = {**(step.data or {}), **result.data}
-        try:
-            data |= self._context_change(context)
-        except SaysoError as error:  # this matters only if the run pauses or is tried again
-            data["context_lost"] = str(error)
-        await self.report(replace(step, status="finished", output=result.output, raised=result.raised, data=data))
+        data = self._with_context(result.data, context)
+        finished = replace(
+            step,
+            status="finished",
+            output=result.output,
+            raised=result.raised,
+            data={**(step.data or {}), **data.written()},
+        )
+        await self.report(finished)
         return result
 
-    def _context_change(self, context: Any) -> Object:
-        dumped = self.registration.contexts.dump(context)
+    def _with_context(self, data: ToolData, context: Any) -> ToolData:
+        try:
+            dumped = self._contexts.dump(context)
+        except SaysoError as error:  # this matters only if the run pauses or is tried again
+            return replace(data, context_lost=str(error))
         if dumped is None or dumped == self._context_saved:
-            return {}
+            return data
         self._context_saved = dumped
         self._context_version += 1
-        return {"context": dumped, "context_version": self._context_version}
+        return replace(data, context=dumped, context_version=self._context_version)

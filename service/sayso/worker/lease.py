@@ -40,7 +40,12 @@ class Lease:
     async def post(self, action: str, type: type[T], body: Any) -> T:
         try:
             return await self._transport.send(
-                "POST", path("runs", self.run_id, action), type, body, repeats_safely=True, retry_for=_PATIENCE
+                "POST",
+                path("runs", self.run_id, action),
+                type,
+                body,
+                repeats_safely=True,
+                retry_for=_PATIENCE,
             )
         except LeaseLost:
             self.lost = True
@@ -54,7 +59,8 @@ class Lease:
                 self._note(asked, await self.post("heartbeat", Heartbeat, Leased(self.token)))
 
     def _note(self, asked: float, reply: Heartbeat) -> None:
-        self._renewed, self._seconds = asked, reply.lease_seconds
+        self._renewed = asked
+        self._seconds = reply.lease_seconds
         self.cancel_requested |= reply.cancel_requested
 
     def _beat(self) -> None:

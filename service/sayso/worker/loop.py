@@ -15,7 +15,10 @@ async def work(
     concurrency: int,
     grace: float,
 ) -> None:
-    """Claim only with a free slot. When cancelled, let legs end for `grace` seconds, then give them back."""
+    """Claim only with a free slot.
+
+    When cancelled, let legs end for `grace` seconds, then give them back.
+    """
     slots = asyncio.Semaphore(concurrency)
     legs: set[asyncio.Task[object]] = set()
 

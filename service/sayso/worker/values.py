@@ -28,7 +28,9 @@ def _script_name() -> str:
 
 
 def type_name(cls: type) -> str:
-    return f"{_script_name() if cls.__module__ == '__main__' else cls.__module__}:{cls.__qualname__}"
+    return (
+        f"{_script_name() if cls.__module__ == '__main__' else cls.__module__}:{cls.__qualname__}"
+    )
 
 
 def find_type(name: str) -> type | None:

@@ -13,8 +13,8 @@ from litestar.params import FromQuery
 
 from sayso.errors import ApiError
 from sayso.server import pages, problems
-from sayso.server.guards import Guard
 from sayso.server.http import Http
+from sayso.server.identity.guards import Guard
 from sayso.store import sign_ins
 
 T = TypeVar("T")
@@ -27,19 +27,27 @@ def _csrf_token(request: Http) -> str:
 
 
 def _require_own_page(request: Http) -> None:
-    """A browser says where a form came from. This also covers signing in, which has no token yet."""
-    site, origin = request.headers.get("sec-fetch-site"), request.headers.get("origin")
+    """A browser says where a form came from.
+
+    This also covers signing in, which has no token yet.
+    """
+    site = request.headers.get("sec-fetch-site")
+    origin = request.headers.get("origin")
     public = urlsplit(request.service.store.settings.public_url or "").netloc
     own = (request.headers.get("host"), public or None)
-    if site not in ("same-origin", "none") if site else origin and origin.partition("://")[2] not in own:
+    if (
+        site not in ("same-origin", "none")
+        if site
+        else origin and origin.partition("://")[2] not in own
+    ):
         raise ApiError("forbidden", "This form was sent from another site.")
 
 
 @dataclass(frozen=True)
 class SignedIn(Guard):
     async def identify(self, request: Http) -> None:
-        async with request.service.store.read() as tx:
-            caller = await sign_ins.authenticate(tx, request.cookies.get(COOKIE, ""))
+        async with request.service.store.connect() as db:
+            caller = await sign_ins.authenticate(db, request.cookies.get(COOKIE, ""))
         if caller is None:
             raise ApiError("unauthorized", "You are signed out. Reload the page to sign in again.")
         request.scope["user"] = caller
@@ -47,7 +55,9 @@ class SignedIn(Guard):
             _require_own_page(request)
             sent = str((await request.form()).get("csrf", ""))
             if not hmac.compare_digest(sent.encode(), _csrf_token(request).encode()):
-                raise ApiError("forbidden", "This form is out of date. Reload the page and try again.")
+                raise ApiError(
+                    "forbidden", "This form is out of date. Reload the page and try again."
+                )
 
 
 reviewer = SignedIn(("reviewer", "admin"))
@@ -58,7 +68,11 @@ async def form_as(request: Http, type: type[T], **more: Any) -> T:
     """A form's filled fields as a wire type, under the API's own limits."""
     form = await request.form()
     names = (field.name for field in msgspec.structs.fields(cast(Any, type)))
-    given = {name: text for name in names if (text := str(form.get(name, "")).replace("\r\n", "\n").strip())}
+    given = {
+        name: text
+        for name in names
+        if (text := str(form.get(name, "")).replace("\r\n", "\n").strip())
+    }
     try:
         return msgspec.convert(given | more, type, strict=False)
     except msgspec.ValidationError as error:
@@ -66,14 +80,21 @@ async def form_as(request: Http, type: type[T], **more: Any) -> T:
 
 
 def page(request: Http, template: str, status: int = 200, /, **values: Any) -> Response[str]:
-    html = pages.render(template, caller=request.scope.get("user"), csrf=_csrf_token(request), **values)
+    html = pages.render(
+        template, caller=request.scope.get("user"), csrf=_csrf_token(request), **values
+    )
     return Response(html, status_code=status, media_type="text/html")
 
 
 def redirect(path: object) -> Response[str]:
     """Only ever to a path of this site."""
     local = isinstance(path, str) and re.fullmatch(r"/(?!/)[\w/?=&%.+~-]*", path, re.ASCII)
-    return Response("", status_code=303, media_type="text/plain", headers={"location": str(path) if local else "/"})
+    return Response(
+        "",
+        status_code=303,
+        media_type="text/plain",
+        headers={"location": str(path) if local else "/"},
+    )
 
 
 def from_script(request: Http) -> bool:
@@ -86,28 +107,42 @@ def show_error(connection: Any, error: Exception) -> Response[Any]:
         return problems.respond(request, error)
     refusal = problems.as_refusal(error)
     if refusal.code == "unauthorized":
-        return redirect("/signin?" + urlencode({"next": request.url.path if request.method == "GET" else "/"}))
+        return redirect(
+            "/signin?" + urlencode({"next": request.url.path if request.method == "GET" else "/"})
+        )
     run_id = request.path_params.get("run_id") if request.method == "POST" else None
-    return page(request, "error.html", refusal.status, problem=problems.body_of(refusal), run_id=run_id)
+    return page(
+        request, "error.html", refusal.status, problem=problems.body_of(refusal), run_id=run_id
+    )
 
 
 def _signed_in(request: Http, cookie: str, next: object) -> Response[str]:
     public = request.service.store.settings.public_url or ""
-    secure = "https" in (request.url.scheme, request.headers.get("x-forwarded-proto"), public.partition(":")[0])
+    secure = "https" in (
+        request.url.scheme,
+        request.headers.get("x-forwarded-proto"),
+        public.partition(":")[0],
+    )
     response = redirect(next)
     # Lax, not Strict: a link in a notification must arrive signed in.
-    response.set_cookie(COOKIE, cookie, max_age=sign_ins.HOURS * 3600, httponly=True, samesite="lax", secure=secure)
+    response.set_cookie(
+        COOKIE, cookie, max_age=sign_ins.HOURS * 3600, httponly=True, samesite="lax", secure=secure
+    )
     return response
 
 
 @get("/signin")
-async def sign_in_page(request: Http, next: FromQuery[str] = "/", token: FromQuery[str] = "") -> Response[str]:
+async def sign_in_page(
+    request: Http, next: FromQuery[str] = "/", token: FromQuery[str] = ""
+) -> Response[str]:
     if not token:
         return page(request, "signin.html", next=next)
-    async with request.service.store.write() as tx:
-        cookie = await sign_ins.redeem(tx, token)
+    async with request.service.store.connect() as db:
+        cookie = await sign_ins.redeem(db, token)
     if cookie is None:
-        return page(request, "signin.html", 401, next=next, error="That link has been used or has expired.")
+        return page(
+            request, "signin.html", 401, next=next, error="That link has been used or has expired."
+        )
     return _signed_in(request, cookie, next)
 
 
@@ -115,17 +150,22 @@ async def sign_in_page(request: Http, next: FromQuery[str] = "/", token: FromQue
 async def sign_in(request: Http) -> Response[str]:
     _require_own_page(request)
     form = await request.form()
-    key, next = str(form.get("key", "")).strip(), form.get("next", "/")
+    key = str(form.get("key", "")).strip()
+    next = form.get("next", "/")
     if (caller := await request.look_up(key)) is None or caller.role == "worker":
-        error = "A worker key cannot review calls." if caller else "That key is unknown, rotated or revoked."
+        error = (
+            "A worker key cannot review calls."
+            if caller
+            else "That key is unknown, rotated or revoked."
+        )
         return page(request, "signin.html", 401, next=next, error=error)
-    async with request.service.store.write() as tx:
-        return _signed_in(request, await sign_ins.create(tx, key), next)
+    async with request.service.store.connect() as db:
+        return _signed_in(request, await sign_ins.create(db, key), next)
 
 
 @post("/signout", guards=[reviewer])
 async def sign_out(request: Http) -> Response[str]:
-    await request.write(sign_ins.end, request.cookies[COOKIE])
+    await request.read(sign_ins.end, request.cookies[COOKIE])
     response = redirect("/signin")
     response.delete_cookie(COOKIE)
     return response

@@ -1,3 +1,5 @@
+"""The pages about calls that need a decision."""
+
 import asyncio
 from typing import Any, Literal
 from urllib.parse import urlencode
@@ -9,7 +11,7 @@ from sayso.errors import ApiError
 from sayso.server import pages
 from sayso.server.http import Http, JsonResponse
 from sayso.server.inbox.access import form_as, from_script, page, redirect, reviewer
-from sayso.store import approvals, context, votes
+from sayso.store import approvals, surroundings
 from sayso.store.listing import Window
 from sayso.wire.approvals import Approval, ApprovalStatus, Approve, Reject
 from sayso.wire.base import MAX_PAGE, Page, checksum
@@ -17,8 +19,13 @@ from sayso.wire.base import MAX_PAGE, Page, checksum
 
 async def _search(request: Http, status: str, agent: str, tool: str, cursor: str) -> Page[Approval]:
     """Pending calls come oldest first, so that arrivals join at the end and move nothing."""
-    filters = (None if status == "all" else status, None, agent.strip() or None, tool.strip() or None)
-    return await request.read(approvals.search, Window(cursor), *filters, newest_first=status != "pending")
+    return await request.read(
+        approvals.search,
+        Window(cursor=cursor, newest_first=status != "pending"),
+        status=None if status == "all" else status,
+        agent=agent.strip() or None,
+        tool=tool.strip() or None,
+    )
 
 
 def _state(found: Page[Approval]) -> str:
@@ -33,11 +40,11 @@ async def queue_page(
     tool: FromQuery[str] = "",
     cursor: FromQuery[str] = "",
 ) -> Response[str]:
-    found, filters = (
-        await _search(request, status, agent, tool, cursor),
-        {"status": status, "agent": agent, "tool": tool},
+    found = await _search(request, status, agent, tool, cursor)
+    filters = {"status": status, "agent": agent, "tool": tool}
+    live = "/queue?" + urlencode(
+        {"agent": agent, "tool": tool, "cursor": cursor, "seen": _state(found)}
     )
-    live = "/queue?" + urlencode({"agent": agent, "tool": tool, "cursor": cursor, "seen": _state(found)})
     more = found.next_cursor and "/?" + urlencode({**filters, "cursor": found.next_cursor})
     return page(request, "queue.html", found=found.items, more=more, live=live, **filters)
 
@@ -57,33 +64,56 @@ async def queue_changes(
         return await _search(request, "pending", agent, tool, cursor)
 
     found = await request.poll(25, look, lambda found: _state(found) != seen, lambda _: True)
-    return {"seen": _state(found), "html": pages.render("rows.html", found=found.items, caller=request.caller)}
+    return {
+        "seen": _state(found),
+        "html": pages.render("rows.html", found=found.items, caller=request.caller),
+    }
 
 
 @get("/approvals/{approval_id:str}", guards=[reviewer])
 async def approval_page(request: Http, approval_id: FromPath[str]) -> Response[str]:
     approval = await request.read(approvals.get, approval_id)
-    return page(request, "approval.html", a=approval, context=await request.read(context.of_approval, approval_id))
+    return page(
+        request,
+        "approval.html",
+        a=approval,
+        context=await request.read(surroundings.of_approval, approval_id),
+    )
 
 
 @post("/decide", guards=[reviewer])
 async def decide(request: Http) -> Response[Any]:
     """Each `call` is an approval's id with the digest that the page showed."""
     form = await request.form()
-    calls, kind = form.getall("call", []), {"approve": Approve, "reject": Reject}.get(form.get("action", ""))
+    calls = form.getall("call", [])
+    kind = {"approve": Approve, "reject": Reject}.get(form.get("action", ""))
     if kind is None or not 0 < len(calls) <= MAX_PAGE or any("\0" in str(each) for each in calls):
-        raise ApiError("invalid_request", f"Choose 1 to {MAX_PAGE} calls, and approve or reject them.")
+        raise ApiError(
+            "invalid_request", f"Choose 1 to {MAX_PAGE} calls, and approve or reject them."
+        )
     outcomes = []
     for call in calls:
         id, _, digest = str(call).partition(":")
         try:
-            approval = await request.write(votes.cast, id, await form_as(request, kind, digest=digest))
+            approval = await request.write(
+                approvals.vote, id, await form_as(request, kind, digest=digest)
+            )
             outcomes.append({"id": id, "status": approval.status, "text": pages.standing(approval)})
         except ApiError as error:
             if not from_script(request):
                 raise
-            outcomes.append({"id": id, "status": error.extra.get("approval_status", "pending"), "error": error.detail})
-    return JsonResponse(outcomes, status_code=200) if from_script(request) else redirect(f"/approvals/{id}")
+            outcomes.append(
+                {
+                    "id": id,
+                    "status": error.extra.get("approval_status", "pending"),
+                    "error": error.detail,
+                }
+            )
+    return (
+        JsonResponse(outcomes, status_code=200)
+        if from_script(request)
+        else redirect(f"/approvals/{id}")
+    )
 
 
 handlers = (queue_page, queue_changes, approval_page, decide)

@@ -1,9 +1,11 @@
+"""The pages about runs."""
+
 from litestar import Response, get, post
 from litestar.params import FromPath, FromQuery
 
 from sayso.server.http import Http
 from sayso.server.inbox.access import admin, form_as, page, redirect, reviewer
-from sayso.store import endings, events, recovery, runs, steps
+from sayso.store import events, runs, steps
 from sayso.store.listing import Window
 from sayso.wire.base import MAX_PAGE
 from sayso.wire.events import Event
@@ -15,7 +17,8 @@ from sayso.wire.steps import Step
 async def runs_page(
     request: Http, status: FromQuery[RunStatus | None] = None, cursor: FromQuery[str] = ""
 ) -> Response[str]:
-    return page(request, "runs.html", found=await request.read(runs.search, Window(cursor), status), wanted=status)
+    found = await request.read(runs.search, Window(cursor=cursor, newest_first=True), status=status)
+    return page(request, "runs.html", found=found, wanted=status)
 
 
 def _answered(run: Run, steps: list[Step], events: list[Event]) -> list[tuple[Step, Event]]:
@@ -31,8 +34,9 @@ def _answered(run: Run, steps: list[Step], events: list[Event]) -> list[tuple[St
 
 @get("/runs/{run_id:str}", guards=[reviewer])
 async def run_page(request: Http, run_id: FromPath[str]) -> Response[str]:
-    run, window = await request.read(runs.get, run_id), Window(limit=MAX_PAGE)
-    facts = (await request.read(events.search, window, run_id)).items
+    run = await request.read(runs.get, run_id)
+    window = Window(limit=MAX_PAGE)
+    facts = (await request.read(events.search, window, run_id=run_id)).items
     journal = (await request.read(steps.search, run_id, window)).items
     timeline = (
         [(each.timestamp, "event", each) for each in facts],
@@ -51,13 +55,13 @@ async def run_page(request: Http, run_id: FromPath[str]) -> Response[str]:
 
 @post("/runs/{run_id:str}/resolve", guards=[admin])
 async def resolve_from_page(request: Http, run_id: FromPath[str]) -> Response[str]:
-    await request.write(recovery.resolve, run_id, await form_as(request, Resolve))
+    await request.write(runs.resolve, run_id, await form_as(request, Resolve))
     return redirect(f"/runs/{run_id}")
 
 
 @post("/runs/{run_id:str}/cancel", guards=[reviewer])
 async def cancel_from_page(request: Http, run_id: FromPath[str]) -> Response[str]:
-    await request.write(endings.cancel, run_id, await form_as(request, Cancel))
+    await request.write(runs.cancel, run_id, await form_as(request, Cancel))
     return redirect(f"/runs/{run_id}")
 
 

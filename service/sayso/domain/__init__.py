@@ -1,0 +1,1 @@
+"""What Sayso decides, as pure functions of typed values. Nothing here does I/O or reads a clock."""

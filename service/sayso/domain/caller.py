@@ -1,0 +1,44 @@
+"""Who is asking, and when."""
+
+from collections.abc import Callable
+from datetime import datetime, timedelta
+
+from msgspec import Struct
+
+from sayso.errors import ApiError
+from sayso.wire.keys import Role
+
+
+class Caller(Struct, frozen=True):
+    """`agents` limits a key to those agents' runs and sessions. None is no limit."""
+
+    name: str
+    role: Role = "admin"
+    groups: list[str] = []
+    agents: list[str] | None = None
+
+    def may_run(self, agent: str) -> bool:
+        return self.agents is None or agent in self.agents
+
+    def require_agent(self, agent: str) -> None:
+        if not self.may_run(agent):
+            raise ApiError("forbidden", f"This key is limited to other agents than {agent!r}.")
+
+
+# No key's name has a colon, so nobody can pose as the service or as a rule.
+SYSTEM = Caller("sayso:system")
+
+
+class Occasion(Struct, frozen=True, kw_only=True):
+    """All that a decision needs from outside the stored values. `now` is the database's time."""
+
+    caller: Caller
+    now: datetime
+    # Gives a new id with the prefix that it is given.
+    new_id: Callable[[str], str]
+    lease_seconds: float
+    max_attempts: int
+    retry_seconds: float
+
+    def after(self, seconds: float) -> datetime:
+        return self.now + timedelta(seconds=seconds)

@@ -1,0 +1,116 @@
+"""A pending call: its arguments, its tool's fingerprint, and the digest that a decision is bound
+to.
+"""
+
+import json
+import math
+from typing import Any
+
+from msgspec import Struct
+
+from sayso.wire.approvals import Kind
+from sayso.wire.base import Object, checksum, member, parse
+
+
+class Call(Struct, frozen=True):
+    kind: Kind
+    call_id: str
+    agent: str
+    tool: str
+    namespace: str | None
+    server: str | None
+    arguments_raw: str
+    fingerprint: str | None = None
+    annotations: Object | None = None
+    description: str | None = None
+    parameters: Object | None = None
+
+    @property
+    def digest(self) -> str:
+        bound = (self.kind, self.call_id, self.agent, self.tool, self.namespace, self.server)
+        return checksum([*bound, self.arguments_raw, self.fingerprint])
+
+    def arguments(self) -> tuple[Any, str | None]:
+        """The parsed arguments, or None and what is wrong with them."""
+        if self.kind == "custom":
+            return None, None
+        try:
+            text = self.arguments_raw or "{}"
+            value = parse(
+                text, object_pairs_hook=_unrepeated, parse_constant=_finite, parse_float=_finite
+            )
+        except ValueError as error:
+            return None, f"The arguments are not sound JSON: {error}."
+        return (
+            (value, None)
+            if isinstance(value, dict)
+            else (None, "The arguments are not a JSON object.")
+        )
+
+    def defaults(self) -> Object:
+        """The parameters that the call leaves out, with the values that they will have."""
+        given, _ = self.arguments()
+        properties = member(self.parameters, "properties")
+        if given is None or not isinstance(properties, dict):
+            return {}
+        return {
+            name: schema["default"]
+            for name, schema in properties.items()
+            if name not in given and isinstance(schema, dict) and "default" in schema
+        }
+
+
+def _unrepeated(pairs: list[tuple[str, Any]]) -> Object:
+    value: Object = {}
+    for key, item in pairs:
+        if key in value:
+            raise ValueError(
+                f"the key {key!r} is repeated, and the last value is the one that would run"
+            )
+        value[key] = item
+    return value
+
+
+def _finite(text: str) -> float:
+    if not math.isfinite(number := float(text)):
+        raise ValueError(f"{text[:20]} is not a finite number")
+    return number
+
+
+def fingerprint(parameters: Any = None, endpoint: Any = None) -> str:
+    """A tool's definition as one hash per part, so a change can be named and no URL is kept."""
+    parts: Object = {}
+    if isinstance(parameters, dict):
+        properties = member(parameters, "properties")
+        if isinstance(properties, dict):
+            parts = {f"parameter {name!r}": schema for name, schema in properties.items()}
+        parts["the schema"] = parameters
+    if endpoint is not None:
+        parts["the endpoint"] = endpoint
+    return json.dumps({part: checksum(value)[:24] for part, value in parts.items()}, sort_keys=True)
+
+
+def hosted_fingerprint(tool_config: Any) -> str:
+    address = {key: member(tool_config, key) for key in ("server_url", "connector_id", "tunnel_id")}
+    return fingerprint(endpoint={key: value for key, value in address.items() if value})
+
+
+def changes(recorded: str | None, current: str) -> list[str]:
+    """How a tool differs from the one that was approved."""
+    if recorded is None or recorded == current:
+        return []
+    try:
+        before = dict(json.loads(recorded))
+        now = json.loads(current)
+    except (ValueError, TypeError):
+        return ["its fingerprint changed"]
+    if "the endpoint" not in before:  # taken from a snapshot, which has no local MCP address
+        now.pop("the endpoint", None)
+    found = {
+        part: "was added" if part not in before else "was removed" if part not in now else "changed"
+        for part in sorted(before.keys() | now.keys())
+        if before.get(part) != now.get(part)
+    }
+    if len(found) > 1:
+        found.pop("the schema", None)
+    return [f"{part} {how}" for part, how in found.items()]

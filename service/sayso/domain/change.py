@@ -1,0 +1,165 @@
+"""What a decision starts from, and what it gives back to be saved."""
+
+from dataclasses import dataclass, field
+from typing import Any, Self
+
+from msgspec import Struct
+from msgspec.structs import replace
+
+from sayso.domain.approval import Approval
+from sayso.domain.caller import Occasion
+from sayso.domain.run import Leg, Run
+from sayso.domain.session import NeedsWholeRecord, Session, SessionEdit
+from sayso.domain.step import Step
+from sayso.wire import events
+from sayso.wire.base import Object
+
+
+class Answer(Struct, frozen=True):
+    """What an admin chose for a stuck run."""
+
+    actor: str
+    action: str
+    step_id: str | None
+
+
+class Past(Struct, frozen=True, kw_only=True):
+    """The parts of a run's record that only resolving it or repairing its history needs."""
+
+    answers: list[Answer] = []
+    # False for a run that was submitted: its first calls were made out of Sayso's sight.
+    began_here: bool = False
+
+
+class RunRecord(Struct, frozen=True, kw_only=True):
+    """A stored run.
+
+    With `past`, it has every approval and step; otherwise those that matter now.
+    """
+
+    run: Run
+    # Rises with every save, so that two requests cannot both act on what they read. 0 is unsaved.
+    revision: int = 0
+    # How many events the run has.
+    event_count: int = 0
+    approvals: dict[str, Approval] = {}
+    steps: dict[str, Step] = {}
+    # The current leg, if it was loaded.
+    leg: Leg | None = None
+    session: Session | None = None
+    past: Past | None = None
+
+
+class NewEvent(Struct, frozen=True, kw_only=True):
+    id: str
+    type: str
+    actor: str
+    data: Struct
+    run_id: str | None = None
+    # Counts a run's events from 1.
+    sequence: int | None = None
+    # The run's agent, by which webhooks filter.
+    agent: str | None = None
+    # The one webhook that is to get it, whatever that subscribes to.
+    only_for: str | None = None
+
+
+@dataclass(kw_only=True)
+class Change:
+    """What one request changes outside any run."""
+
+    occasion: Occasion
+    events: list[NewEvent] = field(default_factory=list)
+    history: SessionEdit | None = None
+
+    def announce(self, type: str, data: Struct) -> None:
+        id = self.occasion.new_id("evt")
+        self.events.append(NewEvent(id=id, type=type, actor=self.occasion.caller.name, data=data))
+
+
+@dataclass(kw_only=True)
+class RunChange(Change):
+    """A run as a request leaves it. Values are replaced, so the store sees what differs."""
+
+    before: RunRecord
+    run: Run
+    approvals: dict[str, Approval]
+    steps: dict[str, Step]
+    # The leg that this change begins.
+    new_leg: Leg | None = None
+    # For the leg that was current before: the worker's notes, and items that may yet be needed.
+    notes: Object | None = None
+    unfinished_items: list[Object] = field(default_factory=list)
+
+    @classmethod
+    def of(cls, record: RunRecord, occasion: Occasion) -> Self:
+        return cls(
+            occasion=occasion,
+            before=record,
+            run=record.run,
+            approvals=dict(record.approvals),
+            steps=dict(record.steps),
+        )
+
+    def update(self, **fields: Any) -> None:
+        """Change fields of the run. Its status is for `transitions` to set."""
+        if "status" in fields:
+            raise TypeError("A run's status changes only through a transition.")
+        self.run = replace(self.run, **fields)
+
+    def emit(self, type: str, /, *, actor: str | None = None, **data: Any) -> None:
+        """Add an event about the run. `data` are the fields that its type has beyond `RunData`."""
+        run = self.run
+        earlier = sum(event.run_id is not None for event in self.events)
+        event = NewEvent(
+            id=self.occasion.new_id("evt"),
+            type=type,
+            actor=actor or self.occasion.caller.name,
+            data=events.DATA[type](
+                run_id=run.id, agent=run.agent, session_id=run.session_id, **data
+            ),
+            run_id=run.id,
+            sequence=self.before.event_count + earlier + 1,
+            agent=run.agent,
+        )
+        self.events.append(event)
+
+    def emit_about(
+        self, type: str, approval: Approval, /, *, actor: str | None = None, **data: Any
+    ) -> None:
+        self.emit(
+            type,
+            actor=actor,
+            approval_id=approval.id,
+            kind=approval.kind,
+            tool=approval.tool,
+            digest=approval.digest,
+            rule=approval.demand.rule,
+            policy_version=approval.demand.policy_version,
+            **data,
+        )
+
+    @property
+    def pause(self) -> list[Approval]:
+        """The approvals of the run's latest pause."""
+        return [approval for approval in self.approvals.values() if approval.leg == self.run.leg]
+
+    @property
+    def steps_in_doubt(self) -> list[Step]:
+        return [
+            step for step in self.steps.values() if step.leg == self.run.leg and step.is_in_doubt
+        ]
+
+    def step_for(self, approval_id: str) -> Step | None:
+        return next((step for step in self.steps.values() if step.approval_id == approval_id), None)
+
+    def require_past(self) -> Past:
+        if self.before.past is None:
+            raise NeedsWholeRecord
+        return self.before.past
+
+    def edit_history(self) -> SessionEdit | None:
+        """None if the run has no session."""
+        if self.history is None and self.before.session is not None:
+            self.history = SessionEdit(self.before.session)
+        return self.history

@@ -1,0 +1,115 @@
+"""Leasing a ready run to one worker, and keeping the lease."""
+
+from collections.abc import Sequence
+
+from msgspec import Struct
+from msgspec.structs import replace
+
+from sayso.domain import journal, transitions
+from sayso.domain.caller import Occasion
+from sayso.domain.change import RunChange, RunRecord
+from sayso.domain.run import Lease, Run
+from sayso.wire.events import DecisionData
+from sayso.wire.runs import ClaimRequest, Offer
+
+
+class Routing(Struct, frozen=True, kw_only=True):
+    """What decides which workers may have a run."""
+
+    id: str
+    agent: str
+    agent_version: str | None
+    schema_version: str | None
+
+
+class Presence(Struct, frozen=True, kw_only=True):
+    """What some worker has lately asked for."""
+
+    agent: str
+    version: str | None
+    schema_versions: list[str] | None
+
+
+def fits(request: ClaimRequest, run: Run | Routing) -> bool:
+    """Whether a claim may have a run. The statement that finds candidates says the same in SQL."""
+    return (
+        request.run_id in (None, run.id)
+        and any(
+            offer.name == run.agent and run.agent_version in (None, offer.version)
+            for offer in request.agents
+        )
+        and (
+            request.schema_versions is None
+            or run.schema_version in (None, *request.schema_versions)
+        )
+    )
+
+
+def claim(
+    record: RunRecord, occasion: Occasion, request: ClaimRequest, claim_key: bytes | None
+) -> RunChange | None:
+    """None if the run is not to be had. While its lease lasts, a repeated claim gets it again."""
+    run = record.run
+    if claim_key and run.lease and run.lease.claim_key == claim_key:
+        return renew(record, occasion, run.lease.token)
+    change = RunChange.of(record, occasion)
+    if not (transitions.allows(change, transitions.CLAIM) and fits(request, run)):
+        return None
+    lease = Lease(
+        token=occasion.new_id("lease"),
+        expires_at=occasion.after(occasion.lease_seconds),
+        claim_key=claim_key,
+    )
+    transitions.move(change, transitions.CLAIM, lease=lease)
+    change.update(worker_keeps_journal=request.journal, resumed_leg=run.leg)
+    if not request.journal:
+        journal.presume_started(change, lease.token)
+    if run.resumed_leg < run.leg:
+        decisions = [
+            DecisionData(
+                approval_id=approval.id,
+                tool=approval.known_call.tool,
+                digest=approval.digest,
+                status=approval.status,
+                decided_by=approval.decided_by,
+            )
+            for approval in change.pause
+        ]
+        change.emit("run.resumed", decisions=decisions)
+    return change
+
+
+def renew(record: RunRecord, occasion: Occasion, token: str) -> RunChange:
+    """A lease that ran out during an outage can be renewed, if it has not been taken away."""
+    lease = journal.require_lease(record.run, token)
+    change = RunChange.of(record, occasion)
+    change.update(lease=replace(lease, expires_at=occasion.after(occasion.lease_seconds)))
+    return change
+
+
+def why_waiting(run: Run, workers: Sequence[Presence]) -> str | None:
+    """Why none of the workers takes a ready run."""
+    if run.status != "ready":
+        return None
+    workers = [worker for worker in workers if worker.agent == run.agent]
+    for worker in workers:
+        request = ClaimRequest(
+            agents=[Offer(worker.agent, worker.version)], schema_versions=worker.schema_versions
+        )
+        if fits(request, run):
+            return None
+    if not workers:
+        return (
+            f"No worker has lately asked for agent {run.agent!r}. Start one: "
+            "sayso worker MODULE:ATTR"
+        )
+    if run.agent_version is not None and all(
+        worker.version != run.agent_version for worker in workers
+    ):
+        seen = ", ".join(sorted({worker.version or "no version" for worker in workers}))
+        return (
+            f"The run needs version {run.agent_version!r} of agent {run.agent!r}, but the "
+            f"workers have: {seen}."
+        )
+    saved_by = f" It was saved by openai-agents {run.sdk_version}." if run.sdk_version else ""
+    return f"No worker of agent {run.agent!r} reads snapshot schema {run.schema_version}.{saved_by}"

@@ -1,0 +1,104 @@
+"""Ending a run, however that comes about, and erasing one that has ended."""
+
+from collections.abc import Sequence
+
+from msgspec.structs import replace
+
+from sayso.domain import history_repair, journal, transitions
+from sayso.domain.caller import Occasion
+from sayso.domain.change import RunChange, RunRecord
+from sayso.domain.history_groups import advance
+from sayso.domain.run import NO_OUTCOME, Details, Outcome
+from sayso.domain.session import NeedsWholeRecord
+from sayso.errors import ApiError
+from sayso.wire.base import Object
+from sayso.wire.runs import Cancel, Complete
+from sayso.wire.worker_data import Memo
+
+
+def complete(record: RunRecord, occasion: Occasion, body: Complete) -> RunChange:
+    change = journal.end_attempt(record, occasion, body)
+    journal.close_leg(change)
+    change.notes = body.notes
+    end(change, transitions.COMPLETE, Outcome(output=body.output), items=body.items)
+    return change
+
+
+def cancel(record: RunRecord, occasion: Occasion, body: Cancel) -> RunChange:
+    """A running run is only asked to stop: it ends once its calls in flight have reported."""
+    change = RunChange.of(record, occasion)
+    run = change.run
+    if run.status in ("completed", "failed"):
+        raise ApiError("run_ended", f"Run {run.id} has already {run.status}.")
+    if run.status == "cancelled" or run.cancel_requested:
+        return change
+    ending = f": {body.reason}" if body.reason else "."
+    outcome = Outcome(error=f"Cancelled by {occasion.caller.name}{ending}")
+    if run.status == "running":
+        change.update(cancel_requested=True, outcome=outcome, updated_at=occasion.now)
+        change.emit("run.cancel_requested")
+    else:
+        end(change, transitions.CANCEL, outcome)
+    return change
+
+
+def end(
+    change: RunChange,
+    transition: transitions.Transition,
+    outcome: Outcome = NO_OUTCOME,
+    *,
+    items: Sequence[Object] = (),
+) -> None:
+    """A run that was asked to cancel ends as cancelled, however its leg went."""
+    if change.run.cancel_requested:
+        transition = transitions.CANCEL
+        outcome = replace(outcome, error=change.run.outcome.error)
+    for approval in change.pause:
+        if approval.status == "pending":
+            change.approvals[approval.id] = replace(
+                approval, status="cancelled", settled_at=change.occasion.now
+            )
+            change.emit_about("approval.cancelled", approval, decided_by=[])
+    if transition is transitions.CANCEL and change.run.keeps_history and not items:
+        items = _items_so_far(change)
+    commit_items(change, items)
+    history_repair.close_after_run(change, completed=transition is transitions.COMPLETE)
+    transitions.move(change, transition, outcome=outcome)
+
+
+def commit_items(change: RunChange, items: Sequence[Object]) -> None:
+    if not items:
+        return
+    if (history := change.edit_history()) is None:
+        raise ApiError(
+            "invalid_request",
+            "`items` go into a session's history, and this run has no `session_id`.",
+        )
+    history.append(items)
+
+
+def _items_so_far(change: RunChange) -> list[Object]:
+    """For a leg that never ends: what its last attempt wrote or, if that was lost, its input."""
+    leg = change.before.leg
+    session = change.before.session
+    if leg is None or session is None:
+        raise NeedsWholeRecord
+    items = leg.unfinished_items
+    if not items and not Memo.read(leg.start.memo).conversation:
+        given = leg.start.input
+        items = [{"content": given, "role": "user"}] if isinstance(given, str) else given or []
+    # They were never checked, and nothing may stand in the way of a cancel.
+    groups = list(session.groups)
+    return items if all(advance(groups, item, 0) for item in items) else []
+
+
+def erase(record: RunRecord, occasion: Occasion) -> RunChange:
+    """Erase content. Who asked, who decided, on which tool and digest, and when, all stay."""
+    change = RunChange.of(record, occasion)
+    run = change.run
+    if run.ended_at is None:
+        raise ApiError("run_open", f"Run {run.id} is {run.status}. Cancel it before you erase it.")
+    if run.erased_at is None:
+        change.update(details=Details(), outcome=NO_OUTCOME, erased_at=occasion.now)
+        change.emit("run.erased")
+    return change

@@ -1,0 +1,180 @@
+"""The journal's rules: who may start what, and which late reports still count.
+
+This is where an approved call is kept from starting twice.
+"""
+
+from collections.abc import Sequence
+
+from msgspec.structs import replace
+
+from sayso.domain.approval import Approval
+from sayso.domain.caller import Occasion
+from sayso.domain.change import RunChange, RunRecord
+from sayso.domain.run import Lease, Run
+from sayso.domain.step import Step, StepBody
+from sayso.errors import ApiError
+from sayso.text import label
+from sayso.wire.runs import Ending
+from sayso.wire.steps import StepReport
+
+
+def _lease_lost(run: Run) -> ApiError:
+    return ApiError(
+        "lease_lost", f"This lease no longer holds run {run.id}, which is {run.status}. Stop."
+    )
+
+
+def require_lease(run: Run, token: str) -> Lease:
+    if run.lease is None or run.lease.token != token:
+        raise _lease_lost(run)
+    return run.lease
+
+
+def end_attempt(record: RunRecord, occasion: Occasion, body: Ending) -> RunChange:
+    """What every ending starts with: the lease is checked, and the last steps are recorded."""
+    require_lease(record.run, body.lease)
+    change = RunChange.of(record, occasion)
+    take_reports(change, body.lease, body.steps)
+    return change
+
+
+def take_reports(change: RunChange, lease: str, reports: Sequence[StepReport]) -> list[Step]:
+    """Record a worker's reports. Gives the steps that it wants to start but that have a result."""
+    have_results = []
+    for report in reports:
+        step = _find(change.steps, change.run.leg, report)
+        own = step is not None and step.lease == lease
+        # From a lost lease, only the outcome of a step that it had started is taken.
+        if not change.run.is_held_by(lease) and (report.status == "started" or not own):
+            raise _lease_lost(change.run)
+        if step and step.approval_id != report.approval_id:
+            raise ApiError(
+                "not_approved", f"Step {report.key} was recorded with a different approval."
+            )
+
+        if step and step.finished_at and not (own and _corrects_an_admin(change.run, step, report)):
+            if report.status == "started":
+                have_results.append(step)
+        elif report.status == "withdrawn":
+            if step and own:
+                del change.steps[step.id]
+        else:
+            if not own:
+                _require_permission(change, step, report)
+            _write(change, step, lease, report)
+    return have_results
+
+
+def _find(steps: dict[str, Step], leg: int, report: StepReport) -> Step | None:
+    by_key = (step for step in steps.values() if (step.leg, step.key) == (leg, report.key))
+    by_approval = (
+        step
+        for step in steps.values()
+        if report.approval_id and step.approval_id == report.approval_id
+    )
+    return next(by_key, None) or next(by_approval, None)
+
+
+def _corrects_an_admin(run: Run, step: Step, report: StepReport) -> bool:
+    """The tool's own word counts over a person's, unless another attempt may have acted on that."""
+    return (
+        step.resolution is not None
+        and report.status == "finished"
+        and run.status in ("stuck", "ready")
+    )
+
+
+def _require_permission(change: RunChange, earlier: Step | None, report: StepReport) -> None:
+    if report.status == "started" and change.run.cancel_requested:
+        raise ApiError(
+            "cancel_requested", "The run is being cancelled. Start nothing new, and release it."
+        )
+    if earlier and not earlier.repeatable:
+        raise ApiError(
+            "step_unfinished", f"Step {report.key} has started before and may not start again."
+        )
+    if report.approval_id:
+        approval = change.approvals.get(report.approval_id)
+        if approval is None or approval.status != "approved":
+            raise ApiError(
+                "not_approved", f"{report.approval_id} is not an approved call of this run."
+            )
+
+
+def _write(change: RunChange, earlier: Step | None, lease: str, report: StepReport) -> None:
+    now = change.occasion.now
+    finished = report.status == "finished"
+    # A step that this very request withdrew still has its row.
+    same = earlier or _find(change.before.steps, change.run.leg, report)
+    body = StepBody(
+        call_id=report.call_id, arguments=report.arguments, output=report.output, data=report.data
+    )
+    step = Step(
+        id=same.id if same else change.occasion.new_id("stp"),
+        leg=same.leg if same else change.run.leg,
+        key=same.key if same else report.key,
+        kind=report.kind,
+        name=label(report.name),
+        approval_id=report.approval_id,
+        lease=lease,
+        repeatable=report.repeatable,
+        raised=report.raised,
+        body=None if change.run.erased_at else body,
+        started_at=earlier.started_at if earlier and finished else now,
+        finished_at=now if finished else None,
+    )
+    change.steps[step.id] = step
+
+
+def step_of_approval(change: RunChange, approval: Approval, lease: str) -> Step:
+    """The call's step as started now, for a call that no worker has reported."""
+    now = change.occasion.now
+    if earlier := change.step_for(approval.id):
+        return replace(earlier, lease=lease, repeatable=False, started_at=now)
+    return Step(
+        id=change.occasion.new_id("stp"),
+        leg=change.run.leg,
+        key=approval.id,
+        kind="tool",
+        name=approval.tool,
+        approval_id=approval.id,
+        lease=lease,
+        repeatable=False,
+        started_at=now,
+    )
+
+
+def presume_started(change: RunChange, lease: str) -> None:
+    """A worker with no journal never says when a call starts, so its claim starts them all."""
+    for approval in change.pause:
+        if approval.status == "approved":
+            step = step_of_approval(change, approval, lease)
+            if step.finished_at is None:
+                change.steps[step.id] = step
+
+
+def _presumed(change: RunChange) -> list[Step]:
+    if change.run.worker_keeps_journal:
+        return []
+    return [
+        step
+        for step in change.steps.values()
+        if change.run.is_held_by(step.lease) and step.finished_at is None
+    ]
+
+
+def withdraw_presumed(change: RunChange) -> None:
+    """For a worker with no journal that vouches that it has started nothing."""
+    for step in _presumed(change):
+        del change.steps[step.id]
+
+
+def close_leg(change: RunChange) -> None:
+    """A leg that has reached its end may have no call in doubt."""
+    for step in _presumed(change):
+        change.steps[step.id] = replace(step, finished_at=change.occasion.now)
+    if unfinished := change.steps_in_doubt:
+        raise ApiError(
+            "step_unfinished",
+            f"Step {unfinished[0].key} has not finished. Report it, or fail the leg.",
+        )

@@ -1,0 +1,158 @@
+"""A pause: its calls become approvals, and the rules settle those that need no person."""
+
+from dataclasses import dataclass
+from typing import Self
+
+import msgspec
+from msgspec.structs import replace
+
+from sayso.domain import endings, journal, snapshot, transitions, voting
+from sayso.domain.approval import Approval, Demand
+from sayso.domain.caller import Occasion
+from sayso.domain.calls import Call
+from sayso.domain.change import RunChange, RunRecord
+from sayso.domain.rules.apply import Ruling, decide
+from sayso.domain.run import Leg, LegStart
+from sayso.errors import ApiError
+from sayso.text import label
+from sayso.wire.base import checksum, encode
+from sayso.wire.policy import Policy
+from sayso.wire.runs import Pause, Submit
+
+
+@dataclass(frozen=True, kw_only=True)
+class Interruption:
+    """A posted snapshot, checked and cleaned before anything is loaded."""
+
+    text: bytes
+    schema_version: str
+    calls: list[Call]
+    used_a_session: bool
+    held_items: int
+
+    @classmethod
+    def read(cls, body: Submit | Pause) -> Self:
+        state = snapshot.load(body.snapshot)
+        calls = snapshot.pending_calls(state)
+        if len(body.tools) > len(calls):
+            raise ApiError(
+                "invalid_request", f"`tools` has more entries than the {len(calls)} pending calls."
+            )
+        for position, facts in enumerate(body.tools):
+            if facts is not None:
+                calls[position] = replace(calls[position], **msgspec.to_builtins(facts))
+        had_credentials = snapshot.strip_credentials(state)
+        # Text that needs no change is stored as it came: writing it out costs as much as reading
+        # it.
+        if isinstance(body.snapshot, str) and body.snapshot.isascii() and not had_credentials:
+            text = body.snapshot.encode()
+        else:
+            text = encode(state)
+        return cls(
+            text=text,
+            schema_version=label(state["$schemaVersion"]),
+            calls=calls,
+            used_a_session=snapshot.used_a_session(state),
+            held_items=snapshot.held_items(state),
+        )
+
+
+def pause(
+    record: RunRecord, occasion: Occasion, body: Pause, interruption: Interruption, policy: Policy
+) -> RunChange:
+    """End a leg with calls that need approval."""
+    change = journal.end_attempt(record, occasion, body)
+    journal.close_leg(change)
+    change.notes = body.notes
+    if change.run.cancel_requested:
+        endings.end(change, transitions.CANCEL, items=body.items)
+        return change
+    transitions.move(change, transitions.PAUSE)
+    change.update(leg=change.run.leg + 1, attempts=0, sdk_version=body.sdk_version)
+    ask_for_approvals(change, body, interruption, policy)
+    return change
+
+
+def ask_for_approvals(
+    change: RunChange, body: Submit | Pause, interruption: Interruption, policy: Policy
+) -> None:
+    """Begin the leg of a run that has just paused.
+
+    It is ready at once if no call needs a person.
+    """
+    endings.commit_items(change, body.items)
+    change.update(schema_version=interruption.schema_version, held_items=interruption.held_items)
+    change.new_leg = Leg(start=LegStart(memo=body.memo), snapshot=interruption.text)
+    run = change.run
+    rulings = {}
+    for position, call in enumerate(interruption.calls):
+        ruling = decide(policy.rules, call, run.requested_by, run.details.metadata)
+        deadlines = (
+            body.expires_in_seconds or run.details.expires_in_seconds,
+            ruling.expires_in_seconds,
+        )
+        approval = _request(
+            change,
+            call,
+            position=position,
+            ruling=ruling,
+            policy_version=policy.version,
+            expires_in_seconds=min(filter(None, deadlines), default=None),
+        )
+        rulings[approval.id] = ruling
+    for approval_id, ruling in rulings.items():
+        _settle_without_a_person(change, approval_id, ruling)
+
+
+def _request(
+    change: RunChange,
+    call: Call,
+    *,
+    position: int,
+    ruling: Ruling,
+    policy_version: int,
+    expires_in_seconds: float | None,
+) -> Approval:
+    occasion = change.occasion
+    tool = [call.kind, call.agent, call.tool, call.namespace, call.server, call.fingerprint]
+    approval = Approval(
+        id=occasion.new_id("apr"),
+        run_id=change.run.id,
+        leg=change.run.leg,
+        position=position,
+        kind=call.kind,
+        agent=label(call.agent),
+        tool=label(call.tool),
+        digest=call.digest,
+        call=call,
+        scope=checksum(tool)[:32],
+        demand=Demand(
+            policy_version=policy_version,
+            rule=ruling.rule,
+            rule_error=ruling.error,
+            rule_message=ruling.message,
+            quorum=ruling.quorum,
+            group_sets=ruling.group_sets,
+        ),
+        created_at=occasion.now,
+        expires_at=occasion.after(expires_in_seconds) if expires_in_seconds else None,
+    )
+    change.approvals[approval.id] = approval
+    change.emit_about(
+        "approval.requested", approval, quorum=ruling.quorum, expires_at=approval.expires_at
+    )
+    return approval
+
+
+def _settle_without_a_person(change: RunChange, approval_id: str, ruling: Ruling) -> None:
+    """A rule that rejects comes first, then a standing refusal, then whatever approves."""
+    if ruling.action != "reject":
+        voting.cast_standing_votes(change, approval_id, refusals_only=ruling.action == "approve")
+    approval = change.approvals[approval_id]
+    if approval.status == "pending" and ruling.action != "review":
+        voting.settle(
+            change,
+            approval,
+            "approved" if ruling.action == "approve" else "rejected",
+            decided_by=[f"rule:{ruling.rule}"],
+        )

@@ -1,0 +1,120 @@
+"""When an attempt does not reach the end of its leg: try again, or stop for a person."""
+
+from collections.abc import Sequence
+
+from msgspec.structs import replace
+
+from sayso.domain import endings, journal, transitions
+from sayso.domain.caller import Occasion
+from sayso.domain.change import RunChange, RunRecord
+from sayso.domain.run import Outcome
+from sayso.domain.step import Step
+from sayso.wire.base import Object
+from sayso.wire.runs import Ending, Fail, Stuck
+from sayso.wire.steps import Steps
+
+_LONGEST_BACKOFF_SECONDS = 3600
+
+
+def fail(record: RunRecord, occasion: Occasion, body: Fail) -> RunChange:
+    change = journal.end_attempt(record, occasion, body)
+    if body.retryable or body.stuck:
+        journal.withdraw_presumed(change)
+    elif not (change.run.worker_keeps_journal and change.steps_in_doubt):
+        change.notes = body.notes
+        endings.end(change, transitions.FAIL, Outcome(error=body.error), items=body.items)
+        return change
+    stuck = (
+        Stuck(reason=body.stuck, detail=body.error, approval_ids=body.approval_ids)
+        if body.stuck
+        else None
+    )
+    backoff = min(occasion.retry_seconds * 3**change.run.attempts, _LONGEST_BACKOFF_SECONDS)
+    _after_attempt(change, error=body.error, items=body.items, stuck=stuck, delay_seconds=backoff)
+    return change
+
+
+def release(record: RunRecord, occasion: Occasion, body: Ending) -> RunChange:
+    """The worker gives the run back. That costs no attempt."""
+    change = journal.end_attempt(record, occasion, body)
+    journal.withdraw_presumed(change)
+    _after_attempt(change, error=None, items=body.items)
+    return change
+
+
+def expire_lease(record: RunRecord, occasion: Occasion) -> RunChange:
+    """Take the run from a worker that has gone silent."""
+    change = RunChange.of(record, occasion)
+    if change.run.lease and change.run.lease.expires_at <= occasion.now:
+        _after_attempt(change, error="The worker was lost: its lease ran out.")
+    return change
+
+
+def _after_attempt(
+    change: RunChange,
+    *,
+    error: str | None,
+    items: Sequence[Object] = (),
+    stuck: Stuck | None = None,
+    delay_seconds: float = 0,
+) -> None:
+    if change.run.cancel_requested:
+        endings.end(change, transitions.CANCEL, items=items)
+        return
+    change.unfinished_items = list(items)
+    if error is not None:
+        change.update(attempts=change.run.attempts + 1)
+        if stuck is None and change.run.attempts >= change.occasion.max_attempts:
+            detail = f"Gave up after {change.run.attempts} attempts. The last: {error}"
+            stuck = Stuck(reason="attempts_exhausted", detail=detail)
+    if change.steps_in_doubt:
+        stuck = _outcome_unknown(change.steps_in_doubt)
+    if stuck:
+        transitions.move(change, transitions.STOP, outcome=Outcome(error=error, stuck=stuck))
+    else:
+        transitions.move(
+            change, transitions.RETRY, outcome=Outcome(error=error), delay_seconds=delay_seconds
+        )
+
+
+def _outcome_unknown(steps: list[Step]) -> Stuck:
+    names = ", ".join(repr(step.name) for step in steps)
+    return Stuck(
+        reason="outcome_unknown",
+        detail=(
+            f"{names} started but reported no result. "
+            "Check whether it took effect before you resolve the run."
+        ),
+        step_ids=[step.id for step in steps],
+        approval_ids=[step.approval_id for step in steps if step.approval_id],
+    )
+
+
+def record_steps(
+    record: RunRecord, occasion: Occasion, body: Steps
+) -> tuple[RunChange, list[Step]]:
+    """Write to the journal. Also gives the steps that may not start because they have a result.
+
+    A result that comes after its lease ran out can free the run.
+    """
+    change = RunChange.of(record, occasion)
+    have_results = journal.take_reports(change, body.lease, body.steps)
+    reconsider(change)
+    return change, have_results
+
+
+def reconsider(change: RunChange) -> None:
+    """After a call in doubt is settled: carry on if it was the last."""
+    outcome = change.run.outcome
+    if outcome.stuck is None or outcome.stuck.reason != "outcome_unknown":
+        return
+    if change.steps_in_doubt:
+        change.update(outcome=replace(outcome, stuck=_outcome_unknown(change.steps_in_doubt)))
+    else:
+        make_ready(change)
+
+
+def make_ready(change: RunChange) -> None:
+    """A stuck run starts afresh, with all its attempts."""
+    change.update(attempts=0)
+    transitions.move(change, transitions.RESOLVE)

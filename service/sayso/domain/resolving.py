@@ -1,0 +1,118 @@
+"""An admin's answer about a stuck run."""
+
+import json
+
+from msgspec.structs import replace
+
+from sayso.domain import journal, recovery
+from sayso.domain.caller import Occasion
+from sayso.domain.change import RunChange, RunRecord
+from sayso.domain.step import Step, StepBody
+from sayso.errors import ApiError
+from sayso.wire.runs import Resolve, Stuck
+
+_SKIPPED = "An operator confirmed that this call did not run, and chose not to run it."
+_TOOL_CHANGED = "The tool changed after this call was approved, so the call did not run."
+
+
+def resolve(record: RunRecord, occasion: Occasion, body: Resolve) -> RunChange:
+    change = RunChange.of(record, occasion)
+    run = change.run
+    earlier = _who_chose_what(change, body.step_id)
+    if (stuck := run.outcome.stuck) is None:
+        raise ApiError("not_stuck", f"Run {run.id} is {run.status}, not stuck.{earlier}")
+    if body.as_of not in (None, run.updated_at):
+        raise ApiError(
+            "run_changed",
+            f"Run {run.id} has moved since you looked, so a call may have run "
+            f"again.{earlier} Check anew.",
+        )
+    if (body.action == "done") != (body.output is not None):
+        raise ApiError(
+            "invalid_request",
+            "With `done`, give what the call returned as `output`: "
+            "the agent will read it as the tool's result. "
+            "The other actions take no output.",
+        )
+
+    if stuck.reason == "outcome_unknown":
+        step = _chosen_step(change, body)
+        change.steps[step.id] = _answered(step, body, occasion)
+        change.emit("run.resolved", action=body.action, reason=stuck.reason, step_id=step.id)
+        recovery.reconsider(change)
+        return change
+    if body.action == "skip" and stuck.approval_ids:
+        _skip_changed_calls(change, stuck)
+    elif body.action != "retry":
+        raise ApiError(
+            "invalid_request", f"No call is in doubt ({stuck.reason}). Retry the run, or cancel it."
+        )
+    change.emit("run.resolved", action=body.action, reason=stuck.reason, step_id=None)
+    recovery.make_ready(change)
+    return change
+
+
+def _who_chose_what(change: RunChange, step_id: str | None) -> str:
+    """The latest answer about each call, or about this one, as sentences."""
+    latest = {}
+    for answer in change.require_past().answers:
+        if step_id in (None, answer.step_id):
+            about = f" for {answer.step_id}" if answer.step_id else ""
+            latest[answer.step_id] = f" {answer.actor} chose {answer.action}{about}."
+    return "".join(latest.values())
+
+
+def _chosen_step(change: RunChange, body: Resolve) -> Step:
+    matching = [step for step in change.steps_in_doubt if body.step_id in (None, step.id)]
+    if len(matching) == 1:
+        return matching[0]
+    step = change.steps.get(body.step_id or "")
+    if step and step.leg == change.run.leg:
+        if step.finished_at and not step.resolution:
+            raise ApiError(
+                "already_resolved",
+                f"{step.name!r} has reported its own result, so it needs no answer.",
+            )
+        if earlier := _who_chose_what(change, step.id):
+            if body.replace:
+                return step
+            raise ApiError(
+                "already_resolved",
+                f"This call has been answered:{earlier} The run is still stuck, so you "
+                "can correct that: "
+                "answer again with `replace` (--replace), or on the run's page.",
+            )
+    choices = ", ".join(f"{step.id} ({step.name})" for step in change.steps_in_doubt)
+    raise ApiError("invalid_request", f"Name the call in doubt with `step_id`, one of: {choices}.")
+
+
+def _answered(step: Step, body: Resolve, occasion: Occasion) -> Step:
+    if body.action == "retry":
+        # The step stays, so a result that arrives before the next start is still taken.
+        return replace(step, repeatable=True, resolution=None, finished_at=None)
+    if body.action == "skip":
+        output = _SKIPPED
+    elif isinstance(body.output, str):
+        output = body.output
+    else:
+        output = json.dumps(body.output, ensure_ascii=False)
+    return replace(
+        step,
+        repeatable=False,
+        resolution=body.action,
+        finished_at=occasion.now,
+        body=replace(step.body or StepBody(), output=output, data=None),
+    )
+
+
+def _skip_changed_calls(change: RunChange, stuck: Stuck) -> None:
+    for approval in change.approvals.values():
+        if approval.id in stuck.approval_ids:
+            step = journal.step_of_approval(change, approval, lease="")
+            if step.finished_at is None:
+                change.steps[step.id] = replace(
+                    step,
+                    resolution="skip",
+                    finished_at=change.occasion.now,
+                    body=StepBody(output=_TOOL_CHANGED),
+                )

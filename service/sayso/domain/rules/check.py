@@ -1,0 +1,148 @@
+"""Mistakes in a rule are refused when it is saved. Later, they would only send calls to people."""
+
+import re
+from collections.abc import Collection, Iterator
+from functools import lru_cache
+from typing import get_args
+
+from cel_expr_python import cel
+
+from sayso.domain.rules.expressions import ENVIRONMENT, VARIABLES, parse, reads
+from sayso.domain.rules.syntax import Node
+from sayso.errors import ApiError
+from sayso.text import fold
+from sayso.wire.approvals import Kind
+from sayso.wire.policy import Rule
+
+_HINTS = ("destructiveHint", "idempotentHint", "openWorldHint", "readOnlyHint", "title")
+_TIME_PARTS = (
+    "FullYear",
+    "Month",
+    "Date",
+    "DayOfMonth",
+    "DayOfWeek",
+    "DayOfYear",
+    "Hours",
+    "Minutes",
+    "Seconds",
+    "Milliseconds",
+)
+# For a function whose last argument is a literal, an expression that tries it, given as `tool`.
+_LITERAL_TRIALS = {
+    "matches": ("an RE2 pattern", "''.matches(tool)"),
+    "duration": ("a duration", "duration(tool)"),
+    "timestamp": ("an RFC 3339 time", "timestamp(tool)"),
+    **{f"get{part}": ("a time zone", "timestamp(0).getHours(tool)") for part in _TIME_PARTS},
+}
+# The checker refuses to mix kinds of number, or null, although CEL defines the comparison.
+_NUMBER = r"(?:list\()?(?:int|uint|double)\)?"
+_DEFINED_AT_RUN_TIME = re.compile(
+    rf"overload for '(?:_[<>=!]=?_|@in)' applied to '\((?:{_NUMBER}, {_NUMBER}|.*null_type.*)\)'"
+)
+
+
+def _type_faults(when: str) -> Iterator[str]:
+    try:
+        result = ENVIRONMENT.compile(when).return_type()
+    except (RuntimeError, TypeError) as error:
+        complaints = re.findall(r"ERROR: <input>:(\S+): (.*)", str(error)) or [
+            ("1:1", "it cannot be read")
+        ]
+    else:
+        if result not in (cel.Type.BOOL, cel.Type.DYN):
+            yield f"`when` must give true or false, and this gives a {result.name().lower()}"
+        return
+    for place, complaint in complaints:
+        if name := re.match("undeclared reference to ('.*?')", complaint):
+            yield (
+                f"there is no variable or function {name[1]}. The variables are: "
+                f"{', '.join(VARIABLES)}"
+            )
+        elif not _DEFINED_AT_RUN_TIME.search(complaint):
+            yield f"`when` is not valid CEL at {place}: {complaint}"
+
+
+def _strings_compared_with(variable: str, node: Node) -> Iterator[str]:
+    if (
+        node.kind == "call"
+        and node.text in ("_==_", "_!=_", "@in")
+        and Node("variable", variable) in node.children
+    ):
+        for child in node.children:
+            literals = child.children if child.kind == "list" else [child]
+            yield from (each.text for each in literals if each.kind == "string")
+
+
+def _literal_faults(node: Node) -> Iterator[str]:
+    """Names and literals that are of the right type, and still can never work."""
+    for kind in _strings_compared_with("kind", node):
+        if kind not in get_args(Kind):
+            yield f"no call has the kind {kind!r}. The kinds are: {', '.join(get_args(Kind))}"
+    if (
+        node.kind == "field"
+        and node.children == (Node("variable", "annotations"),)
+        and node.text not in _HINTS
+    ):
+        yield f"MCP has no annotation {node.text!r}. It has: {', '.join(_HINTS)}"
+    if (
+        node.kind == "call"
+        and node.text in _LITERAL_TRIALS
+        and node.children
+        and node.children[-1].kind == "string"
+    ):
+        wanted, trial = _LITERAL_TRIALS[node.text]
+        literal = node.children[-1].text
+        if ENVIRONMENT.compile(trial).eval(data={"tool": literal}).type() == cel.Type.ERROR:
+            yield f"{literal!r} is not {wanted}"
+
+
+@lru_cache(maxsize=2048)
+def _expression_fault(when: str) -> str | None:
+    if fault := next(_type_faults(when), None):
+        return fault
+    if (expression := parse(when)) is None:
+        return "`when` is not valid CEL"
+    return next((fault for node in expression.tree.walk() for fault in _literal_faults(node)), None)
+
+
+def _field_fault(rule: Rule) -> str | None:
+    if rule.action == "approve" and reads(rule.when, "annotations"):
+        return (
+            "an approve rule may not read `annotations`, which are an MCP server's own "
+            "unverified claims"
+        )
+    if rule.action != "review" and (rule.quorum != 1 or rule.groups or rule.expires_in_seconds):
+        return "`quorum`, `groups` and `expires_in_seconds` go only with the action review"
+    if rule.action != "reject" and rule.message is not None:
+        return "`message` goes only with the action reject"
+    return None
+
+
+def check(rules: list[Rule], in_force: Collection[Rule] = ()) -> None:
+    """A `when` that is `in_force` already is not refused, so that it does not hold up other
+    changes.
+    """
+    names: set[str] = set()
+    kept = {rule.when for rule in in_force}
+    for rule in rules:
+        fault = None if rule.when in kept else _expression_fault(rule.when)
+        fault = (
+            "another rule has this name"
+            if fold(rule.name) in names
+            else fault or _field_fault(rule)
+        )
+        if fault:
+            raise ApiError("invalid_policy", f"Rule {rule.name!r}: {fault}.", rule=rule.name)
+        names.add(fold(rule.name))
+
+
+def warnings(rules: list[Rule]) -> list[str]:
+    """What becomes of stored rules that could not be saved as new ones."""
+    found = []
+    for rule in rules:
+        if fault := _expression_fault(rule.when):
+            fate = "It still applies. Where it cannot be evaluated, the call goes to a person."
+            if parse(rule.when) is None:
+                fate = "It fails closed: every call that reaches it goes to a person."
+            found.append(f"Rule {rule.name!r}: {fault}. {fate}")
+    return found

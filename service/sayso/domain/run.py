@@ -1,0 +1,87 @@
+"""A run, and its legs. A leg is the work from a start or resume to the next pause or end."""
+
+from datetime import datetime
+from typing import Any
+
+from msgspec import Struct
+
+from sayso.wire.base import Object
+from sayso.wire.runs import RunStatus, Stuck
+
+
+class Lease(Struct, frozen=True, kw_only=True):
+    """A worker's hold on a run. It counts until it is taken away, even past `expires_at`."""
+
+    token: str
+    expires_at: datetime
+    # Stands for the Idempotency-Key of the claim that took it.
+    claim_key: bytes | None = None
+
+
+class Details(Struct, frozen=True, kw_only=True):
+    """What the application said about the run."""
+
+    metadata: Object = {}
+    expires_in_seconds: float | None = None
+
+
+class Outcome(Struct, frozen=True, kw_only=True, omit_defaults=True):
+    """How the run, or its last attempt, went."""
+
+    output: Any = None
+    error: str | None = None
+    stuck: Stuck | None = None
+
+
+NO_OUTCOME = Outcome()
+
+
+class Run(Struct, frozen=True, kw_only=True):
+    id: str
+    agent: str
+    agent_version: str | None
+    sdk_version: str | None
+    session_id: str | None
+    requested_by: str | None
+    details: Details
+    status: RunStatus
+    created_at: datetime
+    updated_at: datetime
+    schema_version: str | None = None
+    outcome: Outcome = NO_OUTCOME
+    # 0 until the first pause, then the number of pauses so far.
+    leg: int = 0
+    # The last leg for which `run.resumed` was written.
+    resumed_leg: int = 0
+    # Attempts at this leg that failed or were lost.
+    attempts: int = 0
+    lease: Lease | None = None
+    # Whether the latest lease holder reports each call as it starts.
+    worker_keeps_journal: bool = False
+    # Whether the session's items are stored here. If not, the session is only a gate.
+    keeps_history: bool = False
+    # How many items the SDK holds in the snapshot until its output guardrails pass.
+    held_items: int = 0
+    cancel_requested: bool = False
+    ready_at: datetime | None = None
+    ended_at: datetime | None = None
+    erased_at: datetime | None = None
+
+    def is_held_by(self, token: str) -> bool:
+        return self.lease is not None and self.lease.token == token
+
+
+class LegStart(Struct, frozen=True, kw_only=True):
+    """What a worker is handed beside the snapshot. Only a run's first leg has an input."""
+
+    input: str | list[Object] | None = None
+    context: Any = None
+    max_turns: int | None = None
+    memo: Object = {}
+
+
+class Leg(Struct, frozen=True, kw_only=True):
+    start: LegStart
+    snapshot: bytes | None = None
+    # History items of an attempt that did not end the leg. They count if the run is cancelled.
+    unfinished_items: list[Object] = []

@@ -1,0 +1,215 @@
+"""Who may use a session, when it may be compacted, and writes from outside a run."""
+
+from itertools import pairwise
+
+import msgspec
+from msgspec.structs import replace
+
+from sayso.domain import history_repair
+from sayso.domain.caller import Caller, Occasion
+from sayso.domain.change import Change, RunRecord
+from sayso.domain.history_groups import Group
+from sayso.domain.session import Session, SessionEdit
+from sayso.errors import ApiError, not_found
+from sayso.wire import events
+from sayso.wire.base import Object, SessionId
+from sayso.wire.sessions import Blocker, NewItems, Replacement, in_words
+
+SUPERSEDABLE = ("paused", "ready")
+
+
+def blockers(groups: list[Group], open_run: RunRecord | None) -> list[Blocker]:
+    """Why a history may not be compacted now."""
+    run_id = open_run.run.id if open_run else None
+    found = [
+        Blocker(
+            reason="open_reasoning" if group.type == "reasoning" else "open_call",
+            run_id=run_id,
+            call_id=group.call_id,
+            tool=group.tool,
+        )
+        for group in groups
+    ]
+    if open_run is None:
+        return found
+    for approval in open_run.approvals.values():
+        if approval.leg != open_run.run.leg:
+            continue
+        call = approval.known_call
+        for blocker in found:
+            if (
+                blocker.call_id == call.call_id
+                and blocker.tool in (None, call.tool)
+                and blocker.approval_id is None
+            ):
+                blocker.tool = call.tool
+                blocker.approval_id = approval.id
+                break
+        else:  # a held call, a sub-agent's, or one whose history is kept elsewhere
+            found.append(
+                Blocker(
+                    reason="open_call",
+                    run_id=run_id,
+                    call_id=call.call_id,
+                    tool=call.tool,
+                    approval_id=approval.id,
+                )
+            )
+    return [*found, Blocker(reason="open_run", run_id=run_id)]
+
+
+def require_visible(session: Session, caller: Caller, *, must_exist: bool = True) -> None:
+    if (must_exist and session.revision == 0) or not session.is_visible_to(caller):
+        raise not_found("session", session.id)
+
+
+def enter(
+    session: Session,
+    caller: Caller,
+    open_run: RunRecord | None,
+    *,
+    agent: str | None = None,
+    new_turn: bool = False,
+) -> SessionEdit:
+    """Begin to write to an idle session, for a run of `agent` if given.
+
+    A `new_turn` is also refused while a call is open, as it would land before that call's output.
+    """
+    require_visible(session, caller, must_exist=False)
+    try:
+        msgspec.convert(session.id, SessionId)
+    except msgspec.ValidationError:
+        raise ApiError(
+            "invalid_request",
+            "A session id has at most 200 characters, with no control character or outer space.",
+        ) from None
+    open_calls = [
+        group for group in session.groups if not group.background and group.type != "reasoning"
+    ]
+    if open_run or (new_turn and open_calls):
+        raise _busy(session, open_calls, open_run)
+    return SessionEdit(_used_by(session, caller, agent))
+
+
+def _used_by(session: Session, caller: Caller, agent: str | None) -> Session:
+    if session.belongs_to_nobody:
+        return replace(
+            session, agents=[agent] if agent else caller.agents or [], opened_for=caller.agents
+        )
+    if agent is None or agent in session.agents:
+        return session
+    if session.opened_for is None or agent in session.opened_for:
+        return replace(session, agents=[*session.agents, agent])
+    if session.length:
+        raise ApiError(
+            "session_busy",
+            f"Session {session.id!r} holds history from a key that may not run {agent!r}. "
+            "Use another session id, or have an admin erase this one.",
+        )
+    return replace(session, agents=[agent], opened_for=caller.agents)
+
+
+def _busy(session: Session, open_calls: list[Group], open_run: RunRecord | None) -> ApiError:
+    found = blockers(open_calls, open_run)
+    if open_run is None:
+        remedy = "Submit the run that made the call, or have an admin run: sayso sessions repair ID"
+    else:
+        remedy = f"The run is {open_run.run.status}: wait for it, or cancel it."
+        if open_run.run.status in SUPERSEDABLE:
+            remedy += ' A new turn can do that with on_busy="supersede".'
+    return ApiError(
+        "session_busy",
+        f"Session {session.id!r} is busy: {in_words(found)}. {remedy}",
+        run_id=open_run.run.id if open_run else None,
+        approval_ids=[blocker.approval_id for blocker in found if blocker.approval_id],
+    )
+
+
+def append(
+    session: Session, open_run: RunRecord | None, occasion: Occasion, body: NewItems
+) -> Change:
+    history = enter(session, occasion.caller, open_run, new_turn=body.new_turn)
+    history.append(body.items)
+    return Change(occasion=occasion, history=history)
+
+
+def pop(
+    session: Session, open_run: RunRecord | None, occasion: Occasion
+) -> tuple[Change, list[Object]]:
+    """Remove the newest item. Also gives it, if there was one."""
+    history = enter(session, occasion.caller, open_run)
+    popped = []
+    if items := history.items:
+        popped.append(items[max(items)])
+        history.remove([max(items)])
+    return Change(occasion=occasion, history=history), popped
+
+
+def clear(session: Session, open_run: RunRecord | None, occasion: Occasion) -> Change:
+    history = enter(session, occasion.caller, open_run)
+    history.clear()
+    return Change(occasion=occasion, history=history)
+
+
+def erase(session: Session, open_run: RunRecord | None, occasion: Occasion) -> Change:
+    require_visible(session, occasion.caller)
+    change = clear(session, open_run, occasion)
+    change.announce("session.erased", events.SessionData(session.id))
+    return change
+
+
+def repair(session: Session, open_run: RunRecord | None, occasion: Occasion) -> Change:
+    """Close open calls that belong to no run, as of unknown outcome."""
+    require_visible(session, occasion.caller)
+    history = enter(session, occasion.caller, open_run)
+    change = Change(occasion=occasion, history=history)
+    if session.groups:
+        history_repair.close(history, session.groups, fates={})
+        change.announce("session.repaired", events.SessionData(session.id))
+    return change
+
+
+def compact(
+    session: Session, open_run: RunRecord | None, occasion: Occasion, body: Replacement
+) -> Change:
+    """Replace a history that is unchanged and has nothing open, with one that has nothing open."""
+    require_visible(session, occasion.caller)
+    if body.version != session.version:
+        raise ApiError(
+            "stale_version",
+            f"The history has changed since version {body.version}, and was not replaced. "
+            "Read it again.",
+            version=session.version,
+        )
+    if found := blockers(session.groups, open_run):
+        raise ApiError(
+            "compaction_blocked", f"Compaction must wait: {in_words(found)}.", blockers=found
+        )
+    if session.length and not body.items:
+        raise ApiError(
+            "invalid_request",
+            "An empty replacement would lose the history. To clear it, DELETE its items.",
+        )
+    history = enter(session, occasion.caller, open_run)
+    history.clear()
+    history.append(body.items)
+    if found := blockers(history.session.groups + _cut_off_reasoning(body.items), None):
+        raise ApiError("unpaired_item", f"In the replacement, {in_words(found)}.", blockers=found)
+    change = Change(occasion=occasion, history=history)
+    compacted = events.SessionCompactedData(
+        session_id=session.id,
+        version=history.session.version,
+        before=session.length,
+        after=history.session.length,
+    )
+    change.announce("session.compacted", compacted)
+    return change
+
+
+def _cut_off_reasoning(items: list[Object]) -> list[Group]:
+    return [
+        Group(type="reasoning", call_id=item.get("id"), tool=None, position=position)
+        for position, (item, following) in enumerate(pairwise(items))
+        if item.get("type") == "reasoning"
+        and (following.get("role") == "user" or following.get("type") == "compaction")
+    ]

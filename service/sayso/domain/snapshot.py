@@ -1,0 +1,175 @@
+"""Reading a serialised `RunState` without the SDK."""
+
+import json
+from collections.abc import Iterator
+from typing import Any
+
+from sayso.domain.calls import Call, fingerprint, hosted_fingerprint
+from sayso.errors import ApiError
+from sayso.wire.approvals import Kind
+from sayso.wire.base import MAX_CALLS, Object, member, objects, parse
+
+_KINDS: dict[str, Kind] = {
+    "function_call": "function",
+    "mcp_approval_request": "hosted_mcp",
+    "shell_call": "shell",
+    "apply_patch_call": "apply_patch",
+    "custom_tool_call": "custom",
+}
+
+
+def _invalid(cause: str) -> ApiError:
+    return ApiError("invalid_snapshot", f"The snapshot is not a serialised RunState: {cause}.")
+
+
+def load(snapshot: str | Object) -> Object:
+    try:
+        state = parse(snapshot.removeprefix("\ufeff")) if isinstance(snapshot, str) else snapshot
+    except ValueError as error:
+        raise _invalid(f"it cannot be read as JSON ({error})") from None
+    if not isinstance(state, dict):
+        raise _invalid("it is not a JSON object")
+    if not isinstance(state.get("$schemaVersion"), str):
+        raise _invalid("it has no $schemaVersion")
+    return state
+
+
+def states(state: Object) -> Iterator[Object]:
+    """The state and those of its paused sub-agents, at any depth."""
+    yield state
+    for function in objects(member(state, "last_processed_response", "functions")):
+        if isinstance(child := function.get("agent_run_state"), dict):
+            yield from states(child)
+
+
+def strip_credentials(state: Object) -> bool:
+    """Drop hosted-MCP URLs, headers and tokens, and say if there were any.
+
+    A resume takes them from the agent.
+    """
+    found = False
+    for each in states(state):
+        for request in objects(member(each, "last_processed_response", "mcp_approval_requests")):
+            if isinstance(tool := request.get("mcp_tool"), dict):
+                found |= tool.pop("tool_config", None) is not None
+    return found
+
+
+def used_a_session(state: Object) -> bool:
+    return bool(
+        state.get("current_turn_persisted_item_count") or state.get("pending_session_write")
+    )
+
+
+def held_items(state: Object) -> int:
+    """How many history items the SDK keeps back until the output guardrails have passed."""
+    write = state.get("pending_session_write")
+    return len(objects(member(write, "items"))) if member(write, "held") else 0
+
+
+def pending_calls(state: Object) -> list[Call]:
+    """The calls that wait for a decision, in the order of `RunState.get_interruptions()`."""
+    entries = member(state, "current_step", "data", "interruptions")
+    if member(state, "current_step", "type") != "next_step_interruption" or entries == []:
+        raise ApiError(
+            "no_pending_call",
+            "The snapshot has no pending call. Post it only when the run has interruptions.",
+        )
+    if not isinstance(entries, list):
+        raise _invalid("current_step.data.interruptions is not a list")
+    if len(entries) > MAX_CALLS:
+        raise ApiError(
+            "too_large", f"The snapshot has {len(entries)} pending calls; the limit is {MAX_CALLS}."
+        )
+    return [_call(state, entry, position) for position, entry in enumerate(entries)]
+
+
+def _text(*candidates: Any) -> str | None:
+    return next((each for each in candidates if isinstance(each, str) and each), None)
+
+
+def _call(state: Object, entry: Any, position: int) -> Call:
+    raw = member(entry, "raw_item")
+    if not isinstance(raw, dict):
+        raise _invalid(f"pending call {position} has no raw_item")
+    if member(raw, "provider_data", "type") == "mcp_approval_request":
+        raw = {**raw, **raw["provider_data"]}
+    kind = _KINDS.get(str(raw.get("type")), "other")
+    if kind == "function" and member(entry, "tool_origin", "type") == "mcp":
+        kind = "local_mcp"
+    call_id = _text(
+        raw.get("id") if kind == "hosted_mcp" else None, raw.get("call_id"), raw.get("id")
+    )
+    agent = _text(member(entry, "agent", "name"), member(state, "current_agent", "name"))
+    tool = _text(entry.get("tool_name"), raw.get("name"), raw.get("type"))
+    if not (agent and tool and (call_id or kind == "other")):
+        missing = "agent" if not agent else "tool name" if not tool else "call id"
+        raise _invalid(f"pending call {position} has no {missing}")
+    server = _text(raw.get("server_label"), member(entry, "tool_origin", "mcp_server_name"))
+    return Call(
+        kind=kind,
+        call_id=call_id or "",
+        agent=agent,
+        tool=tool,
+        namespace=_text(entry.get("tool_namespace"), raw.get("namespace")),
+        server=server,
+        arguments_raw=payload(raw),
+        **(
+            _hosted_facts(state, agent, server, tool)
+            if kind == "hosted_mcp"
+            else _facts(state, agent, raw)
+        ),
+    )
+
+
+def payload(raw: Object) -> str:
+    """What a call asks its tool to do, as text. A call of unknown shape is shown whole."""
+    if isinstance(raw.get("operations"), list):  # the SDK prefers these to `operation`
+        value: Any = {"operations": raw["operations"]}
+    else:
+        known = raw.get("type") in list(_KINDS)
+        fields = ("arguments", "action", "operation", "input") if known else ()
+        value = next((raw[field] for field in fields if raw.get(field) is not None), raw)
+    return value if isinstance(value, str) else json.dumps(value, ensure_ascii=False)
+
+
+def _own_states(state: Object, agent: str) -> Iterator[Object]:
+    return (each for each in states(state) if member(each, "current_agent", "name") == agent)
+
+
+def _object(value: Any) -> Object | None:
+    return value if isinstance(value, dict) else None
+
+
+def _facts(state: Object, agent: str, raw: Object) -> Object:
+    for each in _own_states(state, agent):
+        for group, field in (("functions", "tool"), ("custom_tool_actions", "custom_tool")):
+            for action in objects(member(each, "last_processed_response", group)):
+                if all(
+                    member(action, "tool_call", key) == raw.get(key) for key in ("call_id", "name")
+                ):
+                    schema = _object(member(action, field, "paramsJsonSchema"))
+                    return {
+                        "description": _text(member(action, field, "description")),
+                        "parameters": schema,
+                        "fingerprint": fingerprint(schema) if schema else None,
+                    }
+    return {}
+
+
+def _hosted_facts(state: Object, agent: str, server: str | None, tool: str) -> Object:
+    facts: Object = {}
+    for each in _own_states(state, agent):
+        for request in objects(member(each, "last_processed_response", "mcp_approval_requests")):
+            config = member(request, "mcp_tool", "tool_config")
+            if config and member(config, "server_label") == server:
+                facts["fingerprint"] = hosted_fingerprint(config)
+        generated = [item.get("raw_item") for item in objects(each.get("generated_items"))]
+        for item in objects(each.get("original_input")) + objects(generated):
+            if item.get("type") == "mcp_list_tools" and item.get("server_label") == server:
+                for listed in objects(item.get("tools")):
+                    if listed.get("name") == tool:
+                        facts["annotations"] = _object(listed.get("annotations"))
+                        facts["description"] = _text(listed.get("description"))
+                        facts["parameters"] = _object(listed.get("input_schema"))
+    return facts

@@ -1,0 +1,264 @@
+"""The domain's values as the API shows them."""
+
+from sayso.domain import sessions
+from sayso.domain.approval import Approval, Vote
+from sayso.domain.change import Change, RunChange, RunRecord
+from sayso.domain.run import Run
+from sayso.domain.session import NeedsWholeRecord, Session
+from sayso.domain.step import Step, StepBody
+from sayso.wire import approvals as wire_approvals
+from sayso.wire import runs as wire_runs
+from sayso.wire import sessions as wire_sessions
+from sayso.wire import steps as wire_steps
+from sayso.wire.exports import Export, LegRecord
+
+_EXPIRED = "The request expired: nobody approved it before its deadline."
+
+
+def _execution(step: Step | None, current_lease: str | None) -> wire_approvals.Execution:
+    if step is None or step.resolution == "skip":
+        return "not_started"
+    if step.finished_at is None:
+        return "started" if step.lease == current_lease else "unknown"
+    return "failed" if step.raised else "finished"
+
+
+def _vote(vote: Vote, approval: Approval) -> wire_approvals.Vote:
+    revoked_at = vote.voter.revoked_at
+    revoked_in_time = revoked_at is not None and (
+        approval.settled_at is None or revoked_at < approval.settled_at
+    )
+    return wire_approvals.Vote(
+        voter=vote.voter.name,
+        approve=vote.approve,
+        created_at=vote.created_at,
+        always=vote.always,
+        standing=vote.standing,
+        void=revoked_in_time and vote.voter.name not in approval.decided_by,
+        comment=vote.note.comment,
+        message=vote.note.message,
+    )
+
+
+def approval(
+    value: Approval, step: Step | None, *, requested_by: str | None, current_lease: str | None
+) -> wire_approvals.Approval:
+    """`step` is the call's own. The other two are its run's."""
+    call = value.known_call
+    arguments, arguments_error = (
+        call.arguments() if value.call else (None, "The content of this call was erased.")
+    )
+    return wire_approvals.Approval(
+        id=value.id,
+        run_id=value.run_id,
+        leg=value.leg,
+        position=value.position,
+        kind=call.kind,
+        call_id=call.call_id,
+        agent=call.agent,
+        tool=call.tool,
+        namespace=call.namespace,
+        server=call.server,
+        arguments=arguments,
+        arguments_raw=call.arguments_raw,
+        arguments_error=arguments_error,
+        annotations=call.annotations,
+        digest=value.digest,
+        status=value.status,
+        execution=_execution(step, current_lease),
+        votes=[_vote(vote, value) for vote in value.votes],
+        decided_by=value.decided_by,
+        quorum=value.demand.quorum,
+        groups=value.demand.groups,
+        rule=value.demand.rule,
+        rule_error=value.demand.rule_error,
+        policy_version=value.demand.policy_version,
+        requested_by=requested_by,
+        created_at=value.created_at,
+        expires_at=value.expires_at,
+        settled_at=value.settled_at,
+    )
+
+
+def _steps_by_approval(state: RunRecord | RunChange) -> dict[str | None, Step]:
+    return {each.approval_id: each for each in state.steps.values()}
+
+
+def approvals(
+    state: RunRecord | RunChange, values: list[Approval]
+) -> list[wire_approvals.Approval]:
+    steps = _steps_by_approval(state)
+    if state.run.erased_at:
+        values = [value.erased() for value in values]
+    current_lease = state.run.lease.token if state.run.lease else None
+    return [
+        approval(
+            value,
+            steps.get(value.id),
+            requested_by=state.run.requested_by,
+            current_lease=current_lease,
+        )
+        for value in values
+    ]
+
+
+def run(state: RunRecord | RunChange, *, waiting: str | None = None) -> wire_runs.Run:
+    value: Run = state.run
+    latest_pause = [each for each in state.approvals.values() if each.leg == value.leg]
+    return wire_runs.Run(
+        id=value.id,
+        agent=value.agent,
+        agent_version=value.agent_version,
+        sdk_version=value.sdk_version,
+        schema_version=value.schema_version,
+        session_id=value.session_id,
+        requested_by=value.requested_by,
+        metadata=value.details.metadata,
+        status=value.status,
+        leg=value.leg,
+        attempts=value.attempts,
+        cancel_requested=value.cancel_requested,
+        approvals=approvals(state, latest_pause),
+        output=value.outcome.output,
+        error=value.outcome.error,
+        stuck=value.outcome.stuck,
+        waiting=waiting,
+        created_at=value.created_at,
+        updated_at=value.updated_at,
+        ended_at=value.ended_at,
+        erased_at=value.erased_at,
+    )
+
+
+def step(value: Step, *, with_data: bool) -> wire_steps.Step:
+    body = value.body or StepBody()
+    return wire_steps.Step(
+        id=value.id,
+        leg=value.leg,
+        key=value.key,
+        kind=value.kind,
+        name=value.name,
+        status="finished" if value.finished_at else "started",
+        approval_id=value.approval_id,
+        raised=value.raised,
+        resolution=value.resolution,
+        started_at=value.started_at,
+        finished_at=value.finished_at,
+        call_id=body.call_id,
+        arguments=body.arguments,
+        output=body.output,
+        data=body.data if with_data else None,
+    )
+
+
+def decision(value: Approval, its_step: Step | None) -> wire_approvals.Decision:
+    """What a worker is to do with a call. One that an admin skipped counts as refused."""
+    call = value.known_call
+    approved = value.status == "approved"
+    message = next(
+        (vote.note.message for vote in value.votes if not vote.approve), value.demand.rule_message
+    )
+    if value.status == "expired":
+        message = _EXPIRED
+    if its_step and its_step.resolution == "skip":
+        approved = False
+        message = its_step.output
+    return wire_approvals.Decision(
+        approval_id=value.id,
+        position=value.position,
+        call_id=call.call_id,
+        approved=approved,
+        message=message,
+        digest=value.digest,
+        server=call.server,
+        fingerprint=call.fingerprint,
+    )
+
+
+def started(change: RunChange) -> wire_runs.Started:
+    assert change.run.lease is not None
+    return wire_runs.Started(
+        run=run(change), lease=change.run.lease.token, lease_seconds=change.occasion.lease_seconds
+    )
+
+
+def claim(change: RunChange, *, inspecting: bool = False) -> wire_runs.Claim:
+    """All that a worker needs for an attempt at the run's current leg.
+
+    An inspection has no lease.
+    """
+    lease = change.run.lease.token if change.run.lease and not inspecting else ""
+    worker_keeps_journal = inspecting or change.run.worker_keeps_journal
+    if (leg := change.before.leg) is None:
+        raise NeedsWholeRecord
+    current_leg = change.run.leg
+    steps = _steps_by_approval(change)
+    decisions = []
+    carried = []
+    for value in change.approvals.values():
+        its_step = steps.get(value.id)
+        if value.leg == current_leg:
+            decided = decision(value, its_step)
+            if decided.approved and its_step and its_step.finished_at and not worker_keeps_journal:
+                # This worker cannot be fed a result, so that travels as a refusal to run it again.
+                decided.approved = False
+                decided.message = (
+                    f"This call has already run and was not repeated. Its result: {its_step.output}"
+                )
+            decisions.append(decided)
+        elif (
+            value.kind == "hosted_mcp"
+            and value.status == "approved"
+            and (its_step is None or its_step.leg == current_leg)
+        ):
+            carried.append(decision(value, None))
+    own_steps = [
+        each for each in change.steps.values() if each.leg == current_leg and worker_keeps_journal
+    ]
+    return wire_runs.Claim(
+        run=run(change),
+        lease=lease,
+        lease_seconds=change.occasion.lease_seconds,
+        snapshot=leg.snapshot.decode() if leg.snapshot else None,
+        decisions=decisions,
+        carried=carried,
+        steps=[step(each, with_data=True) for each in own_steps],
+        input=leg.start.input,
+        context=leg.start.context,
+        max_turns=leg.start.max_turns,
+        history=change.run.keeps_history,
+        memo=leg.start.memo,
+    )
+
+
+def export(change: RunChange, legs: list[LegRecord]) -> Export:
+    steps = {(each.approval_id, each.leg): each for each in change.steps.values()}
+    asked = list(change.approvals.values())
+    return Export(
+        run=run(change),
+        legs=legs,
+        steps=[step(each, with_data=True) for each in change.steps.values()],
+        approvals=approvals(change, asked),
+        decisions=[decision(each, steps.get((each.id, each.leg))) for each in asked],
+    )
+
+
+def session(value: Session, open_run: RunRecord | None = None) -> wire_sessions.Session:
+    blockers = sessions.blockers(value.groups, open_run)
+    held = None
+    if open_run and open_run.run.held_items:
+        held = wire_sessions.Held(run_id=open_run.run.id, items=open_run.run.held_items)
+    return wire_sessions.Session(
+        id=value.id,
+        version=value.version,
+        length=value.length,
+        open_run_id=open_run.run.id if open_run else None,
+        held=held,
+        compaction=wire_sessions.Gate(allowed=not blockers, blockers=blockers),
+    )
+
+
+def session_after(change: Change) -> wire_sessions.Session:
+    """For a change that was made to an idle session."""
+    assert change.history is not None
+    return session(change.history.session)

@@ -1,0 +1,23 @@
+"""The HTTP API. A handler's name is its operation id and its docstring its description."""
+
+from litestar import Router
+
+from sayso.server.api import (
+    approvals,
+    events,
+    exports,
+    keys,
+    policy,
+    runs,
+    sessions,
+    webhooks,
+    workers,
+)
+
+api = Router(
+    "/v1",
+    route_handlers=[
+        each.router
+        for each in (workers, runs, approvals, sessions, events, webhooks, policy, exports, keys)
+    ],
+)

@@ -1,0 +1,70 @@
+"""Routes for reading and deciding calls."""
+
+from litestar import Router, get, post
+from litestar.params import FromPath, FromQuery, JSONBody
+
+from sayso.server.http import Cursor, Http, Limit
+from sayso.server.identity.guards import LOAD_CHECKS_KEY, reviewer
+from sayso.store import approvals, surroundings
+from sayso.store.listing import Window
+from sayso.wire.approvals import Approval, ApprovalContext, ApprovalStatus, Approve, Reject
+from sayso.wire.base import Page
+
+_YES = Approve()
+_NO = Reject()
+
+
+@get("/")
+async def list_approvals(
+    request: Http,
+    status: FromQuery[ApprovalStatus | None] = None,
+    run_id: FromQuery[str | None] = None,
+    agent: FromQuery[str | None] = None,
+    tool: FromQuery[str | None] = None,
+    cursor: Cursor = None,
+    limit: Limit = 50,
+) -> Page[Approval]:
+    """List approvals, oldest first. `agent` is the one that asked, which may be a sub-agent."""
+    window = Window(cursor=cursor, limit=limit)
+    return await request.read(
+        approvals.search, window, status=status, run_id=run_id, agent=agent, tool=tool
+    )
+
+
+@get("/{approval_id:str}")
+async def get_approval(request: Http, approval_id: FromPath[str]) -> Approval:
+    """Read an approval."""
+    return await request.read(approvals.get, approval_id)
+
+
+@get("/{approval_id:str}/context")
+async def get_approval_context(request: Http, approval_id: FromPath[str]) -> ApprovalContext:
+    """Read what surrounds a call.
+
+    That is its tool, its defaults, the conversation and its siblings.
+    """
+    return await request.read(surroundings.of_approval, approval_id)
+
+
+@post("/{approval_id:str}/approve", status_code=200, opt=LOAD_CHECKS_KEY)
+async def approve_call(
+    request: Http, approval_id: FromPath[str], data: JSONBody[Approve] = _YES
+) -> Approval:
+    """Vote for the call. The same vote again changes nothing."""
+    return await request.write(approvals.vote, approval_id, data)
+
+
+@post("/{approval_id:str}/reject", status_code=200, opt=LOAD_CHECKS_KEY)
+async def reject_call(
+    request: Http, approval_id: FromPath[str], data: JSONBody[Reject] = _NO
+) -> Approval:
+    """Refuse the call. The run resumes, and the model reads that it was refused."""
+    return await request.write(approvals.vote, approval_id, data)
+
+
+router = Router(
+    "/approvals",
+    tags=["Approvals"],
+    guards=[reviewer],
+    route_handlers=[list_approvals, get_approval, get_approval_context, approve_call, reject_call],
+)

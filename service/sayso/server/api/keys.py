@@ -1,0 +1,43 @@
+"""Routes for API keys."""
+
+from litestar import Router, delete, get, post
+from litestar.params import FromPath, JSONBody
+
+from sayso.server.http import Cursor, Http, Limit
+from sayso.server.identity.guards import admin
+from sayso.store import keys
+from sayso.store.listing import Window
+from sayso.wire.base import Page
+from sayso.wire.keys import Key, NewKey
+
+
+@post("/")
+async def create_key(request: Http, data: JSONBody[NewKey]) -> Key:
+    """Create a key. Names are compared without case and never reused."""
+    return await request.transact(keys.create, data)
+
+
+@get("/")
+async def list_keys(request: Http, cursor: Cursor = None, limit: Limit = 50) -> Page[Key]:
+    """List keys, without their secrets."""
+    return await request.read(keys.search, Window(cursor=cursor, limit=limit))
+
+
+@post("/{name:str}/rotate", status_code=200)
+async def rotate_key(request: Http, name: FromPath[str]) -> Key:
+    """Replace a key's secret. The old one stops working at once."""
+    return await request.transact(keys.rotate, name)
+
+
+@delete("/{name:str}", status_code=200)
+async def revoke_key(request: Http, name: FromPath[str]) -> Key:
+    """Revoke a key for good."""
+    return await request.transact(keys.revoke, name)
+
+
+router = Router(
+    "/keys",
+    tags=["Keys"],
+    guards=[admin],
+    route_handlers=[create_key, list_keys, rotate_key, revoke_key],
+)

@@ -1,0 +1,44 @@
+"""Routes for the rules."""
+
+from typing import Annotated
+
+from litestar import Router, get, post, put
+from litestar.params import JSONBody, QueryParameter
+
+from sayso.server.http import Http
+from sayso.server.identity.guards import admin
+from sayso.store import policies
+from sayso.wire.policy import Policy, Rules, Trials
+
+Version = Annotated[
+    int | None, QueryParameter(ge=0, le=2**31 - 1, description="By default the current one.")
+]
+Newest = Annotated[
+    int, QueryParameter(ge=1, le=10_000, description="How many of the newest approvals to try.")
+]
+
+
+@get("/")
+async def get_policy(request: Http, version: Version = None) -> Policy:
+    """Read the rules."""
+    return await request.read(policies.describe, version)
+
+
+@put("/")
+async def put_policy(request: Http, data: JSONBody[Rules]) -> Policy:
+    """Replace the rules with a new version.
+
+    Approvals that exist already keep what was asked of them.
+    """
+    return await request.transact(policies.save, data)
+
+
+@post("/test", status_code=200)
+async def test_policy(request: Http, data: JSONBody[Rules], limit: Newest = 1000) -> Trials:
+    """Show what a draft would have done to past approvals. Nothing is saved."""
+    return await request.read(policies.try_on_past, data, limit)
+
+
+router = Router(
+    "/policy", tags=["Policy"], guards=[admin], route_handlers=[get_policy, put_policy, test_policy]
+)

@@ -1,0 +1,80 @@
+"""Routes for reading, cancelling, resolving and erasing runs."""
+
+from litestar import Router, delete, get, post
+from litestar.params import FromPath, FromQuery, JSONBody
+
+from sayso.server.http import Cursor, Http, Limit, Wait
+from sayso.server.identity.guards import LOAD_CHECKS_KEY, admin, anyone
+from sayso.store import erasure, runs, steps
+from sayso.store.listing import Window
+from sayso.wire.base import Page
+from sayso.wire.runs import ENDED, Cancel, Resolve, Run, RunStatus
+from sayso.wire.steps import Step
+
+_AT_REST = (*ENDED, "stuck")
+_NO_REASON = Cancel()
+
+
+@get("/", guards=[anyone])
+async def list_runs(
+    request: Http,
+    status: FromQuery[RunStatus | None] = None,
+    agent: FromQuery[str | None] = None,
+    session_id: FromQuery[str | None] = None,
+    cursor: Cursor = None,
+    limit: Limit = 50,
+) -> Page[Run]:
+    """List runs, newest first."""
+    window = Window(cursor=cursor, limit=limit, newest_first=True)
+    return await request.read(
+        runs.search, window, status=status, agent=agent, session_id=session_id
+    )
+
+
+@get("/{run_id:str}", guards=[anyone], opt=LOAD_CHECKS_KEY)
+async def get_run(request: Http, run_id: FromPath[str], wait: Wait = 0) -> Run:
+    """Read a run. With `wait`, the answer comes once it has ended or is stuck, or time is up."""
+    return await request.poll(
+        wait,
+        look=lambda: request.read(runs.get, run_id),
+        enough=lambda run: run.status in _AT_REST,
+        wants=lambda run: run.get("id") == run_id and run["status"] in _AT_REST,
+    )
+
+
+@get("/{run_id:str}/steps", guards=[anyone])
+async def list_steps(
+    request: Http, run_id: FromPath[str], cursor: Cursor = None, limit: Limit = 50
+) -> Page[Step]:
+    """List the run's model exchanges and tool calls, oldest first."""
+    return await request.read(steps.search, run_id, Window(cursor=cursor, limit=limit))
+
+
+@post("/{run_id:str}/cancel", guards=[anyone], status_code=200)
+async def cancel_run(
+    request: Http, run_id: FromPath[str], data: JSONBody[Cancel] = _NO_REASON
+) -> Run:
+    """Cancel an open run.
+
+    A running one starts nothing new, and ends once the calls in flight report.
+    """
+    return await request.write(runs.cancel, run_id, data)
+
+
+@post("/{run_id:str}/resolve", guards=[admin], status_code=200)
+async def resolve_run(request: Http, run_id: FromPath[str], data: JSONBody[Resolve]) -> Run:
+    """Settle a stuck run. `step_id` is needed when several calls are in doubt."""
+    return await request.write(runs.resolve, run_id, data)
+
+
+@delete("/{run_id:str}", guards=[admin], status_code=200)
+async def erase_run(request: Http, run_id: FromPath[str]) -> Run:
+    """Erase the content of an ended run. Its events and the facts of its approvals stay."""
+    return await request.write(erasure.erase_run, run_id)
+
+
+router = Router(
+    "/runs",
+    tags=["Runs"],
+    route_handlers=[list_runs, get_run, list_steps, cancel_run, resolve_run, erase_run],
+)

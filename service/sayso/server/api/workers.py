@@ -1,0 +1,138 @@
+"""Routes that workers use: starting, claiming and ending legs."""
+
+import hashlib
+import time
+
+import msgspec
+from litestar import Response, Router, post
+from litestar.params import FromPath, JSONBody
+
+from sayso.domain.claiming import Routing, fits
+from sayso.domain.pausing import Interruption
+from sayso.server.http import Http, JsonResponse
+from sayso.server.identity.guards import LOAD_CHECKS_KEY, worker
+from sayso.store import claims, legs, steps, worker_presence
+from sayso.wire.base import Object, encode
+from sayso.wire.runs import (
+    Claim,
+    ClaimRequest,
+    Complete,
+    Ending,
+    Fail,
+    Heartbeat,
+    Leased,
+    Pause,
+    Run,
+    Start,
+    Started,
+    Submit,
+)
+from sayso.wire.steps import Recorded, Steps
+
+_NOTE_PRESENCE_EVERY = 30
+
+
+@post("/interruptions")
+async def submit_run(request: Http, data: JSONBody[Submit]) -> Run:
+    """Hand over a run that has paused. Its pending calls become approvals."""
+    return await request.write(legs.submit, data, await request.compute(Interruption.read, data))
+
+
+@post("/runs")
+async def start_run(request: Http, data: JSONBody[Start]) -> Started:
+    """Start a run under a lease, so that its first leg is recovered like any other."""
+    return await request.write(legs.start, data)
+
+
+async def _note_presence(request: Http, claim: ClaimRequest) -> None:
+    due = request.service.presence_due
+    kind = hashlib.sha256(encode([claim.agents, claim.schema_versions])).digest()
+    if claim.run_id is None and due.get(kind, 0) <= time.monotonic():
+        if len(due) > 10_000:
+            due.clear()
+        due[kind] = time.monotonic() + _NOTE_PRESENCE_EVERY
+        await request.confirm_key()
+        await request.read(worker_presence.note, claim)
+
+
+@post("/claims", status_code=200, opt={"or_empty": "No run is ready for this worker."})
+async def claim_run(request: Http, data: JSONBody[ClaimRequest]) -> Response[Claim]:
+    """Lease a ready run, with its snapshot and decisions. Send heartbeats until you end the leg."""
+    for agent in data.agents:
+        request.caller.require_agent(agent.name)
+    await _note_presence(request, data)
+    key = None
+    if request.idempotency_key:
+        key = hashlib.sha256(encode([request.caller.name, request.idempotency_key, data])).digest()
+
+    def wants(signal: Object) -> bool:
+        return signal.get("status") == "ready" and fits(data, msgspec.convert(signal, Routing))
+
+    claim = await request.poll(
+        data.wait,
+        look=lambda: request.read(claims.take, data, key),
+        enough=bool,
+        wants=wants,
+        exclusive=True,
+    )
+    return JsonResponse(claim, status_code=200 if claim else 204)
+
+
+@post("/runs/{run_id:str}/heartbeat", status_code=200)
+async def renew_lease(request: Http, run_id: FromPath[str], data: JSONBody[Leased]) -> Heartbeat:
+    """Renew the lease. Send one every third of `lease_seconds`."""
+    return await request.write(claims.renew, run_id, data)
+
+
+@post("/runs/{run_id:str}/steps", status_code=200)
+async def record_steps(request: Http, run_id: FromPath[str], data: JSONBody[Steps]) -> Recorded:
+    """Write to the journal. The result of a step is taken even after its lease ran out."""
+    return await request.write(steps.record, run_id, data)
+
+
+@post("/runs/{run_id:str}/interruptions", opt={"ends_leg": True})
+async def pause_run(request: Http, run_id: FromPath[str], data: JSONBody[Pause]) -> Run:
+    """End the leg with another pause."""
+    return await request.write(
+        legs.pause, run_id, data, await request.compute(Interruption.read, data)
+    )
+
+
+@post("/runs/{run_id:str}/complete", status_code=200, opt={"ends_leg": True})
+async def complete_run(request: Http, run_id: FromPath[str], data: JSONBody[Complete]) -> Run:
+    """End the run with its output."""
+    return await request.write(legs.complete, run_id, data)
+
+
+@post("/runs/{run_id:str}/fail", status_code=200, opt={"ends_leg": True})
+async def fail_run(request: Http, run_id: FromPath[str], data: JSONBody[Fail]) -> Run:
+    """End the attempt with an error."""
+    return await request.write(legs.fail, run_id, data)
+
+
+@post("/runs/{run_id:str}/release", status_code=200, opt={"ends_leg": True})
+async def release_run(request: Http, run_id: FromPath[str], data: JSONBody[Ending]) -> Run:
+    """Give the run back for another worker.
+
+    Without a journal, this vouches that no approved call started.
+    """
+    return await request.write(legs.release, run_id, data)
+
+
+router = Router(
+    "/",
+    tags=["Workers"],
+    guards=[worker],
+    opt=LOAD_CHECKS_KEY,
+    route_handlers=[
+        submit_run,
+        start_run,
+        claim_run,
+        renew_lease,
+        record_steps,
+        pause_run,
+        complete_run,
+        fail_run,
+        release_run,
+    ],
+)

@@ -1,0 +1,1 @@
+"""A private PostgreSQL cluster, for a server that is given no database."""

@@ -1,0 +1,197 @@
+"""Save: one statement writes what differs, with its events, deliveries and the request's reply."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import msgspec
+import structlog
+
+from sayso.domain.change import Change, NewEvent, RunChange
+from sayso.domain.run import NO_OUTCOME, Run
+from sayso.domain.session import SessionEdit
+from sayso.store import save_sql
+from sayso.store.connection import Db
+from sayso.store.rows import ApprovalRow, StepRow, VoteRow
+from sayso.wire.base import encode
+
+
+def _as_json(rows: object) -> str:
+    return msgspec.json.encode(rows).decode()
+
+
+class Save:
+    """Gathers the parts of one statement, and their arguments."""
+
+    def __init__(self, db: Db) -> None:
+        self._db = db
+        self._vault = db.vault
+        self._parts: list[str] = []
+        self._arguments: dict[str, Any] = {}
+
+    def add(self, part: str, /, **arguments: Any) -> None:
+        self._parts.append(part)
+        self._arguments |= arguments
+
+    async def send(self) -> None:
+        """Raises SerializationError or UniqueViolationError if another request came first."""
+        if self._parts:
+            await self._db.execute(save_sql.statement_of(tuple(self._parts)), **self._arguments)
+
+    def add_change(self, change: Change) -> None:
+        run = None
+        if isinstance(change, RunChange):
+            run = change.run
+            self._add_legs(change)
+            self._add_approvals(change)
+            self._add_steps(change)
+            is_new = change.before.revision == 0
+            if is_new or self._parts or change.events or run != change.before.run:
+                self._add_run(change)
+        if change.history:
+            self._add_history(change.history)
+        self.add_events(change.events, run)
+
+    def _add_run(self, change: RunChange) -> None:
+        run = change.run
+        structlog.contextvars.bind_contextvars(run_id=run.id)
+        outcome = None if run.outcome == NO_OUTCOME else run.outcome
+        self._arguments |= {
+            "run_id": run.id,
+            "status": run.status,
+            "leg": run.leg,
+            "sdk_version": run.sdk_version,
+            "schema_version": run.schema_version,
+            "lease": run.lease and run.lease.token,
+            "lease_expires_at": run.lease and run.lease.expires_at,
+            "journal": run.worker_keeps_journal,
+            "held": run.held_items,
+            "ready_at": run.ready_at,
+            "updated_at": run.updated_at,
+        }
+        if change.before.revision == 0:
+            self.add(
+                save_sql.INSERT_RUN,
+                agent=run.agent,
+                agent_version=run.agent_version,
+                run_session_id=run.session_id,
+                requested_by=run.requested_by,
+                details=self._vault.pack(run.details, "runs.details", run.id),
+                history=run.keeps_history,
+                created_at=run.created_at,
+            )
+            return
+        self.add(
+            save_sql.UPDATE_RUN,
+            run_revision=change.before.revision,
+            resumed_leg=run.resumed_leg,
+            attempts=run.attempts,
+            claim_key=run.lease and run.lease.claim_key,
+            outcome=self._vault.pack(outcome, "runs.outcome", run.id),
+            cancel_requested=run.cancel_requested,
+            ended_at=run.ended_at,
+            erased_at=run.erased_at,
+        )
+        if run.erased_at != change.before.run.erased_at:
+            self.add(save_sql.ERASE_RUN)
+
+    def _add_legs(self, change: RunChange) -> None:
+        vault = self._vault
+        ends_a_leg = change.before.run.leg < change.run.leg
+        if ends_a_leg or change.notes is not None or change.unfinished_items:
+            place = (change.run.id, change.before.run.leg)
+            self.add(
+                save_sql.UPDATE_LEG,
+                earlier_leg=change.before.run.leg,
+                notes=vault.pack(change.notes, "legs.notes", *place),
+                unfinished_items=vault.pack(change.unfinished_items or None, "legs.items", *place),
+            )
+        if leg := change.new_leg:
+            place = (change.run.id, change.run.leg)
+            self.add(
+                save_sql.INSERT_LEG,
+                start=vault.pack(leg.start, "legs.start", *place),
+                snapshot=leg.snapshot and vault.seal(leg.snapshot, "legs.snapshot", *place),
+            )
+
+    def _add_approvals(self, change: RunChange) -> None:
+        new = []
+        settlements = {}
+        votes = []
+        for approval in change.approvals.values():
+            before = change.before.approvals.get(approval.id)
+            if before is approval:
+                continue
+            if before is None:
+                new.append(ApprovalRow.of(approval, self._vault))
+            elif before.status != approval.status:
+                settlements[approval.id] = {
+                    "status": approval.status,
+                    "decided_by": approval.decided_by,
+                    "settled_at": approval.settled_at,
+                }
+            votes += [
+                VoteRow.of(vote, approval.id, self._vault)
+                for vote in approval.votes
+                if before is None or vote not in before.votes
+            ]
+        if new:
+            self.add(save_sql.INSERT_APPROVALS, new_approvals=_as_json(new))
+        if settlements:
+            self.add(
+                save_sql.SETTLE_APPROVALS,
+                settled_ids=list(settlements),
+                settlements=_as_json(settlements),
+            )
+        if votes:
+            self.add(save_sql.WRITE_VOTES, votes=_as_json(votes))
+
+    def _add_steps(self, change: RunChange) -> None:
+        before = change.before.steps
+        written = [step for step in change.steps.values() if before.get(step.id) is not step]
+        if written:
+            rows = [StepRow.of(step, self._vault) for step in written]
+            self.add(save_sql.WRITE_STEPS, steps=_as_json(rows))
+        if withdrawn := before.keys() - change.steps.keys():
+            self.add(save_sql.WITHDRAW_STEPS, withdrawn_ids=list(withdrawn))
+
+    def _add_history(self, history: SessionEdit) -> None:
+        session = history.session
+        self.add(
+            save_sql.UPDATE_SESSION if session.revision else save_sql.INSERT_SESSION,
+            session_id=session.id,
+            session_revision=session.revision,
+            version=session.version,
+            length=session.length,
+            next_position=session.next_position,
+            groups=self._vault.pack(session.groups or None, "sessions.groups", session.id),
+            agents=session.agents,
+            opened_for=session.opened_for,
+        )
+        if history.cleared:
+            self.add(save_sql.CLEAR_ITEMS)
+        elif history.removed:
+            self.add(save_sql.REMOVE_ITEMS, removed_positions=list(history.removed))
+        if history.added:
+            items = [
+                self._vault.pack(item, "items.item", session.id, position)
+                for position, item in history.added.items()
+            ]
+            self.add(save_sql.INSERT_ITEMS, positions=list(history.added), items=items)
+
+    def add_events(self, events: Sequence[NewEvent], run: Run | None = None) -> None:
+        """Every replica is told of them. For a run's events, it is told where the run stands."""
+        if not events:
+            return
+        rows = [
+            {**msgspec.structs.asdict(each), "data": encode(each.data).decode()} for each in events
+        ]
+        signal = {}
+        if run:
+            signal = {
+                "id": run.id,
+                "status": run.status,
+                "agent": run.agent,
+                "agent_version": run.agent_version,
+                "schema_version": run.schema_version,
+            }
+        self.add(save_sql.INSERT_EVENTS, events=_as_json(rows), signal=_as_json(signal))

@@ -1,0 +1,50 @@
+"""What a reviewer needs beside a call to judge it."""
+
+import asyncio
+import json
+
+from sayso.domain import conversation
+from sayso.domain.calls import Call
+from sayso.store import approvals
+from sayso.store.connection import Db
+from sayso.store.listing import Window
+from sayso.store.load import Target, load
+from sayso.store.rows import LegRow
+from sayso.store.statement import Statement, columns
+from sayso.store.vault import Vault
+from sayso.wire.approvals import ApprovalContext, Utterance
+from sayso.wire.base import MAX_CALLS
+
+_MOST_UTTERANCES = 200
+# Only the newest snapshot is sure to be kept, and it holds the earlier turns too.
+_NEXT_SNAPSHOT = Statement(
+    "the snapshot of a pause, or a later one",
+    f"""SELECT {columns(LegRow, "legs")} FROM legs
+        WHERE run_id = :run_id AND leg >= :leg AND snapshot IS NOT NULL ORDER BY leg LIMIT 1""",
+)
+
+
+def _said_before(call: Call, leg: LegRow | None, vault: Vault) -> list[Utterance]:
+    snapshot = leg and leg.value(vault).snapshot
+    return conversation.before(json.loads(snapshot), call) if snapshot else []
+
+
+async def of_approval(db: Db, approval_id: str) -> ApprovalContext:
+    record = (await load(db, Target.approval(approval_id))).run
+    approval = record.approvals[approval_id]
+    call = approval.known_call
+    leg = await db.row(LegRow, _NEXT_SNAPSHOT, run_id=approval.run_id, leg=approval.leg)
+    said = await asyncio.to_thread(_said_before, call, leg, db.vault)
+    pause = await approvals.search(
+        db, Window(limit=MAX_CALLS), run_id=approval.run_id, leg=approval.leg
+    )
+    omitted = max(len(said) - _MOST_UTTERANCES, 0)
+    return ApprovalContext(
+        description=call.description,
+        parameters=call.parameters,
+        defaults=call.defaults(),
+        conversation=said[omitted:],
+        omitted=omitted,
+        siblings=[each for each in pause.items if each.id != approval_id],
+        metadata=record.run.details.metadata,
+    )

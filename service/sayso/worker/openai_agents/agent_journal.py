@@ -1,0 +1,68 @@
+"""The journal, with what the SDK's hooks share during one attempt."""
+
+from collections import Counter
+from collections.abc import Awaitable, Callable
+from contextlib import AbstractContextManager, nullcontext
+from typing import Any, NamedTuple
+
+from sayso.wire.base import Object
+from sayso.wire.runs import Claim
+from sayso.wire.steps import StepReport
+from sayso.wire.worker_data import Memo
+from sayso.worker.halt import Halt
+from sayso.worker.journal import Journal, Result
+from sayso.worker.lease import Lease
+from sayso.worker.openai_agents import sdk_patches
+from sayso.worker.openai_agents.registry import Registration
+
+
+class CallPlace(NamedTuple):
+    """Call ids repeat between sub-agents. `path` lists the `as_tool` calls that led to one."""
+
+    path: tuple[str, ...]
+    agent: str
+    call_id: str | None
+
+
+class AgentJournal(Journal):
+    def __init__(self, registration: Registration, claim: Claim, lease: Lease) -> None:
+        super().__init__(claim, lease, registration.contexts)
+        self.registration = registration
+        self.memo = Memo.read(claim.memo)
+        # Calls that a model response of this leg made. Any other call comes from the snapshot.
+        self.issued: set[CallPlace] = set()
+        self.exchanges: Counter[str] = Counter()
+        self.model_errors: list[BaseException] = []
+        # For traces: what MCP servers listed, and the hashes of each agent's last request.
+        self.mcp_tools: dict[str, list[Object]] = {}
+        self.last_requests: dict[str, Object] = {}
+
+    def route(self, exchange: Any, model: Any, streamed: bool) -> Any:
+        """What answers a model request. A replay puts its recording here."""
+        return model
+
+    def sending(self) -> AbstractContextManager[None]:
+        """Held while a model request is under way."""
+        return nullcontext()
+
+    async def call(
+        self, step: StepReport, context: Any, body: Callable[[], Awaitable[Result]]
+    ) -> Result:
+        async def as_one_step() -> Result:
+            sdk_patches.interceptor.set(None)  # an agent run inside a tool is part of that tool
+            return await body()
+
+        return await super().call(step, context, as_one_step)
+
+    async def list_tools(self, name: str, ask: Callable[[], Awaitable[Any]]) -> Any:
+        try:
+            tools = await ask()
+        except Exception as error:
+            if self.claim.snapshot is None:
+                raise
+            # While it loads a snapshot the SDK hides the cause: this would pass for a misfit.
+            self.halt(Halt(self.registration.describe(error), retryable=True))
+        self.mcp_tools[name] = [
+            tool.model_dump(mode="json", by_alias=True, exclude_none=True) for tool in tools
+        ]
+        return tools

@@ -1,0 +1,87 @@
+"""Compacting a session once its gate is open."""
+
+from collections.abc import Awaitable, Callable
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Any
+
+from msgspec import to_builtins
+from openai import AsyncOpenAI
+
+from sayso.client.transport import Transport, path
+from sayso.errors import ApiError, SaysoError
+from sayso.wire.base import Object
+from sayso.wire.sessions import Items, Replacement, Session, in_words
+from sayso.worker.openai_agents import sdk_patches
+
+if TYPE_CHECKING:
+    from sayso.worker.openai_agents.registry import Registration
+
+
+@dataclass(frozen=True, kw_only=True)
+class Compaction:
+    """When and how a session is compacted after a run has ended.
+
+    `trigger` is a count of items that are neither user messages nor earlier compactions, or a
+    function of the history. `model` and `client` default to the agent's own. `function` replaces
+    `responses.compact`: it takes the history and returns a shorter one.
+    """
+
+    model: str | None = None
+    trigger: int | Callable[[list[Object]], bool] = 10
+    client: AsyncOpenAI | None = None
+    function: Callable[[list[Object]], Awaitable[list[Object]]] | None = None
+
+
+def _is_due(compaction: Compaction, items: list[Object]) -> bool:
+    if callable(compaction.trigger):
+        return compaction.trigger(items)
+    return (
+        sum(item.get("role") != "user" and item.get("type") != "compaction" for item in items)
+        >= compaction.trigger
+    )
+
+
+async def _summarise(
+    registration: "Registration", compaction: Compaction, items: list[Any]
+) -> list[Object]:
+    if compaction.function:
+        return await compaction.function(items)
+    own = sdk_patches.private("get_model")(registration.agent, registration.run_config)
+    client = compaction.client or sdk_patches.openai_client(own)
+    if client is None:
+        raise SaysoError(
+            "This agent's model has no OpenAI client. Give Compaction a `client` or a `function`."
+        )
+    compacted = await client.responses.compact(model=compaction.model or own.model, input=items)
+    return list(sdk_patches.private("_normalize_compaction_output_items")(compacted.output))
+
+
+async def compact(
+    transport: Transport, registration: "Registration", session_id: str, *, force: bool
+) -> Session:
+    """The gate is asked before anything is paid for, and again by the server as it replaces the
+    history.
+    """
+    compaction = registration.compaction or Compaction()
+    where = path("sessions", session_id)
+    session = await transport.send("GET", where, Session)
+    blockers = session.compaction.blockers
+    if not force and (
+        blockers or (isinstance(compaction.trigger, int) and session.length < compaction.trigger)
+    ):
+        return session
+    if blockers:
+        raise ApiError(
+            "compaction_blocked",
+            f"Compaction must wait: {in_words(blockers)}.",
+            blockers=to_builtins(blockers),
+        )
+    history = await transport.send("GET", f"{where}/items", Items)
+    if history.version != session.version:
+        raise ApiError("stale_version", "The history is being written to. Compact it later.")
+    if not history.items or not (force or _is_due(compaction, history.items)):
+        return session
+    replacement = Replacement(
+        history.version, await _summarise(registration, compaction, history.items)
+    )
+    return await transport.send("POST", f"{where}/compaction", Session, replacement)

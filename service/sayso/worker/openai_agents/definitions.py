@@ -1,0 +1,63 @@
+"""The live tool behind a pending call, and whether it is still the one that was approved."""
+
+from typing import Any
+
+from agents import ApplyPatchTool, CustomTool, FunctionTool, HostedMCPTool, ShellTool, Tool
+
+from sayso.domain.calls import Call, changes, fingerprint, hosted_fingerprint
+from sayso.wire.base import member
+from sayso.worker.openai_agents import sdk_patches
+
+_CLASSES: dict[str, Any] = {"shell": ShellTool, "apply_patch": ApplyPatchTool, "custom": CustomTool}
+
+
+def find_hosted(tools: list[Tool], server: str | None) -> HostedMCPTool | None:
+    hosted = (tool for tool in tools if isinstance(tool, HostedMCPTool))
+    return next((tool for tool in hosted if tool.tool_config.get("server_label") == server), None)
+
+
+def find(tools: list[Tool], call: Call) -> Tool | None:
+    if call.kind == "hosted_mcp":
+        return find_hosted(tools, call.server)
+    if call.kind in _CLASSES:
+        return next(
+            (
+                tool
+                for tool in tools
+                if isinstance(tool, _CLASSES[call.kind]) and tool.name == call.tool
+            ),
+            None,
+        )
+    # The SDK gives a deferred tool its own name as a namespace, and lets the last of two namesakes
+    # win.
+    qualified = (
+        call.tool if call.namespace in (None, call.tool) else f"{call.namespace}.{call.tool}"
+    )
+    functions = (tool for tool in reversed(tools) if isinstance(tool, FunctionTool))
+    return next((tool for tool in functions if tool.qualified_name == qualified), None)
+
+
+def fingerprint_of(tool: Any, agent: Any) -> str:
+    if isinstance(tool, HostedMCPTool):
+        return hosted_fingerprint(tool.tool_config)
+    if name := sdk_patches.mcp_server_name(tool):
+        # A stdio server is known by its name alone: its command line holds paths that move with
+        # every deploy.
+        urls = [
+            member(getattr(server, "params", None), "url")
+            for server in sdk_patches.mcp_servers(agent, name)
+        ]
+        return fingerprint(tool.params_json_schema, [name, *urls])
+    if isinstance(tool, FunctionTool):
+        return fingerprint(tool.params_json_schema)
+    return fingerprint({"format": tool.format} if isinstance(tool, CustomTool) else None)
+
+
+def drift(name: str, recorded: str | None, tool: Any, agent: Any = None) -> str | None:
+    """What has changed since the approval, in words."""
+    found = (
+        ["it was removed or disabled"]
+        if tool is None
+        else changes(recorded, fingerprint_of(tool, agent))
+    )
+    return f"{name!r} has changed since the run paused: {', '.join(found)}." if found else None

@@ -1,0 +1,122 @@
+"""Hosted MCP: the provider runs the tool, so the model request that carries the approval is the
+call.
+"""
+
+from msgspec.structs import replace
+
+from sayso.domain.history_groups import unanswered_approvals
+from sayso.wire.base import Object, checksum, objects
+from sayso.wire.steps import StepReport
+from sayso.wire.worker_data import ToolData
+from sayso.worker.halt import Halt
+from sayso.worker.openai_agents import definitions
+from sayso.worker.openai_agents.agent_journal import AgentJournal
+
+_NOT_CALLED = "The call was approved, but the provider's response does not show it."
+
+
+class HostedApprovals:
+    """The approvals that one model request would carry."""
+
+    def __init__(
+        self, journal: AgentJournal, path: tuple[str, ...], agent: str, request: Object
+    ) -> None:
+        self.journal = journal
+        self.path = path
+        self.agent = agent
+        self.request = request
+        self.steps: list[StepReport] = []
+        self._settled: list[Object] = []
+
+    def _step(self, call_id: str, asked: Object) -> StepReport:
+        claim = self.journal.claim
+        tools = self.request["tools"]
+        mine = [
+            each
+            for each in claim.run.approvals
+            if (each.agent, each.call_id) == (self.agent, call_id)
+        ]
+        decided = [claim.decisions[each.position] for each in mine]
+        decision = next(
+            (each for each in (*decided, *claim.carried) if each.call_id == call_id), None
+        )
+        # With `previous_response_id`, the request that asked is not in the input.
+        name = asked.get("name") or (mine[0].tool if mine else "hosted_mcp")
+        server = decision.server if decision else asked.get("server_label")
+        key = decision.approval_id if decision else f"hosted:{checksum([self.path, call_id])[:32]}"
+        if decision and key not in self.journal.finished:
+            if change := definitions.drift(
+                name, decision.fingerprint, definitions.find_hosted(tools, server)
+            ):
+                self.journal.halt(Halt(change, stuck="tool_changed", approval_ids=[key]))
+        elif not decision and not any(getattr(tool, "on_approval_request", None) for tool in tools):
+            self.journal.halt(
+                Halt(f"{name!r} was about to run on an approval that Sayso did not record.")
+            )
+        return StepReport(
+            key=key,
+            kind="tool",
+            name=name,
+            status="started",
+            approval_id=key if decision else None,
+            repeatable=f"{server}.{name}" in self.journal.registration.idempotent,
+            call_id=call_id,
+            arguments=asked.get("arguments") or (mine[0].arguments_raw if mine else "{}"),
+            data=ToolData(path=list(self.path), agent=self.agent, server=server).written(),
+        )
+
+    def prepare(self) -> list[StepReport]:
+        """The steps that must be committed as started before the request goes out."""
+        self.steps = []
+        for call_id, asked in unanswered_approvals(objects(self.request["input"])).items():
+            step = self._step(call_id, asked)
+            if (done := self.journal.finished.get(step.key)) is None:
+                self.steps.append(step)
+            else:
+                # Settled by an operator. With its `mcp_call` beside it, an approval is history, not
+                # an order.
+                call = _mcp_call(
+                    step, **{"error" if done.resolution == "skip" else "output": done.output}
+                )
+                self._settled.append(call)
+                self.request["input"] = [*self.request["input"], call]
+        return self.steps
+
+    def finish(self, output: list[Object]) -> tuple[list[Object], list[StepReport]]:
+        """Items to put before the response, so that no approval is left alone, and the finished
+        steps.
+        """
+        added = list(self._settled)
+        finished = []
+        calls = [item for item in output if item.get("type") == "mcp_call"]
+        for step in self.steps:
+            named = (
+                call
+                for call in calls
+                if not call.get("approval_request_id") and call["name"] == step.name
+            )
+            call = next(
+                (call for call in calls if call.get("approval_request_id") == step.call_id),
+                next(named, None),
+            )
+            if call is None:
+                added.append(call := _mcp_call(step, error=_NOT_CALLED))
+            else:
+                calls.remove(call)
+            text = str(call.get("error") or call.get("output") or "")
+            raised = "McpError" if call.get("error") else None
+            data = replace(ToolData.read(step.data), item=call).written()
+            finished.append(replace(step, status="finished", output=text, raised=raised, data=data))
+        return added, finished
+
+
+def _mcp_call(step: StepReport, **result: str | None) -> Object:
+    return {
+        "type": "mcp_call",
+        "id": f"mcp_{checksum([step.key])[:48]}",
+        "approval_request_id": step.call_id,
+        "server_label": ToolData.read(step.data).server or "",
+        "name": step.name,
+        "arguments": step.arguments,
+        **result,
+    }

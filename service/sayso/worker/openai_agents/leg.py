@@ -1,0 +1,135 @@
+"""Running one leg with the SDK. An attempt does this under a lease, a replay against a trace."""
+
+import asyncio
+import platform
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from functools import cache
+from importlib.metadata import version
+from typing import Any
+
+from agents import HandoffOutputItem, Runner, RunResult, RunResultStreaming, StreamEvent
+from msgspec.structs import asdict, replace
+from pydantic_core import to_jsonable_python
+
+from sayso.wire.base import Object
+from sayso.wire.runs import Complete, Ending, Pause
+from sayso.wire.worker_data import Memo, Notes
+from sayso.worker.halt import Halt
+from sayso.worker.openai_agents import sdk_patches, states
+from sayso.worker.openai_agents.agent_journal import AgentJournal
+from sayso.worker.openai_agents.models import is_transient
+from sayso.worker.openai_agents.patching import setting
+from sayso.worker.openai_agents.sessions import Buffer
+from sayso.worker.openai_agents.tools import Scope
+
+Listener = Callable[[StreamEvent], None]
+
+
+@cache
+def packages() -> dict[str, str]:
+    names = ("openai-agents", "openai", "mcp", "pydantic", "sayso")
+    return {**{name: version(name) for name in names}, "python": platform.python_version()}
+
+
+def _outcomes(result: Any) -> Notes:
+    """A leg's guardrail results and handoffs, from a run's result or the data on its exception."""
+    guardrails = set()
+    for kind in ("input", "output", "tool_input", "tool_output"):
+        for each in getattr(result, f"{kind}_guardrail_results", []):
+            if behavior := getattr(each.output, "behavior", None):
+                verdict = behavior["type"]
+            else:
+                verdict = "tripped" if each.output.tripwire_triggered else "allow"
+            guardrails.add((kind, each.guardrail.get_name(), verdict))
+    handoffs = [
+        [item.source_agent.name, item.target_agent.name]
+        for item in getattr(result, "new_items", [])
+        if isinstance(item, HandoffOutputItem)
+    ]
+    return Notes(guardrails=[list(each) for each in sorted(guardrails)], handoffs=handoffs)
+
+
+@dataclass(kw_only=True)
+class Leg:
+    journal: AgentJournal
+    buffer: Buffer | None
+    listener: Listener | None
+    # The caller's own object, on the first attempt of a run.
+    context: Any = None
+    _outcomes: Notes = field(default_factory=Notes)
+
+    def ending(self) -> Ending:
+        """What every ending carries: the history items, and what a trace needs beside the steps."""
+        journal = self.journal
+        scrub = journal.registration.scrub
+        is_first = journal.claim.snapshot is None
+        notes = replace(
+            self._outcomes,
+            packages=packages(),
+            model_failed=bool(journal.model_errors),
+            streamed=self.listener is not None,
+            mcp_tools=scrub(journal.mcp_tools),
+            history=scrub(self.buffer.prior) if self.buffer and is_first else None,
+        )
+        items = self.buffer.items if self.buffer else []
+        return Ending(lease=journal.claim.lease, items=items, notes=notes.written())
+
+    def halt_for(self, error: BaseException) -> Halt:
+        cause = self.journal.registration.describe(error)
+        return Halt(cause, retryable=is_transient(error, self.journal))
+
+    async def run(self) -> Pause | Complete:
+        registration = self.journal.registration
+        with setting(sdk_patches.interceptor, Scope(self.journal)):
+            input, rebuilt = await states.load(registration, self.journal.claim)
+            try:
+                result = await self._run_agent(
+                    input, rebuilt if self.context is None else self.context
+                )
+            except Exception as error:
+                self._outcomes = _outcomes(getattr(error, "run_data", None))
+                raise
+            self._outcomes = _outcomes(result)
+            if not result.interruptions:
+                output = to_jsonable_python(result.final_output, inf_nan_mode="null", fallback=str)
+                return Complete(output=output, **asdict(self.ending()))
+            saved = await states.save(
+                registration, result.to_state(), result.context_wrapper.context
+            )
+        memo = Memo(
+            context_type=saved.context_type,
+            conversation=self.journal.memo.conversation,
+            requests=self.journal.last_requests,
+        )
+        return Pause(
+            snapshot=saved.snapshot,
+            tools=saved.tools,
+            sdk_version=sdk_patches.SDK_VERSION,
+            memo=memo.written(),
+            **asdict(self.ending()),
+        )
+
+    async def _run_agent(self, input: Any, context: Any) -> RunResult | RunResultStreaming:
+        registration = self.journal.registration
+        claim = self.journal.claim
+        options: Object = {
+            "run_config": registration.run_config,
+            "hooks": registration.hooks,
+            "session": self.buffer,
+        }
+        if claim.snapshot is None:
+            options |= {"context": context, **(self.journal.memo.conversation or {})}
+            if claim.max_turns:
+                options["max_turns"] = claim.max_turns
+        sdk_patches.install()
+        if self.listener is None:
+            return await Runner.run(registration.agent, input, **options)
+        streamed = Runner.run_streamed(registration.agent, input, **options)
+        try:
+            async for event in streamed.stream_events():
+                self.listener(event)
+        except asyncio.CancelledError:
+            streamed.cancel()
+            raise
+        return streamed

@@ -1,0 +1,332 @@
+"""Journalling model exchanges."""
+
+import dataclasses
+import time
+from collections.abc import AsyncGenerator, AsyncIterator, Iterator
+from contextlib import aclosing, contextmanager, nullcontext
+from typing import Any
+
+import agents
+import httpx2
+import openai
+from agents import Agent, AgentsException, Model, ModelResponse, Usage
+from msgspec.structs import replace
+from openai.types.responses import Response, ResponseCompletedEvent, ResponseOutputItemDoneEvent
+from pydantic_core import to_jsonable_python
+
+from sayso.errors import Unreachable
+from sayso.wire.base import Object, checksum, objects
+from sayso.wire.steps import StepReport
+from sayso.wire.worker_data import ModelData
+from sayso.worker import request_delta
+from sayso.worker.halt import Halt
+from sayso.worker.openai_agents import sdk_patches
+from sayso.worker.openai_agents.agent_journal import AgentJournal, CallPlace
+from sayso.worker.openai_agents.hosted import HostedApprovals
+from sayso.worker.openai_agents.http_capture import HttpCapture
+from sayso.worker.openai_agents.patching import setting
+from sayso.worker.openai_agents.unsafe_requests import RepeatGuard
+
+_ARGUMENTS = (
+    "system_instructions",
+    "input",
+    "model_settings",
+    "tools",
+    "output_schema",
+    "handoffs",
+    "tracing",
+)
+_FROM_HOSTED_SERVER = ("mcp_call", "mcp_list_tools")
+_TOKENS = (
+    "input_tokens",
+    "output_tokens",
+    "total_tokens",
+    "input_tokens_details",
+    "output_tokens_details",
+)
+
+
+def is_transient(error: BaseException, journal: AgentJournal) -> bool:
+    """Whether another attempt could do better.
+
+    A resumed leg holds decisions and finished calls, so it is given up less easily than a first
+    one.
+    """
+    if isinstance(error, Unreachable):
+        return True
+    resumed = journal.claim.snapshot is not None
+    if isinstance(error, AgentsException):
+        return isinstance(error, agents.ModelTimeoutError)
+    if isinstance(status := getattr(error, "status_code", None), int):
+        return status >= 500 or status in (408, 409, 429) or (resumed and status in (401, 403))
+    return resumed or error in journal.model_errors
+
+
+def _not_processed(error: BaseException) -> bool:
+    """No connection was made, or the request was turned away at the door.
+
+    A 400 can come after a tool ran.
+    """
+    if isinstance(error, openai.APIStatusError):
+        return error.status_code in (401, 403, 429)
+    return isinstance(
+        error.__cause__, httpx2.ConnectError | httpx2.ConnectTimeout | httpx2.PoolTimeout
+    )
+
+
+def _dump(item: Any) -> Object:
+    return dict(item.model_dump(mode="json", exclude_unset=True, by_alias=True, warnings=False))
+
+
+def _items(output: list[Object]) -> list[Any]:
+    return Response.construct(output=output).output
+
+
+def as_model_response(recorded: Response) -> ModelResponse:
+    tokens = {name: value for name in _TOKENS if (value := getattr(recorded.usage, name, None))}
+    return ModelResponse(recorded.output, Usage(requests=1, **tokens), recorded.id)
+
+
+@dataclasses.dataclass(frozen=True, kw_only=True)
+class Turn:
+    """One agent's turn with its model. `path` lists the `as_tool` calls that led to it."""
+
+    journal: AgentJournal
+    path: tuple[str, ...]
+    agent: Agent[Any]
+    model: Model
+
+
+class Exchange:
+    """One request to the model.
+
+    Its key is its place in the conversation of one agent on one path.
+    """
+
+    def __init__(self, turn: Turn, request: Object) -> None:
+        journal = self.journal = turn.journal
+        self.path = turn.path
+        self.agent = turn.agent
+        self.model = turn.model
+        self.request = request
+        self.capture = HttpCapture()
+        # Of a stream, what came before its last event.
+        self.events: list[Any] | None = None
+        line: list[Any] = [turn.path, turn.agent.name]
+        if turn.agent.name not in journal.registration.agents:
+            # A guardrail's agent can run several times at once. Only its input tells those apart.
+            line.append(to_jsonable_python(request["input"], fallback=str))
+        self.line = f"model:{checksum(line)[:24]}"
+        self.step = StepReport(
+            key=f"{self.line}:{journal.exchanges[self.line]}",
+            kind="model",
+            name=turn.agent.name,
+            status="started",
+            repeatable=True,
+        )
+        self.hosted = HostedApprovals(journal, turn.path, turn.agent.name, request)
+        self.guard = RepeatGuard(journal, self.step.key, turn.model, request)
+
+    async def recorded(self) -> Response | None:
+        """The response of an earlier attempt. Without one, the request is cleared to go out."""
+        self.journal.check()
+        while self.step.key not in self.journal.finished:
+            if await self._start():
+                self.began = time.monotonic()
+                return None
+        stored = ModelData.read(self.journal.finished[self.step.key].data).response or {}
+        self._count(stored["output"])
+        # Unknown here, so the next request is stored whole.
+        self.journal.last_requests[self.line] = {}
+        return Response.construct(**stored)
+
+    async def _start(self) -> bool:
+        """Commit what the request could set off.
+
+        False if the journal has just learnt of a result.
+        """
+        effects = [*self.hosted.prepare(), *self.guard.prepare()]
+        if not effects:
+            await self.journal.flush()
+            await self.journal.may_start()
+            return True
+        self.journal.requests_with_effects.add(self.step.key)
+        # The model step starts too, so that its response is taken even after the lease has run out.
+        return await self.journal.start(*effects, self.step)
+
+    @contextmanager
+    def sending(self) -> Iterator[None]:
+        has_effects = self.step.key in self.journal.requests_with_effects
+        once = sdk_patches.model_retries_off() if has_effects else nullcontext()
+        with once, setting(sdk_patches.http_capture, self.capture), self.journal.sending():
+            yield
+
+    async def failed(self, error: BaseException) -> None:
+        self.journal.model_errors.append(error)
+        had_effects = self.step.key in self.journal.requests_with_effects
+        self.journal.requests_with_effects.discard(self.step.key)
+        answered = bool(self.events)
+        if had_effects and not answered and _not_processed(error):
+            await self.journal.withdraw(*self.hosted.steps, *self.guard.steps, self.step)
+            return
+        if self.hosted.steps:
+            reason = (
+                "The request that carried the approval failed. "
+                f"{self.journal.registration.describe(error)}"
+            )
+            self.journal.halted = self.journal.halted or Halt(reason, retryable=True)
+        await self.guard.failed(error, answered=answered)
+
+    async def finish(self, output: list[Any], response_id: str | None, usage: Any) -> list[Any]:
+        """Record the response before any of its calls starts.
+
+        Returns the output that the runner is to see.
+        """
+        # A hosted server can quote its own credentials. An error is cleaned for the snapshot and
+        # history too.
+        scrub = self.journal.registration.scrub
+        for item in output:
+            if item.type in _FROM_HOSTED_SERVER and item.error:
+                item.error = _items([scrub(_dump(item))])[0].error
+        dumped = [
+            scrub(_dump(item)) if item.type in _FROM_HOSTED_SERVER else _dump(item)
+            for item in output
+        ]
+        added, finished = self.hosted.finish(dumped)
+        tokens = usage and {
+            name: to_jsonable_python(getattr(usage, name, None)) for name in _TOKENS
+        }
+        data = replace(
+            self._for_trace(),
+            path=list(self.path),
+            seconds=round(time.monotonic() - self.began, 3),
+            response={"id": response_id, "output": added + dumped, "usage": tokens},
+        )
+        parts = [part for item in dumped for part in objects(item.get("content"))]
+        text = "\n".join(part.get("text") or "" for part in parts)
+        report = replace(self.step, status="finished", output=text, data=data.written())
+        if self.step.key in self.journal.requests_with_effects or self.request.get(
+            "conversation_id"
+        ):
+            await self.journal.shielded(
+                self.journal.report(*finished, *self.guard.lifted(), report)
+            )
+        else:
+            self.journal.defer(report)
+        self.journal.requests_with_effects.discard(self.step.key)
+        self._count(dumped)
+        return [*_items(added), *output] if added else output
+
+    def _for_trace(self) -> ModelData:
+        journal = self.journal
+        scrub = journal.registration.scrub
+        wire = self.capture.wire()
+        before = journal.last_requests.get(self.line, journal.memo.requests.get(self.line, {}))
+        request = scrub(self.capture.request(self.request, self.model))
+        difference, journal.last_requests[self.line] = request_delta.shrink(request, before)
+        data = ModelData(request=difference, wire=scrub(wire) or None)
+        if self.events is None:
+            return data
+        deltas = (getattr(event, "delta", None) for event in self.events)
+        data = replace(
+            data, streamed_text="".join(each for each in deltas if isinstance(each, str))
+        )
+        if wire:
+            return data
+        events = [_dump(event) for event in self.events if not hasattr(event, "response")]
+        return replace(data, events=scrub(events))
+
+    def _count(self, output: list[Object]) -> None:
+        self.journal.exchanges[self.line] += 1
+        self.journal.issued |= {
+            CallPlace(self.path, self.agent.name, item["call_id"])
+            for item in output
+            if "call_id" in item
+        }
+
+
+class Journalled:
+    """Stands in for a model during one turn.
+
+    It passes for that model, so the SDK builds the same request.
+    """
+
+    def __init__(self, turn: Turn) -> None:
+        self._sayso_turn = turn
+        self._sayso_model = turn.model
+
+    @property  # type: ignore[misc]
+    def __class__(self) -> type:
+        return type(self._sayso_model)
+
+    def __copy__(self) -> "Journalled":
+        """Tracing libraries copy a model before they wrap its methods."""
+        return Journalled(self._sayso_turn)
+
+    def __getattr__(self, name: str) -> Any:
+        return getattr(self._sayso_model, name)
+
+    async def get_response(self, **request: Any) -> ModelResponse:
+        exchange = Exchange(self._sayso_turn, request)
+        if (recorded := await exchange.recorded()) is not None:
+            return as_model_response(recorded)
+        model = exchange.journal.route(exchange, self._sayso_model, streamed=False)
+        try:
+            with exchange.sending():
+                response: ModelResponse = await model.get_response(**request)
+        except BaseException as error:
+            await exchange.failed(error)
+            raise
+        output = await exchange.finish(response.output, response.response_id, response.usage)
+        return (
+            response if output is response.output else dataclasses.replace(response, output=output)
+        )
+
+    async def stream_response(self, *positional: Any, **named: Any) -> AsyncIterator[Any]:
+        exchange = Exchange(
+            self._sayso_turn, dict(zip(_ARGUMENTS, positional, strict=False)) | named
+        )
+        if (recorded := await exchange.recorded()) is not None:
+            yield ResponseCompletedEvent.construct(
+                type="response.completed", response=recorded, sequence_number=0
+            )
+            return
+        model = exchange.journal.route(exchange, self._sayso_model, streamed=True)
+        stream = model.stream_response(
+            *(exchange.request[name] for name in _ARGUMENTS[: len(positional)]), **named
+        )
+        seen = exchange.events = []
+        completed = False
+        try:
+            async with aclosing(self._events(exchange, stream)) as events:
+                async for event in events:
+                    if isinstance(event, ResponseCompletedEvent):
+                        response = event.response
+                        completed = True
+                        output = response.output or [
+                            e.item for e in seen if isinstance(e, ResponseOutputItemDoneEvent)
+                        ]
+                        response.output = await exchange.finish(output, response.id, response.usage)
+                    seen.append(event)
+                    yield event
+        except BaseException as error:
+            if not completed:
+                await exchange.failed(error)
+            raise
+        if not completed:  # the SDK would fail the run for good
+            cut = ConnectionError("The model's stream ended before its response was complete.")
+            await exchange.failed(cut)
+            raise cut
+
+    async def _events(self, exchange: Exchange, stream: Any) -> AsyncGenerator[Any]:
+        try:
+            while True:
+                with exchange.sending():
+                    # Never across a yield: the runner may resume us in another context.
+                    event = await anext(stream, None)
+                if event is None:
+                    return
+                yield event
+        finally:
+            if hasattr(stream, "aclose"):
+                await stream.aclose()

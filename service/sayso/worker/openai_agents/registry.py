@@ -1,0 +1,119 @@
+"""An agent as the application registered it."""
+
+import dataclasses
+import json
+import os
+import re
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+from urllib.parse import parse_qsl, urlsplit
+
+from agents import Agent, HostedMCPTool, RunConfig, RunHooks
+from openai import APIError
+
+from sayso.errors import SaysoError
+from sayso.wire.base import REDACTED, member
+from sayso.worker.openai_agents import sdk_patches
+from sayso.worker.openai_agents.compaction import Compaction
+from sayso.worker.openai_agents.formatter import tool_error_formatter
+from sayso.worker.run_context import Contexts
+
+# Headers and query parameters with other names hold ordinary words, such as "production".
+_CREDENTIAL = re.compile("auth|key|token|secret|pass|cookie|credential|sig", re.IGNORECASE)
+
+
+def reachable(root: Agent[Any]) -> dict[str, Agent[Any]]:
+    """The agent and all that it can hand off to or call, by name.
+
+    A snapshot knows them by nothing else.
+    """
+    found = {root.name: root}
+    routes = {root.name: root.name}
+    queue = [root]
+    for parent in queue:
+        for link in (*parent.handoffs, *parent.tools):
+            if (agent := sdk_patches.sub_agent(link)) is None or found.get(agent.name) is agent:
+                continue
+            how = f"tool {link.name!r}" if any(link is tool for tool in parent.tools) else "handoff"  # type: ignore[union-attr]
+            route = f"{routes[parent.name]} > {agent.name} ({how})"
+            if agent.name in found:
+                raise SaysoError(
+                    f"Two agents are named {agent.name!r}: [{routes[agent.name]}] and [{route}]. "
+                    "A paused run could resume as the wrong one, so give each its own name."
+                )
+            found[agent.name] = agent
+            routes[agent.name] = route
+            queue.append(agent)
+    return found
+
+
+@dataclass
+class Registration:
+    agent: Agent[Any]
+    name: str
+    version: str | None
+    given_config: RunConfig | None
+    contexts: Contexts
+    hooks: RunHooks[Any] | None
+    idempotent: frozenset[str]
+    error_details: bool
+    compaction: Compaction | None
+
+    def __post_init__(self) -> None:
+        self.agents = reachable(self.agent)
+        for server in self.mcp_servers:
+            sdk_patches.watch_tool_lists(server)
+        for agent in self.agents.values():
+            for tool in agent.tools:
+                sdk_patches.watch_is_enabled(tool)
+
+    @cached_property
+    def run_config(self) -> RunConfig:
+        config = self.given_config or RunConfig()
+        formatter = tool_error_formatter(config.tool_error_formatter, details=self.error_details)
+        return dataclasses.replace(config, tool_error_formatter=formatter)
+
+    @property
+    def mcp_servers(self) -> list[Any]:
+        return [server for agent in self.agents.values() for server in agent.mcp_servers]
+
+    def secrets(self) -> list[str]:
+        """The credentials that these agents are known to hold, longest first."""
+        configs = [getattr(server, "params", None) for server in self.mcp_servers]
+        for agent in self.agents.values():
+            configs += [tool.tool_config for tool in agent.tools if isinstance(tool, HostedMCPTool)]
+        found = [os.environ.get("OPENAI_API_KEY"), os.environ.get("SAYSO_KEY")]
+        for config in configs:
+            url = urlsplit(member(config, "server_url") or member(config, "url") or "")
+            named = [*parse_qsl(url.query), *(member(config, "headers") or {}).items()]
+            found += [
+                str(value).split(" ")[-1] for name, value in named if _CREDENTIAL.search(name)
+            ]
+            found += [
+                member(config, "authorization"),
+                url.password,
+                *re.findall(r"[^/]{20,}", url.path),
+            ]
+        return sorted({each for each in found if each and len(each) >= 8}, key=len, reverse=True)
+
+    def scrub(self, value: Any) -> Any:
+        """A JSON value with those credentials taken out of its text."""
+        text = original = json.dumps(value)
+        for secret in self.secrets():
+            text = text.replace(json.dumps(secret)[1:-1], REDACTED)
+        try:
+            return value if text == original else json.loads(text)
+        except ValueError:  # the credential read as a number, or as part of an escape
+            return REDACTED if isinstance(value, str) else type(value)()
+
+    def describe(self, error: BaseException) -> str:
+        """An error as it may be stored, logged and shown."""
+        if isinstance(error, BaseExceptionGroup):  # its own text names no cause
+            return "; ".join(map(self.describe, error.exceptions))[:10_000]
+        code = (
+            f" ({error.code})"
+            if isinstance(error, APIError) and error.code and error.code not in str(error)
+            else ""
+        )
+        return str(self.scrub(f"{type(error).__name__}: {error}{code}"))[:10_000]

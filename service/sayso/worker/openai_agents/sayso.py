@@ -1,0 +1,385 @@
+"""`Sayso`: the library as an application uses it."""
+
+import secrets
+from collections.abc import AsyncIterator, Iterable
+from contextlib import AsyncExitStack, asynccontextmanager, suppress
+from typing import Any, Literal, Self, TypedDict, Unpack
+from weakref import WeakKeyDictionary
+
+import msgspec
+from agents import (
+    Agent,
+    RunConfig,
+    RunHooks,
+    RunResult,
+    RunResultStreaming,
+    SessionSettings,
+    TResponseInputItem,
+)
+from pydantic_core import to_jsonable_python
+
+from sayso import logs
+from sayso.client import Client
+from sayso.client.transport import path
+from sayso.domain import snapshot
+from sayso.errors import ApiError, SaysoError
+from sayso.wire.base import MAX_TURNS, MAX_WAIT
+from sayso.wire.runs import ENDED, Claim, ClaimRequest, Offer, Run, Start, Started, Submit
+from sayso.wire.sessions import Session
+from sayso.wire.worker_data import Memo
+from sayso.worker import loop, values
+from sayso.worker.attempt import Attempt
+from sayso.worker.lease import Lease
+from sayso.worker.openai_agents import handover, sdk_check, sdk_patches, states
+from sayso.worker.openai_agents.agent_journal import AgentJournal
+from sayso.worker.openai_agents.compaction import Compaction, compact
+from sayso.worker.openai_agents.leg import Leg, Listener
+from sayso.worker.openai_agents.registry import Registration
+from sayso.worker.openai_agents.sessions import Buffer, SaysoSession, used_by
+from sayso.worker.openai_agents.stream import RunStream
+from sayso.worker.run_context import ContextCodec, Contexts
+
+Input = str | list[TResponseInputItem]
+_CONVERSATION = ("previous_response_id", "auto_previous_response_id", "conversation_id")
+
+# Submitting a result again gives the run that it became, not a second one with the same calls.
+_submitted: WeakKeyDictionary[object, str] = WeakKeyDictionary()
+
+
+class SubmitOptions(TypedDict, total=False):
+    session_id: str | None
+    requested_by: str | None
+    metadata: dict[str, Any]
+    expires_in_seconds: float | None
+
+
+class RunOptions(SubmitOptions, total=False):
+    context: Any
+    max_turns: int | None
+    on_busy: Literal["refuse", "supersede"]
+    previous_response_id: str | None
+    auto_previous_response_id: bool
+    conversation_id: str | None
+
+
+def _refuse_unknown(options: Iterable[str], known: Any) -> None:
+    if unknown := sorted(set(options) - known.__optional_keys__):
+        raise TypeError(
+            f"Unknown argument {unknown[0]!r}. The options are: "
+            f"{', '.join(sorted(known.__optional_keys__))}."
+        )
+
+
+class Sayso:
+    """Runs agents so that their pauses are kept, decided and resumed through a Sayso server.
+
+    `url` and `key` default to SAYSO_URL and SAYSO_KEY.
+    """
+
+    def __init__(self, url: str | None = None, key: str | None = None) -> None:
+        sdk_check.require_supported_sdk()
+        self._client = Client(url, key)
+        self._transport = self._client._transport
+        self._registered: dict[str, Registration] = {}
+        self._schemas = sorted(sdk_patches.private("SUPPORTED_SCHEMA_VERSIONS"))
+
+    async def __aenter__(self) -> Self:
+        return self
+
+    async def __aexit__(self, *_: object) -> None:
+        await self.close()
+
+    async def close(self) -> None:
+        await self._client.close()
+
+    def register(
+        self,
+        agent: Agent[Any],
+        *,
+        name: str | None = None,
+        version: str | None = None,
+        run_config: RunConfig | None = None,
+        context: type | ContextCodec | None = None,
+        hooks: RunHooks[Any] | None = None,
+        idempotent: Iterable[str] = (),
+        compaction: Compaction | None = None,
+        error_details: bool = False,
+    ) -> None:
+        """Make an agent known to this process.
+
+        Every process that starts or resumes its runs must do the same.
+
+        A run started under a `version` resumes only under that version. `context` is the context's
+        type or a `ContextCodec`. `idempotent` names the gated tools that may start again after a
+        crash. With `error_details`, the model reads the text of a tool's exception.
+        """
+        name = name or agent.name
+        if name in self._registered:
+            raise SaysoError(
+                f"An agent is already registered as {name!r}. Pass name= to tell the two apart."
+            )
+        if not (context is None or isinstance(context, ContextCodec) or values.is_model(context)):
+            raise SaysoError(
+                "context= takes a dataclass or pydantic type, or a ContextCodec(dump, load)."
+            )
+        if not (compaction is None or isinstance(compaction, Compaction)):
+            raise SaysoError("compaction= takes a sayso.Compaction(model=..., trigger=...).")
+        try:
+            msgspec.convert({"name": name, "version": version}, Offer)
+        except msgspec.ValidationError:
+            raise SaysoError(
+                "A name or version is text of 1 to 200 characters, with no space at either end."
+            ) from None
+        names = frozenset([idempotent] if isinstance(idempotent, str) else idempotent)
+        self._registered[name] = Registration(
+            agent=agent,
+            name=name,
+            version=version,
+            given_config=run_config,
+            contexts=Contexts(context),
+            hooks=hooks,
+            idempotent=names,
+            error_details=error_details,
+            compaction=compaction,
+        )
+
+    def _find(self, agent: Agent[Any] | str) -> Registration:
+        found = [
+            each for each in self._registered.values() if each.agent is agent or each.name == agent
+        ]
+        name = agent if isinstance(agent, str) else agent.name
+        if not found:
+            raise SaysoError(
+                f"The agent {name!r} is not registered here. Call sayso.register(agent) first."
+            )
+        if len(found) > 1:
+            raise SaysoError(
+                f"The agent {name!r} is registered more than once. Pass one of its names instead."
+            )
+        return found[0]
+
+    async def run(
+        self, agent: Agent[Any] | str, input: Input, **options: Unpack[RunOptions]
+    ) -> Run:
+        """Run an agent until it has ended or needs a person.
+
+        An error in the agent gives a `failed` run.
+        """
+        return await self._start(agent, input, options, None)
+
+    def run_streamed(
+        self, agent: Agent[Any] | str, input: Input, **options: Unpack[RunOptions]
+    ) -> RunStream:
+        return RunStream(lambda listener: self._start(agent, input, options, listener))
+
+    async def _start(
+        self, agent: Agent[Any] | str, input: Input, options: RunOptions, listener: Listener | None
+    ) -> Run:
+        _refuse_unknown(options, RunOptions)
+        registration = self._find(agent)
+        fields = dict[str, Any](options)
+        context = fields.pop("context", None)
+        if fields.get("max_turns", 0) is None:
+            # No limit to the SDK, but its default limit on the wire.
+            fields["max_turns"] = MAX_TURNS
+        conversation = {name: fields.pop(name) for name in _CONVERSATION if name in fields}
+        conversation = {name: value for name, value in conversation.items() if value}
+        start = Start(
+            agent=registration.name,
+            agent_version=registration.version,
+            sdk_version=sdk_patches.SDK_VERSION,
+            input=input if isinstance(input, str) else to_jsonable_python(input),
+            context=registration.contexts.dump(context),
+            memo=Memo(
+                context_type=registration.contexts.type_of(context),
+                conversation=conversation or None,
+            ).written(),
+            journal=True,
+            **fields,
+        )
+        started = await self._transport.send("POST", path("runs"), Started, start)
+        claim = Claim(
+            **msgspec.structs.asdict(started),
+            input=start.input,
+            max_turns=start.max_turns,
+            memo=start.memo,
+            history=True,
+        )
+        run = await self._attempt(claim, listener, context)
+        return await self._drive(run or await self._client.get_run(claim.run.id), listener)
+
+    async def submit(
+        self,
+        result: RunResult | RunResultStreaming,
+        *,
+        run_config: RunConfig | dict[str, Any] | None = None,
+        **options: Unpack[SubmitOptions],
+    ) -> Run:
+        """Hand over a paused result of your own `Runner.run`. Do not resume it yourself afterwards.
+
+        The run resumes with the registered config. If that lacks a guardrail or `store=False` that
+        the run had, the result is refused. `run_config` is what the run had, and is needed only if
+        it started before any `Sayso` was made.
+        """
+        _refuse_unknown(options, SubmitOptions)
+        if not result.interruptions:
+            raise SaysoError("This result has no interruptions, so there is nothing to approve.")
+        state = result.to_state()
+        call = sdk_patches.runner_calls.get(result.context_wrapper)
+        registration = self._find(call.agent if call else sdk_patches.starting_agent(state))
+        handover.check(registration, call, run_config)
+        saved = await states.save(registration, state, result.context_wrapper.context)
+        if session_id := used_by.get(result.context_wrapper):
+            if options.setdefault("session_id", session_id) != session_id:
+                raise SaysoError(
+                    f"This run used the session {session_id!r}, not {options['session_id']!r}."
+                )
+        elif snapshot.used_a_session(saved.snapshot):
+            raise SaysoError(
+                "This run kept its history in another session store. "
+                "Resuming it here would part its calls from "
+                "their outputs. Run it with session=sayso.session(id), or with none."
+            )
+        body = Submit(
+            agent=registration.name,
+            agent_version=registration.version,
+            sdk_version=sdk_patches.SDK_VERSION,
+            snapshot=saved.snapshot,
+            tools=saved.tools,
+            memo=Memo(context_type=saved.context_type).written(),
+            **options,
+        )
+        key = _submitted.setdefault(result.context_wrapper, secrets.token_urlsafe(18))
+        return await self._transport.send(
+            "POST", path("interruptions"), Run, body, idempotency_key=key
+        )
+
+    def session(self, session_id: str, settings: SessionSettings | None = None) -> SaysoSession:
+        """An SDK `Session` whose history is in the service."""
+        return SaysoSession(self._transport, session_id, settings)
+
+    async def compact(self, agent: Agent[Any] | str, session_id: str) -> Session:
+        """Compact a session now, as registered for the agent.
+
+        Raises `ApiError` if the gate is closed.
+        """
+        return await compact(self._transport, self._find(agent), session_id, force=True)
+
+    async def wait(self, run_id: str) -> Run:
+        """Wait until the run has ended or is stuck. Some worker must be resuming it."""
+        while (run := await self._client.get_run(run_id, wait=MAX_WAIT / 2)).status not in (
+            *ENDED,
+            "stuck",
+        ):
+            pass
+        return run
+
+    async def resume(self, run_id: str) -> Run:
+        """Resume a ready run here, until it has ended or needs a person.
+
+        One that is not ready comes back as it is.
+        """
+        return await self._resume(run_id, None)
+
+    def resume_streamed(self, run_id: str) -> RunStream:
+        return RunStream(lambda listener: self._resume(run_id, listener))
+
+    async def _resume(self, run_id: str, listener: Listener | None) -> Run:
+        claim = None
+        with suppress(ApiError):  # reading the run tells more
+            claim = await self._claim(self._registered.values(), run_id, wait=0)
+        run = await self._attempt(claim, listener) if claim else None
+        return await self._drive(run or await self._client.get_run(run_id), listener)
+
+    async def _attempt(
+        self, claim: Claim, listener: Listener | None = None, context: Any = None
+    ) -> Run | None:
+        """The run as one attempt left it, or None if its lease was lost."""
+        registration = self._registered[claim.run.agent]
+        lease = Lease(self._transport, claim)
+        journal = AgentJournal(registration, claim, lease)
+        session_id = claim.run.session_id
+        buffer = None
+        # The SDK takes no session for a conversation that the provider keeps.
+        if claim.history and session_id and not journal.memo.conversation:
+            buffer = Buffer(session_id, self.session(session_id).get_items)
+        leg = Leg(journal=journal, buffer=buffer, listener=listener, context=context)
+        run = await Attempt(lease=lease, journal=journal, work=leg).run()
+        if run and run.ended_at and buffer and registration.compaction:
+            try:
+                await compact(self._transport, registration, buffer.session_id, force=False)
+            except Exception as error:  # the history is whole, and the next run's end tries again
+                cause = registration.describe(error)
+                logs.library().warning("compaction_failed", run_id=run.id, error=cause)
+        return run
+
+    def _mismatch(self, registration: Registration, run: Run) -> tuple[str, str] | None:
+        """Why the server would not hand this process the run: in short, and as a sentence."""
+        if run.agent_version not in (None, registration.version):
+            pinned = (
+                f"The run is pinned to version {run.agent_version!r}, and this is "
+                f"{registration.version!r}."
+            )
+            return "agent version", pinned
+        if run.schema_version not in (None, *self._schemas):
+            return "schema version", f"This SDK does not read snapshot schema {run.schema_version}."
+        return None
+
+    async def _drive(self, run: Run, listener: Listener | None) -> Run:
+        """Take the run whenever it is ready, and wait while another worker has it."""
+        while run.status in ("ready", "running"):
+            registration = self._find(run.agent)
+            if mismatch := self._mismatch(registration, run):
+                raise SaysoError(f"Run {run.id} is left for another worker. {mismatch[1]}")
+            claim = await self._claim([registration], run.id, wait=0.25)
+            ended = await self._attempt(claim, listener) if claim else None
+            run = ended or await self._client.get_run(run.id)
+        return run
+
+    async def _claim(
+        self, registered: Iterable[Registration], run_id: str | None, wait: float
+    ) -> Claim | None:
+        offers = [Offer(each.name, each.version) for each in registered]
+        request = ClaimRequest(
+            agents=offers, schema_versions=self._schemas, journal=True, run_id=run_id, wait=wait
+        )
+        claim_or_none: Any = Claim | None
+        claim: Claim | None = await self._transport.send(
+            "POST", path("claims"), claim_or_none, request, wait=wait
+        )
+        return claim
+
+    @asynccontextmanager
+    async def _connected(self) -> AsyncIterator[None]:
+        async with AsyncExitStack() as stack:
+            for registration in self._registered.values():
+                for server in registration.mcp_servers:
+                    if getattr(server, "session", True) is None:
+                        await stack.enter_async_context(server)
+            yield
+
+    async def work(self, *, concurrency: int = 10, grace_seconds: float = 30) -> None:
+        """Resume ready runs until cancelled, `concurrency` at a time.
+
+        Connects MCP servers that are not connected.
+
+        When cancelled, legs get `grace_seconds` to end. Then they are given back, once their calls
+        have reported.
+        """
+        if not self._registered or concurrency < 1:
+            raise SaysoError("A worker needs a registered agent and a concurrency of 1 or more.")
+
+        async def resume(claim: Claim) -> None:
+            run = await self._attempt(claim)
+            logs.library().info("leg_ended", run_id=claim.run.id, status=run and run.status)
+
+        async with self._connected():
+            logs.library().info(
+                "worker_started", agents=list(self._registered), concurrency=concurrency
+            )
+            await loop.work(
+                lambda: self._claim(self._registered.values(), None, MAX_WAIT / 2),
+                resume,
+                concurrency,
+                grace_seconds,
+            )

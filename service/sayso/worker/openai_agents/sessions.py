@@ -1,0 +1,98 @@
+"""SDK `Session`s on the service's history."""
+
+import copy
+from collections.abc import Awaitable, Callable
+from typing import Any, NoReturn
+from weakref import WeakKeyDictionary
+
+from agents import RunContextWrapper, SessionSettings
+
+from sayso.client.transport import Transport, path
+from sayso.errors import SaysoError
+from sayso.wire.base import Object
+from sayso.wire.sessions import Items, NewItems, Session
+
+Wrapper = RunContextWrapper[Any] | None
+
+# The session that each of the application's own runs wrote to, for `submit`.
+used_by: WeakKeyDictionary[RunContextWrapper[Any], str] = WeakKeyDictionary()
+
+
+class SaysoSession:
+    """History in the service, for a plain `Runner`.
+
+    Writes raise `SessionBusy` while a Sayso run is open.
+    """
+
+    def __init__(
+        self, transport: Transport, session_id: str, settings: SessionSettings | None = None
+    ) -> None:
+        self._send = transport.send
+        self._items = path("sessions", session_id, "items")
+        self.session_id = session_id
+        self.session_settings = settings
+
+    async def get_items(self, limit: int | None = None, *, wrapper: Wrapper = None) -> list[Any]:
+        if wrapper is not None:
+            used_by[wrapper] = self.session_id
+        if limit is None and self.session_settings:
+            limit = self.session_settings.limit
+        query = {"limit": limit and min(max(limit, 0), 2**31 - 1)}
+        return (await self._send("GET", self._items, Items, query=query)).items
+
+    async def add_items(self, items: list[Any], *, wrapper: Wrapper = None) -> None:
+        if wrapper is not None:
+            used_by[wrapper] = self.session_id
+        if items:
+            # A runner's new turn must not land between a call and its output, even before that run
+            # is submitted.
+            new_turn = wrapper is not None and items[0].get("role") == "user"
+            await self._send("POST", self._items, Session, NewItems(items, new_turn))
+
+    async def pop_item(self, *, wrapper: Wrapper = None) -> Any:
+        return next(iter((await self._send("POST", f"{self._items}/pop", Items)).items), None)
+
+    async def clear_session(self, *, wrapper: Wrapper = None) -> None:
+        await self._send("DELETE", self._items, Session)
+
+    # OpenAIResponsesCompactionSession looks for these two before it falls back to clearing and
+    # refilling.
+    async def _atomic_replace_items(self, *_: object) -> NoReturn:
+        raise SaysoError(
+            "OpenAIResponsesCompactionSession cannot compact a Sayso session: "
+            "it would overwrite what other processes "
+            "wrote meanwhile. Use sayso.register(agent, compaction=Compaction()) or "
+            "sayso.compact(agent, session_id)."
+        )
+
+    _get_compaction_snapshot = _atomic_replace_items
+
+
+class Buffer:
+    """A leg's session. What the SDK writes is committed when the leg ends, or not at all."""
+
+    session_settings: SessionSettings | None = None
+
+    def __init__(self, session_id: str, read: Callable[[int | None], Awaitable[list[Any]]]) -> None:
+        self.session_id = session_id
+        self._read = read
+        self.items: list[Object] = []
+        # The most that the SDK has read of the history from before this leg, for a trace.
+        self.prior: list[Object] = []
+
+    async def get_items(self, limit: int | None = None) -> list[Any]:
+        if limit is not None and limit <= len(self.items):
+            return copy.deepcopy(self.items[len(self.items) - max(limit, 0) :])
+        stored = await self._read(limit and limit - len(self.items))
+        self.prior = max(self.prior, stored, key=len)
+        return copy.deepcopy([*stored, *self.items])
+
+    async def add_items(self, items: list[Any]) -> None:
+        self.items += copy.deepcopy(items)
+
+    async def pop_item(self) -> Any:
+        """The SDK only takes back what it has just written, before it retries a request."""
+        return self.items.pop() if self.items else None
+
+    async def clear_session(self) -> None:
+        raise SaysoError("A session cannot be cleared from inside one of its runs.")

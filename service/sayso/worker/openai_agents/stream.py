@@ -1,0 +1,41 @@
+"""A streamed run, as its caller reads it."""
+
+import asyncio
+from collections.abc import AsyncIterator, Callable, Coroutine
+from typing import Any
+
+from agents import StreamEvent
+
+from sayso.errors import SaysoError
+from sayso.wire.runs import Run
+from sayso.worker.openai_agents.leg import Listener
+
+
+class RunStream:
+    """The SDK's stream events, to be read once with `async for`. Afterwards `run` is the run."""
+
+    def __init__(self, drive: Callable[[Listener], Coroutine[Any, Any, Run]]) -> None:
+        self._drive = drive
+        self._task: asyncio.Task[Run] | None = None
+
+    @property
+    def run(self) -> Run:
+        if self._task is None or not self._task.done():
+            raise SaysoError("Read the stream to its end before you ask for its run.")
+        return self._task.result()
+
+    async def __aiter__(self) -> AsyncIterator[StreamEvent]:
+        if self._task is not None:
+            raise SaysoError(
+                "This stream has been read. Reading it again would start a second run."
+            )
+        events: asyncio.Queue[StreamEvent | None] = asyncio.Queue()
+        task = self._task = asyncio.create_task(self._drive(events.put_nowait))
+        task.add_done_callback(lambda _: events.put_nowait(None))
+        try:
+            while (event := await events.get()) is not None:
+                yield event
+            task.result()
+        finally:
+            if task.cancel():  # the reader left: give the run back for a worker to finish
+                await asyncio.wait([task])

@@ -1,0 +1,96 @@
+"""Storing the run context, and rebuilding it in another process."""
+
+import dataclasses
+import json
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any
+
+from pydantic import BaseModel
+
+from sayso.errors import SaysoError
+from sayso.worker import values
+
+_REMEDY = "Pass register(context=ContextCodec(dump, load)) to say how it is stored and rebuilt."
+
+
+@dataclass(frozen=True)
+class ContextCodec:
+    """For a context that holds more than data.
+
+    `dump` gives a JSON-ready dict and `load` builds a context from it.
+    """
+
+    dump: Callable[[Any], dict[str, Any]]
+    load: Callable[[dict[str, Any]], Any]
+
+
+def _fields(context: Any) -> dict[str, Any]:
+    if dataclasses.is_dataclass(context):
+        return {field.name: getattr(context, field.name) for field in dataclasses.fields(context)}
+    return dict(vars(context))
+
+
+@dataclass(frozen=True)
+class Contexts:
+    given: type | ContextCodec | None = None
+
+    def type_of(self, context: Any) -> str | None:
+        return values.type_name(type(context)) if values.is_model(type(context)) else None
+
+    def dump(self, context: Any) -> dict[str, Any] | None:
+        """Refuses a context that would not come back as it is."""
+        if context is None:
+            return None
+        what = f"The run context, a {type(context).__name__},"
+        try:
+            if isinstance(self.given, ContextCodec):
+                data = json.loads(json.dumps(self.given.dump(context)))
+                same = True
+            elif values.is_model(type(context)):
+                data = values.dump_model(context)
+                copy = self.load(self.type_of(context), data)
+                same = type(copy) is type(context) and (
+                    copy == context
+                    if isinstance(context, BaseModel)
+                    else _fields(copy) == _fields(context)
+                )
+            else:
+                data = json.loads(json.dumps(context))
+                same = self.given is None and repr(data) == repr(context)
+        except SaysoError:
+            raise
+        except Exception as error:  # its text may quote the context's values
+            raise SaysoError(
+                f"{what} cannot be stored as JSON ({type(error).__name__}). {_REMEDY}"
+            ) from error
+        if not same or not isinstance(data, dict):
+            raise SaysoError(f"{what} would not come back the same from a JSON object. {_REMEDY}")
+        return data
+
+    def load(self, type_name: str | None, data: Any) -> Any:
+        if data is None:
+            return None
+        if isinstance(self.given, ContextCodec):
+            return self.given.load(data)
+        cls = type_name and values.find_type(type_name)
+        if self.given is not None and not (cls and issubclass(cls, self.given)):
+            cls = self.given
+        if type_name and not values.is_model(cls):
+            raise SaysoError(
+                f"The context type {type_name} cannot be found by name. "
+                "Pass register(context=TheType)."
+            )
+        return values.load_model(cls, data) if cls else data
+
+    def restore(self, context: Any, data: dict[str, Any]) -> None:
+        """Set a live context to stored values, in place: the SDK and its sub-agents hold this very
+        object.
+        """
+        stored = self.load(self.type_of(context), data)
+        if isinstance(context, dict):
+            context.clear()
+            context.update(stored)
+        else:
+            for name, value in _fields(stored).items():
+                object.__setattr__(context, name, value)

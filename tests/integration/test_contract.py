@@ -1,0 +1,120 @@
+"""Generated from the app and from openapi.yaml, so that a new route is covered without anyone
+remembering to.
+"""
+
+import asyncio
+import re
+from collections import Counter
+
+import pytest
+import schemathesis
+from hypothesis import HealthCheck, given, settings
+from schemathesis import GenerationMode
+from schemathesis.checks import not_a_server_error
+from schemathesis.specs.openapi.checks import (
+    content_type_conformance,
+    response_schema_conformance,
+    status_code_conformance,
+)
+
+from sayso.server import openapi
+from sayso.server.app import create_app
+from tests.support.consumer import Consumer
+from tests.support.server import ROOT
+
+OPEN = {"/healthz", "/readyz", "/openapi.yaml", "/docs", "/signin", "/static/{file_path}"}
+# Who may use a route besides an admin, by the first pattern that matches. A route that matches none
+# fails the test.
+ROLES = {
+    r"\w+ /v1/(keys|webhooks|policy|traces).*": set(),
+    r"delete /v1/(runs|sessions)/\{\w+\}|post .*/(resolve|repair|export|inspect)": set(),
+    r"get /v1/runs.*|get /v1/sessions/\{\w+\}|post /v1/runs/.*/cancel|get /metrics": {
+        "worker",
+        "reviewer",
+    },
+    r"\w+ /v1/(approvals|events).*": {"reviewer"},
+    r"\w+ /v1/(interruptions|claims|runs|sessions).*": {"worker"},
+    r"\w+ /(|queue|decide|signout|approvals/.*|runs.*)": {"reviewer"},
+}
+
+
+async def test_every_route_lets_in_its_roles_and_no_other(service):
+    keys = {
+        "nobody": "",
+        **{role: getattr(service, role).key for role in ("worker", "reviewer", "admin")},
+    }
+    for method, path, handler in openapi.operations(create_app()):
+        if path in OPEN:
+            continue
+        allowed = {"admin"} | next(
+            roles for pattern, roles in ROLES.items() if re.fullmatch(pattern, f"{method} {path}")
+        )
+        assert set(openapi.roles_of(handler)) == allowed, path
+        is_page = not path.startswith(("/v1/", "/metrics"))
+        for role, key in keys.items():
+            headers = {
+                "accept": "application/json",
+                **({"authorization": f"Bearer {key}"} if key else {}),
+            }
+            answer = await service.http.request(
+                method, service.url + re.sub(r"\{\w+\}", "x", path), headers=headers
+            )
+            refusal = 401 if is_page or not key else None if role in allowed else 403
+            assert (answer.status_code if answer.status_code in (401, 403) else None) == refusal, (
+                method,
+                path,
+                role,
+            )
+
+
+@pytest.mark.timeout(400)
+async def test_generated_requests_get_no_5xx_and_nothing_off_the_schema(service):
+    schema, answers = schemathesis.openapi.from_path(ROOT / "openapi.yaml"), Counter()
+    checks = [
+        not_a_server_error,
+        status_code_conformance,
+        content_type_conformance,
+        response_schema_conformance,
+    ]
+
+    def exercise(operation, mode, real):
+        @settings(max_examples=12, suppress_health_check=list(HealthCheck))
+        @given(operation.as_strategy(generation_mode=mode))
+        def send(case):
+            # Half of the requests get ids that exist, to reach past the 404. None waits, and none
+            # names another host.
+            for values in (case.path_parameters, case.query, case.body):
+                if isinstance(values, dict):
+                    values |= dict.fromkeys(values.keys() & {"wait"}, 0) | {
+                        name: real[name] for name in values.keys() & {"url"}
+                    }
+                    if answers.total() % 2 and values is not case.query:
+                        values |= {name: real[name] for name in values.keys() & real.keys()}
+            response = case.call(
+                base_url=service.url, headers={"authorization": f"Bearer {service.admin.key}"}
+            )
+            answers[response.status_code] += 1
+            case.validate_response(response, checks=checks)
+
+        send()
+
+    with Consumer() as hook:
+        await hook.subscribe(service)
+        for operation in (each.ok() for each in schema.get_all_operations()):
+            await service.ready(agent="leased")
+            claim, paused = (
+                await service.claim(agents=[{"name": "leased"}], journal=True),
+                await service.submit(),
+            )
+            real = {
+                "run_id": claim["run"]["id"],
+                "lease": claim["lease"],
+                "approval_id": paused["approvals"][0]["id"],
+            }
+            real |= {"webhook_id": hook.id, "url": hook.url, "session_id": "s"}
+            for mode in (GenerationMode.POSITIVE, GenerationMode.NEGATIVE)[
+                : 2 if operation.body or operation.query else 1
+            ]:
+                await asyncio.to_thread(exercise, operation, mode, real)
+            await service.sql("DELETE FROM policies")
+    assert answers[200] > 100 and answers[400] > 100

@@ -1,0 +1,55 @@
+"""The examples in the docs are run as they are written."""
+
+import asyncio
+import os
+import re
+import shutil
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+
+from tests.support.server import ROOT, environment
+from tests.support.shapes import refund_call
+
+
+def block(page, language):
+    return re.search(rf"```{language}\n(.*?)```", (ROOT / page).read_text(), re.DOTALL)[1]
+
+
+async def shell(script, cwd, **env):
+    env["PATH"] = f"{Path(sys.executable).parent}:{os.environ['PATH']}"
+    result = await asyncio.to_thread(
+        subprocess.run, ["bash", "-ec", script], cwd=cwd, env=env, capture_output=True, text=True
+    )
+    assert result.returncode == 0, result.stderr
+    return result.stdout
+
+
+@pytest.mark.skipif(
+    not shutil.which("jq") and not os.environ.get("CI"), reason="jq is not installed"
+)
+async def test_the_curl_flow(service):
+    env = environment(url=service.url, database_url=service.dsn)
+    assert await shell(block("docs/http.md", "sh"), ROOT, **env) == '"approved"\n"completed"\n'
+
+
+async def test_the_readmes_agent_pauses_and_another_process_finishes_it(service, model, tmp_path):
+    model.scripts["scripted"] = [[refund_call()]]
+    (tmp_path / "app.py").write_text(block("README.md", "python"))
+    env = environment(url=service.url, key=service.admin.key)
+    env |= {
+        "OPENAI_BASE_URL": model.url,
+        "OPENAI_API_KEY": "scripted",
+        "OPENAI_DEFAULT_MODEL": "scripted",
+    }
+    assert await shell("python app.py", tmp_path, **env) == "paused\n"
+    (run,) = (await service.admin.get("/v1/runs"))["items"]
+    await service.approve_all(run["id"])
+    await shell(
+        f"python -c 'import app, asyncio; asyncio.run(app.sayso.resume(\"{run['id']}\"))'",
+        tmp_path,
+        **env,
+    )
+    assert model.outputs() == ["Refunded 500 cents on A1."]

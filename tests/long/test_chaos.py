@@ -1,0 +1,238 @@
+"""Workers, replicas and PostgreSQL are killed at random, and then every promise is checked."""
+
+import asyncio
+import json
+import os
+import random
+import signal
+import time
+from collections import Counter
+from contextlib import suppress
+
+import httpx2
+import pytest
+
+from sayso import Client
+from sayso.client.transport import path
+from sayso.replay import check, offline, trace
+from sayso.server.embedded.cluster import Cluster
+from sayso.settings import Settings
+from sayso.wire.exports import Export
+from sayso.wire.runs import Claim
+from tests.conftest import FAST, with_keys
+from tests.support import chaos_worker, crashing
+from tests.support.consumer import Consumer
+from tests.support.model import live_approvals, unpaired
+from tests.support.server import eventually
+
+SETTINGS = {
+    **FAST,
+    "lease_seconds": 3,
+    "max_attempts": 20,
+    "webhook_timeout_seconds": 2,
+    "webhook_retry_seconds": "0.1 " * 50,
+}
+
+
+class Chaos:
+    def __init__(self, cluster, service, replicas, model):
+        self.cluster, self.service, self.replicas, self.model = cluster, service, replicas, model
+        self.workers = [self.start_worker(n) for n in range(3)]
+        self.kills, self.votes, self.runs = Counter(), {}, {}
+
+    def start_worker(self, n):
+        where = (
+            self.replicas[n % 2].url,
+            self.service.worker.key,
+            self.model.url,
+            self.model.ledger.path,
+        )
+        process = crashing.processes.Process(target=chaos_worker.work, args=where, daemon=True)
+        process.start()
+        return process
+
+    async def kill_at_random(self, finished):
+        """Each kind in turn, shuffled, so that a short run meets them all."""
+        chance = random.Random(8)
+        await eventually(lambda: self.votes, timeout=90)
+        while not finished.is_set() or len(self.kills) < 3:
+            for victim in chance.sample(
+                ["worker", "worker", "worker", "worker", "replica", "postgres"], 6
+            ):
+                await asyncio.sleep(chance.uniform(0.3, 2))
+                self.kills[victim] += 1
+                n = chance.randrange(6)
+                if victim == "worker":
+                    self.workers[n % 3].kill()
+                    self.workers[n % 3] = self.start_worker(n % 3)
+                elif victim == "replica":
+                    self.replicas[n % 2].kill()
+                    await asyncio.to_thread(self.replicas[n % 2].start)
+                else:
+                    os.kill(
+                        int((self.cluster.data / "postmaster.pid").read_text().split()[0]),
+                        signal.SIGKILL,
+                    )
+                    await asyncio.sleep(1)
+                    await self.send("GET", "/readyz")
+
+    async def send(self, method, path, body=None, key=None, expect=()):
+        """To either replica, until one answers."""
+        headers = {
+            "authorization": f"Bearer {self.service.admin.key}",
+            **({"idempotency-key": key} if key else {}),
+        }
+        for _ in range(1200):
+            with suppress(httpx2.TransportError):
+                answer = await self.service.http.request(
+                    method, random.choice(self.replicas).url + path, json=body, headers=headers
+                )
+                if answer.status_code != 503:
+                    assert answer.is_success or answer.json()["code"] in expect, answer.text
+                    return answer.json()
+            await asyncio.sleep(0.1)
+        raise AssertionError("no replica came back")
+
+    async def see_through(self, n):
+        """Start a run, and decide its calls until it has ended or is stuck."""
+        chance, body = (
+            random.Random(n),
+            {"agent": "support", "input": str(n), "session_id": f"s{n}", "journal": True},
+        )
+        started = await self.send("POST", "/v1/runs", body, key=f"start {n}")
+        here = self.runs[n] = f"/v1/runs/{started['run']['id']}"
+        await self.send(
+            "POST", f"{here}/release", {"lease": started["lease"]}, expect=["lease_lost"]
+        )
+        deadline = time.monotonic() + 180
+        while (run := await self.send("GET", f"{here}?wait=0.3"))["ended_at"] is None and not run[
+            "stuck"
+        ]:
+            assert time.monotonic() < deadline, run
+            for each in (each for each in run["approvals"] if each["status"] == "pending"):
+                version = (await self.send("GET", f"/v1/sessions/s{n}"))["version"]
+                forced = await self.send(
+                    "POST",
+                    f"/v1/sessions/s{n}/compaction",
+                    {"version": version, "items": [{}]},
+                    expect=["compaction_blocked"],
+                )
+                assert forced["blockers"]
+                if chance.random() < 0.03:
+                    await self.send("POST", f"{here}/cancel")
+                    break
+                vote = await self.send(
+                    "POST",
+                    f"/v1/approvals/{each['id']}/"
+                    + ("approve" if chance.random() < 0.8 else "reject"),
+                )
+                self.votes[each["id"]] = vote["status"]
+
+
+async def check_promises(chaos, hook, effects):
+    statuses, approved = Counter(), set()
+    for n, here in chaos.runs.items():
+        run = await chaos.send("GET", here)  # 3: every acknowledged run is there
+        statuses[run["stuck"]["reason"] if run["stuck"] else run["status"]] += 1
+        for each in (await chaos.send("GET", f"/v1/approvals?run_id={run['id']}"))["items"]:
+            # 3: and every acknowledged vote.
+            assert chaos.votes.get(each["id"], each["status"]) == each["status"]
+            effect = f"{each['tool']} {each['call_id']}"
+            approved |= {effect} if each["status"] == "approved" else set()
+            # 2: what is said of a call is true.
+            assert (
+                effects[effect]
+                in {"finished": [1], "not_started": [0], "unknown": [0, 1]}[each["execution"]]
+            ), each
+            assert run["status"] != "completed" or effects[effect] == (
+                each["status"] == "approved"
+            ), each
+        items = (await chaos.send("GET", f"/v1/sessions/s{n}/items"))["items"]
+        # 4.
+        assert len({json.dumps(item) for item in items}) == len(items) and not live_approvals(items)
+        # 4.
+        assert unpaired(items) is None or (
+            run["stuck"] and unpaired(items).startswith("no output for")
+        ), items
+    assert effects.keys() <= approved  # 1
+    assert max(effects.values()) == 1  # 2
+    assert statuses.keys() <= {"completed", "cancelled", "outcome_unknown"}, statuses
+
+    committed = {
+        row["id"]
+        for row in await chaos.service.sql("SELECT id FROM events WHERE type LIKE 'run.%'")
+    }
+    await eventually(
+        lambda: (
+            len(hook.accepted) >= len(committed) and {e["id"] for e in hook.bodies()} >= committed
+        ),
+        timeout=120,
+    )
+    assert {json.loads(body)["id"] for _, body in hook.accepted} == committed  # 5
+    return statuses
+
+
+async def check_upgrade(service, app):
+    """6: with nothing changed, no recorded run differs and no open one is stranded."""
+    async with Client(service.url, service.admin.key) as client:
+        for (run_id,) in await service.sql(
+            "SELECT id FROM runs WHERE status = 'completed' ORDER BY id LIMIT 100"
+        ):
+            recorded = trace.from_export(
+                await client._send("POST", path("runs", run_id, "export"), Export)
+            )
+            assert (await offline.replay(app, recorded)).differences == []
+        async for run in client.list_runs(status="stuck"):
+            assert (
+                await check.check(
+                    app, await client._send("POST", path("runs", run.id, "inspect"), Claim)
+                )
+                is None
+            )
+
+
+@pytest.mark.timeout(3000)
+async def test_the_promises_hold_while_everything_is_killed(request, launch, ledger, tmp_path):
+    cluster = Cluster(
+        Settings(home=str(tmp_path / "home"), postgres_bin=os.environ.get("SAYSO_POSTGRES_BIN"))
+    )
+    with (
+        cluster.running() as dsn,
+        chaos_worker.ChaosModel(ledger) as model,
+        Consumer(lambda: random.choice([204] * 9 + [500])) as hook,
+    ):
+        replicas = [
+            each.ready() for each in [launch(database_url=dsn, **SETTINGS) for _ in range(2)]
+        ]
+        service = await with_keys(replicas[0])
+        await hook.subscribe(service, events=["run.*"])
+        chaos, finished = Chaos(cluster, service, replicas, model), asyncio.Event()
+        numbers = iter(range(request.config.getoption("--chaos-runs")))
+
+        async def lane():
+            for n in numbers:
+                await chaos.see_through(n)
+
+        try:
+            async with asyncio.TaskGroup() as group:
+                group.create_task(chaos.kill_at_random(finished))
+                await asyncio.gather(*(lane() for _ in range(24)))
+                finished.set()
+            # A result that was on its way can still free a stuck run.
+            await eventually(
+                lambda: service.sql(
+                    "SELECT WHERE NOT EXISTS (SELECT FROM runs WHERE status IN "
+                    "('ready', 'running'))"
+                )
+            )
+            for run in (await chaos.send("GET", "/v1/runs?status=paused"))["items"]:
+                await chaos.send("POST", f"/v1/runs/{run['id']}/cancel")
+            statuses = await check_promises(chaos, hook, Counter(ledger.effects))
+            await check_upgrade(
+                service, chaos_worker.application(service.url, "unused", model.url, ledger)
+            )
+        finally:
+            for each in (*chaos.workers, *replicas):
+                each.kill()
+            await service.http.aclose()
+    print(f"\nruns {dict(statuses)}, kills {dict(chaos.kills)}, side effects {len(ledger.effects)}")

@@ -1,0 +1,73 @@
+"""One run kept in memory, so that the domain's functions can be tried without a database."""
+
+import itertools
+from datetime import UTC, datetime, timedelta
+
+from sayso.domain import starting
+from sayso.domain.caller import Caller, Occasion
+from sayso.domain.change import Past, RunRecord
+from sayso.domain.pausing import Interruption
+from sayso.wire.policy import Policy
+from sayso.wire.runs import Submit
+from tests.support.server import snapshot
+
+WORKER = Caller("worker", "worker")
+
+
+class Memory:
+    """Stands where the store does: it gives a record to a decision, and keeps the change."""
+
+    def __init__(self, name="parallel", rules=(), **fields):
+        self.now = datetime(2026, 1, 1, tzinfo=UTC)
+        self.events = []
+        self.policy = Policy(version=1, rules=list(rules))
+        self.record = None
+        self._ids = itertools.count()
+        body = Submit(agent="support", snapshot=snapshot(name), **fields)
+        submitted = starting.submit(
+            body,
+            Interruption.read(body),
+            occasion=self.occasion(),
+            policy=self.policy,
+            session=None,
+            open_run=None,
+        )
+        self.keep(submitted)
+
+    def occasion(self, caller=WORKER):
+        return Occasion(
+            caller=caller,
+            now=self.now,
+            new_id=lambda prefix: f"{prefix}_{next(self._ids)}",
+            lease_seconds=30,
+            max_attempts=3,
+            retry_seconds=1,
+        )
+
+    def wait(self, seconds):
+        self.now += timedelta(seconds=seconds)
+
+    def keep(self, change):
+        self.events += change.events
+        self.record = RunRecord(
+            run=change.run,
+            revision=change.before.revision + 1,
+            event_count=len(self.events),
+            approvals=change.approvals,
+            steps=change.steps,
+            leg=change.new_leg or change.before.leg,
+            past=Past(),
+        )
+        return change
+
+    def do(self, decide, *arguments, by=WORKER):
+        change = decide(self.record, self.occasion(by), *arguments)
+        return change and self.keep(change)
+
+    @property
+    def run(self):
+        return self.record.run
+
+    @property
+    def approvals(self):
+        return list(self.record.approvals.values())

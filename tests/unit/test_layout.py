@@ -1,0 +1,38 @@
+"""The docs' diagram and map of the promises agree with the code."""
+
+import re
+
+from sayso.domain import transitions
+from tests.support.server import ROOT
+
+PACKAGE = ROOT / "service" / "sayso"
+
+
+def test_the_diagram_shows_every_transition_and_no_other():
+    drawn = re.findall(
+        r"^ +(\S+) --> (\w+): (.*)$", (ROOT / "docs/guarantees.md").read_text(), re.M
+    )
+    table = [
+        (source, each.target, each.when)
+        for each in transitions.TABLE
+        for source in each.sources or ["[*]"]
+    ]
+    assert sorted(drawn) == sorted(table)
+
+
+def test_every_transition_is_in_the_table():
+    defined = [each for each in vars(transitions).values() if type(each) is transitions.Transition]
+    assert set(defined) == set(transitions.TABLE)
+
+
+def test_no_statement_selects_every_column():
+    sources = {path.name: path.read_text() for path in PACKAGE.rglob("*.py")}
+    assert [
+        name for name, text in sources.items() if re.search(r"(SELECT|RETURNING) (\w+\.)?\*", text)
+    ] == []
+
+
+def test_the_map_of_the_promises_names_what_exists():
+    links = re.findall(r"\[`(\w+)`\]\(\.\./(\S+?)\)", (ROOT / "docs/developing.md").read_text())
+    assert len(links) >= 15
+    assert [name for name, path in links if name not in (ROOT / path).read_text()] == []
