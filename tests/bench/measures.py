@@ -46,10 +46,7 @@ async def cycle(rig, rounds=5, cycles=400):
 
 
 async def trips(rig, cycles=200):
-    """Database round trips a cycle, counted by a proxy.
-
-    The server's background work is included.
-    """
+    """Database round trips a cycle, counted by a proxy."""
     proxy = DatabaseProxy(await new_database(rig.dsn))
     async with proxy.serving() as dsn, rig.sayso(dsn=dsn) as (load,):
         await repeat(load.cycle, 200)  # a statement costs more the first time on each connection

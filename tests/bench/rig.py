@@ -98,7 +98,7 @@ class Rig:
                 yield clients
         finally:
             for server in servers:
-                await asyncio.to_thread(server.stop)
+                server.stop()
 
 
 class Load:
