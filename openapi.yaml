@@ -90,6 +90,8 @@ paths:
                   created_at: '2026-01-15T09:30:00Z'
                   expires_at: null
                   settled_at: null
+                  replaced_by: null
+                  tool_change: null
                 output: null
                 error: null
                 stuck: null
@@ -215,6 +217,8 @@ paths:
                     created_at: '2026-01-15T09:30:00Z'
                     expires_at: null
                     settled_at: null
+                    replaced_by: null
+                    tool_change: null
                   output: null
                   error: null
                   stuck: null
@@ -289,6 +293,7 @@ paths:
                   erased_at: null
                 lease: lease_example
                 lease_seconds: 30
+                memo: {}
         '400':
           $ref: '#/components/responses/400'
         '401':
@@ -361,6 +366,7 @@ paths:
                   erased_at: null
                 lease: lease_example
                 lease_seconds: 30
+                memo: {}
                 snapshot: '{"$schemaVersion": "1.26"}'
                 decisions:
                 - approval_id: apr_19bc0f6d1c4a93b27f60c8d1e55
@@ -377,7 +383,8 @@ paths:
                 context: null
                 max_turns: null
                 history: false
-                memo: {}
+                packed_snapshot: null
+                suspect: false
         '204':
           description: No run is ready for this worker.
         '400':
@@ -647,6 +654,8 @@ paths:
                   created_at: '2026-01-15T09:30:00Z'
                   expires_at: null
                   settled_at: null
+                  replaced_by: null
+                  tool_change: null
                 output: null
                 error: null
                 stuck: null
@@ -750,6 +759,8 @@ paths:
                   created_at: '2026-01-15T09:30:00Z'
                   expires_at: null
                   settled_at: null
+                  replaced_by: null
+                  tool_change: null
                 output: null
                 error: null
                 stuck: null
@@ -854,6 +865,8 @@ paths:
                   created_at: '2026-01-15T09:30:00Z'
                   expires_at: null
                   settled_at: null
+                  replaced_by: null
+                  tool_change: null
                 output: null
                 error: null
                 stuck: null
@@ -959,6 +972,8 @@ paths:
                   created_at: '2026-01-15T09:30:00Z'
                   expires_at: null
                   settled_at: null
+                  replaced_by: null
+                  tool_change: null
                 output: null
                 error: null
                 stuck: null
@@ -967,6 +982,64 @@ paths:
                 updated_at: '2026-01-15T09:30:00Z'
                 ended_at: null
                 erased_at: null
+        '400':
+          $ref: '#/components/responses/400'
+        '401':
+          $ref: '#/components/responses/401'
+        '403':
+          $ref: '#/components/responses/403'
+        '404':
+          $ref: '#/components/responses/404'
+        '409':
+          $ref: '#/components/responses/409'
+        '413':
+          $ref: '#/components/responses/413'
+        '422':
+          $ref: '#/components/responses/422'
+        '429':
+          $ref: '#/components/responses/429'
+        '500':
+          $ref: '#/components/responses/500'
+        '503':
+          $ref: '#/components/responses/503'
+  /v1/uploads/{upload_id}/{part}:
+    put:
+      operationId: upload_part
+      tags:
+      - Workers
+      summary: 'Send part of a large body.
+
+
+        The request that uses it has `Sayso-Upload: ID; parts=COUNT` and no body'
+      description: 'Role: worker, admin.'
+      security:
+      - key: []
+      parameters:
+      - name: upload_id
+        in: path
+        required: true
+        schema:
+          type: string
+      - name: part
+        in: path
+        required: true
+        schema:
+          type: integer
+          minimum: 0
+          maximum: 15
+      requestBody:
+        required: true
+        content:
+          application/octet-stream: {}
+      responses:
+        '200':
+          description: Done.
+          content:
+            application/json:
+              schema:
+                type: object
+                additionalProperties:
+                  type: integer
         '400':
           $ref: '#/components/responses/400'
         '401':
@@ -1052,6 +1125,8 @@ paths:
                   created_at: '2026-01-15T09:30:00Z'
                   expires_at: null
                   settled_at: null
+                  replaced_by: null
+                  tool_change: null
                 output: null
                 error: null
                 stuck: null
@@ -1153,6 +1228,8 @@ paths:
                   created_at: '2026-01-15T09:30:00Z'
                   expires_at: null
                   settled_at: null
+                  replaced_by: null
+                  tool_change: null
                 output: null
                 error: null
                 stuck: null
@@ -1252,6 +1329,8 @@ paths:
                   created_at: '2026-01-15T09:30:00Z'
                   expires_at: null
                   settled_at: null
+                  replaced_by: null
+                  tool_change: null
                 output: null
                 error: null
                 stuck: null
@@ -1355,6 +1434,8 @@ paths:
                   created_at: '2026-01-15T09:30:00Z'
                   expires_at: null
                   settled_at: null
+                  replaced_by: null
+                  tool_change: null
                 output: null
                 error: null
                 stuck: null
@@ -1470,6 +1551,8 @@ paths:
                   created_at: '2026-01-15T09:30:00Z'
                   expires_at: null
                   settled_at: null
+                  replaced_by: null
+                  tool_change: null
                 next_cursor: null
         '400':
           $ref: '#/components/responses/400'
@@ -1537,6 +1620,8 @@ paths:
                 created_at: '2026-01-15T09:30:00Z'
                 expires_at: null
                 settled_at: null
+                replaced_by: null
+                tool_change: null
         '400':
           $ref: '#/components/responses/400'
         '401':
@@ -1652,6 +1737,8 @@ paths:
                 created_at: '2026-01-15T09:30:00Z'
                 expires_at: null
                 settled_at: null
+                replaced_by: null
+                tool_change: null
         '400':
           $ref: '#/components/responses/400'
         '401':
@@ -1733,6 +1820,8 @@ paths:
                 created_at: '2026-01-15T09:30:00Z'
                 expires_at: null
                 settled_at: null
+                replaced_by: null
+                tool_change: null
         '400':
           $ref: '#/components/responses/400'
         '401':
@@ -2145,7 +2234,10 @@ paths:
       operationId: repair_session
       tags:
       - Sessions
-      summary: Close open calls that belong to no run, as of unknown outcome
+      summary: 'Close open calls that belong to no open run.
+
+
+        Their outcome is unknown unless a journal has it'
       description: 'Role: admin.'
       security:
       - key: []
@@ -3120,6 +3212,7 @@ paths:
                   erased_at: null
                 lease: lease_example
                 lease_seconds: 30
+                memo: {}
                 snapshot: '{"$schemaVersion": "1.26"}'
                 decisions:
                 - approval_id: apr_19bc0f6d1c4a93b27f60c8d1e55
@@ -3136,7 +3229,8 @@ paths:
                 context: null
                 max_turns: null
                 history: false
-                memo: {}
+                packed_snapshot: null
+                suspect: false
         '400':
           $ref: '#/components/responses/400'
         '401':
@@ -4586,7 +4680,7 @@ components:
     '409':
       description: 'Codes: already_decided, already_resolved, cancel_requested, compaction_blocked, digest_mismatch,
         lease_lost, name_taken, not_approved, not_stuck, run_changed, webhook_disabled, run_ended, run_open, session_busy,
-        stale_version, step_unfinished.'
+        stale_version, step_unfinished, upload_missing.'
       content:
         application/problem+json:
           schema:
@@ -4764,6 +4858,16 @@ components:
           anyOf:
           - type: string
           - type: 'null'
+        replaced_by:
+          anyOf:
+          - type: string
+          - type: 'null'
+          default: null
+        tool_change:
+          anyOf:
+          - type: string
+          - type: 'null'
+          default: null
       required:
       - id
       - run_id
@@ -5058,7 +5162,8 @@ components:
       title: Claim
       description: A leased run. A first leg has `input` in place of `snapshot`. `carried` are hosted-MCP approvals
         of earlier pauses whose request had not gone out by this one. `history` says that the session's items are
-        kept in the service.
+        kept in the service. A `suspect` run's last worker went silent, and the run may be why. Hold one of those
+        at a time.
       type: object
       properties:
         run:
@@ -5067,6 +5172,9 @@ components:
           type: string
         lease_seconds:
           type: number
+        memo:
+          type: object
+          default: {}
         snapshot:
           anyOf:
           - type: string
@@ -5105,9 +5213,14 @@ components:
         history:
           type: boolean
           default: false
-        memo:
-          type: object
-          default: {}
+        packed_snapshot:
+          anyOf:
+          - type: object
+          - type: 'null'
+          default: null
+        suspect:
+          type: boolean
+          default: false
       required:
       - run
       - lease
@@ -5150,6 +5263,18 @@ components:
           minimum: 0
           maximum: 60
           default: 0
+        features:
+          type: array
+          items:
+            type: string
+            maxLength: 200
+            minLength: 1
+            pattern: ^(?!\s)[^\x00-\x1f\x7f\ud800-\udfff]*(?<!\s)(?!\n)$
+          maxItems: 50
+          default: []
+        skip_suspects:
+          type: boolean
+          default: false
       required:
       - agents
       additionalProperties: false
@@ -5182,6 +5307,33 @@ components:
           default: null
       required:
       - lease
+      additionalProperties: false
+    CurrentTool:
+      title: CurrentTool
+      type: object
+      properties:
+        annotations:
+          anyOf:
+          - type: object
+          - type: 'null'
+          default: null
+        fingerprint:
+          anyOf:
+          - type: string
+            maxLength: 100000
+          - type: 'null'
+          default: null
+        description:
+          anyOf:
+          - type: string
+          - type: 'null'
+          default: null
+        parameters:
+          anyOf:
+          - type: object
+          - type: 'null'
+          default: null
+      required: []
       additionalProperties: false
     Decision:
       title: Decision
@@ -5442,6 +5594,17 @@ components:
             pattern: ^(?!\s)[^\x00-\x1f\x7f\ud800-\udfff]*(?<!\s)(?!\n)$
           maxItems: 256
           default: []
+        retry_after_seconds:
+          type: number
+          minimum: 0
+          maximum: 86400
+          default: 0
+        current_tools:
+          type: object
+          additionalProperties:
+            $ref: '#/components/schemas/CurrentTool'
+          maxProperties: 256
+          default: {}
       required:
       - lease
       - error
@@ -6046,14 +6209,16 @@ components:
     Resolve:
       title: Resolve
       description: '`retry` tries again; `done` gives the output of a call that took effect; `skip` says it did
-        not run. `as_of` is the `updated_at` of the run that you checked. If the run has moved since, the answer
-        is refused. `replace` corrects an earlier answer about the same call, while the run is still stuck.'
+        not run. `review` asks the reviewers again about calls whose tool has changed. `as_of` is the `updated_at`
+        of the run that you checked. If the run has moved since, the answer is refused. `replace` corrects an earlier
+        answer about the same call, while the run is still stuck.'
       type: object
       properties:
         action:
           enum:
           - done
           - retry
+          - review
           - skip
         step_id:
           anyOf:
@@ -6520,6 +6685,7 @@ components:
       additionalProperties: false
     Started:
       title: Started
+      description: '`memo` is the one that was sent, with `unsent` if a provider''s conversation is open.'
       type: object
       properties:
         run:
@@ -6528,6 +6694,9 @@ components:
           type: string
         lease_seconds:
           type: number
+        memo:
+          type: object
+          default: {}
       required:
       - run
       - lease
@@ -6716,6 +6885,9 @@ components:
           items:
             type: string
           default: []
+        reviewable:
+          type: boolean
+          default: false
       required:
       - reason
       - detail

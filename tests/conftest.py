@@ -6,12 +6,14 @@ from contextlib import AsyncExitStack
 
 import msgspec
 import pytest
+from agents import Agent
 from hypothesis import settings
 
 from sayso.server.embedded.cluster import Cluster
 from sayso.settings import Settings
 from sayso.store.keys import hashed
 from sayso.wire.events import DATA
+from tests.support import shapes
 from tests.support.server import Server, Service, new_database, sql
 
 os.environ["OPENAI_AGENTS_DISABLE_TRACING"] = "1"
@@ -154,9 +156,6 @@ async def deploy(service):
 @pytest.fixture
 def support(model, ledger):
     """Makes the agent `support` from a script; by default it asks for one refund."""
-    from agents import Agent
-
-    from tests.support import shapes
 
     def support(*turns, tools=None, **options):
         tools = [shapes.refund_tool(ledger), shapes.lookup_tool(ledger)] if tools is None else tools
@@ -168,3 +167,16 @@ def support(model, ledger):
         )
 
     return support
+
+
+@pytest.fixture
+def approved(service, deploy):
+    """Runs an agent to its first pause and approves. Gives the run's id and the worker."""
+
+    async def approved(agent, on=service, **options):
+        sayso = deploy(agent, on=on, **options)
+        run = await sayso.run(agent, "Go")
+        await on.approve_all(run.id)
+        return run.id, sayso
+
+    return approved

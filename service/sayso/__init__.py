@@ -10,7 +10,7 @@ from sayso.wire.runs import Run
 
 if TYPE_CHECKING:
     from sayso.client import Client
-    from sayso.worker import Compaction, ContextCodec, Sayso, idempotency_key
+    from sayso.worker import Compaction, ContextCodec, RunInfo, Sayso, idempotency_key
 
 __all__ = [
     "ApiError",
@@ -21,6 +21,7 @@ __all__ = [
     "LeaseLost",
     "Rule",
     "Run",
+    "RunInfo",
     "Sayso",
     "SaysoError",
     "SessionBusy",

@@ -24,6 +24,10 @@ class ApiError(SaysoError):
         self.extra = extra
 
 
+class UnexpectedResponse(Unreachable, ApiError):
+    """Something answered in Sayso's place, such as a proxy."""
+
+
 class LeaseLost(ApiError):
     """The run no longer belongs to this lease."""
 

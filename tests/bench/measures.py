@@ -7,15 +7,17 @@ from contextlib import AsyncExitStack
 from pathlib import Path
 
 import psutil
-from agents import Agent, Runner, RunState
+from agents import Agent, Runner, RunState, ToolOutputImage, function_tool
 
 from sayso import Sayso
+from sayso.demo.model import function_call
 from tests.bench import peers
 from tests.bench.rig import SNAPSHOT, p50, real_snapshot, repeat, timed
 from tests.support import shapes
 from tests.support.database_proxy import DatabaseProxy
+from tests.support.media import picture
 from tests.support.model import Ledger, Model
-from tests.support.server import eventually, new_database, sql
+from tests.support.server import eventually, new_database, sql, stored_bytes
 
 
 async def cycle(rig, rounds=5, cycles=400):
@@ -214,6 +216,40 @@ async def large(rig):
     )
 
 
+async def storage(rig):
+    """Bytes stored for a session of 10 turns and of 100, and a run that holds 50 MB of
+    screenshots.
+    """
+    ledger = Ledger(Path(rig.folder) / "effects")
+
+    @function_tool
+    def screenshot(number: int) -> ToolOutputImage:
+        return ToolOutputImage(image_url=picture(number, 2))
+
+    with Model(ledger) as model:
+        async with rig.sayso() as (load,), Sayso(load.server.url, load.key) as sayso:
+            sayso.register(Agent("chat", model=model.scripted("Noted.", name="chat")))
+            empty = await stored_bytes(load.server.dsn)
+            sizes = []
+            for turn in range(1, 101):
+                await sayso.run("chat", picture(turn, 0.001), session_id="s")
+                if turn in (10, 100):
+                    sizes.append(await stored_bytes(load.server.dsn) - empty)
+            print(f"{sizes[0]} and {sizes[1]} bytes, ratio {sizes[1] / sizes[0]:.1f}")
+
+            calls = [function_call(f"shot_{n}", "screenshot", {"number": n}) for n in range(25)]
+            tools = [screenshot, shapes.refund_tool(ledger)]
+            sayso.register(
+                Agent("support", model=model.scripted(calls, [shapes.refund_call()]), tools=tools)
+            )
+            idle = _megabytes(load.server, "VmRSS")
+            run = await sayso.run("support", "Go", session_id="screenshots")
+            await load.send("POST", f"/v1/approvals/{run.approvals[0].id}/approve")
+            assert (await sayso.resume(run.id)).status == "completed"
+            peak = _megabytes(load.server, "VmHWM") - idle
+            print(f"the server's peak: {peak:.0f} MB over idle, {peak / 50:.1f} times the content")
+
+
 async def waiters(rig):
     """The server's memory with 1,000 claims waiting."""
     async with rig.sayso() as (load,):
@@ -250,4 +286,4 @@ async def history(rig):
         print(f"{name}: p50 {few:.2f} ms and {many:.2f} ms, ratio {many / few:.2f}")
 
 
-ALL = (trips, backlog, wake, sdk, large, waiters, history, scale, cycle)
+ALL = (trips, backlog, wake, sdk, large, storage, waiters, history, scale, cycle)

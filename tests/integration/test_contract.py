@@ -33,7 +33,7 @@ ROLES = {
         "reviewer",
     },
     r"\w+ /v1/(approvals|events).*": {"reviewer"},
-    r"\w+ /v1/(interruptions|claims|runs|sessions).*": {"worker"},
+    r"\w+ /v1/(interruptions|uploads|claims|runs|sessions).*": {"worker"},
     r"\w+ /(|queue|decide|signout|approvals/.*|runs.*)": {"reviewer"},
 }
 

@@ -48,19 +48,6 @@ def killed(service, deploy, model, ledger):
     return killed
 
 
-@pytest.fixture
-def approved(service, deploy):
-    """Runs an agent to its first pause and approves. Gives the run's id and the worker."""
-
-    async def approved(agent, on=service, **options):
-        sayso = deploy(agent, on=on, **options)
-        run = await sayso.run(agent, "Go")
-        await on.approve_all(run.id)
-        return run.id, sayso
-
-    return approved
-
-
 def resolve(service, run_id, action, **fields):
     return service.admin.post(f"/v1/runs/{run_id}/resolve", {"action": action, **fields})
 

@@ -9,16 +9,17 @@ import subprocess
 import sys
 import threading
 from contextlib import ExitStack, suppress
-from datetime import UTC, datetime
+from datetime import UTC, datetime, timedelta
+from email.utils import format_datetime
 
 import httpx2
 import pytest
 import trustme
 from standardwebhooks import Webhook, WebhookVerificationError
 
-from sayso.server.delivery.sender import retry_after
 from sayso.server.embedded.cluster import Cluster
 from sayso.settings import Settings
+from sayso.wire.retry_after import retry_after
 from tests.support.consumer import Consumer
 from tests.support.server import ROOT, eventually, everything_stored
 
@@ -97,15 +98,9 @@ async def test_retry_after_is_honoured(service, consumer):
         datetime.fromisoformat(each) for each in (waiting["due_at"], waiting["attempts"][0]["at"])
     )
     assert 3600 <= (due - tried).total_seconds() < 3700
-    now = datetime(2026, 1, 15, tzinfo=UTC)
-    assert [
-        retry_after(each, now) for each in ("Thu, 15 Jan 2026 00:02:00 GMT", "soon", "", "9" * 400)
-    ] == [
-        120,
-        0,
-        0,
-        0,
-    ]
+    soon = format_datetime(datetime.now(UTC) + timedelta(hours=2), usegmt=True)
+    assert 3600 < retry_after({"retry-after": soon}) <= 7200
+    assert [retry_after({"retry-after": each}) for each in ("soon", "", "9" * 400)] == [0, 0, 86400]
 
 
 async def test_410_disables_the_endpoint_and_nothing_is_lost_until_it_is_enabled(service, consumer):

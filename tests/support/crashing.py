@@ -7,11 +7,13 @@ import multiprocessing
 import os
 import signal
 
+from agents import Agent, RunContextWrapper, function_tool
+
 from sayso import Client, Sayso, logs
 from sayso.worker.journal import Journal
 from sayso.worker.lease import Lease
 from tests.support import shapes
-from tests.support.model import Ledger
+from tests.support.model import Ledger, model_at
 
 # Forked from a process that has the SDK loaded, which takes seconds.
 processes = multiprocessing.get_context("forkserver")
@@ -99,3 +101,23 @@ async def crash(service, model, shape, moment, **options):
 async def run_of(service, model):
     runs = (await service.admin.get("/v1/runs", session_id=model.ledger.path.name))["items"]
     return runs[0]["id"] if runs else None
+
+
+def work_until_run_0(url, key, model_url, ledger_path):
+    """Run 0 kills the process. The others are still in their tool when it first does."""
+    logs.configure(logging.ERROR)
+    ledger = Ledger(ledger_path)
+
+    @function_tool
+    async def lookup(ctx: RunContextWrapper[dict], order: str) -> str:
+        ledger.add(f"lookup {ctx.context['n']}")
+        while ctx.context["n"] == 0 and len(ledger.effects) < 6:
+            await asyncio.sleep(0.01)
+        if ctx.context["n"] == 0:
+            os.kill(os.getpid(), signal.SIGKILL)
+        await asyncio.sleep(60 if ledger.effects.count(f"lookup {ctx.context['n']}") == 1 else 0.2)
+        return "found"
+
+    sayso = Sayso(url, key)
+    sayso.register(Agent("support", model=model_at(model_url, "scripted"), tools=[lookup]))
+    asyncio.run(sayso.work())

@@ -1,18 +1,24 @@
-"""A real MCP server on stdio. Arguments: the ledger's path, then a variant."""
+"""A real MCP server.
+
+Arguments: the ledger's path, a variant and, if not on stdio, a transport and port.
+"""
 
 import os
 import sys
 import time
 
 from mcp.server.mcpserver import MCPServer
+from mcp.shared.exceptions import MCPError
 from mcp.types import ToolAnnotations
 
-ledger, variant = sys.argv[1:]
+ledger, variant, *address = sys.argv[1:]
 server = MCPServer("files", log_level="CRITICAL")
 hints = ToolAnnotations(destructiveHint=True, idempotentHint=True)
 
 
 def record(path):
+    if variant == "refuses":
+        raise MCPError(-32602, "No such path.")
     with open(ledger, "a") as file:
         file.write(f"delete_file {path}\n")
     if variant == "dies":
@@ -38,4 +44,9 @@ else:
         return record(path)
 
 
-server.run()
+with open(f"{ledger}.pid", "w") as file:
+    file.write(str(os.getpid()))
+if address:
+    server.run(address[0], host="127.0.0.1", port=int(address[1]))
+else:
+    server.run()

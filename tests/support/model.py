@@ -80,7 +80,8 @@ class Model(ScriptedServer):
         super().__init__(self._answer)
         self.ledger, self.scripts = ledger, dict(scripts or {})
         self.requests, self.compactions, self.stored = [], [], {}
-        self.failures = []  # statuses for the next requests; None lets one through
+        # For the next requests: a status, a function of the request, or None to let one through.
+        self.failures = []
         self.answers_as = self.error_code = None
 
     def scripted(self, *turns, name="scripted", **options):
@@ -98,13 +99,18 @@ class Model(ScriptedServer):
     def _answer(self, path, request):
         compacting = path.endswith("/compact")
         (self.compactions if compacting else self.requests).append(copy.deepcopy(request))
-        items = self.stored.get(request.get("previous_response_id"), []) + request["input"]
+        previous = request.get("previous_response_id")
+        if previous and previous not in self.stored:
+            return 400, {"error": {"message": "Not found.", "code": "previous_response_not_found"}}
+        items = self.stored.get(previous or request.get("conversation"), []) + request["input"]
         if fault := unpaired(items):
             return 400, {"error": {"message": fault}}
         status = self.failures.pop(0) if self.failures else None
         called = [] if status in (401, 429) else live_approvals(items)
         for each in called:
             self.ledger.add(f"{each['name']} {each['id']}")
+        if callable(status):
+            return status(request)
         if status:
             return status, {"error": {"message": "scripted failure", "code": self.error_code}}
         if compacting:
@@ -122,6 +128,8 @@ class Model(ScriptedServer):
         )
         body["model"] = self.answers_as or body["model"]
         self.stored[body["id"]] = items + body["output"]
+        if conversation := request.get("conversation"):
+            self.stored[conversation] = items + body["output"]
         return 200, body
 
     def _turn(self, name, items):

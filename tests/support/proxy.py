@@ -1,14 +1,20 @@
-"""A loopback proxy that loses replies."""
+"""A loopback proxy that loses replies, or answers in the server's place."""
 
 import asyncio
 from contextlib import asynccontextmanager, suppress
 
 
+def stray(status):
+    return (
+        f"HTTP/1.1 {status} Proxy\r\ncontent-length: 6\r\nconnection: close\r\n\r\n<html>".encode()
+    )
+
+
 @asynccontextmanager
-async def losing_first_replies(port):
+async def losing_first_replies(port, instead=b"", loses=lambda request: True):
     """Gives its URL and the requests it saw.
 
-    The server handles each, but only a repeat hears the answer.
+    The server handles each, but only a repeat hears the answer. The first hears `instead`.
     """
     seen = []
 
@@ -28,8 +34,7 @@ async def losing_first_replies(port):
             upstream.write(request.replace(b"Connection: keep-alive", b"Connection: close", 1))
             reply = await answer.read()
             upstream.close()
-            if request in seen:
-                writer.write(reply)
+            writer.write(reply if request in seen or not loses(request) else instead)
             seen.append(request)
         writer.close()
 

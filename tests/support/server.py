@@ -81,6 +81,16 @@ async def everything_stored(dsn):
     return repr(values) + repr([zstandard.decompress(each) for each in compressed])
 
 
+async def stored_bytes(dsn):
+    """The size of every row, before PostgreSQL's own overhead."""
+    total = 0
+    for (table,) in await sql(dsn, "SELECT tablename FROM pg_tables WHERE schemaname = 'public'"):
+        total += (await sql(dsn, f"SELECT coalesce(sum(pg_column_size(t)), 0) FROM {table} t"))[0][
+            0
+        ]
+    return total
+
+
 class Server:
     """`release` runs that code in place of today's."""
 

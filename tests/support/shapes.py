@@ -1,5 +1,6 @@
 """The agent shapes that Sayso supports, each with its script and a clean run's side effects."""
 
+import asyncio
 import sys
 from contextlib import AsyncExitStack, asynccontextmanager
 from dataclasses import dataclass, field
@@ -28,6 +29,9 @@ from agents import (
     tool_namespace,
 )
 from agents.mcp import MCPServerStdio
+from agents.sandbox import LocalSnapshotSpec, SandboxAgent, SandboxRunConfig
+from agents.sandbox.capabilities import Shell
+from agents.sandbox.sandboxes.unix_local import UnixLocalSandboxClient
 from pydantic import BaseModel
 
 from sayso.demo.model import approval_request, function_call
@@ -165,6 +169,18 @@ def picture_tool(ledger):
         ]
 
     return photograph
+
+
+def sandbox_agent(model, name="support", **options):
+    def gate(tools):
+        tools.exec_command.needs_approval = True
+
+    return SandboxAgent(name, model=model, capabilities=[Shell(configure_tools=gate)], **options)
+
+
+def sandbox_config(folder):
+    snapshots = LocalSnapshotSpec(base_path=folder)
+    return RunConfig(sandbox=SandboxRunConfig(client=UnixLocalSandboxClient(), snapshot=snapshots))
 
 
 def verdict(trips):
@@ -330,6 +346,16 @@ async def finish(sayso, approve_all, run_id, streamed=False):
         run = await (drained(sayso.resume_streamed(run_id)) if streamed else sayso.resume(run_id))
         if run.status != "paused":
             return run
+
+
+@asynccontextmanager
+async def working(sayso, **options):
+    worker = asyncio.create_task(sayso.work(**options))
+    try:
+        yield worker
+    finally:
+        worker.cancel()
+        await asyncio.gather(worker, return_exceptions=True)
 
 
 async def on_bare_sdk(agent, streamed=False, input="Please handle order A1.", **options):

@@ -135,7 +135,11 @@ class RunMachine(RuleBasedStateMachine):
     def resolve(self, action):
         step_id = next(iter(self.memory.run.outcome.stuck.step_ids), None)
         body = Resolve(action, step_id, "paid" if action == "done" else None)
-        if self.attempt(resolving.resolve, body) and step_id and action == "retry":
+        if (
+            self.attempt(resolving.resolve, body, self.memory.policy)
+            and step_id
+            and action == "retry"
+        ):
             self.allowed_repeats[self.memory.record.steps[step_id].approval_id] += 1
 
     @precondition(lambda self: len(self.memory.events) > 15)

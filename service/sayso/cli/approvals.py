@@ -52,6 +52,7 @@ def _show(a: Approval) -> None:
     facts(
         warning=a.arguments_error, arguments=a.arguments_raw if a.arguments is None else a.arguments
     )
+    facts(tool_change=a.tool_change, replaced_by=a.replaced_by)
     facts(server_claims=a.annotations, digest=a.digest, votes="\n".join(votes))
     facts(
         rule=a.rule,

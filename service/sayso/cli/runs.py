@@ -28,10 +28,9 @@ def _remedy(run: Run) -> str | None:
             [f" --step {id}" for id in run.stuck.step_ids] if len(run.stuck.step_ids) > 1 else [""]
         )
         return "\n".join(f"{command}{step} --done OUTPUT | --retry | --skip" for step in steps)
-    return (
-        f"{command} --retry{' | --skip' if run.stuck.approval_ids else ''}, or: "
-        f"sayso runs cancel {run.id}"
-    )
+    choices = ["--review"] if run.stuck.reviewable else []
+    choices += ["--retry", "--skip"] if run.stuck.approval_ids else ["--retry"]
+    return f"{command} {' | '.join(choices)}, or: sayso runs cancel {run.id}"
 
 
 def _show(run: Run) -> None:
@@ -114,6 +113,7 @@ async def cancel(client: Client, run_id: str, reason: str | None) -> Run:
 )
 @click.option("--retry", is_flag=True, help="Try again. A call in doubt starts a second time.")
 @click.option("--skip", is_flag=True, help="The call did not run. Tell the model so.")
+@click.option("--review", is_flag=True, help="The tool has changed. Ask the reviewers again.")
 @click.option("--step", "step_id", help="Which call, when several are in doubt.")
 @click.option(
     "--as-of",
@@ -123,12 +123,11 @@ async def cancel(client: Client, run_id: str, reason: str | None) -> Run:
 )
 @click.option("--replace", is_flag=True, help="Correct an earlier answer about the call in --step.")
 @api(_show)
-async def resolve(
-    client: Client, run_id: str, done: str | None, retry: bool, skip: bool, **about: Any
-) -> Run:
+async def resolve(client: Client, run_id: str, done: str | None, **options: Any) -> Run:
     """Settle a stuck run. Needs an admin key."""
-    if (done is not None) + retry + skip != 1:
-        raise click.UsageError("Give exactly one of --done OUTPUT, --retry and --skip.")
-    return await client.resolve(
-        run_id, "retry" if retry else "skip" if skip else "done", output=done, **about
-    )
+    chosen: list[Any] = [action for action in ("retry", "skip", "review") if options.pop(action)]
+    if done is not None:
+        chosen.append("done")
+    if len(chosen) != 1:
+        raise click.UsageError("Give exactly one of --done OUTPUT, --retry, --skip and --review.")
+    return await client.resolve(run_id, chosen[0], output=done, **options)

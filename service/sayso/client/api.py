@@ -126,7 +126,7 @@ class Client:
     async def resolve(
         self,
         run_id: str,
-        action: Literal["retry", "done", "skip"],
+        action: Literal["retry", "done", "skip", "review"],
         *,
         step_id: str | None = None,
         output: Any = None,

@@ -1,14 +1,13 @@
 """Sending a request until it is answered."""
 
 import asyncio
-import itertools
 import json
 import os
 import random
 import re
 import secrets
 import time
-from contextlib import suppress
+from collections.abc import Awaitable, Callable
 from typing import Any, TypeVar
 from urllib.parse import quote
 from weakref import WeakKeyDictionary
@@ -16,8 +15,24 @@ from weakref import WeakKeyDictionary
 import httpx2
 import msgspec
 
-from sayso.errors import ApiError, LeaseLost, SaysoError, SessionBusy, Unreachable
+from sayso.errors import (
+    ApiError,
+    LeaseLost,
+    SaysoError,
+    SessionBusy,
+    UnexpectedResponse,
+    Unreachable,
+)
 from sayso.wire.base import MAX_BODY_BYTES, encode
+from sayso.wire.large_values import (
+    MAX_CONTENT_BYTES,
+    UPLOAD_HEADER,
+    UPLOAD_PART_BYTES,
+    large_text_bytes,
+    to_envelope,
+)
+from sayso.wire.problems import Problem
+from sayso.wire.retry_after import retry_after
 
 T = TypeVar("T")
 
@@ -34,20 +49,38 @@ def path(*segments: str) -> str:
 
 
 def result_of(response: httpx2.Response, type: type[T]) -> T:
+    """Raises Sayso's own refusal, or UnexpectedResponse for any reply that is not Sayso's."""
     try:
         value = json.loads(response.content or "null")
         if response.is_success:
             return msgspec.convert(value, type)
-        code = value.pop("code")
-        detail = value.pop("detail")
-    except (ValueError, KeyError, TypeError, AttributeError):
+        problem = msgspec.convert(value, Problem)
+    except ValueError:
         detail = (
             f"{response.url.host} answered {response.status_code}, but not as Sayso does. "
             "Check SAYSO_URL."
         )
-        raise ApiError("unexpected_response", detail, response.status_code) from None
-    extra = {key: item for key, item in value.items() if key not in ("type", "title", "status")}
-    raise _ERRORS.get(code, ApiError)(code, detail, response.status_code, **extra)
+        raise UnexpectedResponse("unexpected_response", detail, response.status_code) from None
+    extra = {name: item for name, item in value.items() if name not in Problem.__struct_fields__}
+    refusal = _ERRORS.get(problem.code, ApiError)
+    raise refusal(problem.code, problem.detail, response.status_code, **extra)
+
+
+def _encoded(body: Any) -> tuple[bytes, bool]:
+    """The body's bytes, and whether they are an envelope, which has to be uploaded."""
+    plain = msgspec.to_builtins(body)
+    if large_text_bytes(plain) < UPLOAD_PART_BYTES:
+        content = encode(plain)
+        if len(content) <= MAX_BODY_BYTES:
+            return content, False
+    content = encode(to_envelope(plain))
+    if len(content) > MAX_CONTENT_BYTES:
+        raise ApiError(
+            "too_large",
+            f"The content is {len(content) // 2**20} MB, and the limit is "
+            f"{MAX_CONTENT_BYTES // 2**20} MB.",
+        )
+    return content, True
 
 
 class Transport:
@@ -107,44 +140,72 @@ class Transport:
         """Every retry is safe: a write carries one Idempotency-Key, unless it `repeats_safely` by
         nature.
         """
-        headers = (
-            {}
-            if method == "GET" or repeats_safely
-            else {"idempotency-key": idempotency_key or secrets.token_urlsafe(18)}
-        )
-        content = None if body is None else encode(body)
-        if content and len(content) > MAX_BODY_BYTES:
-            raise ApiError(
-                "too_large",
-                f"The request is larger than the limit of {MAX_BODY_BYTES // 2**20} MB.",
-            )
+        headers = {}
+        if method != "GET" and not repeats_safely:
+            headers["idempotency-key"] = idempotency_key or secrets.token_urlsafe(18)
+        content, is_envelope = (b"", False) if body is None else _encoded(body)
         params = {name: value for name, value in (query or {}).items() if value is not None}
+
+        async def request() -> httpx2.Response:
+            upload = await self._upload(content) if is_envelope else {}
+            return await self._pool().request(
+                method,
+                path,
+                content=None if upload else content or None,
+                params=params or None,
+                headers=headers | upload,
+                timeout=self.timeout + wait,
+            )
+
+        return await self._until_answered(request, type, max(retry_for, self.retry_for))
+
+    async def _upload(self, content: bytes) -> dict[str, str]:
+        """Send the content in parts. Gives the header that stands for it."""
+        upload_id = secrets.token_hex(16)
+        starts = range(0, len(content), UPLOAD_PART_BYTES)
+        for part, start in enumerate(starts):
+            response = await self._pool().put(
+                path("uploads", upload_id, str(part)),
+                content=content[start : start + UPLOAD_PART_BYTES],
+                headers={"content-type": "application/octet-stream"},
+                timeout=self.timeout,
+            )
+            result_of(response, dict)
+        return {UPLOAD_HEADER: f"{upload_id}; parts={len(starts)}"}
+
+    async def _until_answered(
+        self, request: Callable[[], Awaitable[httpx2.Response]], type: type[T], patience: float
+    ) -> T:
+        """Only a result, or a refusal that Sayso itself means to be final, ends this early."""
         give_up = None
-        for attempt in itertools.count():
-            pause = min(0.1 * 2 ** min(attempt, 10), 2) * random.uniform(0.5, 1)
+        backoff = 0.1
+        while True:
+            response = None
             try:
-                response = await self._pool().request(
-                    method,
-                    path,
-                    content=content,
-                    params=params,
-                    headers=headers,
-                    timeout=self.timeout + wait,
-                )
-                if response.status_code not in (429, 502, 503, 504):
-                    break
-                cause = f"status {response.status_code}"
-                with suppress(ValueError, KeyError, TypeError):
-                    cause += f": {response.json()['detail']}"
-                if (asked := response.headers.get("retry-after", "")).isdecimal():
-                    pause = max(pause, int(asked))
-            except httpx2.TransportError as error:
-                cause = str(error) or error.__class__.__name__
-            give_up = give_up or time.monotonic() + max(retry_for, self.retry_for)
+                response = await request()
+                return result_of(response, type)
+            except ApiError as error:
+                passing = error.status in (429, 503) or error.code == "upload_missing"
+                if not (passing or isinstance(error, UnexpectedResponse)):
+                    raise
+                failure: Exception = error
+            except httpx2.RequestError as error:
+                failure = error
+            asked = retry_after(response.headers) if response else 0
+            pause = max(backoff * random.uniform(0.5, 1), asked)
+            backoff = min(backoff * 2, 2)
+            give_up = give_up or time.monotonic() + patience
             if time.monotonic() + pause > give_up:
-                host = self.url.rpartition("@")[2]
-                raise Unreachable(
-                    f"No answer from Sayso at {host} ({cause}). Is `sayso serve` running there?"
-                )
+                raise self._unreachable(failure)
             await asyncio.sleep(pause)
-        return result_of(response, type)
+
+    def _unreachable(self, failure: Exception) -> Unreachable:
+        if isinstance(failure, UnexpectedResponse):
+            return failure
+        cause = str(failure) or type(failure).__name__
+        if isinstance(failure, ApiError):
+            cause = f"status {failure.status}: {cause}"
+        host = self.url.rpartition("@")[2]
+        return Unreachable(
+            f"No answer from Sayso at {host} ({cause}). Is `sayso serve` running there?"
+        )

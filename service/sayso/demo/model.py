@@ -99,7 +99,7 @@ def events(body: Object) -> Iterator[Object]:
                     **place,
                 }
         yield {"type": "response.output_item.done", "output_index": index, "item": item}
-    yield {"type": "response.completed", "response": body}
+    yield {"type": f"response.{body['status']}", "response": body}
 
 
 def encoded(request: Object, status: int, body: Object) -> tuple[str, bytes]:
@@ -114,12 +114,17 @@ def encoded(request: Object, status: int, body: Object) -> tuple[str, bytes]:
 
 
 class ScriptedServer(Loopback):
-    """`answer` takes a request's path and body, and gives a status and a body."""
+    """`answer` takes a request's path and body, and gives a status and a body, or a
+    whole answer.
+    """
 
-    def __init__(self, answer: Callable[[str, Object], tuple[int, Object]]) -> None:
+    def __init__(self, answer: Callable[[str, Object], tuple[int, Object] | Answer]) -> None:
         def handle(path: str, _headers: dict[str, str], raw: bytes) -> Answer:
             request = json.loads(raw)
-            status, body = answer(path, request)
+            answered = answer(path, request)
+            if len(answered) == 3:
+                return answered
+            status, body = answered
             content_type, content = encoded(request, status, body)
             return status, {"content-type": content_type}, content
 

@@ -76,6 +76,8 @@ class Approval(Struct, frozen=True, kw_only=True):
     votes: tuple[Vote, ...] = ()
     decided_by: list[str] = []
     settled_at: datetime | None = None
+    # A replaced approval allows nothing any more.
+    replaced_by: str | None = None
 
     @property
     def known_call(self) -> Call:

@@ -24,6 +24,8 @@ class Call(Struct, frozen=True):
     annotations: Object | None = None
     description: str | None = None
     parameters: Object | None = None
+    # If the call is being asked about again: how its tool differs from the one approved before.
+    tool_change: str | None = None
 
     @property
     def digest(self) -> str:

@@ -50,6 +50,12 @@ class RunRecord(Struct, frozen=True, kw_only=True):
     past: Past | None = None
 
 
+def latest_pause(run: Run, approvals: dict[str, Approval]) -> list[Approval]:
+    """In the order of the snapshot's calls."""
+    current = [each for each in approvals.values() if each.leg == run.leg and not each.replaced_by]
+    return sorted(current, key=lambda each: each.position)
+
+
 class NewEvent(Struct, frozen=True, kw_only=True):
     id: str
     type: str
@@ -142,7 +148,7 @@ class RunChange(Change):
     @property
     def pause(self) -> list[Approval]:
         """The approvals of the run's latest pause."""
-        return [approval for approval in self.approvals.values() if approval.leg == self.run.leg]
+        return latest_pause(self.run, self.approvals)
 
     @property
     def steps_in_doubt(self) -> list[Step]:

@@ -20,6 +20,7 @@ class Routing(Struct, frozen=True, kw_only=True):
     agent: str
     agent_version: str | None
     schema_version: str | None
+    lost_worker: bool = False
 
 
 class Presence(Struct, frozen=True, kw_only=True):
@@ -34,6 +35,7 @@ def fits(request: ClaimRequest, run: Run | Routing) -> bool:
     """Whether a claim may have a run. The statement that finds candidates says the same in SQL."""
     return (
         request.run_id in (None, run.id)
+        and not (request.skip_suspects and run.lost_worker)
         and any(
             offer.name == run.agent and run.agent_version in (None, offer.version)
             for offer in request.agents

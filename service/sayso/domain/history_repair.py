@@ -1,10 +1,13 @@
 """Answering the calls that an ended run leaves open, saying only what is known."""
 
+from collections import Counter
 from dataclasses import dataclass
 
-from sayso.domain.change import RunChange
+from sayso.domain.caller import Occasion
+from sayso.domain.change import RunChange, RunRecord
 from sayso.domain.history_groups import OUTPUT_OF, Group
 from sayso.domain.session import SessionEdit
+from sayso.domain.snapshot import payload
 from sayso.domain.step import Step
 from sayso.wire.base import Object
 from sayso.wire.worker_data import ToolData
@@ -21,6 +24,9 @@ class Fate:
 
 NOT_RUN = Fate("This call was not run: the run ended first.")
 UNKNOWN = Fate("Outcome unknown: this call may or may not have taken effect before the run ended.")
+_REFUSED = Fate("This call was not run: it was refused.")
+_NOT_KEPT = Fate("This call was handled, but its output was left out of the history.")
+_ANSWERED_IN_WORDS = {*OUTPUT_OF, "mcp_approval_request"} - {"computer_call"}
 _FAILED = Fate("This call ran and failed with an error.")
 _WITHHELD = (
     "This call ran. Its output is not available: the run ended before it was checked or stored."
@@ -28,20 +34,49 @@ _WITHHELD = (
 
 
 def close_after_run(change: RunChange, *, completed: bool) -> None:
-    """A completed run answers for its own history, but may not leave a live hosted approval."""
+    """A worker with no journal answers for a completed run, but for a live hosted approval."""
     session = change.history.session if change.history else change.before.session
     if session is None:
         return
+    groups = [group for group in session.groups if not group.background]
     if completed:
-        groups = [group for group in session.groups if group.approved_at is not None]
-    else:
-        groups = [group for group in session.groups if not group.background]
+        # A handoff's input filter can keep outputs from the history.
+        ours = change.run.worker_keeps_journal and change.run.keeps_history
+        groups = [
+            group
+            for group in groups
+            if group.approved_at is not None or (ours and group.type in _ANSWERED_IN_WORDS)
+        ]
     if groups and (history := change.edit_history()):
-        close(history, groups, {group.position: _fate(change, group) for group in groups})
+        otherwise = _NOT_KEPT if completed else unrecorded(change)
+        fates = {group.position: fate(change, group) or otherwise for group in groups}
+        close(history, groups, fates, before_messages=completed)
 
 
-def _fate(change: RunChange, group: Group) -> Fate:
+def unrecorded(change: RunChange) -> Fate:
+    """The fate of a call that the journal does not have."""
     watched_from_the_start = change.require_past().began_here and change.run.worker_keeps_journal
+    return NOT_RUN if watched_from_the_start else UNKNOWN
+
+
+def left_by(record: RunRecord, occasion: Occasion, history: SessionEdit) -> dict[int, Fate]:
+    """The fates of the open calls that an ended run made, by position."""
+    change = RunChange.of(record, occasion)
+    made = {(step.body.call_id, step.body.arguments) for step in record.steps.values() if step.body}
+    items = history.items
+    uses = Counter(str(item.get("call_id")) for item in items.values())
+    return {
+        group.position: found
+        for group in history.session.groups
+        # An id that the history has twice may be a later call's.
+        if (group.call_id, payload(items[group.position])) in made and uses[str(group.call_id)] == 1
+        if (found := fate(change, group))
+    }
+
+
+def fate(change: RunChange, group: Group) -> Fate | None:
+    """What the run's record says of a call, if anything."""
+    change.require_past()
     for step in reversed(change.steps.values()):
         if (
             step.kind == "tool"
@@ -55,10 +90,12 @@ def _fate(change: RunChange, group: Group) -> Fate:
                 return _fate_of_step(step)
     for approval in reversed(change.approvals.values()):
         call = approval.known_call
-        if call.call_id == group.call_id and group.tool in (None, call.tool):
-            started = change.step_for(approval.id)
-            return _fate_of_step(started) if started else NOT_RUN
-    return NOT_RUN if watched_from_the_start else UNKNOWN
+        is_this_call = call.call_id == group.call_id and group.tool in (None, call.tool)
+        if is_this_call and not approval.replaced_by:
+            if started := change.step_for(approval.id):
+                return _fate_of_step(started)
+            return _REFUSED if approval.status in ("rejected", "expired") else NOT_RUN
+    return None
 
 
 def _fate_of_step(step: Step) -> Fate:
@@ -75,8 +112,13 @@ def _fate_of_step(step: Step) -> Fate:
     return Fate(step.output, succeeded=not step.raised, mcp_call=data.item)
 
 
-def close(history: SessionEdit, groups: list[Group], fates: dict[int, Fate]) -> None:
-    """Complete each group. `fates` are by the position of the call; any other is unknown."""
+def close(
+    history: SessionEdit, groups: list[Group], fates: dict[int, Fate], *, before_messages: bool
+) -> None:
+    """Complete each group. `fates` are by the position of the call; any other is unknown.
+
+    With `before_messages`, outputs go before what was said later: Chat Completions needs that.
+    """
     items = history.items
     dropped = {group.approved_at for group in groups if group.approved_at is not None}
     outputs: list[Object] = []
@@ -85,10 +127,21 @@ def close(history: SessionEdit, groups: list[Group], fates: dict[int, Fate]) -> 
         if group.type in ("reasoning", "computer_call"):  # neither can be answered in words
             dropped |= {group.position, *_reasoning_before(items, group.position)}
         else:
-            outputs += _outputs(items[group.position], group, fates.get(group.position, UNKNOWN))
-    if dropped:
-        history.remove(dropped)
-    history.append(outputs)
+            outputs += outputs_for(items[group.position], group, fates.get(group.position, UNKNOWN))
+    later = _from_next_message(items, groups) if before_messages and outputs else []
+    moved = [items[position] for position in later if position not in dropped]
+    if dropped or later:
+        history.remove(dropped | set(later))
+    history.append(outputs + moved)
+
+
+def _from_next_message(items: dict[int, Object], groups: list[Group]) -> list[int]:
+    last_call = max(group.position for group in groups)
+    for position, item in items.items():
+        if position > last_call and "role" in item:
+            start = min([position, *_reasoning_before(items, position)])
+            return [each for each in items if each >= start]
+    return []
 
 
 def _reasoning_before(items: dict[int, Object], position: int) -> list[int]:
@@ -101,7 +154,7 @@ def _reasoning_before(items: dict[int, Object], position: int) -> list[int]:
     return found
 
 
-def _outputs(call: Object, group: Group, fate: Fate) -> list[Object]:
+def outputs_for(call: Object, group: Group, fate: Fate) -> list[Object]:
     if group.type == "mcp_approval_request":
         answer = {"type": "mcp_approval_response", "approval_request_id": group.call_id}
         if fate.mcp_call:

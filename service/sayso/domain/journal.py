@@ -34,6 +34,7 @@ def end_attempt(record: RunRecord, occasion: Occasion, body: Ending) -> RunChang
     """What every ending starts with: the lease is checked, and the last steps are recorded."""
     require_lease(record.run, body.lease)
     change = RunChange.of(record, occasion)
+    change.update(lost_worker=False)
     take_reports(change, body.lease, body.steps)
     return change
 
@@ -95,7 +96,7 @@ def _require_permission(change: RunChange, earlier: Step | None, report: StepRep
         )
     if report.approval_id:
         approval = change.approvals.get(report.approval_id)
-        if approval is None or approval.status != "approved":
+        if approval is None or approval.status != "approved" or approval.replaced_by:
             raise ApiError(
                 "not_approved", f"{report.approval_id} is not an approved call of this run."
             )

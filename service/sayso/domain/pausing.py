@@ -15,7 +15,8 @@ from sayso.domain.rules.apply import Ruling, decide
 from sayso.domain.run import Leg, LegStart
 from sayso.errors import ApiError
 from sayso.text import label
-from sayso.wire.base import checksum, encode
+from sayso.wire.base import Object, checksum, encode
+from sayso.wire.large_values import large_text_bytes
 from sayso.wire.policy import Policy
 from sayso.wire.runs import Pause, Submit
 
@@ -24,7 +25,7 @@ from sayso.wire.runs import Pause, Submit
 class Interruption:
     """A posted snapshot, checked and cleaned before anything is loaded."""
 
-    text: bytes
+    snapshot: bytes | Object
     schema_version: str
     calls: list[Call]
     used_a_session: bool
@@ -42,17 +43,19 @@ class Interruption:
             if facts is not None:
                 calls[position] = replace(calls[position], **msgspec.to_builtins(facts))
         had_credentials = snapshot.strip_credentials(state)
-        # Text that needs no change is stored as it came: writing it out costs as much as reading
-        # it.
-        if isinstance(body.snapshot, str) and body.snapshot.isascii() and not had_credentials:
-            text = body.snapshot.encode()
+        used_a_session = snapshot.used_a_session(state)
+        stored: bytes | Object
+        if used_a_session or large_text_bytes(state):
+            stored = state  # the store sets parts of it aside
+        elif isinstance(body.snapshot, str) and body.snapshot.isascii() and not had_credentials:
+            stored = body.snapshot.encode()  # writing it out would cost as much as reading it
         else:
-            text = encode(state)
+            stored = encode(state)
         return cls(
-            text=text,
+            snapshot=stored,
             schema_version=label(state["$schemaVersion"]),
             calls=calls,
-            used_a_session=snapshot.used_a_session(state),
+            used_a_session=used_a_session,
             held_items=snapshot.held_items(state),
         )
 
@@ -82,13 +85,21 @@ def ask_for_approvals(
     """
     endings.commit_items(change, body.items)
     change.update(schema_version=interruption.schema_version, held_items=interruption.held_items)
-    change.new_leg = Leg(start=LegStart(memo=body.memo), snapshot=interruption.text)
+    change.new_leg = Leg(start=LegStart(memo=body.memo), snapshot=interruption.snapshot)
+    calls = dict(enumerate(interruption.calls))
+    ask_about(change, calls, policy, expires_in_seconds=body.expires_in_seconds)
+
+
+def ask_about(
+    change: RunChange, calls: dict[int, Call], policy: Policy, *, expires_in_seconds: float | None
+) -> list[str]:
+    """Make an approval for each call, by its position in the snapshot. Gives their ids."""
     run = change.run
     rulings = {}
-    for position, call in enumerate(interruption.calls):
+    for position, call in calls.items():
         ruling = decide(policy.rules, call, run.requested_by, run.details.metadata)
         deadlines = (
-            body.expires_in_seconds or run.details.expires_in_seconds,
+            expires_in_seconds or run.details.expires_in_seconds,
             ruling.expires_in_seconds,
         )
         approval = _request(
@@ -102,6 +113,7 @@ def ask_for_approvals(
         rulings[approval.id] = ruling
     for approval_id, ruling in rulings.items():
         _settle_without_a_person(change, approval_id, ruling)
+    return list(rulings)
 
 
 def _request(

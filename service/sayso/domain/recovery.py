@@ -24,13 +24,21 @@ def fail(record: RunRecord, occasion: Occasion, body: Fail) -> RunChange:
         change.notes = body.notes
         endings.end(change, transitions.FAIL, Outcome(error=body.error), items=body.items)
         return change
-    stuck = (
-        Stuck(reason=body.stuck, detail=body.error, approval_ids=body.approval_ids)
-        if body.stuck
-        else None
-    )
+    named = {approval.id for approval in change.pause} & set(body.approval_ids)
+    current_tools = {name: tool for name, tool in body.current_tools.items() if name in named}
+    stuck = None
+    if body.stuck:
+        stuck = Stuck(
+            reason=body.stuck,
+            detail=body.error,
+            approval_ids=body.approval_ids,
+            reviewable=bool(current_tools),
+        )
     backoff = min(occasion.retry_seconds * 3**change.run.attempts, _LONGEST_BACKOFF_SECONDS)
-    _after_attempt(change, error=body.error, items=body.items, stuck=stuck, delay_seconds=backoff)
+    delay = max(backoff, body.retry_after_seconds)
+    _after_attempt(change, error=body.error, items=body.items, stuck=stuck, delay_seconds=delay)
+    if stuck and change.run.outcome.stuck is stuck:
+        change.update(outcome=replace(change.run.outcome, current_tools=current_tools))
     return change
 
 
@@ -46,6 +54,7 @@ def expire_lease(record: RunRecord, occasion: Occasion) -> RunChange:
     """Take the run from a worker that has gone silent."""
     change = RunChange.of(record, occasion)
     if change.run.lease and change.run.lease.expires_at <= occasion.now:
+        change.update(lost_worker=True)
         _after_attempt(change, error="The worker was lost: its lease ran out.")
     return change
 

@@ -1,21 +1,25 @@
 """An admin's answer about a stuck run."""
 
+import difflib
 import json
 
 from msgspec.structs import replace
 
-from sayso.domain import journal, recovery
+from sayso.domain import journal, pausing, recovery, transitions
 from sayso.domain.caller import Occasion
+from sayso.domain.calls import Call, changes
 from sayso.domain.change import RunChange, RunRecord
 from sayso.domain.step import Step, StepBody
 from sayso.errors import ApiError
-from sayso.wire.runs import Resolve, Stuck
+from sayso.wire.policy import Policy
+from sayso.wire.runs import CurrentTool, Resolve, Stuck
 
 _SKIPPED = "An operator confirmed that this call did not run, and chose not to run it."
 _TOOL_CHANGED = "The tool changed after this call was approved, so the call did not run."
+_UNAVAILABLE = "The tool is not available any more, so the call did not run."
 
 
-def resolve(record: RunRecord, occasion: Occasion, body: Resolve) -> RunChange:
+def resolve(record: RunRecord, occasion: Occasion, body: Resolve, policy: Policy) -> RunChange:
     change = RunChange.of(record, occasion)
     run = change.run
     earlier = _who_chose_what(change, body.step_id)
@@ -35,6 +39,9 @@ def resolve(record: RunRecord, occasion: Occasion, body: Resolve) -> RunChange:
             "The other actions take no output.",
         )
 
+    if body.action == "review":
+        _ask_again(change, stuck, policy)
+        return change
     if stuck.reason == "outcome_unknown":
         step = _chosen_step(change, body)
         change.steps[step.id] = _answered(step, body, occasion)
@@ -106,6 +113,7 @@ def _answered(step: Step, body: Resolve, occasion: Occasion) -> Step:
 
 
 def _skip_changed_calls(change: RunChange, stuck: Stuck) -> None:
+    reason = _TOOL_CHANGED if stuck.reason == "tool_changed" else _UNAVAILABLE
     for approval in change.approvals.values():
         if approval.id in stuck.approval_ids:
             step = journal.step_of_approval(change, approval, lease="")
@@ -114,5 +122,41 @@ def _skip_changed_calls(change: RunChange, stuck: Stuck) -> None:
                     step,
                     resolution="skip",
                     finished_at=change.occasion.now,
-                    body=StepBody(output=_TOOL_CHANGED),
+                    body=StepBody(output=reason),
                 )
+
+
+def _ask_again(change: RunChange, stuck: Stuck, policy: Policy) -> None:
+    """Put a new approval, under today's rules, in the place of each one whose tool has changed."""
+    current_tools = change.run.outcome.current_tools
+    if not current_tools:
+        raise ApiError(
+            "invalid_request",
+            "No worker has reported a changed definition for this run, so there is nothing to "
+            "review. If a tool did change, upgrade the worker and retry the run first.",
+        )
+    change.emit("run.resolved", action="review", reason=stuck.reason, step_id=None)
+    transitions.move(change, transitions.REVIEW)
+    change.update(attempts=0, resumed_leg=change.run.leg - 1)
+    earlier = [change.approvals[approval_id] for approval_id in current_tools]
+    calls = {each.position: _as_now(each.known_call, current_tools[each.id]) for each in earlier}
+    asked = pausing.ask_about(change, calls, policy, expires_in_seconds=None)
+    for old, new_id in zip(earlier, asked, strict=True):
+        change.approvals[old.id] = replace(old, replaced_by=new_id)
+
+
+def _as_now(call: Call, tool: CurrentTool) -> Call:
+    before = json.dumps(call.parameters, indent=2, ensure_ascii=False).splitlines()
+    after = json.dumps(
+        tool.parameters or call.parameters, indent=2, ensure_ascii=False
+    ).splitlines()
+    summary = ", ".join(changes(call.fingerprint, tool.fingerprint or "{}"))
+    difference = list(difflib.unified_diff(before, after, lineterm=""))[2:]
+    return replace(
+        call,
+        fingerprint=tool.fingerprint,
+        description=tool.description or call.description,
+        parameters=tool.parameters or call.parameters,
+        annotations=tool.annotations or call.annotations,
+        tool_change="\n".join([f"Since the earlier approval, {summary}.", *difference]),
+    )

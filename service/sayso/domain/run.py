@@ -1,12 +1,13 @@
 """A run, and its legs. A leg is the work from a start or resume to the next pause or end."""
 
+import json
 from datetime import datetime
 from typing import Any
 
 from msgspec import Struct
 
 from sayso.wire.base import Object
-from sayso.wire.runs import RunStatus, Stuck
+from sayso.wire.runs import CurrentTool, RunStatus, Stuck
 
 
 class Lease(Struct, frozen=True, kw_only=True):
@@ -31,6 +32,8 @@ class Outcome(Struct, frozen=True, kw_only=True, omit_defaults=True):
     output: Any = None
     error: str | None = None
     stuck: Stuck | None = None
+    # By approval id: the tools that were found changed, as they are now.
+    current_tools: dict[str, CurrentTool] = {}
 
 
 NO_OUTCOME = Outcome()
@@ -55,6 +58,8 @@ class Run(Struct, frozen=True, kw_only=True):
     resumed_leg: int = 0
     # Attempts at this leg that failed or were lost.
     attempts: int = 0
+    # Whether the last attempt ended because its worker went silent.
+    lost_worker: bool = False
     lease: Lease | None = None
     # Whether the latest lease holder reports each call as it starts.
     worker_keeps_journal: bool = False
@@ -82,6 +87,13 @@ class LegStart(Struct, frozen=True, kw_only=True):
 
 class Leg(Struct, frozen=True, kw_only=True):
     start: LegStart
-    snapshot: bytes | None = None
+    # As JSON text or, if parts of it are stored as large values, parsed.
+    snapshot: bytes | Object | None = None
     # History items of an attempt that did not end the leg. They count if the run is cancelled.
     unfinished_items: list[Object] = []
+
+    @property
+    def state(self) -> Object:
+        """The parsed snapshot. Empty for a first leg."""
+        parsed = json.loads(self.snapshot) if isinstance(self.snapshot, bytes) else self.snapshot
+        return parsed or {}

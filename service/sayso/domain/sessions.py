@@ -7,7 +7,7 @@ from msgspec.structs import replace
 
 from sayso.domain import history_repair
 from sayso.domain.caller import Caller, Occasion
-from sayso.domain.change import Change, RunRecord
+from sayso.domain.change import Change, RunRecord, latest_pause
 from sayso.domain.history_groups import Group
 from sayso.domain.session import Session, SessionEdit
 from sayso.errors import ApiError, not_found
@@ -32,9 +32,7 @@ def blockers(groups: list[Group], open_run: RunRecord | None) -> list[Blocker]:
     ]
     if open_run is None:
         return found
-    for approval in open_run.approvals.values():
-        if approval.leg != open_run.run.leg:
-            continue
+    for approval in latest_pause(open_run.run, open_run.approvals):
         call = approval.known_call
         for blocker in found:
             if (
@@ -158,13 +156,16 @@ def erase(session: Session, open_run: RunRecord | None, occasion: Occasion) -> C
     return change
 
 
-def repair(session: Session, open_run: RunRecord | None, occasion: Occasion) -> Change:
-    """Close open calls that belong to no run, as of unknown outcome."""
+def repair(
+    session: Session, open_run: RunRecord | None, occasion: Occasion, last_run: RunRecord | None
+) -> Change:
+    """Close open calls: from the last run's journal if it made them, or else as unknown."""
     require_visible(session, occasion.caller)
     history = enter(session, occasion.caller, open_run)
     change = Change(occasion=occasion, history=history)
     if session.groups:
-        history_repair.close(history, session.groups, fates={})
+        fates = history_repair.left_by(last_run, occasion, history) if last_run else {}
+        history_repair.close(history, session.groups, fates, before_messages=True)
         change.announce("session.repaired", events.SessionData(session.id))
     return change
 

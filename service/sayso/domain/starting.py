@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from sayso.domain import endings, pausing, sessions, transitions
+from sayso.domain import endings, pausing, provider_conversation, sessions, transitions
 from sayso.domain.caller import Occasion
 from sayso.domain.change import RunChange, RunRecord
 from sayso.domain.pausing import Interruption
@@ -11,12 +11,21 @@ from sayso.domain.session import Session, SessionEdit
 from sayso.errors import ApiError
 from sayso.wire.policy import Policy
 from sayso.wire.runs import Start, Submit
+from sayso.wire.worker_data import Memo
 
 
 def start(
-    body: Start, occasion: Occasion, session: Session | None, open_run: RunRecord | None
+    body: Start,
+    occasion: Occasion,
+    *,
+    session: Session | None,
+    open_run: RunRecord | None,
+    last_run: RunRecord | None,
 ) -> list[RunChange]:
-    """The new run comes last, after the cancellation of one that it supersedes."""
+    """The new run comes last, after the cancellation of one that it supersedes.
+
+    `last_run` is the session's newest, and is given only for a conversation at the provider.
+    """
     occasion.caller.require_agent(body.agent)
     changes = []
     if open_run and body.on_busy == "supersede" and _may_supersede(open_run, occasion):
@@ -46,10 +55,13 @@ def start(
         worker_keeps_journal=body.journal,
         keeps_history=history is not None,
     )
+    memo = body.memo
+    if last_run and occasion.caller.may_run(last_run.run.agent):
+        ended = RunChange.of(last_run, occasion)
+        if unsent := provider_conversation.unsent_outputs(ended, provider_conversation.id_in(memo)):
+            memo = memo | Memo(unsent=unsent).written()
     change.new_leg = Leg(
-        start=LegStart(
-            input=body.input, context=body.context, max_turns=body.max_turns, memo=body.memo
-        )
+        start=LegStart(input=body.input, context=body.context, max_turns=body.max_turns, memo=memo)
     )
     return [*changes, change]
 

@@ -60,6 +60,9 @@ STOP = Transition(
 RESOLVE = Transition(
     sources=("stuck",), target="ready", when="no call is in doubt any more", precondition=_may_go_on
 )
+REVIEW = Transition(
+    sources=("stuck",), target="paused", when="a changed tool is reviewed", precondition=_may_go_on
+)
 COMPLETE = Transition(
     sources=("running",), target="completed", when="it has its output", precondition=_may_go_on
 )
@@ -73,7 +76,7 @@ CANCEL = Transition(
     precondition=_nothing_pending,
 )
 
-TABLE = (START, SUBMIT, PAUSE, SETTLE, CLAIM, RETRY, STOP, RESOLVE, COMPLETE, FAIL, CANCEL)
+TABLE = (START, SUBMIT, PAUSE, SETTLE, CLAIM, RETRY, STOP, RESOLVE, REVIEW, COMPLETE, FAIL, CANCEL)
 
 
 class IllegalTransition(Exception):

@@ -2,7 +2,7 @@
 
 from sayso.domain import sessions
 from sayso.domain.approval import Approval, Vote
-from sayso.domain.change import Change, RunChange, RunRecord
+from sayso.domain.change import Change, RunChange, RunRecord, latest_pause
 from sayso.domain.run import Run
 from sayso.domain.session import NeedsWholeRecord, Session
 from sayso.domain.step import Step, StepBody
@@ -10,7 +10,9 @@ from sayso.wire import approvals as wire_approvals
 from sayso.wire import runs as wire_runs
 from sayso.wire import sessions as wire_sessions
 from sayso.wire import steps as wire_steps
+from sayso.wire.base import encode
 from sayso.wire.exports import Export, LegRecord
+from sayso.wire.large_values import to_envelope
 
 _EXPIRED = "The request expired: nobody approved it before its deadline."
 
@@ -77,6 +79,8 @@ def approval(
         created_at=value.created_at,
         expires_at=value.expires_at,
         settled_at=value.settled_at,
+        replaced_by=value.replaced_by,
+        tool_change=call.tool_change,
     )
 
 
@@ -104,7 +108,6 @@ def approvals(
 
 def run(state: RunRecord | RunChange, *, waiting: str | None = None) -> wire_runs.Run:
     value: Run = state.run
-    latest_pause = [each for each in state.approvals.values() if each.leg == value.leg]
     return wire_runs.Run(
         id=value.id,
         agent=value.agent,
@@ -118,7 +121,7 @@ def run(state: RunRecord | RunChange, *, waiting: str | None = None) -> wire_run
         leg=value.leg,
         attempts=value.attempts,
         cancel_requested=value.cancel_requested,
-        approvals=approvals(state, latest_pause),
+        approvals=approvals(state, latest_pause(value, state.approvals)),
         output=value.outcome.output,
         error=value.outcome.error,
         stuck=value.outcome.stuck,
@@ -175,14 +178,22 @@ def decision(value: Approval, its_step: Step | None) -> wire_approvals.Decision:
     )
 
 
+def _in_force(change: RunChange) -> list[Approval]:
+    current = [each for each in change.approvals.values() if not each.replaced_by]
+    return sorted(current, key=lambda each: (each.leg, each.position))
+
+
 def started(change: RunChange) -> wire_runs.Started:
-    assert change.run.lease is not None
+    assert change.run.lease is not None and change.new_leg is not None
     return wire_runs.Started(
-        run=run(change), lease=change.run.lease.token, lease_seconds=change.occasion.lease_seconds
+        run=run(change),
+        lease=change.run.lease.token,
+        lease_seconds=change.occasion.lease_seconds,
+        memo=change.new_leg.start.memo,
     )
 
 
-def claim(change: RunChange, *, inspecting: bool = False) -> wire_runs.Claim:
+def claim(change: RunChange, *, inspecting: bool = False, packed: bool = False) -> wire_runs.Claim:
     """All that a worker needs for an attempt at the run's current leg.
 
     An inspection has no lease.
@@ -195,7 +206,7 @@ def claim(change: RunChange, *, inspecting: bool = False) -> wire_runs.Claim:
     steps = _steps_by_approval(change)
     decisions = []
     carried = []
-    for value in change.approvals.values():
+    for value in _in_force(change):
         its_step = steps.get(value.id)
         if value.leg == current_leg:
             decided = decision(value, its_step)
@@ -215,11 +226,21 @@ def claim(change: RunChange, *, inspecting: bool = False) -> wire_runs.Claim:
     own_steps = [
         each for each in change.steps.values() if each.leg == current_leg and worker_keeps_journal
     ]
+    packed_snapshot = None
+    if not isinstance(leg.snapshot, dict):
+        snapshot = leg.snapshot.decode() if leg.snapshot else None
+    elif packed:
+        snapshot = ""
+        packed_snapshot = to_envelope(leg.snapshot)
+    else:
+        snapshot = encode(leg.snapshot).decode()
     return wire_runs.Claim(
         run=run(change),
         lease=lease,
         lease_seconds=change.occasion.lease_seconds,
-        snapshot=leg.snapshot.decode() if leg.snapshot else None,
+        snapshot=snapshot,
+        packed_snapshot=packed_snapshot,
+        suspect=change.run.lost_worker,
         decisions=decisions,
         carried=carried,
         steps=[step(each, with_data=True) for each in own_steps],
@@ -233,7 +254,7 @@ def claim(change: RunChange, *, inspecting: bool = False) -> wire_runs.Claim:
 
 def export(change: RunChange, legs: list[LegRecord]) -> Export:
     steps = {(each.approval_id, each.leg): each for each in change.steps.values()}
-    asked = list(change.approvals.values())
+    asked = _in_force(change)
     return Export(
         run=run(change),
         legs=legs,

@@ -6,6 +6,7 @@ from sayso.wire.runs import Claim
 from sayso.worker import Sayso
 from sayso.worker.halt import Halt
 from sayso.worker.openai_agents import states
+from sayso.worker.run_context import RunInfo
 
 
 class Stranded(Struct):
@@ -27,15 +28,15 @@ async def _obstacle(app: Sayso, claim: Claim) -> tuple[str, str] | None:
         # The harder case: an approved call must match its tool.
         decision.approved |= approval.status == "pending"
     try:
-        await states.load(registration, claim)
+        saved = states.snapshot_of(claim)
+        context = await states.context_of(registration, claim, saved)
+        async with registration.for_run(RunInfo.of(claim, context)) as live:
+            if saved is not None:
+                await states.load(live, claim, saved, context)
     except Halt as halt:
         if isinstance(cause := halt.__cause__, states.Unfit):
             return cause.reason, str(cause)
-        return (
-            ("does not load", registration.describe(cause))
-            if cause
-            else ("tool changed", str(halt))
-        )
+        return "tool changed" if halt.stuck else "does not load", str(halt)
     return None
 
 

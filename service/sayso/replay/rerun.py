@@ -85,7 +85,14 @@ async def rerun(
         {"input": trace.input, "context": trace.context, "max_turns": trace.max_turns}
     )
     claim = Claim(
-        run=partial(Run, id=trace.run_id, agent=trace.agent, approvals=[]),
+        run=partial(
+            Run,
+            id=trace.run_id,
+            agent=trace.agent,
+            session_id=trace.session_id,
+            metadata=trace.metadata,
+            approvals=[],
+        ),
         lease="",
         lease_seconds=0,
         **start,

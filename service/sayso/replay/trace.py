@@ -96,6 +96,7 @@ class Trace(Struct, kw_only=True):
     recorded_at: str
     packages: dict[str, str]
     session_id: str | None = None
+    metadata: Object = {}
     history: list[Object] | None = None
     input: str | list[Object] | None = None
     context: Any = None
@@ -180,6 +181,7 @@ def from_export(export: Export) -> Trace:
         recorded_at=run.created_at.isoformat(),
         packages=member(first.notes, "packages"),
         session_id=run.session_id,
+        metadata=run.metadata,
         history=member(first.notes, "history"),
         **(first.start or {}),
         snapshot=json.loads(first.snapshot) if first.snapshot else None,

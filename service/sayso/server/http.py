@@ -17,11 +17,12 @@ from sayso.domain.caller import Caller
 from sayso.errors import ApiError, unknown_key
 from sayso.server.identity.auth_throttle import AuthThrottle
 from sayso.server.waker import Waker
-from sayso.store import keys
+from sayso.store import keys, uploads
 from sayso.store.connection import Db, Repeatable
 from sayso.store.perform import transact
 from sayso.store.pool import Store
 from sayso.wire.base import MAX_PAGE, MAX_WAIT, Object, encode, member, parse
+from sayso.wire.large_values import MAX_EXPANDED_BYTES, UPLOAD_HEADER, from_envelope
 
 P = ParamSpec("P")
 R = TypeVar("R")
@@ -84,17 +85,31 @@ class Http(Request[Any, Any, Any]):
 
     async def body(self) -> bytes:
         """No body reads as an empty object, so that its missing fields are named."""
+        if upload := self.headers.get(UPLOAD_HEADER):
+            return await self._uploaded(upload)
         return await super().body() or b"{}"
+
+    async def _uploaded(self, header: str) -> bytes:
+        state = self.scope["state"]
+        if "uploaded" not in state:
+            named = re.fullmatch(r"([\w-]{1,64});\s*parts=([0-9]{1,3})", header.strip())
+            if named is None or "auth" not in self.scope:
+                raise ApiError("invalid_request", "Write Sayso-Upload as `ID; parts=COUNT`.")
+            await self.confirm_key()
+            state["uploaded"] = await self.read(uploads.take, named[1], int(named[2]))
+        return cast(bytes, state["uploaded"])
 
     async def json(self) -> Any:
         """The body as the handler's `data`, with no coercion between types."""
         wanted = self.route_handler.parsed_fn_signature.parameters["data"].annotation
-        return await self.compute(lambda body: _read_as(wanted, body), await self.body())
+        packed = UPLOAD_HEADER in self.headers
+        return await self.compute(lambda body: _read_as(wanted, body, packed), await self.body())
 
     async def compute(self, work: Callable[[Any], R], value: Any) -> R:
         """Run work whose cost grows with the body: in a thread if that is large."""
         try:
             if len(await self.body()) > _LARGE:
+                self.scope["state"]["large"] = True
                 return await asyncio.to_thread(work, value)
             return work(value)
         except ApiError:
@@ -127,6 +142,7 @@ class Http(Request[Any, Any, Any]):
             async with self.service.store.connect(self.caller) as db:
                 db.unconfirmed_key = self.scope["state"].get("unconfirmed_key")
                 db.repeatable = repeatable
+                db.has_large_body = "large" in self.scope["state"]
                 return await work(db)
         except ApiError as error:
             if error.code == "unauthorized":
@@ -202,10 +218,15 @@ def moment(name: str, text: str | None) -> datetime | None:
     )
 
 
-def _read_as(wanted: Any, body: bytes) -> Any:
+def _read_as(wanted: Any, body: bytes, packed: bool) -> Any:
     try:
-        value = parse(body)
+        value = from_envelope(parse(body)) if packed else parse(body)
         return msgspec.convert(value, wanted)
+    except OverflowError:
+        limit = MAX_EXPANDED_BYTES // 2**20
+        raise ApiError(
+            "too_large", f"Unpacked, the body is beyond the limit of {limit} MB."
+        ) from None
     except msgspec.ValidationError as error:
         cause = _plainly(str(error), value)
         raise ApiError("invalid_request", f"The body is not valid: {cause}.") from None

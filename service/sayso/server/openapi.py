@@ -97,6 +97,8 @@ def _operation(schemas: _Schemas, method: str, handler: HTTPRouteHandler) -> Obj
             "required": not body.has_default,
             "content": schemas.content(body.annotation),
         }
+    if handler.opt.get("takes_bytes"):
+        operation["requestBody"] = {"required": True, "content": {"application/octet-stream": {}}}
     return {**operation, "responses": responses}
 
 

@@ -23,6 +23,7 @@ _BY_CLAIM = Way(
                   FROM unnest(:agents, :versions::text[]) AS offered (name, version)))
               AND (schema_version IS NULL OR :schema_versions::text[] IS NULL
                    OR schema_version = ANY (:schema_versions))
+              AND NOT (lost_worker AND :skip_suspects)
               AND NOT EXISTS (SELECT FROM repeated) AND {KEY_STANDS}
             ORDER BY ready_at LIMIT 1 FOR NO KEY UPDATE SKIP LOCKED)
         RETURNING id, set_config('synchronous_commit', 'off', true))""",
@@ -39,6 +40,7 @@ def _target(request: ClaimRequest, claim_key: bytes | None) -> Target:
         "agents": [agent.name for agent in request.agents],
         "versions": [agent.version for agent in request.agents],
         "schema_versions": request.schema_versions,
+        "skip_suspects": request.skip_suspects,
     }
     return Target(way=_BY_CLAIM, arguments=arguments, depth=Depth.LEG)
 
@@ -53,7 +55,8 @@ async def take(db: Db, request: ClaimRequest, claim_key: bytes | None) -> Claim 
         change = claiming.claim(loaded.found_run, loaded.occasion, request, claim_key)
         if change is None:
             return None
-        return await save(db, Decided(changes=[change], reply=views.claim(change)))
+        reply = views.claim(change, packed="packed_snapshot" in request.features)
+        return await save(db, Decided(changes=[change], reply=reply))
 
     return await once(db, try_once)
 

@@ -67,6 +67,8 @@ class Db:
     # The hash of the caller's key, if it is only known to have worked earlier. `load` checks it.
     unconfirmed_key: bytes | None = None
     repeatable: Repeatable | None = None
+    # If so, work that grows with the body is kept off the event loop.
+    has_large_body: bool = False
     # Events about keys, rules and webhooks. `perform.transact` saves them.
     announced: list[NewEvent] = field(default_factory=list)
 

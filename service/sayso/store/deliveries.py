@@ -118,7 +118,7 @@ def next_delay(schedule: tuple[float, ...], failures: int, retry_after: float) -
     """None once the schedule is used up. Jitter spares a recovered endpoint a flood."""
     if failures >= len(schedule):
         return None
-    return max(schedule[failures] * random.uniform(0.8, 1.2), min(retry_after, 86400))
+    return max(schedule[failures] * random.uniform(0.8, 1.2), retry_after)
 
 
 async def record(db: Db, job: Job, attempt: DeliveryAttempt, retry_after: float = 0) -> None:

@@ -26,6 +26,8 @@ SEALED = (
     SealedTable(name="steps", key=("id",), columns=("body",)),
     SealedTable(name="sessions", key=("id",), columns=("groups",)),
     SealedTable(name="items", key=("session_id", "position"), columns=("item",)),
+    SealedTable(name="large_values", key=("id",), columns=("content",)),
+    SealedTable(name="uploads", key=("id", "part"), columns=("content",)),
     SealedTable(name="webhooks", key=("id",), columns=("endpoint",)),
 )
 

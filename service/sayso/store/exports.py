@@ -8,13 +8,14 @@ from sayso.domain import views
 from sayso.domain.change import RunChange
 from sayso.errors import ApiError
 from sayso.store.connection import Db
+from sayso.store.large_values import opened
 from sayso.store.listing import Listing, Window
 from sayso.store.load import Loaded, Target, load, lock
 from sayso.store.perform import Decided, once, perform, save
 from sayso.store.records import Depth
 from sayso.store.statement import Statement
 from sayso.store.vault import Vault
-from sayso.wire.base import Page
+from sayso.wire.base import Page, encode
 from sayso.wire.exports import Export, LegRecord, Outline
 from sayso.wire.runs import Claim
 
@@ -51,11 +52,11 @@ class _LegRow(Struct):
 
     def view(self, vault: Vault) -> LegRecord:
         place = (self.run_id, self.leg)
-        snapshot = self.snapshot and vault.open(self.snapshot, "legs.snapshot", *place)
+        snapshot = vault.unpack(self.snapshot, "legs.snapshot", *place)
         return LegRecord(
             leg=self.leg,
             start=vault.unpack(self.start, "legs.start", *place),
-            snapshot=snapshot.decode() if snapshot else None,
+            snapshot=encode(snapshot).decode() if snapshot else None,
             notes=vault.unpack(self.notes, "legs.notes", *place),
         )
 
@@ -85,7 +86,8 @@ async def export(db: Db, run_id: str) -> Export:
             loaded = await load(db, target)
             if loaded.run.run.erased_at:
                 raise ApiError("run_ended", f"The content of run {run_id} has been erased.")
-            legs = [row.view(db.vault) for row in await db.rows(_LegRow, _LEGS, run_id=run_id)]
+            rows = await db.rows(_LegRow, _LEGS, run_id=run_id)
+            legs = await opened(db, lambda vault: [row.view(vault) for row in rows])
             change = RunChange.of(loaded.run, loaded.occasion)
             change.emit("snapshot.read", purpose="export")
             return await save(db, Decided(changes=[change], reply=views.export(change, legs)))

@@ -1,16 +1,26 @@
 """What a worker posts: a new run, and the end of an attempt."""
 
-from sayso.domain import endings, pausing, recovery, starting, views
+from sayso.domain import endings, pausing, provider_conversation, recovery, starting, views
 from sayso.domain.pausing import Interruption
 from sayso.store.connection import Db
-from sayso.store.load import Loaded, Target
+from sayso.store.load import Loaded, Target, latest_run
 from sayso.store.perform import Decided, perform, showing_run
 from sayso.wire.runs import Complete, Ending, Fail, Pause, Run, Start, Started, Submit
 
 
 async def start(db: Db, body: Start) -> Started:
+    last_run = None
+    if body.session_id and provider_conversation.id_in(body.memo):
+        last_run = await latest_run(db, body.session_id)
+
     def decide(loaded: Loaded) -> Decided[Started]:
-        changes = starting.start(body, loaded.occasion, loaded.found_session, loaded.found_run)
+        changes = starting.start(
+            body,
+            loaded.occasion,
+            session=loaded.found_session,
+            open_run=loaded.found_run,
+            last_run=last_run,
+        )
         return Decided(changes=changes, reply=views.started(changes[-1]))
 
     return await perform(db, Target.session(body.session_id), decide)

@@ -14,8 +14,10 @@ from sayso.domain.session import Session
 from sayso.errors import not_found, unknown_key
 from sayso.store import records
 from sayso.store.connection import Db, new_id
+from sayso.store.large_values import opened
 from sayso.store.records import Depth
 from sayso.store.statement import Statement
+from sayso.store.vault import Vault
 from sayso.wire.policy import Policy, Rule
 from sayso.wire.steps import StepReport
 
@@ -46,6 +48,12 @@ _BY_SESSION = Way(
     name="session",
     run_id="(SELECT id FROM runs WHERE session_id = :session_id AND ended_at IS NULL)",
     session_id=":session_id",
+)
+_LATEST_IN_SESSION = Way(
+    name="latest run",
+    run_id="""(SELECT id FROM runs WHERE session_id = ANY (ARRAY[:of_session])
+               ORDER BY session_id DESC, number DESC LIMIT 1)""",
+    session_id=None,
 )
 _NOTHING = Way(name="nothing", run_id=None, session_id=None)
 
@@ -143,17 +151,27 @@ async def load(db: Db, target: Target) -> Loaded:
     )
     if not record["key_stands"]:
         raise unknown_key()
-    session = records.read_session(record, db.vault)
-    if session is None and "session_id" in target.arguments:
-        session = Session(id=target.arguments["session_id"], items={})
     version, rules = record.get("policy") or (0, "[]")
-    return Loaded(
-        target=target,
-        occasion=_occasion(db, record["now"]),
-        found_run=records.read_run(record, db.vault, session) if record.get("run") else None,
-        found_session=session,
-        policy=Policy(version=version, rules=read_rules(rules)),
-    )
+
+    def read(vault: Vault) -> Loaded:
+        session = records.read_session(record, vault)
+        if session is None and "session_id" in target.arguments:
+            session = Session(id=target.arguments["session_id"], items={})
+        return Loaded(
+            target=target,
+            occasion=_occasion(db, record["now"]),
+            found_run=records.read_run(record, vault, session) if record.get("run") else None,
+            found_session=session,
+            policy=Policy(version=version, rules=read_rules(rules)),
+        )
+
+    return await opened(db, read)
+
+
+async def latest_run(db: Db, session_id: str) -> RunRecord | None:
+    """The whole record of the session's newest run."""
+    target = Target(way=_LATEST_IN_SESSION, arguments={"of_session": session_id}, depth=Depth.WHOLE)
+    return (await load(db, target)).found_run
 
 
 @cache

@@ -1,5 +1,6 @@
 """Load, decide, save: how every change is made."""
 
+import asyncio
 import dataclasses
 from collections.abc import Awaitable, Callable, Sequence
 from contextlib import nullcontext
@@ -74,7 +75,10 @@ async def save(db: Db, decided: Decided[T]) -> T:
             await save_change(db, change)
         statement = Save(db)
         for change in decided.changes[-1:]:
-            statement.add_change(change)
+            if db.has_large_body:
+                await asyncio.to_thread(statement.add_change, change)
+            else:
+                statement.add_change(change)
         if db.repeatable:
             idempotency.keep(statement, db.repeatable, decided.reply)
         await statement.send()

@@ -13,7 +13,7 @@ from sayso.domain.history_groups import Group
 from sayso.domain.run import Details, Lease, Leg, LegStart, Outcome, Run
 from sayso.domain.session import Session
 from sayso.domain.step import Step, StepBody
-from sayso.store.vault import Vault
+from sayso.store.vault import PACKED, Vault
 from sayso.wire.approvals import ApprovalStatus, Kind
 from sayso.wire.runs import RunStatus
 from sayso.wire.steps import StepKind
@@ -32,6 +32,7 @@ class RunRow(Struct):
     leg: int
     resumed_leg: int
     attempts: int
+    lost_worker: bool
     lease: str | None
     lease_expires_at: datetime | None
     claim_key: bytes | None
@@ -67,6 +68,7 @@ class RunRow(Struct):
             leg=self.leg,
             resumed_leg=self.resumed_leg,
             attempts=self.attempts,
+            lost_worker=self.lost_worker,
             lease=lease,
             worker_keeps_journal=self.journal,
             keeps_history=self.history,
@@ -91,9 +93,10 @@ class LegRow(Struct):
 
     def value(self, vault: Vault) -> Leg:
         place = (self.run_id, self.leg)
+        snapshot = self.snapshot and vault.open(self.snapshot, "legs.snapshot", *place)
         return Leg(
             start=msgspec.convert(vault.unpack(self.start, "legs.start", *place) or {}, LegStart),
-            snapshot=self.snapshot and vault.open(self.snapshot, "legs.snapshot", *place),
+            snapshot=vault.parse(snapshot) if snapshot and snapshot[:1] == PACKED else snapshot,
             unfinished_items=vault.unpack(self.items, "legs.items", *place) or [],
         )
 
@@ -157,6 +160,7 @@ class ApprovalRow(Struct):
     created_at: datetime
     expires_at: datetime | None
     settled_at: datetime | None
+    replaced_by: str | None
 
     @classmethod
     def of(cls, approval: Approval, vault: Vault) -> Self:
@@ -183,6 +187,7 @@ class ApprovalRow(Struct):
             created_at=approval.created_at,
             expires_at=approval.expires_at,
             settled_at=approval.settled_at,
+            replaced_by=approval.replaced_by,
         )
 
     def value(self, vault: Vault, votes: list[VoteRow]) -> Approval:
@@ -212,6 +217,7 @@ class ApprovalRow(Struct):
             created_at=self.created_at,
             expires_at=self.expires_at,
             settled_at=self.settled_at,
+            replaced_by=self.replaced_by,
         )
 
 
@@ -231,8 +237,7 @@ class StepRow(Struct):
     finished_at: datetime | None
 
     @classmethod
-    def of(cls, step: Step, vault: Vault) -> Self:
-        body = vault.pack(step.body, "steps.body", step.id)
+    def of(cls, step: Step, body: bytes | None) -> Self:
         return cls(**{**msgspec.structs.asdict(step), "body": body})
 
     def value(self, vault: Vault) -> Step:

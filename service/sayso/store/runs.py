@@ -72,9 +72,9 @@ async def cancel(db: Db, run_id: str, body: Cancel) -> Run:
 
 async def resolve(db: Db, run_id: str, body: Resolve) -> Run:
     def decide(loaded: Loaded) -> Decided[Run]:
-        return showing_run(resolving.resolve(loaded.run, loaded.occasion, body))
+        return showing_run(resolving.resolve(loaded.run, loaded.occasion, body, loaded.policy))
 
-    return await perform(db, Target.run(run_id, depth=Depth.WHOLE), decide)
+    return await perform(db, Target.run(run_id, depth=Depth.WHOLE, with_policy=True), decide)
 
 
 async def with_lapsed_lease(db: Db) -> list[str]:

@@ -11,6 +11,7 @@ from sayso.domain.run import NO_OUTCOME, Run
 from sayso.domain.session import SessionEdit
 from sayso.store import save_sql
 from sayso.store.connection import Db
+from sayso.store.large_values import LargeValues
 from sayso.store.rows import ApprovalRow, StepRow, VoteRow
 from sayso.wire.base import encode
 
@@ -27,6 +28,7 @@ class Save:
         self._vault = db.vault
         self._parts: list[str] = []
         self._arguments: dict[str, Any] = {}
+        self._large = LargeValues(vault=db.vault, run_id=None, session_id=None)
 
     def add(self, part: str, /, **arguments: Any) -> None:
         self._parts.append(part)
@@ -34,13 +36,25 @@ class Save:
 
     async def send(self) -> None:
         """Raises SerializationError or UniqueViolationError if another request came first."""
-        if self._parts:
-            await self._db.execute(save_sql.statement_of(tuple(self._parts)), **self._arguments)
+        if not self._parts:
+            return
+        statement = save_sql.statement_of(tuple(self._parts))
+        if not self._large.need_writing:
+            await self._db.execute(statement, **self._arguments)
+            return
+        async with self._db.transaction():
+            await self._db.execute(statement, **self._arguments)
+            await self._large.write(self._db)
 
     def add_change(self, change: Change) -> None:
-        run = None
+        run = change.run if isinstance(change, RunChange) else None
+        session_id = run.session_id if run else None
+        self._large = LargeValues(
+            vault=self._vault,
+            run_id=run.id if run else None,
+            session_id=change.history.session.id if change.history else session_id,
+        )
         if isinstance(change, RunChange):
-            run = change.run
             self._add_legs(change)
             self._add_approvals(change)
             self._add_steps(change)
@@ -85,6 +99,7 @@ class Save:
             run_revision=change.before.revision,
             resumed_leg=run.resumed_leg,
             attempts=run.attempts,
+            lost_worker=run.lost_worker,
             claim_key=run.lease and run.lease.claim_key,
             outcome=self._vault.pack(outcome, "runs.outcome", run.id),
             cancel_requested=run.cancel_requested,
@@ -93,24 +108,27 @@ class Save:
         )
         if run.erased_at != change.before.run.erased_at:
             self.add(save_sql.ERASE_RUN)
+            self._large.erases_run = True
 
     def _add_legs(self, change: RunChange) -> None:
-        vault = self._vault
+        seal = self._large.seal
         ends_a_leg = change.before.run.leg < change.run.leg
         if ends_a_leg or change.notes is not None or change.unfinished_items:
             place = (change.run.id, change.before.run.leg)
             self.add(
                 save_sql.UPDATE_LEG,
                 earlier_leg=change.before.run.leg,
-                notes=vault.pack(change.notes, "legs.notes", *place),
-                unfinished_items=vault.pack(change.unfinished_items or None, "legs.items", *place),
+                notes=seal(change.notes, "legs.notes", *place),
+                unfinished_items=seal(change.unfinished_items or None, "legs.items", *place),
             )
         if leg := change.new_leg:
             place = (change.run.id, change.run.leg)
+            if isinstance(leg.snapshot, bytes):
+                snapshot: bytes | None = self._vault.seal(leg.snapshot, "legs.snapshot", *place)
+            else:
+                snapshot = seal(leg.snapshot, "legs.snapshot", *place)
             self.add(
-                save_sql.INSERT_LEG,
-                start=vault.pack(leg.start, "legs.start", *place),
-                snapshot=leg.snapshot and vault.seal(leg.snapshot, "legs.snapshot", *place),
+                save_sql.INSERT_LEG, start=seal(leg.start, "legs.start", *place), snapshot=snapshot
             )
 
     def _add_approvals(self, change: RunChange) -> None:
@@ -123,11 +141,12 @@ class Save:
                 continue
             if before is None:
                 new.append(ApprovalRow.of(approval, self._vault))
-            elif before.status != approval.status:
+            elif (before.status, before.replaced_by) != (approval.status, approval.replaced_by):
                 settlements[approval.id] = {
                     "status": approval.status,
                     "decided_by": approval.decided_by,
                     "settled_at": approval.settled_at,
+                    "replaced_by": approval.replaced_by,
                 }
             votes += [
                 VoteRow.of(vote, approval.id, self._vault)
@@ -149,7 +168,10 @@ class Save:
         before = change.before.steps
         written = [step for step in change.steps.values() if before.get(step.id) is not step]
         if written:
-            rows = [StepRow.of(step, self._vault) for step in written]
+            rows = [
+                StepRow.of(step, self._large.seal(step.body, "steps.body", step.id))
+                for step in written
+            ]
             self.add(save_sql.WRITE_STEPS, steps=_as_json(rows))
         if withdrawn := before.keys() - change.steps.keys():
             self.add(save_sql.WITHDRAW_STEPS, withdrawn_ids=list(withdrawn))
@@ -167,13 +189,15 @@ class Save:
             agents=session.agents,
             opened_for=session.opened_for,
         )
+        self._large.clears_history = history.cleared
+        self._large.removed_positions = list(history.removed)
         if history.cleared:
             self.add(save_sql.CLEAR_ITEMS)
         elif history.removed:
             self.add(save_sql.REMOVE_ITEMS, removed_positions=list(history.removed))
         if history.added:
             items = [
-                self._vault.pack(item, "items.item", session.id, position)
+                self._large.seal(item, "items.item", session.id, position, position=position)
                 for position, item in history.added.items()
             ]
             self.add(save_sql.INSERT_ITEMS, positions=list(history.added), items=items)
@@ -193,5 +217,6 @@ class Save:
                 "agent": run.agent,
                 "agent_version": run.agent_version,
                 "schema_version": run.schema_version,
+                "lost_worker": run.lost_worker,
             }
         self.add(save_sql.INSERT_EVENTS, events=_as_json(rows), signal=_as_json(signal))

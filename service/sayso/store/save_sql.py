@@ -22,7 +22,8 @@ UPDATE_RUN = """
 same_run AS (
     UPDATE runs SET revision = revision + 1, reserved_until = NULL, status = :status, leg = :leg,
         sdk_version = :sdk_version, schema_version = :schema_version, resumed_leg = :resumed_leg,
-        attempts = :attempts, lease = :lease, lease_expires_at = :lease_expires_at,
+        attempts = :attempts, lost_worker = :lost_worker,
+        lease = :lease, lease_expires_at = :lease_expires_at,
         claim_key = :claim_key, journal = :journal, held = :held, outcome = :outcome,
         cancel_requested = :cancel_requested, ready_at = :ready_at, updated_at = :updated_at,
         ended_at = :ended_at, erased_at = :erased_at,
@@ -59,9 +60,10 @@ new_approvals AS (
 
 SETTLE_APPROVALS = """
 settled_approvals AS (
-    UPDATE approvals SET (status, decided_by, settled_at) = (
-        SELECT status, decided_by, settled_at FROM json_to_record(:settlements::json -> id)
-        AS new (status text, decided_by text[], settled_at timestamptz))
+    UPDATE approvals SET (status, decided_by, settled_at, replaced_by) = (
+        SELECT status, decided_by, settled_at, replaced_by
+        FROM json_to_record(:settlements::json -> id)
+        AS new (status text, decided_by text[], settled_at timestamptz, replaced_by text))
     WHERE id = ANY (:settled_ids))"""
 
 WRITE_VOTES = """

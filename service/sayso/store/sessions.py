@@ -4,7 +4,8 @@ from sayso.domain import sessions, views
 from sayso.domain.change import Change
 from sayso.store import records
 from sayso.store.connection import Db
-from sayso.store.load import Loaded, Target, load
+from sayso.store.large_values import opened
+from sayso.store.load import Loaded, Target, latest_run, load
 from sayso.store.perform import Decided, perform
 from sayso.store.records import Depth
 from sayso.store.statement import Statement
@@ -31,7 +32,7 @@ async def get(db: Db, session_id: str) -> Session:
 
 async def read(db: Db, session_id: str, limit: int | None) -> Items:
     (record,) = await db.records(_NEWEST_ITEMS, session_id=session_id, limit=limit)
-    session = records.read_session(record, db.vault)
+    session = await opened(db, lambda vault: records.read_session(record, vault))
     if session is None:
         return Items(items=[], version=0)
     sessions.require_visible(session, db.caller)
@@ -71,7 +72,10 @@ async def compact(db: Db, session_id: str, body: Replacement) -> Session:
 
 
 async def repair(db: Db, session_id: str) -> Session:
+    last_run = await latest_run(db, session_id)
+
     def decide(loaded: Loaded) -> Decided[Session]:
-        return _showing_session(sessions.repair(loaded.session, loaded.found_run, loaded.occasion))
+        change = sessions.repair(loaded.session, loaded.found_run, loaded.occasion, last_run)
+        return _showing_session(change)
 
     return await perform(db, Target.session(session_id), decide)

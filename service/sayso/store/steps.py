@@ -2,6 +2,7 @@
 
 from sayso.domain import recovery, views
 from sayso.store.connection import Db
+from sayso.store.large_values import opened
 from sayso.store.listing import Listing, Window, without_cursor
 from sayso.store.load import Loaded, Target, load
 from sayso.store.perform import Decided, perform
@@ -34,5 +35,6 @@ async def record(db: Db, run_id: str, body: Steps) -> Recorded:
 async def search(db: Db, run_id: str, window: Window) -> Page[Step]:
     visible = (await load(db, Target.run(run_id, depth=Depth.JOURNAL))).run
     found = await _LIST.page(db, window, run_id=visible.run.id)
-    steps = [StepRow(**without_cursor(record)).value(db.vault) for record in found.records]
+    rows = [StepRow(**without_cursor(record)) for record in found.records]
+    steps = await opened(db, lambda vault: [row.value(vault) for row in rows])
     return Page([views.step(step, with_data=False) for step in steps], found.next_cursor)

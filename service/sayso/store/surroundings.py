@@ -1,17 +1,17 @@
 """What a reviewer needs beside a call to judge it."""
 
 import asyncio
-import json
 
 from sayso.domain import conversation
 from sayso.domain.calls import Call
+from sayso.domain.run import Leg
 from sayso.store import approvals
 from sayso.store.connection import Db
+from sayso.store.large_values import opened
 from sayso.store.listing import Window
 from sayso.store.load import Target, load
 from sayso.store.rows import LegRow
 from sayso.store.statement import Statement, columns
-from sayso.store.vault import Vault
 from sayso.wire.approvals import ApprovalContext, Utterance
 from sayso.wire.base import MAX_CALLS
 
@@ -24,17 +24,17 @@ _NEXT_SNAPSHOT = Statement(
 )
 
 
-def _said_before(call: Call, leg: LegRow | None, vault: Vault) -> list[Utterance]:
-    snapshot = leg and leg.value(vault).snapshot
-    return conversation.before(json.loads(snapshot), call) if snapshot else []
+def _said_before(call: Call, leg: Leg | None) -> list[Utterance]:
+    return conversation.before(leg.state, call) if leg else []
 
 
 async def of_approval(db: Db, approval_id: str) -> ApprovalContext:
     record = (await load(db, Target.approval(approval_id))).run
     approval = record.approvals[approval_id]
     call = approval.known_call
-    leg = await db.row(LegRow, _NEXT_SNAPSHOT, run_id=approval.run_id, leg=approval.leg)
-    said = await asyncio.to_thread(_said_before, call, leg, db.vault)
+    row = await db.row(LegRow, _NEXT_SNAPSHOT, run_id=approval.run_id, leg=approval.leg)
+    leg = await opened(db, row.value) if row else None
+    said = await asyncio.to_thread(_said_before, call, leg)
     pause = await approvals.search(
         db, Window(limit=MAX_CALLS), run_id=approval.run_id, leg=approval.leg
     )

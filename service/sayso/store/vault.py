@@ -14,8 +14,11 @@ from cryptography.hazmat.primitives.ciphers.aead import AESGCM
 
 from sayso.errors import ApiError
 from sayso.wire.base import encode
+from sayso.wire.large_values import unpack
 
 _ENCRYPTED = b"\x01"
+# Before JSON that refers to large values.
+PACKED = b"\x00"
 
 
 class Vault:
@@ -30,6 +33,9 @@ class Vault:
             hashlib.sha256(b"sayso key id" + key).digest()[:4]: AESGCM(key) for key in keys
         }
         self.key_id = next(iter(self.ciphers), None)
+
+    def for_reading(self) -> "ReadingVault":
+        return ReadingVault(self)
 
     def seal(self, raw: bytes, *place: object) -> bytes:
         frame = zstandard.compress(raw)
@@ -65,4 +71,27 @@ class Vault:
         return None if value is None else self.seal(encode(value), *place)
 
     def unpack(self, stored: bytes | None, *place: object) -> Any:
-        return None if stored is None else json.loads(self.open(stored, *place))
+        return None if stored is None else self.parse(self.open(stored, *place))
+
+    def parse(self, raw: bytes) -> Any:
+        return json.loads(raw)
+
+
+class ReadingVault(Vault):
+    """Puts large `values` back in their places, and notes those that it lacks as `wanted`."""
+
+    def __init__(self, vault: Vault) -> None:
+        self.ciphers = vault.ciphers
+        self.key_id = vault.key_id
+        self.values: dict[str, Any] = {}
+        self.wanted: set[str] = set()
+
+    def parse(self, raw: bytes) -> Any:
+        if not raw.startswith(PACKED):
+            return json.loads(raw)
+        return unpack(json.loads(raw.removeprefix(PACKED)), self._find)
+
+    def _find(self, value_id: str) -> Any:
+        if value_id not in self.values:
+            self.wanted.add(value_id)
+        return self.values.get(value_id, "")

@@ -81,6 +81,9 @@ class Approval(Struct, kw_only=True):
     created_at: datetime
     expires_at: datetime | None
     settled_at: datetime | None
+    # The approval that took this one's place after its tool changed. On that one, what changed.
+    replaced_by: str | None = None
+    tool_change: str | None = None
 
 
 class Utterance(Struct):

@@ -24,6 +24,7 @@ STATUS_BY_CODE = {
     "session_busy": 409,
     "stale_version": 409,
     "step_unfinished": 409,
+    "upload_missing": 409,
     "too_large": 413,
     "destination_refused": 422,
     "idempotency_mismatch": 422,

@@ -32,6 +32,8 @@ class Stuck(Struct):
     detail: str
     step_ids: list[str] = []
     approval_ids: list[str] = []
+    # Whether it can be resolved with `review`.
+    reviewable: bool = False
 
 
 class Run(Struct, kw_only=True):
@@ -76,6 +78,14 @@ class ToolFacts(Body, frozen=True):
         require_finite(annotations=self.annotations)
 
 
+class CurrentTool(ToolFacts, frozen=True):
+    description: str | None = None
+    parameters: Object | None = None
+
+    def __post_init__(self) -> None:
+        require_finite(annotations=self.annotations, parameters=self.parameters)
+
+
 Tools = Annotated[list[ToolFacts | None], Meta(max_length=MAX_CALLS)]
 
 
@@ -112,9 +122,12 @@ class Start(_NewRun, frozen=True, kw_only=True):
 
 
 class Started(Struct):
+    """`memo` is the one that was sent, with `unsent` if a provider's conversation is open."""
+
     run: Run
     lease: str
     lease_seconds: float
+    memo: Object = {}
 
 
 class Offer(Body, frozen=True):
@@ -135,13 +148,17 @@ class ClaimRequest(Body, frozen=True):
     journal: bool = False
     run_id: Name | None = None
     wait: Annotated[float, Meta(ge=0, le=MAX_WAIT)] = 0
+    # What the worker understands beyond the basics. Unknown names are ignored.
+    features: Annotated[list[Name], Meta(max_length=50)] = []
+    skip_suspects: bool = False
 
 
 class Claim(Started):
     """A leased run. A first leg has `input` in place of `snapshot`.
 
     `carried` are hosted-MCP approvals of earlier pauses whose request had not gone out by this one.
-    `history` says that the session's items are kept in the service.
+    `history` says that the session's items are kept in the service. A `suspect` run's last worker
+    went silent, and the run may be why. Hold one of those at a time.
     """
 
     snapshot: str | None = None
@@ -152,7 +169,8 @@ class Claim(Started):
     context: Any = None
     max_turns: int | None = None
     history: bool = False
-    memo: Object = {}
+    packed_snapshot: Object | None = None
+    suspect: bool = False
 
 
 class Leased(Body, frozen=True):
@@ -206,6 +224,11 @@ class Fail(Ending, frozen=True, kw_only=True):
     retryable: bool = False
     stuck: Literal["tool_changed", "incompatible"] | None = None
     approval_ids: Annotated[list[Name], Meta(max_length=MAX_CALLS)] = []
+    # The least wait before the next attempt, as a provider's Retry-After asks.
+    retry_after_seconds: Annotated[float, Meta(ge=0, le=86400)] = 0
+    # With `tool_changed`, by approval id: the tool as it is now, so that reviewers can be asked
+    # again.
+    current_tools: Annotated[dict[str, CurrentTool], Meta(max_length=MAX_CALLS)] = {}
 
 
 class Cancel(Body, frozen=True):
@@ -216,12 +239,13 @@ class Resolve(Body, frozen=True):
     """`retry` tries again; `done` gives the output of a call that took effect; `skip` says it did
     not run.
 
+    `review` asks the reviewers again about calls whose tool has changed.
     `as_of` is the `updated_at` of the run that you checked. If the run has moved since, the answer
     is refused. `replace` corrects an earlier answer about the same call, while the run is still
     stuck.
     """
 
-    action: Literal["retry", "done", "skip"]
+    action: Literal["retry", "done", "skip", "review"]
     step_id: Name | None = None
     output: Any = None
     as_of: Annotated[datetime, Meta(tz=True)] | None = None

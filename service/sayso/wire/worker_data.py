@@ -71,6 +71,8 @@ class ModelData(_FreeForm, frozen=True):
 
     path: list[str] | None = None
     response: Object | None = None
+    # Whether the agent is outside the run's own graph, as a guardrail's is.
+    aside: bool = False
     seconds: float | None = None
     # As a difference from the same agent's previous request.
     request: Object | None = None
@@ -87,6 +89,8 @@ class Memo(_FreeForm, frozen=True):
     conversation: Object | None = None
     # For each agent, the hashes of its last model request.
     requests: dict[str, Object] = {}
+    # Outputs for calls that an earlier run left open in that conversation. The server sets this.
+    unsent: list[Object] = []
 
 
 class Notes(_FreeForm, frozen=True):

@@ -7,9 +7,9 @@ from typing import Protocol
 from msgspec.structs import asdict, replace
 
 from sayso import logs
-from sayso.errors import ApiError, LeaseLost
+from sayso.errors import ApiError, LeaseLost, Unreachable
 from sayso.wire.runs import Complete, Ending, Fail, Pause, Run
-from sayso.worker.halt import Halt
+from sayso.worker.halt import Halt, TooLarge
 from sayso.worker.journal import Journal
 from sayso.worker.lease import Lease
 
@@ -77,25 +77,40 @@ class Attempt:
     async def _finish(self, body: Pause | Complete) -> Run:
         action = "interruptions" if isinstance(body, Pause) else "complete"
         try:
-            return await self._lease.post(action, Run, replace(body, steps=self._journal.deferred))
-        except LeaseLost:
+            return await self._post(action, replace(body, steps=self._journal.deferred))
+        except (LeaseLost, Unreachable):
             raise
         except ApiError as error:
+            ending = self._work.ending()
+            if error.code == "too_large":
+                return await self._give_up(TooLarge("The run", error), ending)
             halt = Halt(f"The leg's result was refused: {error}", retryable=error.status >= 500)
             # Its items may be what was refused.
-            return await self._give_up(halt, replace(self._work.ending(), items=[]))
+            return await self._give_up(halt, replace(ending, items=[]))
+
+    async def _post(self, action: str, body: Ending) -> Run:
+        """If the body is too large, it goes without what only a trace needs."""
+        try:
+            return await self._lease.post(action, Run, body)
+        except ApiError as error:
+            if error.code != "too_large":
+                raise
+        items = body.items if isinstance(body, Pause | Complete) else []
+        return await self._lease.post(action, Run, replace(body, notes=None, items=items))
 
     async def _give_up(self, halt: Halt, ending: Ending) -> Run:
         with suppress(Halt):
             await self._journal.flush()
         if halt.error is None:
-            return await self._lease.post("release", Run, ending)
+            return await self._post("release", ending)
         logs.library().warning("attempt_failed", run_id=self._lease.run_id, error=halt.error)
         body = Fail(
             error=halt.error,
             retryable=halt.retryable,
             stuck=halt.stuck,
             approval_ids=halt.approval_ids,
+            current_tools=halt.current_tools,
+            retry_after_seconds=halt.retry_after,
             **asdict(ending),
         )
-        return await self._lease.post("fail", Run, body)
+        return await self._post("fail", body)

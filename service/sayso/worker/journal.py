@@ -15,13 +15,17 @@ from sayso.wire.base import Object, checksum
 from sayso.wire.runs import Claim
 from sayso.wire.steps import Recorded, Step, StepReport, Steps
 from sayso.wire.worker_data import ToolData
-from sayso.worker.halt import Halt
+from sayso.worker.halt import Halt, TooLarge
 from sayso.worker.lease import Lease
 from sayso.worker.run_context import Contexts
 
 T = TypeVar("T")
 
 _idempotency_key: ContextVar[str | None] = ContextVar("sayso_idempotency_key", default=None)
+
+
+_NOT_KEPT = "This call has run, but its result was too large to keep. Do not repeat it."
+_RETRY_WITHOUT_IT = "Cancel the run, or retry it: no tool runs again, and the model is told why."
 
 
 def idempotency_key() -> str | None:
@@ -68,6 +72,7 @@ class Journal:
         self.deferred: list[StepReport] = []
         self._sending_deferred = asyncio.Lock()
         self._in_flight: set[asyncio.Task[Any]] = set()
+        self._saving_context = asyncio.Lock()
         self._context_saved: Object | None = None
         self._context_restored = 0
         self._context_version = max(
@@ -95,15 +100,14 @@ class Journal:
                 "steps", Recorded, Steps(self._lease.token, list(reports))
             )
         except SaysoError as error:
-            given_up = isinstance(error, ApiError) and error.code in (
-                "lease_lost",
-                "cancel_requested",
-            )
-            self.halt(
-                Halt()
-                if given_up
-                else Halt(f"A step could not be recorded: {error}", retryable=True)
-            )
+            code = error.code if isinstance(error, ApiError) else None
+            if code == "too_large":
+                too_large = TooLarge(f"What {reports[-1].name!r} gave", error, _RETRY_WITHOUT_IT)
+                self.halted = self.halted or too_large
+                raise too_large from None
+            if code in ("lease_lost", "cancel_requested"):
+                self.halt(Halt())
+            self.halt(Halt(f"A step could not be recorded: {error}", retryable=True))
         self._lease.cancel_requested |= recorded.cancel_requested
         self.finished |= {step.key: step for step in recorded.finished}
         return recorded.finished
@@ -183,7 +187,7 @@ class Journal:
         # Parallel calls come back in any order. The last to finish has the others' changes too.
         if data.context_version > self._context_restored and context is not None:
             self._context_restored = data.context_version
-            self._contexts.restore(context, data.context)
+            await self._contexts.restore(context, data.context)
         return Result(output=done.output, raised=done.raised, data=data)
 
     async def _run(
@@ -195,7 +199,8 @@ class Journal:
         place = checksum([run.id, run.leg, step.key])[:32]
         _idempotency_key.set(step.approval_id or f"call_{place}")
         result = await body()
-        data = self._with_context(result.data, context)
+        async with self._saving_context:
+            data = await self._with_context(result.data, context)
         finished = replace(
             step,
             status="finished",
@@ -203,12 +208,17 @@ class Journal:
             raised=result.raised,
             data={**(step.data or {}), **data.written()},
         )
-        await self.report(finished)
+        try:
+            await self.report(finished)
+        except TooLarge:
+            only_that_it_ran = {**(step.data or {}), **ToolData(unchecked=True).written()}
+            await self.report(replace(finished, output=_NOT_KEPT, data=only_that_it_ran))
+            raise
         return result
 
-    def _with_context(self, data: ToolData, context: Any) -> ToolData:
+    async def _with_context(self, data: ToolData, context: Any) -> ToolData:
         try:
-            dumped = self._contexts.dump(context)
+            dumped = await self._contexts.dump(context)
         except SaysoError as error:  # this matters only if the run pauses or is tried again
             return replace(data, context_lost=str(error))
         if dumped is None or dumped == self._context_saved:

@@ -2,15 +2,19 @@
 
 import asyncio
 from collections.abc import Awaitable, Callable, Coroutine
-from typing import Any
+from typing import Any, Protocol
 
 from sayso import logs
 from sayso.errors import ApiError, Unreachable
 from sayso.wire.runs import Claim
 
 
+class Claimer(Protocol):
+    async def __call__(self, *, skip_suspects: bool) -> Claim | None: ...
+
+
 async def work(
-    claim: Callable[[], Awaitable[Claim | None]],
+    claim: Claimer,
     resume: Callable[[Claim], Coroutine[Any, Any, object]],
     concurrency: int,
     grace: float,
@@ -22,8 +26,12 @@ async def work(
     slots = asyncio.Semaphore(concurrency)
     legs: set[asyncio.Task[object]] = set()
 
+    # A run whose last worker died may be what killed it, so it shares no worker with another such.
+    suspects: set[asyncio.Task[object]] = set()
+
     def landed(leg: asyncio.Task[object]) -> None:
         legs.discard(leg)
+        suspects.discard(leg)
         slots.release()
         if not leg.cancelled() and (error := leg.exception()):
             logs.library().error("leg_failed", exc_info=error)
@@ -31,7 +39,10 @@ async def work(
     try:
         while True:
             await slots.acquire()
-            leg = asyncio.create_task(resume(await _next(claim)))
+            claimed = await _next(lambda: claim(skip_suspects=bool(suspects)))
+            leg = asyncio.create_task(resume(claimed))
+            if claimed.suspect:
+                suspects.add(leg)
             legs.add(leg)
             leg.add_done_callback(landed)
     finally:
@@ -51,7 +62,7 @@ async def _next(claim: Callable[[], Awaitable[Claim | None]]) -> Claim:
                 return claimed
             await asyncio.sleep(0.05)  # a replica that is shutting down answers at once
         except (Unreachable, ApiError) as error:
-            if isinstance(error, ApiError) and error.status < 500:
+            if not isinstance(error, Unreachable) and error.status < 500:
                 raise
             logs.library().warning("claim_failed", error=str(error))
             await asyncio.sleep(1)

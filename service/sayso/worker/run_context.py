@@ -2,14 +2,16 @@
 
 import dataclasses
 import json
-from collections.abc import Callable
+from collections.abc import Awaitable, Callable
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, Self
 
 from pydantic import BaseModel
 
 from sayso.errors import SaysoError
+from sayso.wire.runs import Claim
 from sayso.worker import values
+from sayso.worker.values import awaited
 
 _REMEDY = "Pass register(context=ContextCodec(dump, load)) to say how it is stored and rebuilt."
 
@@ -18,11 +20,35 @@ _REMEDY = "Pass register(context=ContextCodec(dump, load)) to say how it is stor
 class ContextCodec:
     """For a context that holds more than data.
 
-    `dump` gives a JSON-ready dict and `load` builds a context from it.
+    `dump` gives a JSON-ready dict and `load` builds a context from it. Either may be async.
     """
 
-    dump: Callable[[Any], dict[str, Any]]
+    dump: Callable[[Any], dict[str, Any] | Awaitable[dict[str, Any]]]
     load: Callable[[dict[str, Any]], Any]
+
+
+@dataclass(frozen=True, kw_only=True)
+class RunInfo:
+    """The run that a function given to `register` is asked about.
+
+    `resumed` is true after a pause.
+    """
+
+    id: str
+    session_id: str | None
+    metadata: dict[str, Any]
+    context: Any
+    resumed: bool
+
+    @classmethod
+    def of(cls, claim: Claim, context: Any) -> Self:
+        return cls(
+            id=claim.run.id,
+            session_id=claim.run.session_id,
+            metadata=claim.run.metadata,
+            context=context,
+            resumed=claim.snapshot is not None,
+        )
 
 
 def _fields(context: Any) -> dict[str, Any]:
@@ -38,18 +64,18 @@ class Contexts:
     def type_of(self, context: Any) -> str | None:
         return values.type_name(type(context)) if values.is_model(type(context)) else None
 
-    def dump(self, context: Any) -> dict[str, Any] | None:
+    async def dump(self, context: Any) -> dict[str, Any] | None:
         """Refuses a context that would not come back as it is."""
         if context is None:
             return None
         what = f"The run context, a {type(context).__name__},"
         try:
             if isinstance(self.given, ContextCodec):
-                data = json.loads(json.dumps(self.given.dump(context)))
+                data = json.loads(json.dumps(await awaited(self.given.dump(context))))
                 same = True
             elif values.is_model(type(context)):
                 data = values.dump_model(context)
-                copy = self.load(self.type_of(context), data)
+                copy = await self.load(self.type_of(context), data)
                 same = type(copy) is type(context) and (
                     copy == context
                     if isinstance(context, BaseModel)
@@ -68,11 +94,11 @@ class Contexts:
             raise SaysoError(f"{what} would not come back the same from a JSON object. {_REMEDY}")
         return data
 
-    def load(self, type_name: str | None, data: Any) -> Any:
+    async def load(self, type_name: str | None, data: Any) -> Any:
         if data is None:
             return None
         if isinstance(self.given, ContextCodec):
-            return self.given.load(data)
+            return await awaited(self.given.load(data))
         cls = type_name and values.find_type(type_name)
         if self.given is not None and not (cls and issubclass(cls, self.given)):
             cls = self.given
@@ -83,11 +109,11 @@ class Contexts:
             )
         return values.load_model(cls, data) if cls else data
 
-    def restore(self, context: Any, data: dict[str, Any]) -> None:
+    async def restore(self, context: Any, data: dict[str, Any]) -> None:
         """Set a live context to stored values, in place: the SDK and its sub-agents hold this very
         object.
         """
-        stored = self.load(self.type_of(context), data)
+        stored = await self.load(self.type_of(context), data)
         if isinstance(context, dict):
             context.clear()
             context.update(stored)

@@ -1,6 +1,7 @@
 """Python values as JSON and back, with their types."""
 
 import dataclasses
+import inspect
 import json
 import sys
 from collections.abc import Callable
@@ -110,3 +111,7 @@ def load(stored: Object | None, otherwise: Any) -> Any:
         if stored is not None:
             return _load(stored)
     return otherwise
+
+
+async def awaited(value: Any) -> Any:
+    return await value if inspect.isawaitable(value) else value

@@ -10,6 +10,7 @@ from sayso.server.api import (
     policy,
     runs,
     sessions,
+    uploads,
     webhooks,
     workers,
 )
@@ -18,6 +19,17 @@ api = Router(
     "/v1",
     route_handlers=[
         each.router
-        for each in (workers, runs, approvals, sessions, events, webhooks, policy, exports, keys)
+        for each in (
+            workers,
+            uploads,
+            runs,
+            approvals,
+            sessions,
+            events,
+            webhooks,
+            policy,
+            exports,
+            keys,
+        )
     ],
 )

@@ -63,7 +63,10 @@ async def compact_session(
 
 @post("/repair", guards=[admin], status_code=200)
 async def repair_session(request: Http, session_id: FromPath[str]) -> Session:
-    """Close open calls that belong to no run, as of unknown outcome."""
+    """Close open calls that belong to no open run.
+
+    Their outcome is unknown unless a journal has it.
+    """
     return await request.write(sessions.repair, session_id)
 
 

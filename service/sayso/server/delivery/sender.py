@@ -9,7 +9,6 @@ import time
 from collections import Counter
 from contextlib import suppress
 from datetime import UTC, datetime
-from email.utils import parsedate_to_datetime
 
 import httpx2
 import structlog
@@ -25,22 +24,12 @@ from sayso.store.deliveries import Job
 from sayso.store.perform import transact
 from sayso.store.pool import Store
 from sayso.wire.base import encode
+from sayso.wire.retry_after import retry_after
 from sayso.wire.webhooks import DeliveryAttempt
 
 log = structlog.get_logger()
 
 _SLOTS = 8
-
-
-def retry_after(header: str, now: datetime) -> float:
-    """Seconds or an HTTP date, as RFC 9110 has it."""
-    with suppress(ValueError, TypeError, OverflowError):
-        return (
-            float(int(header))
-            if header.isdecimal()
-            else (parsedate_to_datetime(header) - now).total_seconds()
-        )
-    return 0
 
 
 def _why(error: BaseException) -> str:
@@ -120,7 +109,7 @@ class Sender:
                     attempt.error = (
                         None if response.is_success else f"The endpoint answered {attempt.status}."
                     )
-                    wait = retry_after(response.headers.get("retry-after", ""), attempt.at)
+                    wait = retry_after(response.headers)
         except ApiError as error:
             attempt.error = error.detail
         except Exception as error:  # a peer that hangs up at once raises odd types

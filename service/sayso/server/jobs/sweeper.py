@@ -6,7 +6,7 @@ import time
 
 import structlog
 
-from sayso.store import erasure, events, idempotency, runs, sign_ins, worker_presence
+from sayso.store import erasure, events, idempotency, runs, sign_ins, uploads, worker_presence
 from sayso.store.connection import OUTAGE, Db
 from sayso.store.pool import Store
 
@@ -23,6 +23,7 @@ async def _tidy(db: Db) -> None:
     await idempotency.forget_old(db)
     await worker_presence.forget_old(db)
     await sign_ins.forget_old(db)
+    await uploads.forget_old(db)
     await erasure.forget_old_deliveries(db)
     for run_id in await erasure.past_retention(db):
         await erasure.erase_run(db, run_id)

@@ -13,6 +13,7 @@ from sayso.worker.halt import Halt
 from sayso.worker.journal import Journal, Result
 from sayso.worker.lease import Lease
 from sayso.worker.openai_agents import sdk_patches
+from sayso.worker.openai_agents.mcp_connections import McpConnections
 from sayso.worker.openai_agents.registry import Registration
 
 
@@ -25,9 +26,19 @@ class CallPlace(NamedTuple):
 
 
 class AgentJournal(Journal):
-    def __init__(self, registration: Registration, claim: Claim, lease: Lease) -> None:
+    def __init__(
+        self,
+        registration: Registration,
+        claim: Claim,
+        lease: Lease,
+        connections: McpConnections | None = None,
+    ) -> None:
         super().__init__(claim, lease, registration.contexts)
         self.registration = registration
+        # None in a replay, which reaches no server.
+        self.connections = connections
+        # Whether the provider's conversation has taken a request of this leg.
+        self.conversation_answered = False
         self.memo = Memo.read(claim.memo)
         # Calls that a model response of this leg made. Any other call comes from the snapshot.
         self.issued: set[CallPlace] = set()
@@ -54,11 +65,23 @@ class AgentJournal(Journal):
 
         return await super().call(step, context, as_one_step)
 
+    async def confirm_connection(self, server: Any) -> None:
+        """A call on a dead connection would be of unknown outcome, though it was never sent."""
+        if self.connections is None:
+            return
+        try:
+            reconnected = await self.connections.confirm(server)
+        except Exception as error:
+            cause = self.registration.describe(error)
+            self.halt(Halt(f"An MCP server does not answer. {cause}", retryable=True))
+        if reconnected:  # it may have other tools now, which the next attempt checks
+            self.halt(Halt("An MCP server had to be connected again.", retryable=True))
+
     async def list_tools(self, name: str, ask: Callable[[], Awaitable[Any]]) -> Any:
         try:
             tools = await ask()
         except Exception as error:
-            if self.claim.snapshot is None:
+            if self.claim.snapshot is None and not self.issued:
                 raise
             # While it loads a snapshot the SDK hides the cause: this would pass for a misfit.
             self.halt(Halt(self.registration.describe(error), retryable=True))

@@ -12,6 +12,7 @@ from sayso.errors import ApiError, SaysoError
 from sayso.wire.base import Object
 from sayso.wire.sessions import Items, Replacement, Session, in_words
 from sayso.worker.openai_agents import sdk_patches
+from sayso.worker.run_context import RunInfo
 
 if TYPE_CHECKING:
     from sayso.worker.openai_agents.registry import Registration
@@ -42,28 +43,30 @@ def _is_due(compaction: Compaction, items: list[Object]) -> bool:
 
 
 async def _summarise(
-    registration: "Registration", compaction: Compaction, items: list[Any]
+    registration: "Registration", run: RunInfo, compaction: Compaction, items: list[Any]
 ) -> list[Object]:
     if compaction.function:
         return await compaction.function(items)
-    own = sdk_patches.private("get_model")(registration.agent, registration.run_config)
+    async with registration.for_run(run) as live:
+        own = sdk_patches.private("get_model")(live.agent, live.run_config)
     client = compaction.client or sdk_patches.openai_client(own)
     if client is None:
         raise SaysoError(
             "This agent's model has no OpenAI client. Give Compaction a `client` or a `function`."
         )
     compacted = await client.responses.compact(model=compaction.model or own.model, input=items)
-    return list(sdk_patches.private("_normalize_compaction_output_items")(compacted.output))
+    items = sdk_patches.private("_normalize_compaction_output_items")(compacted.output)
+    return list(sdk_patches.private("_strip_orphaned_assistant_ids")(items))
 
 
 async def compact(
-    transport: Transport, registration: "Registration", session_id: str, *, force: bool
+    transport: Transport, registration: "Registration", run: RunInfo, *, force: bool
 ) -> Session:
     """The gate is asked before anything is paid for, and again by the server as it replaces the
     history.
     """
     compaction = registration.compaction or Compaction()
-    where = path("sessions", session_id)
+    where = path("sessions", run.session_id or "")
     session = await transport.send("GET", where, Session)
     blockers = session.compaction.blockers
     if not force and (
@@ -82,6 +85,6 @@ async def compact(
     if not history.items or not (force or _is_due(compaction, history.items)):
         return session
     replacement = Replacement(
-        history.version, await _summarise(registration, compaction, history.items)
+        history.version, await _summarise(registration, run, compaction, history.items)
     )
     return await transport.send("POST", f"{where}/compaction", Session, replacement)

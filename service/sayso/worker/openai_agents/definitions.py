@@ -5,7 +5,10 @@ from typing import Any
 from agents import ApplyPatchTool, CustomTool, FunctionTool, HostedMCPTool, ShellTool, Tool
 
 from sayso.domain.calls import Call, changes, fingerprint, hosted_fingerprint
-from sayso.wire.base import member
+from sayso.wire.approvals import Decision
+from sayso.wire.base import Object, member
+from sayso.wire.runs import CurrentTool
+from sayso.worker.halt import Halt
 from sayso.worker.openai_agents import sdk_patches
 
 _CLASSES: dict[str, Any] = {"shell": ShellTool, "apply_patch": ApplyPatchTool, "custom": CustomTool}
@@ -53,11 +56,29 @@ def fingerprint_of(tool: Any, agent: Any) -> str:
     return fingerprint({"format": tool.format} if isinstance(tool, CustomTool) else None)
 
 
-def drift(name: str, recorded: str | None, tool: Any, agent: Any = None) -> str | None:
-    """What has changed since the approval, in words."""
-    found = (
-        ["it was removed or disabled"]
-        if tool is None
-        else changes(recorded, fingerprint_of(tool, agent))
+def annotations_of(tool: Any) -> Object | None:
+    hints = tool.mcp_annotations if isinstance(tool, FunctionTool) else None
+    return (hints and hints.model_dump(mode="json", by_alias=True, exclude_none=True)) or None
+
+
+def drift(name: str, decision: Decision, tool: Any, agent: Any = None) -> Halt | None:
+    """The stop that is due if the tool is not the one that was approved."""
+    approval_ids = [decision.approval_id]
+    if tool is None:
+        detail = f"{name!r} has changed since the run paused: it was removed."
+        return Halt(detail, stuck="tool_changed", approval_ids=approval_ids)
+    current = fingerprint_of(tool, agent)
+    if not (found := changes(decision.fingerprint, current)):
+        return None
+    as_now = CurrentTool(
+        fingerprint=current,
+        annotations=annotations_of(tool),
+        description=getattr(tool, "description", None),
+        parameters=getattr(tool, "params_json_schema", None),
     )
-    return f"{name!r} has changed since the run paused: {', '.join(found)}." if found else None
+    return Halt(
+        f"{name!r} has changed since the run paused: {', '.join(found)}.",
+        stuck="tool_changed",
+        approval_ids=approval_ids,
+        current_tools={decision.approval_id: as_now},
+    )

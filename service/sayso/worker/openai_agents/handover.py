@@ -59,7 +59,7 @@ def _lost_safeguards(had: RunConfig, registration: Registration) -> Iterator[str
 
 def _other_losses(had: RunConfig, registration: Registration) -> Iterator[str]:
     default = RunConfig()
-    kept = registration.given_config or default
+    kept = registration.own_config
     for field in dataclasses.fields(RunConfig):
         value = getattr(had, field.name)
         if type(value) is MultiProvider:  # every config makes its own

@@ -45,10 +45,8 @@ class HostedApprovals:
         server = decision.server if decision else asked.get("server_label")
         key = decision.approval_id if decision else f"hosted:{checksum([self.path, call_id])[:32]}"
         if decision and key not in self.journal.finished:
-            if change := definitions.drift(
-                name, decision.fingerprint, definitions.find_hosted(tools, server)
-            ):
-                self.journal.halt(Halt(change, stuck="tool_changed", approval_ids=[key]))
+            if halt := definitions.drift(name, decision, definitions.find_hosted(tools, server)):
+                self.journal.halt(halt)
         elif not decision and not any(getattr(tool, "on_approval_request", None) for tool in tools):
             self.journal.halt(
                 Halt(f"{name!r} was about to run on an approval that Sayso did not record.")

@@ -16,12 +16,12 @@ from sayso.wire.base import Object
 from sayso.wire.runs import Complete, Ending, Pause
 from sayso.wire.worker_data import Memo, Notes
 from sayso.worker.halt import Halt
-from sayso.worker.openai_agents import sdk_patches, states
+from sayso.worker.openai_agents import failures, sdk_patches, states
 from sayso.worker.openai_agents.agent_journal import AgentJournal
-from sayso.worker.openai_agents.models import is_transient
 from sayso.worker.openai_agents.patching import setting
 from sayso.worker.openai_agents.sessions import Buffer
 from sayso.worker.openai_agents.tools import Scope
+from sayso.worker.run_context import RunInfo
 
 Listener = Callable[[StreamEvent], None]
 
@@ -55,7 +55,7 @@ class Leg:
     journal: AgentJournal
     buffer: Buffer | None
     listener: Listener | None
-    # The caller's own object, on the first attempt of a run.
+    # The caller's own object, on the first attempt of a run. Otherwise it is rebuilt.
     context: Any = None
     _outcomes: Notes = field(default_factory=Notes)
 
@@ -76,27 +76,36 @@ class Leg:
         return Ending(lease=journal.claim.lease, items=items, notes=notes.written())
 
     def halt_for(self, error: BaseException) -> Halt:
-        cause = self.journal.registration.describe(error)
-        return Halt(cause, retryable=is_transient(error, self.journal))
+        return failures.halt_for(error, self.journal)
 
     async def run(self) -> Pause | Complete:
+        journal = self.journal
+        saved = states.snapshot_of(journal.claim)
+        if self.context is None:
+            self.context = await states.context_of(journal.registration, journal.claim, saved)
+        run = RunInfo.of(journal.claim, self.context)
+        async with journal.registration.for_run(run) as journal.registration:
+            if journal.connections:
+                await journal.connections.revive(journal.registration.mcp_servers)
+            with setting(sdk_patches.interceptor, Scope(journal)):
+                return await self._run_from(saved)
+
+    async def _run_from(self, snapshot: Object | None) -> Pause | Complete:
         registration = self.journal.registration
-        with setting(sdk_patches.interceptor, Scope(self.journal)):
-            input, rebuilt = await states.load(registration, self.journal.claim)
-            try:
-                result = await self._run_agent(
-                    input, rebuilt if self.context is None else self.context
-                )
-            except Exception as error:
-                self._outcomes = _outcomes(getattr(error, "run_data", None))
-                raise
-            self._outcomes = _outcomes(result)
-            if not result.interruptions:
-                output = to_jsonable_python(result.final_output, inf_nan_mode="null", fallback=str)
-                return Complete(output=output, **asdict(self.ending()))
-            saved = await states.save(
-                registration, result.to_state(), result.context_wrapper.context
-            )
+        claim = self.journal.claim
+        input: Any = claim.input
+        if snapshot is not None:
+            input = await states.load(registration, claim, snapshot, self.context)
+        try:
+            result = await self._run_agent(input)
+        except Exception as error:
+            self._outcomes = _outcomes(getattr(error, "run_data", None))
+            raise
+        self._outcomes = _outcomes(result)
+        if not result.interruptions:
+            output = to_jsonable_python(result.final_output, inf_nan_mode="null", fallback=str)
+            return Complete(output=output, **asdict(self.ending()))
+        saved = await states.save(registration, result.to_state(), result.context_wrapper.context)
         memo = Memo(
             context_type=saved.context_type,
             conversation=self.journal.memo.conversation,
@@ -110,16 +119,17 @@ class Leg:
             **asdict(self.ending()),
         )
 
-    async def _run_agent(self, input: Any, context: Any) -> RunResult | RunResultStreaming:
+    async def _run_agent(self, input: Any) -> RunResult | RunResultStreaming:
         registration = self.journal.registration
         claim = self.journal.claim
         options: Object = {
             "run_config": registration.run_config,
             "hooks": registration.hooks,
+            "error_handlers": registration.error_handlers,
             "session": self.buffer,
         }
         if claim.snapshot is None:
-            options |= {"context": context, **(self.journal.memo.conversation or {})}
+            options |= {"context": self.context, **(self.journal.memo.conversation or {})}
             if claim.max_turns:
                 options["max_turns"] = claim.max_turns
         sdk_patches.install()

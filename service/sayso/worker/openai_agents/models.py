@@ -6,21 +6,17 @@ from collections.abc import AsyncGenerator, AsyncIterator, Iterator
 from contextlib import aclosing, contextmanager, nullcontext
 from typing import Any
 
-import agents
-import httpx2
-import openai
-from agents import Agent, AgentsException, Model, ModelResponse, Usage
+from agents import Agent, Model, ModelResponse, Usage
 from msgspec.structs import replace
 from openai.types.responses import Response, ResponseCompletedEvent, ResponseOutputItemDoneEvent
 from pydantic_core import to_jsonable_python
 
-from sayso.errors import Unreachable
 from sayso.wire.base import Object, checksum, objects
 from sayso.wire.steps import StepReport
 from sayso.wire.worker_data import ModelData
 from sayso.worker import request_delta
 from sayso.worker.halt import Halt
-from sayso.worker.openai_agents import sdk_patches
+from sayso.worker.openai_agents import failures, sdk_patches
 from sayso.worker.openai_agents.agent_journal import AgentJournal, CallPlace
 from sayso.worker.openai_agents.hosted import HostedApprovals
 from sayso.worker.openai_agents.http_capture import HttpCapture
@@ -46,40 +42,22 @@ _TOKENS = (
 )
 
 
-def is_transient(error: BaseException, journal: AgentJournal) -> bool:
-    """Whether another attempt could do better.
-
-    A resumed leg holds decisions and finished calls, so it is given up less easily than a first
-    one.
-    """
-    if isinstance(error, Unreachable):
-        return True
-    resumed = journal.claim.snapshot is not None
-    if isinstance(error, AgentsException):
-        return isinstance(error, agents.ModelTimeoutError)
-    if isinstance(status := getattr(error, "status_code", None), int):
-        return status >= 500 or status in (408, 409, 429) or (resumed and status in (401, 403))
-    return resumed or error in journal.model_errors
-
-
-def _not_processed(error: BaseException) -> bool:
-    """No connection was made, or the request was turned away at the door.
-
-    A 400 can come after a tool ran.
-    """
-    if isinstance(error, openai.APIStatusError):
-        return error.status_code in (401, 403, 429)
-    return isinstance(
-        error.__cause__, httpx2.ConnectError | httpx2.ConnectTimeout | httpx2.PoolTimeout
-    )
-
-
 def _dump(item: Any) -> Object:
     return dict(item.model_dump(mode="json", exclude_unset=True, by_alias=True, warnings=False))
 
 
 def _items(output: list[Object]) -> list[Any]:
     return Response.construct(output=output).output
+
+
+def _with_unsent(outputs: list[Object], input: list[Object]) -> list[Object]:
+    """Close what an earlier run left open at the provider, unless the application does so."""
+
+    def answers(item: Object) -> Any:
+        return item.get("call_id") or item.get("approval_request_id")
+
+    answered = {answers(item) for item in input}
+    return [*(item for item in outputs if answers(item) not in answered), *input]
 
 
 def as_model_response(recorded: Response) -> ModelResponse:
@@ -113,7 +91,8 @@ class Exchange:
         # Of a stream, what came before its last event.
         self.events: list[Any] | None = None
         line: list[Any] = [turn.path, turn.agent.name]
-        if turn.agent.name not in journal.registration.agents:
+        self.is_aside = turn.agent.name not in journal.registration.agents
+        if self.is_aside:
             # A guardrail's agent can run several times at once. Only its input tells those apart.
             line.append(to_jsonable_python(request["input"], fallback=str))
         self.line = f"model:{checksum(line)[:24]}"
@@ -124,6 +103,12 @@ class Exchange:
             status="started",
             repeatable=True,
         )
+        if (
+            journal.memo.unsent
+            and request.get("conversation_id")
+            and not journal.conversation_answered
+        ):
+            request["input"] = _with_unsent(journal.memo.unsent, request["input"])
         self.hosted = HostedApprovals(journal, turn.path, turn.agent.name, request)
         self.guard = RepeatGuard(journal, self.step.key, turn.model, request)
 
@@ -166,7 +151,7 @@ class Exchange:
         had_effects = self.step.key in self.journal.requests_with_effects
         self.journal.requests_with_effects.discard(self.step.key)
         answered = bool(self.events)
-        if had_effects and not answered and _not_processed(error):
+        if had_effects and not answered and failures.was_not_processed(error):
             await self.journal.withdraw(*self.hosted.steps, *self.guard.steps, self.step)
             return
         if self.hosted.steps:
@@ -199,6 +184,7 @@ class Exchange:
         data = replace(
             self._for_trace(),
             path=list(self.path),
+            aside=self.is_aside,
             seconds=round(time.monotonic() - self.began, 3),
             response={"id": response_id, "output": added + dumped, "usage": tokens},
         )
@@ -238,6 +224,7 @@ class Exchange:
 
     def _count(self, output: list[Object]) -> None:
         self.journal.exchanges[self.line] += 1
+        self.journal.conversation_answered |= bool(self.request.get("conversation_id"))
         self.journal.issued |= {
             CallPlace(self.path, self.agent.name, item["call_id"])
             for item in output

@@ -6,7 +6,8 @@ from typing import Any
 
 from agents import ApplyPatchResult
 
-from sayso.worker.openai_agents.results import as_object, awaited
+from sayso.worker.openai_agents.results import as_object
+from sayso.worker.values import awaited
 
 
 def gathering_editor(

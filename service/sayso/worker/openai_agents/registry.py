@@ -4,12 +4,14 @@ import dataclasses
 import json
 import os
 import re
+from collections.abc import AsyncIterator, Awaitable, Callable
+from contextlib import asynccontextmanager
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
 from urllib.parse import parse_qsl, urlsplit
 
-from agents import Agent, HostedMCPTool, RunConfig, RunHooks
+from agents import Agent, HostedMCPTool, RunConfig, RunErrorHandlers, RunHooks
 from openai import APIError
 
 from sayso.errors import SaysoError
@@ -17,7 +19,8 @@ from sayso.wire.base import REDACTED, member
 from sayso.worker.openai_agents import sdk_patches
 from sayso.worker.openai_agents.compaction import Compaction
 from sayso.worker.openai_agents.formatter import tool_error_formatter
-from sayso.worker.run_context import Contexts
+from sayso.worker.run_context import Contexts, RunInfo
+from sayso.worker.values import awaited
 
 # Headers and query parameters with other names hold ordinary words, such as "production".
 _CREDENTIAL = re.compile("auth|key|token|secret|pass|cookie|credential|sig", re.IGNORECASE)
@@ -48,12 +51,17 @@ def reachable(root: Agent[Any]) -> dict[str, Agent[Any]]:
     return found
 
 
-@dataclass
+Config = RunConfig | dict[str, Any]
+ConfigSource = Config | Callable[[RunInfo], Config | Awaitable[Config | None] | None]
+
+
+@dataclass(kw_only=True)
 class Registration:
     agent: Agent[Any]
     name: str
     version: str | None
-    given_config: RunConfig | None
+    given_config: ConfigSource | None
+    error_handlers: RunErrorHandlers[Any] | None
     contexts: Contexts
     hooks: RunHooks[Any] | None
     idempotent: frozenset[str]
@@ -68,9 +76,23 @@ class Registration:
             for tool in agent.tools:
                 sdk_patches.watch_is_enabled(tool)
 
+    @asynccontextmanager
+    async def for_run(self, run: RunInfo) -> AsyncIterator["Registration"]:
+        """This registration, with what depends on the run filled in."""
+        if callable(self.given_config):
+            yield dataclasses.replace(self, given_config=await awaited(self.given_config(run)))
+        else:
+            yield self
+
+    @cached_property
+    def own_config(self) -> RunConfig:
+        """The application's config. Ask it of the result of `for_run`."""
+        assert not callable(self.given_config)
+        return sdk_patches.as_run_config(self.given_config)
+
     @cached_property
     def run_config(self) -> RunConfig:
-        config = self.given_config or RunConfig()
+        config = self.own_config
         formatter = tool_error_formatter(config.tool_error_formatter, details=self.error_details)
         return dataclasses.replace(config, tool_error_formatter=formatter)
 

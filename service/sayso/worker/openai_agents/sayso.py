@@ -1,73 +1,57 @@
 """`Sayso`: the library as an application uses it."""
 
 import secrets
-from collections.abc import AsyncIterator, Iterable
-from contextlib import AsyncExitStack, asynccontextmanager, suppress
-from typing import Any, Literal, Self, TypedDict, Unpack
+from collections.abc import Iterable
+from contextlib import AbstractAsyncContextManager, suppress
+from typing import Any, Self, Unpack
 from weakref import WeakKeyDictionary
 
 import msgspec
 from agents import (
     Agent,
     RunConfig,
+    RunErrorHandlers,
     RunHooks,
     RunResult,
     RunResultStreaming,
     SessionSettings,
-    TResponseInputItem,
 )
-from pydantic_core import to_jsonable_python
 
 from sayso import logs
 from sayso.client import Client
 from sayso.client.transport import path
 from sayso.domain import snapshot
 from sayso.errors import ApiError, SaysoError
-from sayso.wire.base import MAX_TURNS, MAX_WAIT
-from sayso.wire.runs import ENDED, Claim, ClaimRequest, Offer, Run, Start, Started, Submit
+from sayso.wire.base import MAX_WAIT
+from sayso.wire.runs import ENDED, Claim, ClaimRequest, Offer, Run, Started, Submit
 from sayso.wire.sessions import Session
 from sayso.wire.worker_data import Memo
 from sayso.worker import loop, values
 from sayso.worker.attempt import Attempt
+from sayso.worker.halt import Halt
 from sayso.worker.lease import Lease
 from sayso.worker.openai_agents import handover, sdk_check, sdk_patches, states
 from sayso.worker.openai_agents.agent_journal import AgentJournal
 from sayso.worker.openai_agents.compaction import Compaction, compact
 from sayso.worker.openai_agents.leg import Leg, Listener
-from sayso.worker.openai_agents.registry import Registration
+from sayso.worker.openai_agents.mcp_connections import McpConnections
+from sayso.worker.openai_agents.options import (
+    CONVERSATION,
+    Input,
+    RunOptions,
+    SubmitOptions,
+    gate_of,
+    refuse_unknown,
+    start_request,
+)
+from sayso.worker.openai_agents.registry import ConfigSource, Registration
 from sayso.worker.openai_agents.sessions import Buffer, SaysoSession, used_by
 from sayso.worker.openai_agents.stream import RunStream
-from sayso.worker.run_context import ContextCodec, Contexts
+from sayso.worker.run_context import ContextCodec, Contexts, RunInfo
 
-Input = str | list[TResponseInputItem]
-_CONVERSATION = ("previous_response_id", "auto_previous_response_id", "conversation_id")
-
+_FEATURES = ["packed_snapshot"]
 # Submitting a result again gives the run that it became, not a second one with the same calls.
 _submitted: WeakKeyDictionary[object, str] = WeakKeyDictionary()
-
-
-class SubmitOptions(TypedDict, total=False):
-    session_id: str | None
-    requested_by: str | None
-    metadata: dict[str, Any]
-    expires_in_seconds: float | None
-
-
-class RunOptions(SubmitOptions, total=False):
-    context: Any
-    max_turns: int | None
-    on_busy: Literal["refuse", "supersede"]
-    previous_response_id: str | None
-    auto_previous_response_id: bool
-    conversation_id: str | None
-
-
-def _refuse_unknown(options: Iterable[str], known: Any) -> None:
-    if unknown := sorted(set(options) - known.__optional_keys__):
-        raise TypeError(
-            f"Unknown argument {unknown[0]!r}. The options are: "
-            f"{', '.join(sorted(known.__optional_keys__))}."
-        )
 
 
 class Sayso:
@@ -81,6 +65,7 @@ class Sayso:
         self._client = Client(url, key)
         self._transport = self._client._transport
         self._registered: dict[str, Registration] = {}
+        self._connections = McpConnections()
         self._schemas = sorted(sdk_patches.private("SUPPORTED_SCHEMA_VERSIONS"))
 
     async def __aenter__(self) -> Self:
@@ -98,7 +83,8 @@ class Sayso:
         *,
         name: str | None = None,
         version: str | None = None,
-        run_config: RunConfig | None = None,
+        run_config: ConfigSource | None = None,
+        error_handlers: RunErrorHandlers[Any] | None = None,
         context: type | ContextCodec | None = None,
         hooks: RunHooks[Any] | None = None,
         idempotent: Iterable[str] = (),
@@ -109,9 +95,10 @@ class Sayso:
 
         Every process that starts or resumes its runs must do the same.
 
-        A run started under a `version` resumes only under that version. `context` is the context's
-        type or a `ContextCodec`. `idempotent` names the gated tools that may start again after a
-        crash. With `error_details`, the model reads the text of a tool's exception.
+        A run started under a `version` resumes only under that version. `run_config` may be a
+        function of the run's `RunInfo`. `context` is the context's type or a `ContextCodec`.
+        `idempotent` names the gated tools that may start again after a crash. With `error_details`,
+        the model reads the text of a tool's exception.
         """
         name = name or agent.name
         if name in self._registered:
@@ -135,7 +122,10 @@ class Sayso:
             agent=agent,
             name=name,
             version=version,
-            given_config=run_config,
+            given_config=run_config
+            if callable(run_config)
+            else sdk_patches.as_run_config(run_config),
+            error_handlers=error_handlers,
             contexts=Contexts(context),
             hooks=hooks,
             idempotent=names,
@@ -175,37 +165,15 @@ class Sayso:
     async def _start(
         self, agent: Agent[Any] | str, input: Input, options: RunOptions, listener: Listener | None
     ) -> Run:
-        _refuse_unknown(options, RunOptions)
-        registration = self._find(agent)
-        fields = dict[str, Any](options)
-        context = fields.pop("context", None)
-        if fields.get("max_turns", 0) is None:
-            # No limit to the SDK, but its default limit on the wire.
-            fields["max_turns"] = MAX_TURNS
-        conversation = {name: fields.pop(name) for name in _CONVERSATION if name in fields}
-        conversation = {name: value for name, value in conversation.items() if value}
-        start = Start(
-            agent=registration.name,
-            agent_version=registration.version,
-            sdk_version=sdk_patches.SDK_VERSION,
-            input=input if isinstance(input, str) else to_jsonable_python(input),
-            context=registration.contexts.dump(context),
-            memo=Memo(
-                context_type=registration.contexts.type_of(context),
-                conversation=conversation or None,
-            ).written(),
-            journal=True,
-            **fields,
-        )
+        start = await start_request(self._find(agent), input, options)
         started = await self._transport.send("POST", path("runs"), Started, start)
         claim = Claim(
             **msgspec.structs.asdict(started),
             input=start.input,
             max_turns=start.max_turns,
-            memo=start.memo,
             history=True,
         )
-        run = await self._attempt(claim, listener, context)
+        run = await self._attempt(claim, listener, options.get("context"))
         return await self._drive(run or await self._client.get_run(claim.run.id), listener)
 
     async def submit(
@@ -221,14 +189,29 @@ class Sayso:
         the run had, the result is refused. `run_config` is what the run had, and is needed only if
         it started before any `Sayso` was made.
         """
-        _refuse_unknown(options, SubmitOptions)
+        refuse_unknown(options, SubmitOptions)
         if not result.interruptions:
             raise SaysoError("This result has no interruptions, so there is nothing to approve.")
         state = result.to_state()
         call = sdk_patches.runner_calls.get(result.context_wrapper)
         registration = self._find(call.agent if call else sdk_patches.starting_agent(state))
-        handover.check(registration, call, run_config)
-        saved = await states.save(registration, state, result.context_wrapper.context)
+        context = result.context_wrapper.context
+        run = RunInfo(
+            id="",
+            session_id=options.get("session_id") or used_by.get(result.context_wrapper),
+            metadata=options.get("metadata", {}),
+            context=context,
+            resumed=True,
+        )
+        async with registration.for_run(run) as live:
+            handover.check(live, call, run_config)
+            try:
+                saved = await states.save(live, state, context)
+            except Halt as halt:
+                raise SaysoError(str(halt)) from None
+        conversation = {
+            name: saved.snapshot[name] for name in CONVERSATION if saved.snapshot.get(name)
+        }
         if session_id := used_by.get(result.context_wrapper):
             if options.setdefault("session_id", session_id) != session_id:
                 raise SaysoError(
@@ -240,13 +223,15 @@ class Sayso:
                 "Resuming it here would part its calls from "
                 "their outputs. Run it with session=sayso.session(id), or with none."
             )
+        if options.get("session_id") is None:
+            options["session_id"] = gate_of(conversation)
         body = Submit(
             agent=registration.name,
             agent_version=registration.version,
             sdk_version=sdk_patches.SDK_VERSION,
             snapshot=saved.snapshot,
             tools=saved.tools,
-            memo=Memo(context_type=saved.context_type).written(),
+            memo=Memo(context_type=saved.context_type, conversation=conversation or None).written(),
             **options,
         )
         key = _submitted.setdefault(result.context_wrapper, secrets.token_urlsafe(18))
@@ -263,7 +248,8 @@ class Sayso:
 
         Raises `ApiError` if the gate is closed.
         """
-        return await compact(self._transport, self._find(agent), session_id, force=True)
+        run = RunInfo(id="", session_id=session_id, metadata={}, context=None, resumed=False)
+        return await compact(self._transport, self._find(agent), run, force=True)
 
     async def wait(self, run_id: str) -> Run:
         """Wait until the run has ended or is stuck. Some worker must be resuming it."""
@@ -297,7 +283,7 @@ class Sayso:
         """The run as one attempt left it, or None if its lease was lost."""
         registration = self._registered[claim.run.agent]
         lease = Lease(self._transport, claim)
-        journal = AgentJournal(registration, claim, lease)
+        journal = AgentJournal(registration, claim, lease, self._connections)
         session_id = claim.run.session_id
         buffer = None
         # The SDK takes no session for a conversation that the provider keeps.
@@ -307,7 +293,9 @@ class Sayso:
         run = await Attempt(lease=lease, journal=journal, work=leg).run()
         if run and run.ended_at and buffer and registration.compaction:
             try:
-                await compact(self._transport, registration, buffer.session_id, force=False)
+                await compact(
+                    self._transport, registration, RunInfo.of(claim, leg.context), force=False
+                )
             except Exception as error:  # the history is whole, and the next run's end tries again
                 cause = registration.describe(error)
                 logs.library().warning("compaction_failed", run_id=run.id, error=cause)
@@ -337,11 +325,21 @@ class Sayso:
         return run
 
     async def _claim(
-        self, registered: Iterable[Registration], run_id: str | None, wait: float
+        self,
+        registered: Iterable[Registration],
+        run_id: str | None,
+        wait: float,
+        skip_suspects: bool = False,
     ) -> Claim | None:
         offers = [Offer(each.name, each.version) for each in registered]
         request = ClaimRequest(
-            agents=offers, schema_versions=self._schemas, journal=True, run_id=run_id, wait=wait
+            agents=offers,
+            schema_versions=self._schemas,
+            journal=True,
+            run_id=run_id,
+            wait=wait,
+            features=_FEATURES,
+            skip_suspects=skip_suspects,
         )
         claim_or_none: Any = Claim | None
         claim: Claim | None = await self._transport.send(
@@ -349,19 +347,14 @@ class Sayso:
         )
         return claim
 
-    @asynccontextmanager
-    async def _connected(self) -> AsyncIterator[None]:
-        async with AsyncExitStack() as stack:
-            for registration in self._registered.values():
-                for server in registration.mcp_servers:
-                    if getattr(server, "session", True) is None:
-                        await stack.enter_async_context(server)
-            yield
+    def _connected(self) -> AbstractAsyncContextManager[None]:
+        registered = self._registered.values()
+        return self._connections.kept(server for each in registered for server in each.mcp_servers)
 
     async def work(self, *, concurrency: int = 10, grace_seconds: float = 30) -> None:
         """Resume ready runs until cancelled, `concurrency` at a time.
 
-        Connects MCP servers that are not connected.
+        Local MCP servers are kept connected.
 
         When cancelled, legs get `grace_seconds` to end. Then they are given back, once their calls
         have reported.
@@ -373,12 +366,16 @@ class Sayso:
             run = await self._attempt(claim)
             logs.library().info("leg_ended", run_id=claim.run.id, status=run and run.status)
 
+        async def claim(*, skip_suspects: bool) -> Claim | None:
+            wait = 0.25 if skip_suspects else MAX_WAIT / 2
+            return await self._claim(self._registered.values(), None, wait, skip_suspects)
+
         async with self._connected():
             logs.library().info(
                 "worker_started", agents=list(self._registered), concurrency=concurrency
             )
             await loop.work(
-                lambda: self._claim(self._registered.values(), None, MAX_WAIT / 2),
+                claim,
                 resume,
                 concurrency,
                 grace_seconds,

@@ -34,10 +34,12 @@ READ = (
     "agents.handoffs:Handoff._agent_ref",
     "agents.items:ItemHelpers._convert_tool_output",
     "agents.memory.openai_responses_compaction_session:_normalize_compaction_output_items",
+    "agents.memory.openai_responses_compaction_session:_strip_orphaned_assistant_ids",
     "agents.mcp.server:_MCPServerWithClientSession",
     "agents.models._retry_runtime:provider_managed_retries_disabled",
     "agents.models._retry_runtime:websocket_pre_event_retries_disabled",
     "agents.run_config:_coerce_run_config",
+    "agents.run_state:RunState._context",
     "agents.run_state:RunState._starting_agent",
     "agents.run_state:SUPPORTED_SCHEMA_VERSIONS",
 )
@@ -87,6 +89,10 @@ raised: ContextVar[list[BaseException] | None] = ContextVar("sayso_raised", defa
 # Given each HTTP request of the OpenAI client, and the way to send it.
 http_capture: ContextVar[Callable[..., Awaitable[Any]] | None] = ContextVar(
     "sayso_http_capture", default=None
+)
+# Shown why a snapshot does not load, before the SDK blanks the error.
+load_failed: ContextVar[Callable[[Exception], None] | None] = ContextVar(
+    "sayso_load_failed", default=None
 )
 _once = ContextVar("sayso_once", default=False)
 _computer_user: ContextVar[tuple[Agent[Any], Any]] = ContextVar("sayso_computer_user")
@@ -244,6 +250,15 @@ async def _handle_error(covered: Function, **kwargs: Any) -> Any:
     return await covered(**kwargs)
 
 
+async def _build_state(covered: Function, *args: Any, **kwargs: Any) -> Any:
+    try:
+        return await covered(*args, **kwargs)
+    except Exception as error:
+        if note := load_failed.get():
+            note(error)
+        raise
+
+
 async def _send_request(covered: Function, client: Any, request: Any, **kwargs: Any) -> Any:
     def send(request: Any) -> Any:
         return covered(client, request, **kwargs)
@@ -321,6 +336,7 @@ PATCHES = (
     Patch(f"{_ACTIONS}:ComputerAction.execute", _computer),
     Patch(f"{_ACTIONS}:ComputerAction._execute_action_and_capture", _computer_acts),
     Patch("agents.tool:maybe_invoke_function_tool_failure_error_function", _handle_error),
+    Patch("agents.run_state:_build_run_state_from_json", _build_state),
     Patch("openai:AsyncOpenAI._send_request", _send_request),
 )
 NAMES = (*(patch.name for patch in PATCHES), *READ)
@@ -358,10 +374,10 @@ def mcp_server_name(tool: Any) -> str | None:
     return origin.mcp_server_name if origin else None
 
 
-def mcp_servers(agent: Any, name: str) -> list[Any]:
+def mcp_servers(agent: Any, name: str | None) -> list[Any]:
     return [
         server
-        for server in agent.mcp_servers
+        for server in (agent.mcp_servers if name else [])
         if private("get_mcp_server_log_name")(server.name) == name
     ]
 
@@ -373,3 +389,7 @@ def openai_client(model: Any) -> AsyncOpenAI | None:
 
 def starting_agent(state: RunState[Any, Any]) -> Any:
     return state._starting_agent
+
+
+def context_wrapper(state: RunState[Any, Any]) -> Any:
+    return state._context

@@ -1,35 +1,104 @@
 """A `RunState` to and from the service."""
 
+import copy
+import traceback
 from dataclasses import dataclass
 from typing import Any
 
-from agents import Agent, FunctionTool, RunContextWrapper, RunState, Tool, ToolApprovalItem
+from agents import RunState, Tool, ToolApprovalItem
+from agents.sandbox import SandboxAgent
 from msgspec.structs import replace
+from pydantic import ValidationError
 
 from sayso.domain import snapshot
 from sayso.domain.calls import Call
 from sayso.errors import SaysoError
 from sayso.wire.base import Object, member, objects
+from sayso.wire.large_values import from_envelope
 from sayso.wire.runs import Claim, Run, ToolFacts
 from sayso.wire.worker_data import Memo
 from sayso.worker.halt import Halt
 from sayso.worker.openai_agents import definitions, formatter, sdk_patches
+from sayso.worker.openai_agents.patching import setting
 from sayso.worker.openai_agents.registry import Registration
+from sayso.worker.run_context import ContextCodec
+
+State = RunState[Any, Any]
 
 
-async def _live_tools(
-    items: list[ToolApprovalItem], calls: list[Call], context: Any
-) -> list[Tool | None]:
-    """The tool behind each pending call. An MCP server is asked once for its list."""
-    agents: dict[str, Agent[Any]] = {item.agent.name: item.agent for item in items}
-    tools = {
-        name: await agent.get_all_tools(RunContextWrapper(context))
-        for name, agent in agents.items()
-    }
+class Unfit(SaysoError):
+    """A snapshot does not go with this code. `reason` is what `sayso check` calls that."""
+
+    def __init__(self, reason: str, detail: str) -> None:
+        super().__init__(detail)
+        self.reason = reason
+
+
+@dataclass(frozen=True, kw_only=True)
+class Pending:
+    """A pending call, as the SDK and as Sayso know it, with the live tool that would run it."""
+
+    item: ToolApprovalItem
+    call: Call
+    tool: Tool | None
+
+    @property
+    def is_switched_off(self) -> bool:
+        return self.tool is None and definitions.find(self.item.agent.tools, self.call) is not None
+
+    @property
+    def is_checked_later(self) -> bool:
+        """A sandbox's tools exist only once it is running. They are checked as they are called."""
+        made_by_sandbox = isinstance(self.item.agent, SandboxAgent) and not self.is_switched_off
+        return self.call.kind == "other" or (self.tool is None and made_by_sandbox)
+
+
+async def _pending(registration: Registration, state: State, saved: Object) -> list[Pending]:
+    items = state.get_interruptions()
+    agents = {item.agent.name: item.agent for item in items}
+    # The run's own wrapper, since `is_enabled` may read its usage.
+    wrapper = sdk_patches.context_wrapper(state)
+    try:
+        tools = {name: await agent.get_all_tools(wrapper) for name, agent in agents.items()}
+    except Halt:
+        raise
+    except Exception as error:  # listing tools can reach a database or an MCP server
+        raise Halt(registration.describe(error), retryable=True) from error
     return [
-        definitions.find(tools[item.agent.name], call)
-        for item, call in zip(items, calls, strict=True)
+        Pending(item=item, call=call, tool=definitions.find(tools[item.agent.name], call))
+        for item, call in zip(items, snapshot.pending_calls(saved), strict=True)
     ]
+
+
+async def _restore(registration: Registration, saved: Object, context: Any) -> State:
+    """Raises Unfit, or a retryable Halt if the cause lies outside the snapshot."""
+    _check_agents(registration, saved)
+    causes: list[Exception] = []
+
+    def note(error: Exception) -> None:
+        if _while_listing_tools(error):
+            causes.append(Halt(registration.describe(error), retryable=True))
+        else:
+            causes.append(Unfit("does not load", _without_values(registration, error)))
+
+    try:
+        with setting(sdk_patches.load_failed, note):
+            return await RunState.from_json(registration.agent, saved, context_override=context)
+    except Exception as error:
+        note(error)
+        raise causes[0] from None
+
+
+def _while_listing_tools(error: Exception) -> bool:
+    frames = traceback.walk_tb(error.__traceback__)
+    return any(frame.f_code.co_name == "get_all_tools" for frame, _ in frames)
+
+
+def _without_values(registration: Registration, error: Exception) -> str:
+    if not isinstance(error, ValidationError):
+        return registration.describe(error)
+    faults = (f"{'.'.join(map(str, each['loc']))}: {each['msg']}" for each in error.errors()[:5])
+    return f"Not a valid {error.title} ({'; '.join(faults)})"
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -41,31 +110,47 @@ class Saved:
     context_type: str | None
 
 
-async def save(registration: Registration, state: RunState[Any, Any], context: Any) -> Saved:
-    stored = registration.contexts.dump(context)
+async def save(registration: Registration, state: State, context: Any) -> Saved:
+    """Raises Halt for a pause that would not resume, so that nobody is asked in vain."""
+    stored = await registration.contexts.dump(context)
     saved = state.to_json(context_serializer=lambda _: {})
-    for each in snapshot.states(saved):
-        each["context"]["context"] = stored
-    facts: list[ToolFacts | None] = []
-    items = state.get_interruptions()
-    for item, tool in zip(
-        items, await _live_tools(items, snapshot.pending_calls(saved), context), strict=True
-    ):
-        hints = tool.mcp_annotations if isinstance(tool, FunctionTool) else None
-        annotations = hints and hints.model_dump(mode="json", by_alias=True, exclude_none=True)
-        facts.append(
-            ToolFacts(annotations or None, definitions.fingerprint_of(tool, item.agent))
-            if tool
-            else None
-        )
+    for nested in snapshot.states(saved):
+        nested["context"]["context"] = stored
     snapshot.strip_credentials(saved)
+    pending = await _pending(registration, state, saved)
+    try:
+        await _restore(registration, copy.deepcopy(saved), context)
+        for each in pending:
+            if each.is_switched_off:
+                raise Unfit("tool disabled", _switched_off(each))
+    except Unfit as error:
+        raise Halt(
+            "The run paused, but could not be resumed, so nobody was asked: "
+            f"{_why(error, pending)}. "
+            "Change the agent or the SDK's version and retry the run, or cancel it.",
+            stuck="incompatible",
+        ) from error
+    facts = [
+        ToolFacts(
+            annotations=definitions.annotations_of(each.tool),
+            fingerprint=definitions.fingerprint_of(each.tool, each.item.agent),
+        )
+        if each.tool
+        else None
+        for each in pending
+    ]
     return Saved(snapshot=saved, tools=facts, context_type=registration.contexts.type_of(context))
 
 
-class Unfit(SaysoError):
-    def __init__(self, reason: str, detail: str) -> None:
-        super().__init__(detail)
-        self.reason = reason
+def _why(error: Unfit, pending: list[Pending]) -> str:
+    for each in pending:
+        if each.call.kind == "apply_patch" and member(each.call.arguments()[0], "operations"):
+            return "the SDK cannot load an apply_patch call with several operations"
+    return str(error).rstrip(".")
+
+
+def _switched_off(pending: Pending) -> str:
+    return f"{pending.call.tool!r} is switched off by its `is_enabled`."
 
 
 def saved_by(run: Run) -> str:
@@ -74,102 +159,83 @@ def saved_by(run: Run) -> str:
     return f"openai-agents {sdk} and {code} of {run.agent!r} that saved it"
 
 
-def _incompatible(registration: Registration, claim: Claim, error: Exception) -> Halt:
-    cause = str(error) if isinstance(error, Unfit) else registration.describe(error)
+def _incompatible(claim: Claim, error: Unfit) -> Halt:
     return Halt(
         f"The run does not load with this code and openai-agents {sdk_patches.SDK_VERSION}: "
-        f"{cause.rstrip('.')}. "
-        f"Finish it with {saved_by(claim.run)}: start such a worker and retry the run. "
-        "Or cancel it.",
+        f"{str(error).rstrip('.')}. Finish it with {saved_by(claim.run)}: "
+        "start such a worker and retry the run. Or cancel it.",
         stuck="incompatible",
     )
 
 
 def _check_agents(registration: Registration, saved: Object) -> None:
     for state in snapshot.states(saved):
-        for agent in objects(
-            [
-                state.get("current_agent"),
-                *(each.get("agent") for each in objects(state.get("generated_items"))),
-            ]
-        ):
+        authors = [each.get("agent") for each in objects(state.get("generated_items"))]
+        for agent in objects([state.get("current_agent"), *authors]):
             # The SDK tells namesakes apart by their order, which says nothing about today's agents.
             if agent.get("identity") not in (None, agent.get("name")):
-                raise Unfit(
-                    "same-named agents",
-                    f"It was saved with several agents named {agent['name']!r}.",
-                )
+                detail = f"It was saved with several agents named {agent['name']!r}."
+                raise Unfit("same-named agents", detail)
         if (name := member(state, "current_agent", "name")) not in registration.agents:
-            raise Unfit(
-                "renamed agent", f"It paused in the agent {name!r}, and no agent has that name now."
-            )
+            detail = f"It paused in the agent {name!r}, and no agent has that name now."
+            raise Unfit("renamed agent", detail)
 
 
-def _context(registration: Registration, claim: Claim, saved: Object | None) -> Any:
+def snapshot_of(claim: Claim) -> Object | None:
+    """None for a first leg."""
+    if claim.packed_snapshot:
+        return snapshot.load(from_envelope(claim.packed_snapshot))
+    return None if claim.snapshot is None else snapshot.load(claim.snapshot)
+
+
+async def context_of(registration: Registration, claim: Claim, saved: Object | None) -> Any:
+    """The run context, rebuilt. Raises Halt."""
+    contexts = registration.contexts
     type_name = Memo.read(claim.memo).context_type
-    meta = member(saved, "context", "context_meta")
-    if (
-        member(meta, "requires_deserializer")
-        and not type_name
-        and registration.contexts.given is None
-    ):
-        raise Unfit(
-            "context type",
-            "Its context was not a dict. Say what it was with register(context=...).",
-        )
+    data = member(saved, "context", "context") if saved else claim.context
+    was_not_a_dict = member(saved, "context", "context_meta", "requires_deserializer")
     try:
-        return registration.contexts.load(
-            type_name, member(saved, "context", "context") if saved else claim.context
-        )
-    except Exception as error:  # a validation error's text quotes the context's values
-        cause = (
-            error
-            if isinstance(error, SaysoError)
-            else f"Its context no longer fits {type_name} ({type(error).__name__})."
-        )
-        raise Unfit("context type", str(cause)) from None
-
-
-async def load(registration: Registration, claim: Claim) -> Any:
-    """What to run: a first leg's input and context, or the decided state and None. Raises Halt."""
-    try:
-        if claim.snapshot is None:
-            return claim.input, _context(registration, claim, None)
-        saved = snapshot.load(claim.snapshot)
-        calls = snapshot.pending_calls(saved)
-        _check_digests(claim, calls)
-        _check_agents(registration, saved)
-        context = _context(registration, claim, saved)
-        state = await RunState.from_json(registration.agent, saved, context_override=context)
-        items = state.get_interruptions()
-        try:
-            tools = await _live_tools(items, calls, context)
-        except Exception as error:  # listing tools can reach a database or an MCP server
-            raise Halt(registration.describe(error), retryable=True) from error
-        _check_tools(claim, items, calls, tools)
-        for item, call, decision in zip(items, calls, claim.decisions, strict=True):
-            if decision.approved:
-                state.approve(item)
-            else:
-                # Without a message the formatter speaks, but the SDK never asks it about a hosted
-                # call.
-                speak = decision.message or call.kind == "hosted_mcp"
-                state.reject(
-                    item, rejection_message=formatter.refusal(decision.message) if speak else None
-                )
-    except Halt:
-        raise
+        if was_not_a_dict and not type_name and contexts.given is None:
+            raise SaysoError(
+                "Its context was not a dict. Say what it was with register(context=...)."
+            )
+        return await contexts.load(type_name, data)
     except Exception as error:
-        raise _incompatible(registration, claim, error) from error
-    return state, None
+        if isinstance(contexts.given, ContextCodec):  # a loader can reach a database
+            cause = _without_values(registration, error)
+            raise Halt(f"The context's loader raised {cause}", retryable=True) from None
+        # Any other text may quote the context's values.
+        no_fit = f"Its context no longer fits {type_name} ({type(error).__name__})."
+        unfit = Unfit("context type", str(error) if isinstance(error, SaysoError) else no_fit)
+        raise _incompatible(claim, unfit) from unfit
+
+
+async def load(registration: Registration, claim: Claim, saved: Object, context: Any) -> State:
+    """The state with its decisions applied. Raises Halt."""
+    _check_digests(claim, snapshot.pending_calls(saved))
+    try:
+        state = await _restore(registration, saved, context)
+    except Unfit as error:
+        raise _incompatible(claim, error) from error
+    pending = await _pending(registration, state, saved)
+    _check_tools(claim, pending)
+    for each, decision in zip(pending, claim.decisions, strict=True):
+        if decision.approved:
+            state.approve(each.item)
+        elif decision.message or each.call.kind == "hosted_mcp":
+            # Without a message the formatter speaks, but the SDK never asks it about a hosted call.
+            state.reject(each.item, rejection_message=formatter.refusal(decision.message))
+        else:
+            state.reject(each.item)
+    return state
 
 
 def _check_digests(claim: Claim, calls: list[Call]) -> None:
-    shown = [decision.digest for decision in claim.decisions]
-    pairs = zip(calls, claim.decisions, strict=False)
-    if len(calls) != len(shown) or shown != [
-        replace(call, fingerprint=each.fingerprint).digest for call, each in pairs
-    ]:
+    is_same = len(calls) == len(claim.decisions) and all(
+        replace(call, fingerprint=decision.fingerprint).digest == decision.digest
+        for call, decision in zip(calls, claim.decisions, strict=True)
+    )
+    if not is_same:
         raise Halt(
             "The snapshot's calls are not the ones that were decided: their digests differ. "
             "Cancel the run.",
@@ -177,28 +243,32 @@ def _check_digests(claim: Claim, calls: list[Call]) -> None:
         )
 
 
-def _check_tools(
-    claim: Claim, items: list[ToolApprovalItem], calls: list[Call], tools: list[Tool | None]
-) -> None:
+def _check_tools(claim: Claim, pending: list[Pending]) -> None:
     """All approved calls are checked before any of them runs."""
-    for call, tool in zip(calls, tools, strict=True):
-        if call.kind == "hosted_mcp" and tool is None:
-            # The SDK would drop even a refusal, and leave the call open.
-            detail = (
-                f"The hosted MCP server {call.server!r} was removed. "
-                "Put it back and retry, or cancel the run."
-            )
-            raise Halt(detail, stuck="tool_changed")
     finished = {step.approval_id for step in claim.steps if step.status == "finished"}
-    changed = {
-        decision.approval_id: change
-        for item, call, tool, decision in zip(items, calls, tools, claim.decisions, strict=True)
-        if decision.approved
-        and call.kind != "other"
-        and (tool is None or decision.approval_id not in finished)
-        if (change := definitions.drift(call.tool, decision.fingerprint, tool, item.agent))
-    }
-    if changed:
+    halts = []
+    for each, decision in zip(pending, claim.decisions, strict=True):
+        if each.call.kind == "hosted_mcp" and each.tool is None:
+            # The SDK would drop even a refusal, and leave the call open.
+            raise Halt(
+                f"The hosted MCP server {each.call.server!r} was removed. "
+                "Put it back and retry, or cancel the run.",
+                stuck="tool_changed",
+            )
+        has_run = each.tool is not None and decision.approval_id in finished
+        if not decision.approved or has_run or each.is_checked_later:
+            continue
+        if each.is_switched_off:
+            detail = f"{_switched_off(each)} Switch it on and retry the run, or skip the call."
+            raise Halt(detail, stuck="incompatible", approval_ids=[decision.approval_id])
+        if halt := definitions.drift(each.call.tool, decision, each.tool, each.item.agent):
+            halts.append(halt)
+    if halts:
         raise Halt(
-            " ".join(dict.fromkeys(changed.values())), stuck="tool_changed", approval_ids=changed
+            " ".join(dict.fromkeys(map(str, halts))),
+            stuck="tool_changed",
+            approval_ids=[name for halt in halts for name in halt.approval_ids],
+            current_tools={
+                name: tool for halt in halts for name, tool in halt.current_tools.items()
+            },
         )

@@ -24,11 +24,13 @@ from sayso.worker.halt import Halt
 from sayso.worker.journal import Result
 from sayso.worker.openai_agents import definitions, formatter, sdk_patches
 from sayso.worker.openai_agents.agent_journal import AgentJournal, CallPlace
-from sayso.worker.openai_agents.models import Journalled, Turn, is_transient
+from sayso.worker.openai_agents.failures import halt_for, leaves_doubt, timed_out
+from sayso.worker.openai_agents.models import Journalled, Turn
 from sayso.worker.openai_agents.patch_editor import gathering_editor
 from sayso.worker.openai_agents.patching import setting
-from sayso.worker.openai_agents.results import as_object, awaited, leaves_doubt, stored, timed_out
+from sayso.worker.openai_agents.results import as_object, stored
 from sayso.worker.openai_agents.sdk_patches import Invoke
+from sayso.worker.values import awaited
 
 
 @dataclass(frozen=True)
@@ -68,11 +70,10 @@ class Scope:
         for each in pending:
             decision = claim.decisions[each.position]
             if decision.approved and each.tool == tool.name and _same(each, arguments):
-                change = each.id not in self.journal.finished and definitions.drift(
-                    tool.name, decision.fingerprint, tool, agent
-                )
-                if change:
-                    self.journal.halt(Halt(change, stuck="tool_changed", approval_ids=[each.id]))
+                if each.id not in self.journal.finished and (
+                    halt := definitions.drift(tool.name, decision, tool, agent)
+                ):
+                    self.journal.halt(halt)
                 return each
         if pending:
             self.journal.halt(
@@ -162,9 +163,15 @@ class Scope:
             self._refuse_unrecorded(step, tool, context)
         if sdk_patches.sub_agent(tool):
             return await self._sub_agent(replace(step, repeatable=True), tool, context, invoke)
-        result = await self.journal.call(
-            step, context.context, lambda: self._invoke(step, tool, invoke)
-        )
+        servers = sdk_patches.mcp_servers(context.agent, sdk_patches.mcp_server_name(tool))
+        if step.approval_id and not self.journal.has_run(step.key):
+            for server in servers:
+                await self.journal.confirm_connection(server)
+        connections = self.journal.connections
+        with connections.calling(servers) if connections else nullcontext():
+            result = await self.journal.call(
+                step, context.context, lambda: self._invoke(step, tool, invoke)
+            )
         if result.live:
             return result.live()
         if result.error:
@@ -234,8 +241,8 @@ class Scope:
             raise self.journal.halted
         # The SDK would tell the parent that the tool failed, and drop the sub-agent's approved
         # work.
-        if errors and is_transient(errors[0], self.journal):
-            self.journal.halt(Halt(self.journal.registration.describe(errors[0]), retryable=True))
+        if errors and (halt := halt_for(errors[0], self.journal)).leaves_run_open:
+            self.journal.halt(halt)
         self.journal.owed.pop(step.key, None)
         if not recorded:
             output = None if invoked.output is None else stored(invoked.output)[0]

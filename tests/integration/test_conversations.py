@@ -1,0 +1,85 @@
+"""A conversation stays usable, however its last run ended."""
+
+import pytest
+from agents import Agent, Runner, handoff
+from agents.extensions.handoff_filters import remove_all_tools
+
+from sayso.demo.model import function_call, message, response
+from tests.support import shapes
+from tests.support.model import unpaired
+
+pytestmark = pytest.mark.sdk
+
+
+async def test_calls_that_a_handoff_filter_left_open_are_closed_from_the_journal(
+    service, deploy, support, model
+):
+    billing = Agent("billing", model=model.scripted("Over to billing.", name="billing"))
+    transfer = function_call("call_2", "transfer_to_billing", {})
+    agent = support(
+        [shapes.refund_call(), transfer], handoffs=[handoff(billing, input_filter=remove_all_tools)]
+    )
+    sayso = deploy(agent)
+    run = await sayso.run(agent, "Go", session_id="s")
+    assert (await shapes.finish(sayso, service.approve_all, run.id)).status == "completed"
+    history = await service.history()
+    assert unpaired(history) is None and history[-1]["role"] == "assistant"
+    assert "refunded A1" in [item.get("output") for item in history]
+    model.scripts["scripted"] = ["You are welcome."]
+    assert (await sayso.run(agent, "Thanks", session_id="s")).output == "You are welcome."
+
+
+async def test_repair_does_not_call_unknown_what_the_journal_knows(service, deploy, support):
+    sayso = deploy(support())
+    run = await sayso.run("support", "Go", session_id="s")
+    await shapes.finish(sayso, service.approve_all, run.id)
+    for _ in ("the answer", "the refund's output"):
+        await sayso.session("s").pop_item()
+    await service.admin.post("/v1/sessions/s/repair")
+    assert (await service.history())[-1]["output"] == "refunded A1"
+
+
+async def test_compaction_drops_an_assistant_id_that_has_lost_its_reasoning(
+    service, deploy, support, model
+):
+    sayso = deploy(support("Hello."))
+    await sayso.run("support", "Hi", session_id="s")
+    model.failures = [lambda request: (200, response(request, [message("Earlier: a greeting.")]))]
+    await sayso.compact("support", "s")
+    (summary,) = await service.history()
+    assert summary["role"] == "assistant" and "id" not in summary
+
+
+@pytest.mark.parametrize("ending", ["cancel", "supersede", "submitted", "failed", "failed twice"])
+async def test_the_next_message_works_on_the_providers_conversation(
+    service, deploy, support, model, ending
+):
+    agent = support([shapes.refund_call(), shapes.lookup_call("call_2"), shapes.CLOSE])
+    agent.tools.append(shapes.tracker())
+    sayso = deploy(agent)
+    options = {"conversation_id": "conv_1"}
+    if ending == "submitted":
+        run = await sayso.submit(await Runner.run(agent, "Go", **options))
+    else:
+        run = await sayso.run(agent, "Go", **options)
+    if ending.startswith("failed"):
+        for each in run.approvals:
+            action = "approve" if each.tool == "refund" else "reject"
+            await service.reviewer.post(f"/v1/approvals/{each.id}/{action}")
+        model.failures = [400, 400] if ending == "failed twice" else [400]
+        assert (await sayso.resume(run.id)).status == "failed"
+    elif ending != "supersede":
+        await service.worker.post(f"/v1/runs/{run.id}/cancel")
+    model.scripts["scripted"] = ["Very well."]
+    if ending == "failed twice":
+        assert (await sayso.run(agent, "Hello?", **options)).status == "failed"
+
+    assert (
+        await sayso.run(agent, "Never mind", on_busy="supersede", **options)
+    ).output == "Very well."
+    paid = ending.startswith("failed")
+    assert model.outputs()[0] == (
+        "refunded A1" if paid else "This call was not run: the run ended first."
+    )
+    assert (await sayso.run(agent, "Bye", **options)).output == "Very well."
+    assert model.outputs() == []
