@@ -31,7 +31,7 @@ crash-matrix:
 	$(MAKE) test test-oldest ARGS="tests/long/test_crash_matrix.py --whole-matrix"
 
 chaos:
-	$(MAKE) test ARGS="tests/long/test_chaos.py --chaos-runs 2000 -n 0 -s"
+	$(MAKE) test ARGS="tests/long/test_chaos.py --chaos-runs 10000 -n 0 -s"
 
 bench: setup
 	$(UV) run --locked --group bench python -m tests.bench $(ARGS)

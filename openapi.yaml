@@ -92,6 +92,19 @@ paths:
                   settled_at: null
                   replaced_by: null
                   tool_change: null
+                  run_agent: ''
+                  editable: []
+                  original_arguments: null
+                  original_arguments_raw: null
+                  edits: []
+                  answer: null
+                  escalates_at: null
+                  escalated_to: []
+                  can:
+                    approve: false
+                    edit: false
+                    answer: false
+                    reason: null
                 output: null
                 error: null
                 stuck: null
@@ -219,6 +232,19 @@ paths:
                     settled_at: null
                     replaced_by: null
                     tool_change: null
+                    run_agent: ''
+                    editable: []
+                    original_arguments: null
+                    original_arguments_raw: null
+                    edits: []
+                    answer: null
+                    escalates_at: null
+                    escalated_to: []
+                    can:
+                      approve: false
+                      edit: false
+                      answer: false
+                      reason: null
                   output: null
                   error: null
                   stuck: null
@@ -377,6 +403,9 @@ paths:
                   digest: 9f9f9f9f9f9f9f9f9f9f9f9f9f9f9f9f9f9f9f9f9f9f9f9f9f9f9f9f9f9f9f9f
                   server: null
                   fingerprint: null
+                  arguments: null
+                  arguments_raw: null
+                  answer: null
                 carried: []
                 steps: []
                 input: null
@@ -656,6 +685,19 @@ paths:
                   settled_at: null
                   replaced_by: null
                   tool_change: null
+                  run_agent: ''
+                  editable: []
+                  original_arguments: null
+                  original_arguments_raw: null
+                  edits: []
+                  answer: null
+                  escalates_at: null
+                  escalated_to: []
+                  can:
+                    approve: false
+                    edit: false
+                    answer: false
+                    reason: null
                 output: null
                 error: null
                 stuck: null
@@ -761,6 +803,19 @@ paths:
                   settled_at: null
                   replaced_by: null
                   tool_change: null
+                  run_agent: ''
+                  editable: []
+                  original_arguments: null
+                  original_arguments_raw: null
+                  edits: []
+                  answer: null
+                  escalates_at: null
+                  escalated_to: []
+                  can:
+                    approve: false
+                    edit: false
+                    answer: false
+                    reason: null
                 output: null
                 error: null
                 stuck: null
@@ -867,6 +922,19 @@ paths:
                   settled_at: null
                   replaced_by: null
                   tool_change: null
+                  run_agent: ''
+                  editable: []
+                  original_arguments: null
+                  original_arguments_raw: null
+                  edits: []
+                  answer: null
+                  escalates_at: null
+                  escalated_to: []
+                  can:
+                    approve: false
+                    edit: false
+                    answer: false
+                    reason: null
                 output: null
                 error: null
                 stuck: null
@@ -974,6 +1042,19 @@ paths:
                   settled_at: null
                   replaced_by: null
                   tool_change: null
+                  run_agent: ''
+                  editable: []
+                  original_arguments: null
+                  original_arguments_raw: null
+                  edits: []
+                  answer: null
+                  escalates_at: null
+                  escalated_to: []
+                  can:
+                    approve: false
+                    edit: false
+                    answer: false
+                    reason: null
                 output: null
                 error: null
                 stuck: null
@@ -1030,7 +1111,10 @@ paths:
       requestBody:
         required: true
         content:
-          application/octet-stream: {}
+          application/octet-stream:
+            schema:
+              type: string
+              format: binary
       responses:
         '200':
           description: Done.
@@ -1127,6 +1211,19 @@ paths:
                   settled_at: null
                   replaced_by: null
                   tool_change: null
+                  run_agent: ''
+                  editable: []
+                  original_arguments: null
+                  original_arguments_raw: null
+                  edits: []
+                  answer: null
+                  escalates_at: null
+                  escalated_to: []
+                  can:
+                    approve: false
+                    edit: false
+                    answer: false
+                    reason: null
                 output: null
                 error: null
                 stuck: null
@@ -1230,6 +1327,19 @@ paths:
                   settled_at: null
                   replaced_by: null
                   tool_change: null
+                  run_agent: ''
+                  editable: []
+                  original_arguments: null
+                  original_arguments_raw: null
+                  edits: []
+                  answer: null
+                  escalates_at: null
+                  escalated_to: []
+                  can:
+                    approve: false
+                    edit: false
+                    answer: false
+                    reason: null
                 output: null
                 error: null
                 stuck: null
@@ -1331,6 +1441,19 @@ paths:
                   settled_at: null
                   replaced_by: null
                   tool_change: null
+                  run_agent: ''
+                  editable: []
+                  original_arguments: null
+                  original_arguments_raw: null
+                  edits: []
+                  answer: null
+                  escalates_at: null
+                  escalated_to: []
+                  can:
+                    approve: false
+                    edit: false
+                    answer: false
+                    reason: null
                 output: null
                 error: null
                 stuck: null
@@ -1436,6 +1559,19 @@ paths:
                   settled_at: null
                   replaced_by: null
                   tool_change: null
+                  run_agent: ''
+                  editable: []
+                  original_arguments: null
+                  original_arguments_raw: null
+                  edits: []
+                  answer: null
+                  escalates_at: null
+                  escalated_to: []
+                  can:
+                    approve: false
+                    edit: false
+                    answer: false
+                    reason: null
                 output: null
                 error: null
                 stuck: null
@@ -1499,6 +1635,17 @@ paths:
         required: false
         schema:
           type: string
+      - name: run_agent
+        in: query
+        required: false
+        schema:
+          type: string
+      - name: needs_me
+        in: query
+        required: false
+        schema:
+          type: boolean
+        description: Only pending calls that you may approve and have not voted on.
       - name: cursor
         in: query
         required: false
@@ -1553,6 +1700,19 @@ paths:
                   settled_at: null
                   replaced_by: null
                   tool_change: null
+                  run_agent: ''
+                  editable: []
+                  original_arguments: null
+                  original_arguments_raw: null
+                  edits: []
+                  answer: null
+                  escalates_at: null
+                  escalated_to: []
+                  can:
+                    approve: false
+                    edit: false
+                    answer: false
+                    reason: null
                 next_cursor: null
         '400':
           $ref: '#/components/responses/400'
@@ -1622,6 +1782,19 @@ paths:
                 settled_at: null
                 replaced_by: null
                 tool_change: null
+                run_agent: ''
+                editable: []
+                original_arguments: null
+                original_arguments_raw: null
+                edits: []
+                answer: null
+                escalates_at: null
+                escalated_to: []
+                can:
+                  approve: false
+                  edit: false
+                  answer: false
+                  reason: null
         '400':
           $ref: '#/components/responses/400'
         '401':
@@ -1739,6 +1912,19 @@ paths:
                 settled_at: null
                 replaced_by: null
                 tool_change: null
+                run_agent: ''
+                editable: []
+                original_arguments: null
+                original_arguments_raw: null
+                edits: []
+                answer: null
+                escalates_at: null
+                escalated_to: []
+                can:
+                  approve: false
+                  edit: false
+                  answer: false
+                  reason: null
         '400':
           $ref: '#/components/responses/400'
         '401':
@@ -1822,6 +2008,217 @@ paths:
                 settled_at: null
                 replaced_by: null
                 tool_change: null
+                run_agent: ''
+                editable: []
+                original_arguments: null
+                original_arguments_raw: null
+                edits: []
+                answer: null
+                escalates_at: null
+                escalated_to: []
+                can:
+                  approve: false
+                  edit: false
+                  answer: false
+                  reason: null
+        '400':
+          $ref: '#/components/responses/400'
+        '401':
+          $ref: '#/components/responses/401'
+        '403':
+          $ref: '#/components/responses/403'
+        '404':
+          $ref: '#/components/responses/404'
+        '409':
+          $ref: '#/components/responses/409'
+        '413':
+          $ref: '#/components/responses/413'
+        '422':
+          $ref: '#/components/responses/422'
+        '429':
+          $ref: '#/components/responses/429'
+        '500':
+          $ref: '#/components/responses/500'
+        '503':
+          $ref: '#/components/responses/503'
+  /v1/approvals/{approval_id}/edit:
+    post:
+      operationId: edit_call
+      tags:
+      - Approvals
+      summary: 'Correct the call''s arguments, and vote for the result.
+
+
+        A rule must list the fields as `editable`'
+      description: 'Role: reviewer, admin.'
+      security:
+      - key: []
+      parameters:
+      - name: approval_id
+        in: path
+        required: true
+        schema:
+          type: string
+      - $ref: '#/components/parameters/IdempotencyKey'
+      requestBody:
+        required: true
+        content:
+          application/json:
+            schema:
+              $ref: '#/components/schemas/Edit'
+            example:
+              arguments:
+                cents: 50
+              digest: 9f9f9f9f9f9f9f9f9f9f9f9f9f9f9f9f9f9f9f9f9f9f9f9f9f9f9f9f9f9f9f9f
+              comment: The order was for 50 cents.
+      responses:
+        '200':
+          description: Done.
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/Approval'
+              example:
+                id: apr_19bc0f6d1c4a93b27f60c8d1e55
+                run_id: run_19bc0f6d1c05e1f0a7c4d2b9e83
+                leg: 1
+                position: 0
+                kind: function
+                call_id: call_1
+                agent: support
+                tool: refund
+                namespace: null
+                server: null
+                arguments:
+                  cents: 500
+                arguments_raw: '{"cents": 500}'
+                arguments_error: null
+                annotations: null
+                digest: 9f9f9f9f9f9f9f9f9f9f9f9f9f9f9f9f9f9f9f9f9f9f9f9f9f9f9f9f9f9f9f9f
+                status: pending
+                execution: not_started
+                votes: []
+                decided_by: []
+                quorum: 1
+                groups: []
+                rule: null
+                rule_error: null
+                policy_version: 0
+                requested_by: storefront
+                created_at: '2026-01-15T09:30:00Z'
+                expires_at: null
+                settled_at: null
+                replaced_by: null
+                tool_change: null
+                run_agent: ''
+                editable: []
+                original_arguments: null
+                original_arguments_raw: null
+                edits: []
+                answer: null
+                escalates_at: null
+                escalated_to: []
+                can:
+                  approve: false
+                  edit: false
+                  answer: false
+                  reason: null
+        '400':
+          $ref: '#/components/responses/400'
+        '401':
+          $ref: '#/components/responses/401'
+        '403':
+          $ref: '#/components/responses/403'
+        '404':
+          $ref: '#/components/responses/404'
+        '409':
+          $ref: '#/components/responses/409'
+        '413':
+          $ref: '#/components/responses/413'
+        '422':
+          $ref: '#/components/responses/422'
+        '429':
+          $ref: '#/components/responses/429'
+        '500':
+          $ref: '#/components/responses/500'
+        '503':
+          $ref: '#/components/responses/503'
+  /v1/approvals/{approval_id}/answer:
+    post:
+      operationId: answer_call
+      tags:
+      - Approvals
+      summary: Give the result in place of the tool
+      description: 'A rule must make the call `answerable`. Role: reviewer, admin.'
+      security:
+      - key: []
+      parameters:
+      - name: approval_id
+        in: path
+        required: true
+        schema:
+          type: string
+      - $ref: '#/components/parameters/IdempotencyKey'
+      requestBody:
+        required: true
+        content:
+          application/json:
+            schema:
+              $ref: '#/components/schemas/Answer'
+            example:
+              output: Ship it to the new address.
+      responses:
+        '200':
+          description: Done.
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/Approval'
+              example:
+                id: apr_19bc0f6d1c4a93b27f60c8d1e55
+                run_id: run_19bc0f6d1c05e1f0a7c4d2b9e83
+                leg: 1
+                position: 0
+                kind: function
+                call_id: call_1
+                agent: support
+                tool: refund
+                namespace: null
+                server: null
+                arguments:
+                  cents: 500
+                arguments_raw: '{"cents": 500}'
+                arguments_error: null
+                annotations: null
+                digest: 9f9f9f9f9f9f9f9f9f9f9f9f9f9f9f9f9f9f9f9f9f9f9f9f9f9f9f9f9f9f9f9f
+                status: pending
+                execution: not_started
+                votes: []
+                decided_by: []
+                quorum: 1
+                groups: []
+                rule: null
+                rule_error: null
+                policy_version: 0
+                requested_by: storefront
+                created_at: '2026-01-15T09:30:00Z'
+                expires_at: null
+                settled_at: null
+                replaced_by: null
+                tool_change: null
+                run_agent: ''
+                editable: []
+                original_arguments: null
+                original_arguments_raw: null
+                edits: []
+                answer: null
+                escalates_at: null
+                escalated_to: []
+                can:
+                  approve: false
+                  edit: false
+                  answer: false
+                  reason: null
         '400':
           $ref: '#/components/responses/400'
         '401':
@@ -3223,6 +3620,9 @@ paths:
                   digest: 9f9f9f9f9f9f9f9f9f9f9f9f9f9f9f9f9f9f9f9f9f9f9f9f9f9f9f9f9f9f9f9f
                   server: null
                   fingerprint: null
+                  arguments: null
+                  arguments_raw: null
+                  answer: null
                 carried: []
                 steps: []
                 input: null
@@ -3484,7 +3884,10 @@ paths:
       operationId: check_readiness
       tags:
       - Service
-      summary: Whether the database answers
+      summary: 'Whether this replica can work.
+
+
+        It needs a writable database, its encryption keys and its jobs'
       description: 'Role: no key needed.'
       security: []
       parameters: []
@@ -3999,6 +4402,114 @@ webhooks:
                     const: approval.voted
                   data:
                     $ref: '#/components/schemas/ApprovalVotedData'
+      responses:
+        2XX:
+          description: Received.
+        '410':
+          description: Disables the endpoint.
+  approval.edited:
+    post:
+      operationId: on_approval_edited
+      summary: approval.edited, signed as Standard Webhooks describes
+      parameters:
+      - name: webhook-id
+        in: header
+        required: true
+        schema:
+          type: string
+      - name: webhook-timestamp
+        in: header
+        required: true
+        schema:
+          type: string
+      - name: webhook-signature
+        in: header
+        required: true
+        schema:
+          type: string
+      requestBody:
+        content:
+          application/json:
+            schema:
+              allOf:
+              - $ref: '#/components/schemas/Event'
+              - properties:
+                  type:
+                    const: approval.edited
+                  data:
+                    $ref: '#/components/schemas/ApprovalEditedData'
+      responses:
+        2XX:
+          description: Received.
+        '410':
+          description: Disables the endpoint.
+  approval.answered:
+    post:
+      operationId: on_approval_answered
+      summary: approval.answered, signed as Standard Webhooks describes
+      parameters:
+      - name: webhook-id
+        in: header
+        required: true
+        schema:
+          type: string
+      - name: webhook-timestamp
+        in: header
+        required: true
+        schema:
+          type: string
+      - name: webhook-signature
+        in: header
+        required: true
+        schema:
+          type: string
+      requestBody:
+        content:
+          application/json:
+            schema:
+              allOf:
+              - $ref: '#/components/schemas/Event'
+              - properties:
+                  type:
+                    const: approval.answered
+                  data:
+                    $ref: '#/components/schemas/ApprovalAnsweredData'
+      responses:
+        2XX:
+          description: Received.
+        '410':
+          description: Disables the endpoint.
+  approval.escalated:
+    post:
+      operationId: on_approval_escalated
+      summary: approval.escalated, signed as Standard Webhooks describes
+      parameters:
+      - name: webhook-id
+        in: header
+        required: true
+        schema:
+          type: string
+      - name: webhook-timestamp
+        in: header
+        required: true
+        schema:
+          type: string
+      - name: webhook-signature
+        in: header
+        required: true
+        schema:
+          type: string
+      requestBody:
+        content:
+          application/json:
+            schema:
+              allOf:
+              - $ref: '#/components/schemas/Event'
+              - properties:
+                  type:
+                    const: approval.escalated
+                  data:
+                    $ref: '#/components/schemas/ApprovalEscalatedData'
       responses:
         2XX:
           description: Received.
@@ -4654,7 +5165,7 @@ components:
             code: unauthorized
             detail: The cause, and what to do.
     '403':
-      description: 'Codes: forbidden.'
+      description: 'Codes: forbidden, not_answerable, not_editable.'
       content:
         application/problem+json:
           schema:
@@ -4679,8 +5190,8 @@ components:
             detail: The cause, and what to do.
     '409':
       description: 'Codes: already_decided, already_resolved, cancel_requested, compaction_blocked, digest_mismatch,
-        lease_lost, name_taken, not_approved, not_stuck, run_changed, webhook_disabled, run_ended, run_open, session_busy,
-        stale_version, step_unfinished, upload_missing.'
+        feature_needed, lease_lost, name_taken, not_approved, not_stuck, run_changed, webhook_disabled, run_ended,
+        run_open, session_busy, stale_version, step_unfinished, upload_missing.'
       content:
         application/problem+json:
           schema:
@@ -4704,8 +5215,8 @@ components:
             code: too_large
             detail: The cause, and what to do.
     '422':
-      description: 'Codes: destination_refused, idempotency_mismatch, invalid_policy, invalid_snapshot, no_pending_call,
-        unpaired_item.'
+      description: 'Codes: destination_refused, idempotency_mismatch, invalid_arguments, invalid_policy, invalid_snapshot,
+        no_pending_call, unpaired_item.'
       content:
         application/problem+json:
           schema:
@@ -4753,6 +5264,29 @@ components:
             code: unavailable
             detail: The cause, and what to do.
   schemas:
+    Answer:
+      title: Answer
+      description: The tool does not run. The model reads `output` as its result.
+      type: object
+      properties:
+        output: {}
+        digest:
+          anyOf:
+          - type: string
+            maxLength: 200
+            minLength: 1
+            pattern: ^(?!\s)[^\x00-\x1f\x7f\ud800-\udfff]*(?<!\s)(?!\n)$
+          - type: 'null'
+          default: null
+        comment:
+          anyOf:
+          - type: string
+            maxLength: 10000
+          - type: 'null'
+          default: null
+      required:
+      - output
+      additionalProperties: false
     Approval:
       title: Approval
       description: One call that needs a decision. `arguments` is null when `arguments_raw` is free text, or when
@@ -4868,6 +5402,40 @@ components:
           - type: string
           - type: 'null'
           default: null
+        run_agent:
+          type: string
+          default: ''
+        editable:
+          type: array
+          items:
+            type: string
+          default: []
+        original_arguments:
+          default: null
+        original_arguments_raw:
+          anyOf:
+          - type: string
+          - type: 'null'
+          default: null
+        edits:
+          type: array
+          items:
+            $ref: '#/components/schemas/Edited'
+          default: []
+        answer:
+          default: null
+        escalates_at:
+          anyOf:
+          - type: string
+          - type: 'null'
+          default: null
+        escalated_to:
+          type: array
+          items:
+            type: string
+          default: []
+        can:
+          $ref: '#/components/schemas/Can'
       required:
       - id
       - run_id
@@ -4897,6 +5465,54 @@ components:
       - created_at
       - expires_at
       - settled_at
+    ApprovalAnsweredData:
+      title: ApprovalAnsweredData
+      type: object
+      properties:
+        run_id:
+          type: string
+        agent:
+          type: string
+        session_id:
+          anyOf:
+          - type: string
+          - type: 'null'
+        approval_id:
+          type: string
+        kind:
+          enum:
+          - apply_patch
+          - custom
+          - function
+          - hosted_mcp
+          - local_mcp
+          - other
+          - shell
+        tool:
+          type: string
+        digest:
+          type: string
+        rule:
+          anyOf:
+          - type: string
+          - type: 'null'
+        policy_version:
+          anyOf:
+          - type: integer
+          - type: 'null'
+        answer_hash:
+          type: string
+      required:
+      - run_id
+      - agent
+      - session_id
+      - approval_id
+      - kind
+      - tool
+      - digest
+      - rule
+      - policy_version
+      - answer_hash
     ApprovalContext:
       title: ApprovalContext
       description: '`defaults` are parameters that the call leaves out. `omitted` counts entries before `conversation`.'
@@ -4932,6 +5548,113 @@ components:
       - omitted
       - siblings
       - metadata
+    ApprovalEditedData:
+      title: ApprovalEditedData
+      description: '`digest` is the edited call''s.'
+      type: object
+      properties:
+        run_id:
+          type: string
+        agent:
+          type: string
+        session_id:
+          anyOf:
+          - type: string
+          - type: 'null'
+        approval_id:
+          type: string
+        kind:
+          enum:
+          - apply_patch
+          - custom
+          - function
+          - hosted_mcp
+          - local_mcp
+          - other
+          - shell
+        tool:
+          type: string
+        digest:
+          type: string
+        rule:
+          anyOf:
+          - type: string
+          - type: 'null'
+        policy_version:
+          anyOf:
+          - type: integer
+          - type: 'null'
+        previous_digest:
+          type: string
+        fields:
+          type: array
+          items:
+            type: string
+        quorum:
+          type: integer
+      required:
+      - run_id
+      - agent
+      - session_id
+      - approval_id
+      - kind
+      - tool
+      - digest
+      - rule
+      - policy_version
+      - previous_digest
+      - fields
+      - quorum
+    ApprovalEscalatedData:
+      title: ApprovalEscalatedData
+      type: object
+      properties:
+        run_id:
+          type: string
+        agent:
+          type: string
+        session_id:
+          anyOf:
+          - type: string
+          - type: 'null'
+        approval_id:
+          type: string
+        kind:
+          enum:
+          - apply_patch
+          - custom
+          - function
+          - hosted_mcp
+          - local_mcp
+          - other
+          - shell
+        tool:
+          type: string
+        digest:
+          type: string
+        rule:
+          anyOf:
+          - type: string
+          - type: 'null'
+        policy_version:
+          anyOf:
+          - type: integer
+          - type: 'null'
+        groups:
+          type: array
+          items:
+            type: string
+      required:
+      - run_id
+      - agent
+      - session_id
+      - approval_id
+      - kind
+      - tool
+      - digest
+      - rule
+      - policy_version
+      - groups
     ApprovalRequestedData:
       title: ApprovalRequestedData
       type: object
@@ -5146,6 +5869,26 @@ components:
           default: null
       required:
       - reason
+    Can:
+      title: Can
+      description: What the reader may do with a call. `reason` says why they may not approve it.
+      type: object
+      properties:
+        approve:
+          type: boolean
+          default: false
+        edit:
+          type: boolean
+          default: false
+        answer:
+          type: boolean
+          default: false
+        reason:
+          anyOf:
+          - type: string
+          - type: 'null'
+          default: null
+      required: []
     Cancel:
       title: Cancel
       type: object
@@ -5291,6 +6034,7 @@ components:
           type: array
           items:
             type: object
+          maxItems: 50000
           default: []
         notes:
           anyOf:
@@ -5360,6 +6104,21 @@ components:
           - type: 'null'
           default: null
         fingerprint:
+          anyOf:
+          - type: string
+          - type: 'null'
+          default: null
+        arguments:
+          anyOf:
+          - type: object
+          - type: 'null'
+          default: null
+        arguments_raw:
+          anyOf:
+          - type: string
+          - type: 'null'
+          default: null
+        answer:
           anyOf:
           - type: string
           - type: 'null'
@@ -5450,6 +6209,46 @@ components:
       required:
       - at
       - seconds
+    Edit:
+      title: Edit
+      description: '`arguments` has only the fields to change. The edit voids earlier approvals and casts yours.'
+      type: object
+      properties:
+        arguments:
+          type: object
+        digest:
+          type: string
+          maxLength: 200
+          minLength: 1
+          pattern: ^(?!\s)[^\x00-\x1f\x7f\ud800-\udfff]*(?<!\s)(?!\n)$
+        comment:
+          anyOf:
+          - type: string
+            maxLength: 10000
+          - type: 'null'
+          default: null
+      required:
+      - arguments
+      - digest
+      additionalProperties: false
+    Edited:
+      title: Edited
+      description: Who changed which arguments. One that was left out before is missing from `before`.
+      type: object
+      properties:
+        editor:
+          type: string
+        created_at:
+          type: string
+        before:
+          type: object
+        after:
+          type: object
+      required:
+      - editor
+      - created_at
+      - before
+      - after
     Enabling:
       title: Enabling
       type: object
@@ -5475,6 +6274,7 @@ components:
           type: array
           items:
             type: object
+          maxItems: 50000
           default: []
         notes:
           anyOf:
@@ -5489,6 +6289,28 @@ components:
           default: []
       required:
       - lease
+      additionalProperties: false
+    Escalate:
+      title: Escalate
+      description: After this long, these groups may approve too, and are notified.
+      type: object
+      properties:
+        after_seconds:
+          type: number
+          exclusiveMinimum: 0
+          maximum: 316224000
+        groups:
+          type: array
+          items:
+            type: string
+            maxLength: 200
+            minLength: 1
+            pattern: ^(?!\s)[^\x00-\x1f\x7f\ud800-\udfff]*(?<!\s)(?!\n)$
+          maxItems: 100
+          minItems: 1
+      required:
+      - after_seconds
+      - groups
       additionalProperties: false
     Event:
       title: Event
@@ -5560,6 +6382,7 @@ components:
           type: array
           items:
             type: object
+          maxItems: 50000
           default: []
         notes:
           anyOf:
@@ -5782,6 +6605,7 @@ components:
           type: array
           items:
             type: object
+          maxItems: 50000
         new_turn:
           type: boolean
           default: false
@@ -6041,6 +6865,7 @@ components:
           type: array
           items:
             type: object
+          maxItems: 50000
           default: []
         notes:
           anyOf:
@@ -6202,6 +7027,7 @@ components:
           type: array
           items:
             type: object
+          maxItems: 50000
       required:
       - version
       - items
@@ -6256,8 +7082,7 @@ components:
       additionalProperties: false
     Rule:
       title: Rule
-      description: '`when` is CEL. `quorum`, `groups` and `expires_in_seconds` go with `review`; `message` with
-        `reject`.'
+      description: '`when` is CEL. `message` goes with `reject`, and the other optional fields with `review`.'
       type: object
       properties:
         name:
@@ -6300,6 +7125,23 @@ components:
           - type: string
             maxLength: 2000
             pattern: ^[^\x00\ud800-\udfff]*$
+          - type: 'null'
+          default: null
+        editable:
+          type: array
+          items:
+            type: string
+            maxLength: 200
+            minLength: 1
+            pattern: ^(?!\s)[^\x00-\x1f\x7f\ud800-\udfff]*(?<!\s)(?!\n)$
+          maxItems: 100
+          default: []
+        answerable:
+          type: boolean
+          default: false
+        escalate:
+          anyOf:
+          - $ref: '#/components/schemas/Escalate'
           - type: 'null'
           default: null
       required:
@@ -6962,6 +7804,7 @@ components:
           type: array
           items:
             type: object
+          maxItems: 50000
           default: []
       required:
       - agent
@@ -7037,6 +7880,11 @@ components:
           type: array
           items:
             $ref: '#/components/schemas/Trial'
+        warnings:
+          type: array
+          items:
+            type: string
+          default: []
       required:
       - items
     Utterance:
@@ -7060,7 +7908,7 @@ components:
     Vote:
       title: Vote
       description: 'A `standing` vote was cast by the service, on the voter''s earlier `always`. A `void` one does
-        not count: the voter''s key was revoked while the call was pending.'
+        not count: while the call was pending, it was edited or the voter lost their access.'
       type: object
       properties:
         voter:

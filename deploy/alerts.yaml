@@ -23,6 +23,10 @@ groups:
         expr: max(delta(sayso_failed_deliveries[1h])) > 0
         annotations:
           summary: A delivery was given up.
+      - alert: SaysoRowSetAside
+        expr: sum(increase(sayso_failed_rows_total[10m])) > 0
+        annotations:
+          summary: A row cannot be handled. Look for row_set_aside in the log.
       - alert: SaysoSlow
         expr: histogram_quantile(0.99, sum by (le) (rate(sayso_request_seconds_bucket{waited="false"}[5m]))) > 1
         for: 10m

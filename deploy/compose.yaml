@@ -1,11 +1,9 @@
-# Two replicas on one PostgreSQL, and a worker. docs/operating.md has the three commands that start it.
+# Two replicas on one PostgreSQL, and a worker. docs/operating.md has the commands that start it.
 name: sayso
 
 x-image: &image
   image: sayso
-  build:
-    context: ..
-    dockerfile: deploy/Dockerfile
+  pull_policy: never
   read_only: true
   tmpfs: [/tmp]
   restart: unless-stopped
@@ -43,6 +41,8 @@ services:
 
   replica-1:
     <<: *replica
+    # The only service that builds the image. The others use it.
+    build: {context: .., dockerfile: deploy/Dockerfile}
     ports: ["127.0.0.1:8000:8000"]
 
   replica-2:

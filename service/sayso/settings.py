@@ -7,6 +7,7 @@ from collections.abc import Callable
 from ipaddress import IPv4Network, IPv6Network, ip_network
 from pathlib import Path
 from typing import Annotated, Any, Self, TypeVar
+from urllib.parse import urlsplit
 
 import msgspec
 from msgspec import Meta
@@ -54,7 +55,7 @@ class Settings(msgspec.Struct, frozen=True):
     # For one attempt. A delivery whose sender died is taken over after twice this.
     webhook_timeout_seconds: Annotated[float, Meta(ge=0.1, le=120)] = 15
     # The waits between a delivery's attempts.
-    webhook_retry_seconds: str = "5, 300, 1800, 7200, 18000, 36000, 36000"
+    webhook_retry_seconds: str = "5, 300, 1800, 7200, 18000, 36000, 50400, 72000, 86400"
     # Apprise URLs to tell about new approvals and stuck runs.
     notify: str = ""
     # Where people reach the inbox, for links. By default, the address that the server listens on.
@@ -106,6 +107,11 @@ class Settings(msgspec.Struct, frozen=True):
                     )
                     raise SaysoError(f"{variable} is not valid: {cause}.") from None
         return cls(**values)
+
+    @property
+    def path_prefix(self) -> str:
+        """The path under which a proxy serves Sayso, with no slash at its end."""
+        return urlsplit(self.public_url or "").path.rstrip("/")
 
     @property
     def home_path(self) -> Path:

@@ -2,60 +2,15 @@
 
 import asyncio
 import json
-import os
 import re
-import shutil
 
 import pytest
-from playwright.async_api import async_playwright, expect
+from playwright.async_api import expect
 
 from sayso.settings import Settings
 from sayso.store import sign_ins
 from sayso.store.pool import Store
 from tests.support.server import snapshot
-
-expect.set_options(timeout=10_000)
-QUIET = [
-    "--disable-background-networking",
-    "--disable-component-update",
-    "--disable-sync",
-    "--disable-quic",
-]
-
-
-@pytest.fixture
-async def browse(service):
-    """Opens the inbox in a fresh browser profile, signed in with a key."""
-    program = (
-        shutil.which("chromium")
-        or shutil.which("chromium-browser")
-        or shutil.which("google-chrome")
-    )
-    if program is None:
-        (pytest.fail if os.environ.get("CI") else pytest.skip)(
-            "the browser tests need Chromium on PATH"
-        )
-    faults = []
-    async with async_playwright() as playwright:
-        browser = await playwright.chromium.launch(executable_path=program, args=QUIET)
-
-        async def browse(api=None, path="/", **options):
-            page = await browser.new_page(base_url=service.url, **options)
-            page.on("pageerror", faults.append)
-            page.on(
-                "console",
-                lambda said: "Content Security Policy" in said.text and faults.append(said.text),
-            )
-            await page.goto(path)
-            if api:
-                await page.get_by_label("Your key").fill(f" {api.key} ")
-                await page.get_by_role("button", name="Sign in").click()
-                await page.wait_for_load_state()
-            return page
-
-        yield browse
-        await browser.close()
-    assert faults == []
 
 
 async def statuses(service, run):

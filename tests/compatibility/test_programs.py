@@ -4,6 +4,8 @@ import subprocess
 import sys
 from pathlib import Path
 
+from sayso import Client
+from tests.support import shapes
 from tests.support.consumer import Consumer
 from tests.support.shapes import SHAPES
 
@@ -61,3 +63,43 @@ async def test_every_method_of_the_released_client_works_on_todays_server(releas
         arguments = ("administer", stuck["id"], paused["id"], hook.url)
         left_out = await release.python(PROGRAM, *arguments, url=service.url, key=service.admin.key)
     assert left_out == "[]\n"
+
+
+RESUME = """
+import asyncio, sys
+from sayso import ApiError, Sayso
+from tests.support import shapes
+from tests.support.model import Ledger
+
+async def main(url, ledger, *run_ids):
+    sayso = Sayso()
+    sayso.register(shapes.build("function", url, Ledger(ledger)))
+    for run_id in run_ids:
+        try:
+            print((await sayso.resume(run_id)).status)
+        except ApiError as error:
+            print(error.code)
+    await asyncio.wait([asyncio.create_task(sayso.work())], timeout=1)
+
+asyncio.run(main(*sys.argv[1:]))
+"""
+
+
+async def test_the_released_worker_never_gets_an_edit_and_takes_an_answer(
+    release, service, deploy, model, ledger
+):
+    await service.admin.send("PUT", "/v1/policy", {"rules": [shapes.CORRECTABLE]})
+    model.scripts = SHAPES["function"].scripts
+    sayso = deploy(shapes.build("function", model.url, ledger))
+    ids = []
+    async with Client(service.url, service.admin.key) as client:
+        for how in ("edited", "answered"):
+            ids.append((await sayso.run("support", "Go")).id)
+            await shapes.deciding(client, how)(ids[-1])
+    printed = await release.python(
+        "-c", RESUME, model.url, ledger.path, *ids, url=service.url, key=service.worker.key
+    )
+    assert (printed.split(), ledger.effects) == (["feature_needed", "completed"], [])
+    assert "Paid in cash." in model.outputs()[0]
+    assert "Upgrade Sayso" in (await service.run(ids[0]))["waiting"]
+    assert ((await sayso.resume(ids[0])).status, ledger.effects) == ("completed", ["refund C3"])

@@ -159,7 +159,8 @@ def test_every_request_body_has_an_example():
         and [
             id
             for id, body in bodies.items()
-            if "example" not in body["content"]["application/json"]
+            if "application/json" in body["content"]
+            and "example" not in body["content"]["application/json"]
         ]
         == []
     )

@@ -121,6 +121,7 @@ def test_the_demo_runs_to_its_end():
     result = command("demo", "--auto")
     assert result.returncode == 0, result.stderr
     assert result.stdout.count("refund ran") == 1 and "Ticket 7 is closed" in result.stdout
+    assert "refund ran: 499 cents" in result.stdout and "Agent: Refunded 499" in result.stdout
     assert "scripted" in result.stdout and "got run.resumed, and verified" in result.stdout
     assert result.stdout.index("Compaction is blocked") < result.stdout.index("compaction is done")
 

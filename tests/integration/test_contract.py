@@ -57,7 +57,7 @@ async def test_every_route_lets_in_its_roles_and_no_other(service):
                 **({"authorization": f"Bearer {key}"} if key else {}),
             }
             answer = await service.http.request(
-                method, service.url + re.sub(r"\{\w+\}", "x", path), headers=headers
+                method, service.url + re.sub(r"\{\w+\}", "0", path), headers=headers
             )
             refusal = 401 if is_page or not key else None if role in allowed else 403
             assert (answer.status_code if answer.status_code in (401, 403) else None) == refusal, (

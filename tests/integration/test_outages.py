@@ -4,7 +4,6 @@ import asyncio
 import json
 import os
 import signal
-import socket
 import subprocess
 import sys
 from contextlib import nullcontext
@@ -17,7 +16,7 @@ from sayso import ContextCodec, Sayso
 from sayso.demo.model import response
 from tests.support import crashing, shapes
 from tests.support.proxy import losing_first_replies, stray
-from tests.support.server import ROOT, eventually
+from tests.support.server import ROOT, eventually, free_port, listens
 
 pytestmark = pytest.mark.sdk
 
@@ -118,8 +117,7 @@ class FilesServer:
         self.ledger = ledger
         self.transport = transport
         self.process = None
-        with socket.create_server(("127.0.0.1", 0)) as free:
-            self.port = free.getsockname()[1]
+        self.port = free_port()
 
     async def start(self):
         if self.transport != "stdio":
@@ -127,11 +125,7 @@ class FilesServer:
             self.process = subprocess.Popen(
                 [sys.executable, ROOT / "tests/support/mcp_files.py", *arguments]
             )
-            await eventually(self._listens)
-
-    def _listens(self):
-        with socket.socket() as probe:
-            return probe.connect_ex(("127.0.0.1", self.port)) == 0
+            await eventually(lambda: listens(self.port))
 
     def kill(self):
         if self.process:

@@ -1,13 +1,14 @@
-"""Workers, replicas and PostgreSQL are killed at random, and then every promise is checked."""
+"""Workers, replicas and PostgreSQL are killed, silenced and failed over.
+
+Then the promises are checked.
+"""
 
 import asyncio
 import json
-import os
 import random
-import signal
 import time
 from collections import Counter
-from contextlib import suppress
+from contextlib import AsyncExitStack, suppress
 
 import httpx2
 import pytest
@@ -15,14 +16,15 @@ import pytest
 from sayso import Client
 from sayso.client.transport import path
 from sayso.replay import check, offline, trace
-from sayso.server.embedded.cluster import Cluster
-from sayso.settings import Settings
 from sayso.wire.exports import Export
 from sayso.wire.runs import Claim
 from tests.conftest import FAST, with_keys
 from tests.support import chaos_worker, crashing
 from tests.support.consumer import Consumer
+from tests.support.database_proxy import DatabaseProxy
 from tests.support.model import live_approvals, unpaired
+from tests.support.proxy import losing_first_replies, stray
+from tests.support.replication import Pair
 from tests.support.server import eventually
 
 SETTINGS = {
@@ -35,14 +37,17 @@ SETTINGS = {
 
 
 class Chaos:
-    def __init__(self, cluster, service, replicas, model):
-        self.cluster, self.service, self.replicas, self.model = cluster, service, replicas, model
+    def __init__(self, pair, proxy, service, replicas, model, worker_urls):
+        self.pair, self.proxy = pair, proxy
+        self.service, self.replicas, self.model = service, replicas, model
+        self.worker_urls = worker_urls
         self.workers = [self.start_worker(n) for n in range(3)]
+        self.calm_seconds = 0
         self.kills, self.votes, self.runs = Counter(), {}, {}
 
     def start_worker(self, n):
         where = (
-            self.replicas[n % 2].url,
+            self.worker_urls[n % len(self.worker_urls)],
             self.service.worker.key,
             self.model.url,
             self.model.ledger.path,
@@ -55,10 +60,9 @@ class Chaos:
         """Each kind in turn, shuffled, so that a short run meets them all."""
         chance = random.Random(8)
         await eventually(lambda: self.votes, timeout=90)
-        while not finished.is_set() or len(self.kills) < 3:
-            for victim in chance.sample(
-                ["worker", "worker", "worker", "worker", "replica", "postgres"], 6
-            ):
+        faults = ["worker"] * 4 + ["replica", "postgres", "silence", "failover"]
+        while not finished.is_set() or not self.kills:
+            for victim in chance.sample(faults, len(faults)):
                 await asyncio.sleep(chance.uniform(0.3, 2))
                 self.kills[victim] += 1
                 n = chance.randrange(6)
@@ -69,12 +73,20 @@ class Chaos:
                     self.replicas[n % 2].kill()
                     await asyncio.to_thread(self.replicas[n % 2].start)
                 else:
-                    os.kill(
-                        int((self.cluster.data / "postmaster.pid").read_text().split()[0]),
-                        signal.SIGKILL,
-                    )
-                    await asyncio.sleep(1)
-                    await self.send("GET", "/readyz")
+                    await self.harm_database(victim)
+
+    async def harm_database(self, how):
+        if how == "postgres":
+            self.pair.kill_primary()
+        else:
+            self.proxy.go_silent()
+        if how == "failover":
+            self.proxy.point_at(self.pair.standby_dsn)
+            await self.pair.promote()
+            await self.pair.add_standby()
+        await asyncio.sleep(1)
+        await self.send("GET", "/readyz")
+        await asyncio.sleep(self.calm_seconds)
 
     async def send(self, method, path, body=None, key=None, expect=()):
         """To either replica, until one answers."""
@@ -191,23 +203,32 @@ async def check_upgrade(service, app):
             )
 
 
-@pytest.mark.timeout(3000)
+@pytest.mark.timeout(10_000)
 async def test_the_promises_hold_while_everything_is_killed(request, launch, ledger, tmp_path):
-    cluster = Cluster(
-        Settings(home=str(tmp_path / "home"), postgres_bin=os.environ.get("SAYSO_POSTGRES_BIN"))
-    )
-    with (
-        cluster.running() as dsn,
-        chaos_worker.ChaosModel(ledger) as model,
-        Consumer(lambda: random.choice([204] * 9 + [500])) as hook,
-    ):
-        replicas = [
-            each.ready() for each in [launch(database_url=dsn, **SETTINGS) for _ in range(2)]
+    async with AsyncExitStack() as stack:
+        pair = stack.enter_context(Pair(tmp_path))
+        await pair.add_standby()
+        proxy = DatabaseProxy(pair.dsn)
+        dsn = await stack.enter_async_context(proxy.serving())
+        model = stack.enter_context(chaos_worker.ChaosModel(ledger))
+        hook = stack.enter_context(Consumer(lambda: random.choice([204] * 9 + [500])))
+        replicas = [launch(database_url=dsn, **SETTINGS) for _ in range(2)]
+        for each in replicas:
+            await asyncio.to_thread(each.ready)
+        straying = losing_first_replies(
+            replicas[0].port, stray(500), lambda _: random.random() < 0.05
+        )
+        worker_urls = [
+            *(each.url for each in replicas),
+            (await stack.enter_async_context(straying))[0],
         ]
         service = await with_keys(replicas[0])
         await hook.subscribe(service, events=["run.*"])
-        chaos, finished = Chaos(cluster, service, replicas, model), asyncio.Event()
-        numbers = iter(range(request.config.getoption("--chaos-runs")))
+        chaos = Chaos(pair, proxy, service, replicas, model, worker_urls)
+        finished = asyncio.Event()
+        runs = request.config.getoption("--chaos-runs")
+        chaos.calm_seconds = 15 if runs > 500 else 0
+        numbers = iter(range(runs))
 
         async def lane():
             for n in numbers:

@@ -5,17 +5,18 @@ effects.
 import itertools
 import json
 from collections import Counter
-from contextlib import ExitStack
+from contextlib import AsyncExitStack
 
 import pytest
 
+from sayso import Client
 from tests.support import crashing, shapes
 from tests.support.model import Ledger, Model
-from tests.support.shapes import SHAPES
+from tests.support.shapes import SHAPES_WITH_CORRECTIONS as SHAPES
 
 pytestmark = [pytest.mark.sdk, pytest.mark.timeout(600)]
 
-QUICK = [("mixed", True), ("nested", False), ("shell", False)]
+QUICK = [("mixed", True), ("nested, edited", False), ("shell", False)]
 
 
 def effect_of(step):
@@ -26,11 +27,9 @@ def effect_of(step):
     )
 
 
-async def recover(service, sayso, run_id, ledger, streamed):
+async def recover(service, sayso, decide, run_id, ledger, streamed):
     """Finish the run as an operator would: looking up whether a call in doubt took effect."""
-    while (
-        run := await shapes.finish(sayso, service.approve_all, run_id, streamed)
-    ).status == "stuck":
+    while (run := await shapes.finish(sayso, decide, run_id, streamed)).status == "stuck":
         assert run.stuck.reason == "outcome_unknown", run.stuck
         step = next(
             each for each in await steps(service, run_id) if each["id"] == run.stuck.step_ids[0]
@@ -58,7 +57,10 @@ async def outline(service, model):
 async def faults(service, deploy, tmp_path, name, streamed, journal=True):
     """What went wrong at each moment of one shape's run."""
     shape, crashed, found = SHAPES[name], [], []
-    with ExitStack() as stack:
+    await service.admin.send("PUT", "/v1/policy", {"rules": [shapes.CORRECTABLE]})
+    async with AsyncExitStack() as stack:
+        client = await stack.enter_async_context(Client(service.url, service.admin.key))
+        decide = shapes.deciding(client, name)
         for moment in itertools.count():
             model = stack.enter_context(Model(Ledger(tmp_path / f"moment-{moment}"), shape.scripts))
             if not (
@@ -68,7 +70,7 @@ async def faults(service, deploy, tmp_path, name, streamed, journal=True):
             ):
                 break
             crashed.append((moment, model, run_id))
-        assert model.ledger.effects == shape.effects and len(crashed) >= 4
+        assert model.ledger.effects == shape.effects and len(crashed) >= 3
         clean_requests, clean_history = len(model.requests), await outline(service, model)
         await service.sql("UPDATE runs SET lease_expires_at = now() WHERE lease IS NOT NULL")
 
@@ -76,7 +78,7 @@ async def faults(service, deploy, tmp_path, name, streamed, journal=True):
             await service.lose_worker(run_id)
             before, asked = await steps(service, run_id), len(model.requests)
             async with shapes.connected(shapes.build(name, model.url, model.ledger)) as agent:
-                run = await recover(service, deploy(agent), run_id, model.ledger, streamed)
+                run = await recover(service, deploy(agent), decide, run_id, model.ledger, streamed)
             # The one repeat that is allowed: an ungated tool that was in flight.
             excused = [
                 effect_of(s) for s in before if s["name"] == "lookup" and s["status"] == "started"

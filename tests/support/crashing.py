@@ -64,14 +64,10 @@ def _work(url, key, model_url, ledger_path, shape, streamed, moment, signal_numb
     async def main():
         sayso, client = Sayso(url, key), Client(url, key)
 
-        async def approve_all(run_id):
-            async for each in client.list_approvals(run_id=run_id, status="pending"):
-                await client.approve(each.id)
-
         async with shapes.connected(shapes.build(shape, model_url, Fatal(ledger_path))) as agent:
             sayso.register(agent)
             run = await shapes.start(sayso, agent, streamed, session_id=ledger_path.name)
-            await shapes.finish(sayso, approve_all, run.id, streamed)
+            await shapes.finish(sayso, shapes.deciding(client, shape), run.id, streamed)
 
     asyncio.run(main())
 

@@ -8,7 +8,8 @@ from urllib.parse import parse_qs, urlsplit
 class DatabaseProxy:
     """Counts round trips. `go_silent` makes the open connections drop all that they are sent."""
 
-    def __init__(self, dsn):
+    def __init__(self, dsn, tls=None):
+        self._tls = tls
         self.point_at(dsn)
         self.round_trips = 0
         self._silent = set()
@@ -34,7 +35,11 @@ class DatabaseProxy:
 
     async def _handle(self, reader, client):
         self._open.add(client)
-        with suppress(OSError, asyncio.CancelledError):
+        with suppress(OSError, EOFError, asyncio.CancelledError):
+            if self._tls:
+                await reader.readexactly(8)  # the SSLRequest
+                client.write(b"S")
+                await client.start_tls(self._tls)
             answers, server = await asyncio.open_unix_connection(self._socket)
             self._open.add(server)
             await asyncio.gather(

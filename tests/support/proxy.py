@@ -34,8 +34,10 @@ async def losing_first_replies(port, instead=b"", loses=lambda request: True):
             upstream.write(request.replace(b"Connection: keep-alive", b"Connection: close", 1))
             reply = await answer.read()
             upstream.close()
-            writer.write(reply if request in seen or not loses(request) else instead)
-            seen.append(request)
+            is_lost = request not in seen and loses(request)
+            writer.write(instead if is_lost else reply)
+            if is_lost or not instead:
+                seen.append(request)
         writer.close()
 
     async with await asyncio.start_server(handle, "127.0.0.1", 0) as proxy:

@@ -5,6 +5,8 @@ import json
 import os
 import re
 import secrets
+import shutil
+import socket
 import subprocess
 import sys
 import time
@@ -12,6 +14,7 @@ from pathlib import Path
 
 import asyncpg
 import httpx2
+import pytest
 import zstandard
 from click.testing import CliRunner
 
@@ -40,6 +43,28 @@ def command(*arguments, cwd=None, **settings):
         cwd=cwd,
         capture_output=True,
         text=True,
+    )
+
+
+def free_port():
+    with socket.create_server(("127.0.0.1", 0)) as free:
+        return free.getsockname()[1]
+
+
+def listens(port):
+    with socket.socket() as probe:
+        return probe.connect_ex(("127.0.0.1", port)) == 0
+
+
+def program(*names):
+    """The path of a program that a test needs.
+
+    Without it, the test fails in CI and is skipped elsewhere.
+    """
+    search = f"{os.environ['PATH']}:/usr/sbin"
+    found = next(filter(None, (shutil.which(name, path=search) for name in names)), None)
+    return found or (pytest.fail if os.environ.get("CI") else pytest.skip)(
+        f"{names[0]} is not installed"
     )
 
 

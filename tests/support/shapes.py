@@ -253,6 +253,37 @@ SHAPES = {
 }
 
 
+SHAPES_WITH_CORRECTIONS = {
+    **SHAPES,
+    "function, edited": Shape(["refund C3"], SHAPES["function"].scripts),
+    "function, answered": Shape([], SHAPES["function"].scripts),
+    "nested, edited": Shape(["lookup A1", "lookup B2", "refund C3"], SHAPES["nested"].scripts),
+    "nested, answered": Shape(["lookup A1", "lookup B2"], SHAPES["nested"].scripts),
+}
+CORRECTABLE = {
+    "name": "correctable",
+    "when": "true",
+    "action": "review",
+    "editable": ["order"],
+    "answerable": True,
+}
+
+
+def deciding(client, name):
+    """The function that decides a run's pending calls, as the shape of this name wants."""
+
+    async def decide(run_id):
+        async for each in client.list_approvals(run_id=run_id, status="pending"):
+            if name.endswith("edited"):
+                await client.edit(each.id, {"order": "C3"}, digest=each.digest)
+            elif name.endswith("answered"):
+                await client.answer(each.id, "Paid in cash.")
+            else:
+                await client.approve(each.id)
+
+    return decide
+
+
 def build(name, url, ledger):
     """The shape's agent. `Basket()` is its context."""
 
@@ -313,7 +344,7 @@ def build(name, url, ledger):
         ),
         "guarded": lambda: agent("support", refund, input_guardrails=[screen]),
     }
-    return special.get(name, lambda: agent("support", refund, lookup))()
+    return special.get(name.partition(",")[0], lambda: agent("support", refund, lookup))()
 
 
 @asynccontextmanager

@@ -13,11 +13,11 @@ from sayso.wire.events import Event
 def test_the_default_schedule_has_jitter_and_an_end():
     schedule = Settings().webhook_schedule
     for failures, seconds in enumerate(
-        [5, 5 * 60, 30 * 60, 2 * 3600, 5 * 3600, 10 * 3600, 10 * 3600]
+        [5, 5 * 60, 30 * 60, *(hours * 3600 for hours in (2, 5, 10, 14, 20, 24))]
     ):
         delays = {next_delay(schedule, failures, 0) for _ in range(20)}
         assert len(delays) > 1 and all(0.8 * seconds <= each <= 1.2 * seconds for each in delays)
-    assert next_delay(schedule, 7, 0) is None
+    assert next_delay(schedule, 9, 0) is None
 
 
 REFUSED = """0.0.0.0 127.0.0.1 127.9.9.9 10.0.0.1 172.16.0.1 192.168.1.1 169.254.169.254 100.64.0.1

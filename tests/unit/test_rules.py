@@ -35,13 +35,18 @@ def test_the_first_matching_rule_applies_and_the_default_is_one_reviewer():
     assert (ruling(rules).action, ruling(rules).rule) == ("approve", "small")
     assert ruling(rules, tool="drop").message == "Not in production."
     large, middle = ruling([*rules, ANY], '{"cents": 5000}'), ruling(rules, '{"cents": 500}')
-    assert (large.action, large.quorum, large.group_sets, large.expires_in_seconds) == (
+    assert (
+        large.action,
+        large.demand.quorum,
+        large.demand.group_sets,
+        large.expires_in_seconds,
+    ) == (
         "review",
         2,
         [["finance"]],
         60,
     )
-    assert (middle.action, middle.rule, middle.quorum) == ("review", None, 1)
+    assert (middle.action, middle.rule, middle.demand.quorum) == ("review", None, 1)
     every = 'kind == "function" && server == "" && agent == "support"'
     every += ' && requested_by == "storefront" && metadata.env == "prod"'
     assert ruling([Rule("all", every, "approve")]).action == "approve"
@@ -55,7 +60,7 @@ def test_what_cannot_be_evaluated_goes_to_people_under_the_strictest_rule_that_m
     arguments,
 ):
     failed = ruling([SMALL, LARGE, ANY], arguments)
-    assert (failed.action, failed.quorum, failed.group_sets) == (
+    assert (failed.action, failed.demand.quorum, failed.demand.group_sets) == (
         "review",
         2,
         [["finance"]],
@@ -91,7 +96,7 @@ def test_an_annotation_can_add_a_demand_but_never_lift_one():
     claims = {"annotations": {"readOnlyHint": True}}
     assert ruling([hinted, ANY], **claims).action == "review"
     assert ruling([hinted, NEVER], tool="drop", **claims).action == "reject"
-    assert ruling([hinted, LARGE], '{"cents": 5000}', **claims).quorum == 2
+    assert ruling([hinted, LARGE], '{"cents": 5000}', **claims).demand.quorum == 2
 
 
 def test_ordinary_cel_passes_the_check():

@@ -1,12 +1,15 @@
 """`sayso approvals`."""
 
+import json
 from typing import Any
 
 import click
 
 from sayso.cli.common import Group, api, choice, facts, first, limit_option, say, table, when
 from sayso.client import Client
-from sayso.wire.approvals import Approval, ApprovalStatus
+from sayso.domain import argument_fields
+from sayso.errors import SaysoError
+from sayso.wire.approvals import Approval, ApprovalStatus, Edited
 
 _comment = click.option("--comment", help="For the record. The model does not read it.")
 _digest = click.option("--digest", help="Vote only if the call still has this digest.")
@@ -35,9 +38,16 @@ def show_list(found: list[Approval]) -> None:
     table(("ID", "STATUS", "AGENT", "TOOL", "ARGUMENTS"), rows, "No approvals.")
 
 
+def _changes(edit: Edited) -> str:
+    return ", ".join(
+        f"{name} from {json.dumps(edit.before.get(name))} to {json.dumps(value)}"
+        for name, value in edit.after.items()
+    )
+
+
 def _show(a: Approval) -> None:
     votes = [
-        f"{vote.voter}{' (revoked)' if vote.void else ''} "
+        f"{vote.voter}{' (not counted)' if vote.void else ''} "
         f"{'approved' if vote.approve else 'rejected'} "
         f"{vote.message or ''} {vote.comment or ''}".strip()
         for vote in a.votes
@@ -52,6 +62,10 @@ def _show(a: Approval) -> None:
     facts(
         warning=a.arguments_error, arguments=a.arguments_raw if a.arguments is None else a.arguments
     )
+    edits = [f"{each.editor}: {_changes(each)}" for each in a.edits]
+    facts(edits="\n".join(edits), answer=a.answer, editable=", ".join(a.editable))
+    facts(escalated_to=", ".join(a.escalated_to), escalates=when(a.escalates_at))
+    facts(you_cannot=a.can.reason if a.status == "pending" else None)
     facts(tool_change=a.tool_change, replaced_by=a.replaced_by)
     facts(server_claims=a.annotations, digest=a.digest, votes="\n".join(votes))
     facts(
@@ -64,8 +78,9 @@ def _show(a: Approval) -> None:
 
 
 def _voted(a: Approval) -> None:
-    progress = f", with {_progress(a)}. Each key counts once" if a.status == "pending" else ""
-    say(f"{a.id} ({a.tool}) is {a.status}{progress}.")
+    progress = f", with {_progress(a)}. Each person counts once" if a.status == "pending" else ""
+    edited = f" It was edited: {_changes(a.edits[-1])}." if a.edits else ""
+    say(f"{a.id} ({a.tool}) is {a.status if a.answer is None else 'answered'}{progress}.{edited}")
 
 
 @click.group(cls=Group)
@@ -78,6 +93,8 @@ def approvals() -> None:
 @click.option("--run", "run_id")
 @click.option("--agent")
 @click.option("--tool")
+@click.option("--run-agent", help="The registered name. A handoff does not change it.")
+@click.option("--needs-me", is_flag=True, help="Only calls that you may approve and have not.")
 @limit_option
 @api(show_list)
 async def list_approvals(client: Client, status: Any, limit: int, **filters: Any) -> list[Approval]:
@@ -116,3 +133,56 @@ async def approve(client: Client, approval_id: str, **vote: Any) -> Approval:
 async def reject(client: Client, approval_id: str, **vote: Any) -> Approval:
     """Reject a call."""
     return await client.reject(approval_id, **vote)
+
+
+@approvals.command()
+@click.argument("approval_id")
+@click.option(
+    "--set",
+    "settings",
+    metavar="NAME=VALUE",
+    multiple=True,
+    required=True,
+    help="An argument's new value. Repeatable.",
+)
+@_comment
+@_digest
+@api(_voted)
+async def edit(
+    client: Client,
+    approval_id: str,
+    settings: tuple[str, ...],
+    comment: str | None,
+    digest: str | None,
+) -> Approval:
+    """Correct a call's arguments, and approve the result. A rule must allow it."""
+    approval = await client.get_approval(approval_id)
+    if approval.edits and digest is None:
+        raise SaysoError("This call has been edited. Read it with `show`, and pass its --digest.")
+    parameters = (await client.get_approval_context(approval_id)).parameters
+    changes = {}
+    for setting in settings:
+        name, equals, typed = setting.partition("=")
+        name = name.strip()
+        if not equals or name in changes:
+            raise click.UsageError("Write --set NAME=VALUE, once for each argument.")
+        try:
+            changes[name] = argument_fields.field(name, parameters, approval.arguments or {}).read(
+                typed
+            )
+        except ValueError as error:
+            raise SaysoError(f"{name}: {error}.") from None
+    return await client.edit(
+        approval_id, changes, digest=digest or approval.digest, comment=comment
+    )
+
+
+@approvals.command()
+@click.argument("approval_id")
+@click.argument("output")
+@_comment
+@_digest
+@api(_voted)
+async def answer(client: Client, approval_id: str, output: str, **vote: Any) -> Approval:
+    """Give OUTPUT as a call's result, in place of its tool. A rule must allow it."""
+    return await client.answer(approval_id, output, **vote)

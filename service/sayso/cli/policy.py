@@ -11,12 +11,12 @@ from sayso.cli import policy_file
 from sayso.cli.common import Group, api, say, table, when
 from sayso.client import Client
 from sayso.text import counted, fold, visible
-from sayso.wire.policy import Policy, Rule, Trial
+from sayso.wire.policy import Policy, Rule, Trial, Trials
 
 _file = click.argument("file", type=click.File("rb"))
 
 
-def _warn(policy: Policy) -> None:
+def _warn(policy: Policy | Trials) -> None:
     for warning in policy.warnings:
         click.echo(visible(f"Warning: {warning}"), err=True)
 
@@ -113,4 +113,6 @@ async def show(client: Client, version: int | None) -> Policy:
 @api(_show_trials)
 async def test(client: Client, file: BinaryIO, limit: int) -> list[Trial]:
     """Show what a YAML file's rules would have done to past approvals."""
-    return await client.test_policy(await _read(client, file), limit=limit)
+    tried = await client._try_policy(await _read(client, file), limit)
+    _warn(tried)
+    return tried.items

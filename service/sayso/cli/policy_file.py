@@ -27,6 +27,13 @@ def _plain(node: yaml.Node) -> Any:
     return fields
 
 
+def _split_lists(fields: dict[str, Any], *names: str) -> None:
+    """A list may be written as text with commas."""
+    for name in names:
+        if isinstance(listed := fields.get(name), str):
+            fields[name] = [each.strip() for each in listed.split(",")]
+
+
 def _rule(number: int, fields: Any) -> Rule:
     if not isinstance(fields, dict):
         raise SaysoError(f"rule number {number} must have a name, when and action")
@@ -35,8 +42,11 @@ def _rule(number: int, fields: Any) -> Rule:
         fields["action"] = action.lower()
     if fields.get("when") in ("True", "TRUE", "False", "FALSE"):
         fields["when"] = fields["when"].lower()
-    if isinstance(groups := fields.get("groups"), str):
-        fields["groups"] = [each.strip() for each in groups.split(",")]
+    if isinstance(answerable := fields.get("answerable"), str):
+        fields["answerable"] = {"yes": "true", "no": "false"}.get(answerable.lower(), answerable)
+    _split_lists(fields, "groups", "editable")
+    if isinstance(fields.get("escalate"), dict):
+        _split_lists(fields["escalate"], "groups")
     try:
         return msgspec.convert(fields, Rule, strict=False)
     except msgspec.ValidationError as error:

@@ -5,7 +5,15 @@ from datetime import datetime
 from typing import Any, Literal, Self, TypeVar
 
 from sayso.client.transport import Transport, path
-from sayso.wire.approvals import Approval, ApprovalContext, ApprovalStatus, Approve, Reject
+from sayso.wire.approvals import (
+    Answer,
+    Approval,
+    ApprovalContext,
+    ApprovalStatus,
+    Approve,
+    Edit,
+    Reject,
+)
 from sayso.wire.base import Page
 from sayso.wire.events import Event
 from sayso.wire.keys import Key, NewKey, Role
@@ -64,9 +72,18 @@ class Client:
         run_id: str | None = None,
         agent: str | None = None,
         tool: str | None = None,
+        run_agent: str | None = None,
+        needs_me: bool = False,
     ) -> AsyncIterator[Approval]:
         return self._all(
-            path("approvals"), Page[Approval], status=status, run_id=run_id, agent=agent, tool=tool
+            path("approvals"),
+            Page[Approval],
+            status=status,
+            run_id=run_id,
+            agent=agent,
+            tool=tool,
+            run_agent=run_agent,
+            needs_me=needs_me or None,
         )
 
     async def get_approval(self, approval_id: str) -> Approval:
@@ -101,6 +118,33 @@ class Client:
         return await self._send(
             "POST", path("approvals", approval_id, "reject"), Approval, vote, repeats_safely=True
         )
+
+    async def edit(
+        self,
+        approval_id: str,
+        arguments: dict[str, Any],
+        *,
+        digest: str,
+        comment: str | None = None,
+    ) -> Approval:
+        """Change these arguments, and vote for the result.
+
+        `digest` is that of the call you read.
+        """
+        body = Edit(arguments=arguments, digest=digest, comment=comment)
+        return await self._send("POST", path("approvals", approval_id, "edit"), Approval, body)
+
+    async def answer(
+        self,
+        approval_id: str,
+        output: Any,
+        *,
+        digest: str | None = None,
+        comment: str | None = None,
+    ) -> Approval:
+        """Give the result in place of the tool, which does not run."""
+        body = Answer(output=output, digest=digest, comment=comment)
+        return await self._send("POST", path("approvals", approval_id, "answer"), Approval, body)
 
     def list_runs(
         self,
@@ -171,10 +215,13 @@ class Client:
         return await self._send("PUT", path("policy"), Policy, Rules(list(rules)))
 
     async def test_policy(self, rules: Sequence[Rule], *, limit: int = 1000) -> list[Trial]:
+        return (await self._try_policy(rules, limit)).items
+
+    async def _try_policy(self, rules: Sequence[Rule], limit: int) -> Trials:
         draft = Rules(list(rules))
-        return (
-            await self._send("POST", path("policy", "test"), Trials, draft, query={"limit": limit})
-        ).items
+        return await self._send(
+            "POST", path("policy", "test"), Trials, draft, query={"limit": limit}
+        )
 
     async def create_webhook(
         self, url: str, *, events: Sequence[str] | None = None, agents: Sequence[str] | None = None

@@ -102,6 +102,12 @@ class Transport:
             )
         if not re.match(r"https?://[^/]", self.url, re.IGNORECASE):
             raise SaysoError(f"SAYSO_URL must start with http:// or https://, as in {DEFAULT_URL}.")
+        try:
+            httpx2.URL(self.url)
+        except httpx2.InvalidURL:
+            raise SaysoError(
+                f"SAYSO_URL has a host or port that cannot be. Write it like {DEFAULT_URL}."
+            ) from None
         headers = {"authorization": f"Bearer {self._key}", "content-type": "application/json"}
         # No cap on connections: a long poll holds one, and must not keep a step's report waiting.
         limits = httpx2.Limits(

@@ -46,10 +46,8 @@ def answer(path: str, request: Object) -> tuple[int, Object]:
         return 200, model.response(
             request, [model.message("I will refund the order and close the ticket."), *calls]
         )
+    result = items["function_call_output"]["output"].partition("\n")[0]
     closed = items["mcp_approval_response"]["approve"]
-    text = (
-        f"{items['function_call_output']['output']} Ticket 7 "
-        f"{'is closed' if closed else 'stays open'}."
-    )
+    text = f"{result} Ticket 7 {'is closed' if closed else 'stays open'}."
     called = [model.mcp_call(_CLOSE, "closed")] if closed else []
     return 200, model.response(request, [*called, model.message(text)])

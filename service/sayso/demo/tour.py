@@ -22,11 +22,12 @@ from sayso.store.pool import Store
 from sayso.text import visible
 from sayso.wire.base import Object
 from sayso.wire.keys import NewKey
+from sayso.wire.policy import Rule
 from sayso.wire.runs import Run
 from sayso.worker import Sayso
 
 _SESSION = "customer-42"
-_REQUEST = "My order A1 arrived broken. Please refund it and close ticket 7."
+_REQUEST = "My order A1 arrived broken. Please refund the 499 cents and close ticket 7."
 
 
 def _heading(text: str) -> None:
@@ -40,7 +41,8 @@ def _show_pause(run: Run) -> None:
 
 
 def _show_how_to_decide(run: Run, url: str, key: str, token: str) -> None:
-    _heading("Decide in the inbox. This link signs you in, once:")
+    _heading("The agent asks for 4999 cents. Open the refund in the inbox and correct it to 499.")
+    click.echo("  This link signs you in, once:")
     click.echo(f"  {url}/signin?token={token}")
     _heading("Or from another terminal (end the URL in /reject to refuse):")
     for each in run.approvals:
@@ -83,6 +85,8 @@ async def run(dsn: str, settings: Settings, port: int, auto: bool) -> bool:
         consumer.secret = (
             await reviewer.create_webhook(consumer.url, events=["run.resumed"])
         ).secret or ""
+        rule = Rule(name="refunds", when='tool == "refund"', action="review", editable=["cents"])
+        await reviewer.put_policy([rule])
         agent = shop.support_agent(openai)
         sayso.register(agent)
         click.echo(f"Sayso is serving on {url}, with a throwaway database.")
@@ -100,9 +104,12 @@ async def run(dsn: str, settings: Settings, port: int, auto: bool) -> bool:
         stack.push_async_callback(asyncio.wait, [worker])
         stack.callback(worker.cancel)
         if auto:
-            _heading("Approving over HTTP.")
-            for each in run.approvals:
-                await reviewer.approve(each.id, digest=each.digest)
+            _heading(
+                "The agent asks for 4999 cents. Correcting that to 499, and approving the rest."
+            )
+            refund, close = run.approvals
+            await reviewer.edit(refund.id, {"cents": 499}, digest=refund.digest)
+            await reviewer.approve(close.id, digest=close.digest)
         else:
             _show_how_to_decide(run, url, admin_key, token)
 

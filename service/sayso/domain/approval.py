@@ -1,11 +1,14 @@
 """An approval: one call that needs a decision, with the votes on it."""
 
-from datetime import datetime
+from datetime import datetime, timedelta
+from typing import Any
 
 from msgspec import Struct
 from msgspec.structs import replace
 
 from sayso.domain.calls import Call
+from sayso.domain.demand import Demand
+from sayso.text import fold
 from sayso.wire.approvals import ApprovalStatus, Kind
 
 
@@ -15,7 +18,7 @@ class Voter(Struct, frozen=True, kw_only=True):
     revoked_at: datetime | None = None
 
 
-class Note(Struct, frozen=True, kw_only=True):
+class Note(Struct, frozen=True, kw_only=True, omit_defaults=True):
     """`comment` is for the record.
 
     `message` is the reason for a rejection, which the model reads.
@@ -23,6 +26,8 @@ class Note(Struct, frozen=True, kw_only=True):
 
     comment: str | None = None
     message: str | None = None
+    # What the voter gave in place of the tool.
+    answer: Any = None
 
 
 class Vote(Struct, frozen=True, kw_only=True):
@@ -34,25 +39,12 @@ class Vote(Struct, frozen=True, kw_only=True):
     always: bool = False
     # Cast by the service, on the strength of such a wish.
     standing: bool = False
-
-
-class Demand(Struct, frozen=True, kw_only=True):
-    """What the rules asked of a call when it arrived. A later policy does not change it."""
-
-    policy_version: int | None = None
-    rule: str | None = None
-    # Why the rules could not be trusted with this call.
-    rule_error: str | None = None
-    # What the model reads if the rule rejected the call.
-    rule_message: str | None = None
-    quorum: int = 1
-    # The quorum must be met within each of these lists of groups.
-    group_sets: list[list[str]] = []
+    # It was for arguments that have since been edited.
+    outdated: bool = False
 
     @property
-    def groups(self) -> list[str]:
-        """Every group whose members may approve. Empty means any reviewer."""
-        return sorted({group for groups in self.group_sets for group in groups})
+    def counts(self) -> bool:
+        return not self.outdated and self.voter.revoked_at is None
 
 
 class Approval(Struct, frozen=True, kw_only=True):
@@ -60,6 +52,7 @@ class Approval(Struct, frozen=True, kw_only=True):
 
     id: str
     run_id: str
+    run_agent: str
     leg: int
     position: int
     kind: Kind
@@ -78,6 +71,18 @@ class Approval(Struct, frozen=True, kw_only=True):
     settled_at: datetime | None = None
     # A replaced approval allows nothing any more.
     replaced_by: str | None = None
+    edited: bool = False
+
+    @property
+    def answer(self) -> Any:
+        return next((vote.note.answer for vote in self.votes if not vote.approve), None)
+
+    @property
+    def escalates_at(self) -> datetime | None:
+        waits = [each.after_seconds for each in self.demand.escalations if not each.done]
+        if not waits or self.status != "pending":
+            return None
+        return self.created_at + timedelta(seconds=min(waits))
 
     @property
     def known_call(self) -> Call:
@@ -91,6 +96,23 @@ class Approval(Struct, frozen=True, kw_only=True):
             server=None,
             arguments_raw="",
         )
+
+    def vote_of(self, voter: Voter) -> Vote | None:
+        return next(
+            (each for each in self.votes if fold(each.voter.name) == fold(voter.name)), None
+        )
+
+    @property
+    def quorum_met_by(self) -> list[str]:
+        """The voters who together approve the call, or nobody if there are too few."""
+        voters = [vote.voter for vote in self.votes if vote.approve and vote.counts]
+        counts = [
+            sum(not set(groups).isdisjoint(voter.groups) for voter in voters)
+            for groups in self.demand.group_sets
+        ]
+        if min(counts, default=len(voters)) < self.demand.quorum:
+            return []
+        return [voter.name for voter in voters]
 
     def erased(self) -> "Approval":
         votes = tuple(replace(vote, note=Note()) for vote in self.votes)

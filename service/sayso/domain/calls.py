@@ -7,8 +7,9 @@ import math
 from typing import Any
 
 from msgspec import Struct
+from msgspec.structs import replace
 
-from sayso.wire.approvals import Kind
+from sayso.wire.approvals import Edited, Kind
 from sayso.wire.base import Object, checksum, member, parse
 
 
@@ -26,6 +27,18 @@ class Call(Struct, frozen=True):
     parameters: Object | None = None
     # If the call is being asked about again: how its tool differs from the one approved before.
     tool_change: str | None = None
+    # Whether the tool is another agent.
+    runs_agent: bool = False
+    # After an edit, `arguments_raw` is what will run, and this is what the model gave.
+    original_arguments_raw: str | None = None
+    edits: list[Edited] = []
+
+    @property
+    def as_asked(self) -> "Call":
+        """The call as the model made it, and as the snapshot has it."""
+        if self.original_arguments_raw is None:
+            return self
+        return replace(self, arguments_raw=self.original_arguments_raw, original_arguments_raw=None)
 
     @property
     def digest(self) -> str:
@@ -77,6 +90,20 @@ def _finite(text: str) -> float:
     if not math.isfinite(number := float(text)):
         raise ValueError(f"{text[:20]} is not a finite number")
     return number
+
+
+def as_text(output: Any) -> str:
+    """A result that a person gave, as the model reads it."""
+    return output if isinstance(output, str) else json.dumps(output, ensure_ascii=False)
+
+
+def edit_note(tool: str, arguments_raw: str) -> str:
+    """What the model reads after the result of an edited call."""
+    return (
+        f"[A reviewer corrected this call before it ran. {tool} ran once, with these arguments: "
+        f"{arguments_raw}. That is final: "
+        "report these values, and do not repeat the original call.]"
+    )
 
 
 def fingerprint(parameters: Any = None, endpoint: Any = None) -> str:

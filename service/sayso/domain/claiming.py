@@ -9,8 +9,14 @@ from sayso.domain import journal, transitions
 from sayso.domain.caller import Occasion
 from sayso.domain.change import RunChange, RunRecord
 from sayso.domain.run import Lease, Run
+from sayso.errors import ApiError
 from sayso.wire.events import DecisionData
 from sayso.wire.runs import ClaimRequest, Offer
+
+_NEEDS_EDITS = (
+    "A reviewer has edited a call of this run, and a worker that does not know edits would run the "
+    "original. Upgrade Sayso on the worker."
+)
 
 
 class Routing(Struct, frozen=True, kw_only=True):
@@ -21,6 +27,7 @@ class Routing(Struct, frozen=True, kw_only=True):
     agent_version: str | None
     schema_version: str | None
     lost_worker: bool = False
+    has_edit: bool = False
 
 
 class Presence(Struct, frozen=True, kw_only=True):
@@ -29,12 +36,14 @@ class Presence(Struct, frozen=True, kw_only=True):
     agent: str
     version: str | None
     schema_versions: list[str] | None
+    knows_edits: bool
 
 
 def fits(request: ClaimRequest, run: Run | Routing) -> bool:
     """Whether a claim may have a run. The statement that finds candidates says the same in SQL."""
     return (
         request.run_id in (None, run.id)
+        and ("edit" in request.features or not run.has_edit)
         and not (request.skip_suspects and run.lost_worker)
         and any(
             offer.name == run.agent and run.agent_version in (None, offer.version)
@@ -54,6 +63,9 @@ def claim(
     run = record.run
     if claim_key and run.lease and run.lease.claim_key == claim_key:
         return renew(record, occasion, run.lease.token)
+    is_wanted = run.status == "ready" and occasion.caller.may_run(run.agent)
+    if is_wanted and request.run_id and run.has_edit and "edit" not in request.features:
+        raise ApiError("feature_needed", _NEEDS_EDITS)
     change = RunChange.of(record, occasion)
     if not (transitions.allows(change, transitions.CLAIM) and fits(request, run)):
         return None
@@ -96,7 +108,9 @@ def why_waiting(run: Run, workers: Sequence[Presence]) -> str | None:
     workers = [worker for worker in workers if worker.agent == run.agent]
     for worker in workers:
         request = ClaimRequest(
-            agents=[Offer(worker.agent, worker.version)], schema_versions=worker.schema_versions
+            agents=[Offer(worker.agent, worker.version)],
+            schema_versions=worker.schema_versions,
+            features=["edit"] if worker.knows_edits else [],
         )
         if fits(request, run):
             return None
@@ -113,5 +127,7 @@ def why_waiting(run: Run, workers: Sequence[Presence]) -> str | None:
             f"The run needs version {run.agent_version!r} of agent {run.agent!r}, but the "
             f"workers have: {seen}."
         )
+    if run.has_edit and not any(worker.knows_edits for worker in workers):
+        return _NEEDS_EDITS
     saved_by = f" It was saved by openai-agents {run.sdk_version}." if run.sdk_version else ""
     return f"No worker of agent {run.agent!r} reads snapshot schema {run.schema_version}.{saved_by}"

@@ -1,9 +1,12 @@
 """Answering the calls that an ended run leaves open, saying only what is known."""
 
+import dataclasses
 from collections import Counter
 from dataclasses import dataclass
 
+from sayso.domain.approval import Approval
 from sayso.domain.caller import Occasion
+from sayso.domain.calls import as_text, edit_note
 from sayso.domain.change import RunChange, RunRecord
 from sayso.domain.history_groups import OUTPUT_OF, Group
 from sayso.domain.session import SessionEdit
@@ -87,15 +90,27 @@ def fate(change: RunChange, group: Group) -> Fate | None:
             # A sub-agent's calls are not in the history, although they can have the same ids.
             is_sub_agents = bool(ToolData.read(step.body.data).path)
             if not is_sub_agents:
-                return _fate_of_step(step)
+                return _with_edit(_fate_of_step(step), change.approvals.get(step.approval_id or ""))
     for approval in reversed(change.approvals.values()):
         call = approval.known_call
         is_this_call = call.call_id == group.call_id and group.tool in (None, call.tool)
         if is_this_call and not approval.replaced_by:
             if started := change.step_for(approval.id):
-                return _fate_of_step(started)
+                return _with_edit(_fate_of_step(started), approval)
+            if approval.answer is not None:
+                return Fate(as_text(approval.answer), succeeded=True)
             return _REFUSED if approval.status in ("rejected", "expired") else NOT_RUN
     return None
+
+
+def _with_edit(known: Fate, approval: Approval | None) -> Fate:
+    if approval is None or not approval.edited or known is NOT_RUN:
+        return known
+    call = approval.known_call
+    note = edit_note(call.tool, call.arguments_raw)
+    if known is UNKNOWN:
+        note = f"[A reviewer had changed its arguments to: {call.arguments_raw}]"
+    return dataclasses.replace(known, text=f"{known.text}\n\n{note}")
 
 
 def _fate_of_step(step: Step) -> Fate:

@@ -7,7 +7,7 @@ import msgspec
 from msgspec.structs import replace
 
 from sayso.domain import endings, journal, snapshot, transitions, voting
-from sayso.domain.approval import Approval, Demand
+from sayso.domain.approval import Approval
 from sayso.domain.caller import Occasion
 from sayso.domain.calls import Call
 from sayso.domain.change import RunChange, RunRecord
@@ -30,6 +30,11 @@ class Interruption:
     calls: list[Call]
     used_a_session: bool
     held_items: int
+
+    @property
+    def is_heavy(self) -> bool:
+        """Whether applying the rules could take longer than other requests should wait."""
+        return len(self.calls) > 4 or sum(len(call.arguments_raw) for call in self.calls) > 2000
 
     @classmethod
     def read(cls, body: Submit | Pause) -> Self:
@@ -97,7 +102,7 @@ def ask_about(
     run = change.run
     rulings = {}
     for position, call in calls.items():
-        ruling = decide(policy.rules, call, run.requested_by, run.details.metadata)
+        ruling = decide(policy.rules, call, run.requested_by, run.details.metadata, run.agent)
         deadlines = (
             expires_in_seconds or run.details.expires_in_seconds,
             ruling.expires_in_seconds,
@@ -130,6 +135,7 @@ def _request(
     approval = Approval(
         id=occasion.new_id("apr"),
         run_id=change.run.id,
+        run_agent=change.run.agent,
         leg=change.run.leg,
         position=position,
         kind=call.kind,
@@ -138,20 +144,17 @@ def _request(
         digest=call.digest,
         call=call,
         scope=checksum(tool)[:32],
-        demand=Demand(
-            policy_version=policy_version,
-            rule=ruling.rule,
-            rule_error=ruling.error,
-            rule_message=ruling.message,
-            quorum=ruling.quorum,
-            group_sets=ruling.group_sets,
-        ),
+        demand=replace(ruling.demand, policy_version=policy_version),
+        edited=bool(call.edits),
         created_at=occasion.now,
         expires_at=occasion.after(expires_in_seconds) if expires_in_seconds else None,
     )
     change.approvals[approval.id] = approval
     change.emit_about(
-        "approval.requested", approval, quorum=ruling.quorum, expires_at=approval.expires_at
+        "approval.requested",
+        approval,
+        quorum=approval.demand.quorum,
+        expires_at=approval.expires_at,
     )
     return approval
 
@@ -161,7 +164,10 @@ def _settle_without_a_person(change: RunChange, approval_id: str, ruling: Ruling
     if ruling.action != "reject":
         voting.cast_standing_votes(change, approval_id, refusals_only=ruling.action == "approve")
     approval = change.approvals[approval_id]
-    if approval.status == "pending" and ruling.action != "review":
+    is_left_to_people = ruling.action == "review" or (
+        approval.edited and ruling.action == "approve"
+    )
+    if approval.status == "pending" and not is_left_to_people:
         voting.settle(
             change,
             approval,

@@ -7,7 +7,7 @@ from msgspec.structs import replace
 
 from sayso.domain import journal, pausing, recovery, transitions
 from sayso.domain.caller import Occasion
-from sayso.domain.calls import Call, changes
+from sayso.domain.calls import Call, as_text, changes
 from sayso.domain.change import RunChange, RunRecord
 from sayso.domain.step import Step, StepBody
 from sayso.errors import ApiError
@@ -97,12 +97,7 @@ def _answered(step: Step, body: Resolve, occasion: Occasion) -> Step:
     if body.action == "retry":
         # The step stays, so a result that arrives before the next start is still taken.
         return replace(step, repeatable=True, resolution=None, finished_at=None)
-    if body.action == "skip":
-        output = _SKIPPED
-    elif isinstance(body.output, str):
-        output = body.output
-    else:
-        output = json.dumps(body.output, ensure_ascii=False)
+    output = _SKIPPED if body.action == "skip" else as_text(body.output)
     return replace(
         step,
         repeatable=False,

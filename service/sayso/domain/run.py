@@ -58,6 +58,8 @@ class Run(Struct, frozen=True, kw_only=True):
     resumed_leg: int = 0
     # Attempts at this leg that failed or were lost.
     attempts: int = 0
+    # Whether only a worker that knows edits may have it.
+    has_edit: bool = False
     # Whether the last attempt ended because its worker went silent.
     lost_worker: bool = False
     lease: Lease | None = None

@@ -10,6 +10,8 @@ from sayso.domain.history_groups import Group, advance
 from sayso.errors import ApiError
 from sayso.wire.base import Object
 
+_MOST_OPEN_GROUPS = 1000
+
 
 class NeedsWholeRecord(Exception):
     """The decision needs more than is usually loaded. The store loads it all and asks again."""
@@ -73,6 +75,10 @@ class SessionEdit:
                     "unpaired_item",
                     f"Item {index} ({item['type']}) answers {call_id!r}, but no call with "
                     "that id is open.",
+                )
+            if len(groups) > _MOST_OPEN_GROUPS:
+                raise ApiError(
+                    "too_large", f"A history has at most {_MOST_OPEN_GROUPS} open calls."
                 )
             self.added[session.next_position + index] = item
         self.session = replace(

@@ -7,7 +7,7 @@ from typing import Any
 from sayso.domain.calls import Call, fingerprint, hosted_fingerprint
 from sayso.errors import ApiError
 from sayso.wire.approvals import Kind
-from sayso.wire.base import MAX_CALLS, Object, member, objects, parse
+from sayso.wire.base import MAX_CALLS, Object, TooManyItems, member, objects, parse
 
 _KINDS: dict[str, Kind] = {
     "function_call": "function",
@@ -25,6 +25,8 @@ def _invalid(cause: str) -> ApiError:
 def load(snapshot: str | Object) -> Object:
     try:
         state = parse(snapshot.removeprefix("\ufeff")) if isinstance(snapshot, str) else snapshot
+    except TooManyItems as error:
+        raise ApiError("too_large", f"The snapshot is too large: {error}.") from None
     except ValueError as error:
         raise _invalid(f"it cannot be read as JSON ({error})") from None
     if not isinstance(state, dict):
@@ -114,6 +116,7 @@ def _call(state: Object, entry: Any, position: int) -> Call:
         namespace=_text(entry.get("tool_namespace"), raw.get("namespace")),
         server=server,
         arguments_raw=payload(raw),
+        runs_agent=member(entry, "tool_origin", "type") == "agent_as_tool",
         **(
             _hosted_facts(state, agent, server, tool)
             if kind == "hosted_mcp"

@@ -1,7 +1,9 @@
 """The domain's values as the API shows them."""
 
-from sayso.domain import sessions
+from sayso.domain import permissions, sessions
 from sayso.domain.approval import Approval, Vote
+from sayso.domain.caller import Caller
+from sayso.domain.calls import as_text
 from sayso.domain.change import Change, RunChange, RunRecord, latest_pause
 from sayso.domain.run import Run
 from sayso.domain.session import NeedsWholeRecord, Session
@@ -36,16 +38,21 @@ def _vote(vote: Vote, approval: Approval) -> wire_approvals.Vote:
         created_at=vote.created_at,
         always=vote.always,
         standing=vote.standing,
-        void=revoked_in_time and vote.voter.name not in approval.decided_by,
+        void=vote.outdated or (revoked_in_time and vote.voter.name not in approval.decided_by),
         comment=vote.note.comment,
         message=vote.note.message,
     )
 
 
 def approval(
-    value: Approval, step: Step | None, *, requested_by: str | None, current_lease: str | None
+    value: Approval,
+    step: Step | None,
+    *,
+    reader: Caller,
+    requested_by: str | None,
+    current_lease: str | None,
 ) -> wire_approvals.Approval:
-    """`step` is the call's own. The other two are its run's."""
+    """`step` is the call's own. The last two are its run's."""
     call = value.known_call
     arguments, arguments_error = (
         call.arguments() if value.call else (None, "The content of this call was erased.")
@@ -81,16 +88,25 @@ def approval(
         settled_at=value.settled_at,
         replaced_by=value.replaced_by,
         tool_change=call.tool_change,
+        run_agent=value.run_agent,
+        editable=[] if permissions.against_editing(value) else value.demand.editable,
+        original_arguments=call.as_asked.arguments()[0] if call.edits else None,
+        original_arguments_raw=call.original_arguments_raw,
+        edits=call.edits,
+        answer=value.answer,
+        escalates_at=value.escalates_at,
+        escalated_to=[
+            name for each in value.demand.escalations if each.done for name in each.groups
+        ],
+        can=permissions.can(value, reader, requested_by),
     )
 
 
-def _steps_by_approval(state: RunRecord | RunChange) -> dict[str | None, Step]:
+def _steps_by_approval(state: RunChange) -> dict[str | None, Step]:
     return {each.approval_id: each for each in state.steps.values()}
 
 
-def approvals(
-    state: RunRecord | RunChange, values: list[Approval]
-) -> list[wire_approvals.Approval]:
+def approvals(state: RunChange, values: list[Approval]) -> list[wire_approvals.Approval]:
     steps = _steps_by_approval(state)
     if state.run.erased_at:
         values = [value.erased() for value in values]
@@ -99,6 +115,7 @@ def approvals(
         approval(
             value,
             steps.get(value.id),
+            reader=state.occasion.caller,
             requested_by=state.run.requested_by,
             current_lease=current_lease,
         )
@@ -106,7 +123,7 @@ def approvals(
     ]
 
 
-def run(state: RunRecord | RunChange, *, waiting: str | None = None) -> wire_runs.Run:
+def run(state: RunChange, *, waiting: str | None = None) -> wire_runs.Run:
     value: Run = state.run
     return wire_runs.Run(
         id=value.id,
@@ -166,15 +183,23 @@ def decision(value: Approval, its_step: Step | None) -> wire_approvals.Decision:
     if its_step and its_step.resolution == "skip":
         approved = False
         message = its_step.output
+    answer = None if value.answer is None else as_text(value.answer)
+    if answer:
+        message = f"A reviewer answered in place of the tool. Take this as its result: {answer}"
+    runs_edited = approved and bool(call.edits)
     return wire_approvals.Decision(
         approval_id=value.id,
         position=value.position,
         call_id=call.call_id,
         approved=approved,
         message=message,
-        digest=value.digest,
+        # A call that does not run is known to the worker only as the snapshot has it.
+        digest=call.as_asked.digest if call.edits and not runs_edited else value.digest,
         server=call.server,
         fingerprint=call.fingerprint,
+        arguments=call.arguments()[0] if runs_edited else None,
+        arguments_raw=call.arguments_raw if runs_edited else None,
+        answer=answer,
     )
 
 

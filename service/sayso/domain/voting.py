@@ -1,52 +1,63 @@
 """Votes, quorums and deadlines: how a pending call is settled."""
 
+from datetime import datetime, timedelta
+
 from msgspec.structs import replace
 
-from sayso.domain import transitions
+from sayso.domain import permissions, transitions
 from sayso.domain.approval import Approval, Note, Vote, Voter
 from sayso.domain.caller import SYSTEM, Occasion
 from sayso.domain.change import RunChange, RunRecord
-from sayso.domain.run import Run
 from sayso.errors import ApiError
-from sayso.text import fold
 from sayso.wire.approvals import ApprovalStatus, Approve, Reject
 
 
-def objection(run: Run, approval: Approval, voter: Voter) -> str | None:
-    """Why this reviewer may not approve this call. Any reviewer may reject."""
-    if run.requested_by and fold(run.requested_by) == fold(voter.name):
-        return "You requested this run, so somebody else must approve its calls."
-    groups = approval.demand.groups
-    if groups and set(groups).isdisjoint(voter.groups):
-        return f"Only reviewers in {' or '.join(groups)} may approve this call."
-    return None
+def require_digest(approval: Approval, digest: str | None) -> None:
+    if digest is not None and digest.lower() != approval.digest:
+        edited = " The call has been edited." if approval.edited else ""
+        raise ApiError(
+            "digest_mismatch",
+            f"The digest is not this call's.{edited} Read the approval again before you vote.",
+        )
+
+
+def require_pending(approval: Approval, now: datetime, *, or_already: str = "pending") -> None:
+    status = "expired" if approval.is_overdue(now) else approval.status
+    if status not in ("pending", or_already):
+        by = f" by {', '.join(approval.decided_by)}" if approval.decided_by else ""
+        raise ApiError(
+            "already_decided", f"This call is already {status}{by}.", approval_status=status
+        )
+
+
+def require_approver(change: RunChange, approval: Approval, voter: Voter) -> None:
+    if reason := permissions.against_approving(approval, voter, change.run.requested_by):
+        raise ApiError("forbidden", reason)
 
 
 def vote(record: RunRecord, occasion: Occasion, approval_id: str, body: Approve) -> RunChange:
     """Count the caller's vote. The run becomes ready when its last pending call is settled."""
     change = RunChange.of(record, occasion)
     approval = change.approvals[approval_id]
-    voter = Voter(name=occasion.caller.name, groups=occasion.caller.groups)
+    voter = permissions.voter_of(occasion.caller)
     approve = not isinstance(body, Reject)
-
-    if body.digest is not None and body.digest.lower() != approval.digest:
+    require_digest(approval, body.digest)
+    # A rejection that comes after an answer has not had its way.
+    same_outcome = "approved" if approve else "rejected"
+    require_pending(
+        approval, occasion.now, or_already=same_outcome if approval.answer is None else ""
+    )
+    if approve and approval.edited and body.digest is None:
         raise ApiError(
             "digest_mismatch",
-            "The digest is not this call's. Read the approval again before you vote.",
+            "This call has been edited. Read it again, and send its new `digest` with your vote.",
         )
-    status = "expired" if approval.is_overdue(occasion.now) else approval.status
-    if status not in ("pending", "approved" if approve else "rejected"):
-        by = f" by {', '.join(approval.decided_by)}" if approval.decided_by else ""
-        raise ApiError(
-            "already_decided", f"This call is already {status}{by}.", approval_status=status
-        )
-    if approve and (reason := objection(change.run, approval, voter)):
-        raise ApiError("forbidden", reason)
-    if status != "pending":
+    if approve:
+        require_approver(change, approval, voter)
+    if approval.status != "pending":
         return change
-
     note = Note(comment=body.comment, message=body.message if isinstance(body, Reject) else None)
-    _count(
+    count(
         change,
         approval,
         Vote(voter=voter, approve=approve, note=note, always=body.always, created_at=occasion.now),
@@ -69,62 +80,47 @@ def cast_standing_votes(
         for each in change.approvals.values()
         if each.scope == scope
         for earlier in each.votes
-        if earlier.always and earlier.voter.revoked_at is None
+        if earlier.always and earlier.counts
     ]
     # Refusals first: one of them settles the call.
     for wish in sorted(wishes, key=lambda each: (each.approve, each.created_at)):
         approval = change.approvals[approval_id]
-        if approval.status != "pending":
+        if approval.status != "pending" or approval.edited:
             return
         barred = (
             refusals_only
             or approval.demand.rule_error
-            or objection(change.run, approval, wish.voter)
+            or permissions.against_approving(approval, wish.voter, change.run.requested_by)
         )
         if not (wish.approve and barred):
-            _count(
+            count(
                 change,
                 approval,
                 replace(wish, always=False, standing=True, created_at=change.occasion.now),
             )
 
 
-def _count(change: RunChange, approval: Approval, new: Vote) -> None:
-    earlier = next((each for each in approval.votes if each.voter.name == new.voter.name), None)
-    if earlier is None:
-        votes = (*approval.votes, new)
-    elif not new.approve or (new.always and not earlier.always):
-        changed = replace(new, created_at=earlier.created_at)
-        votes = tuple(changed if each is earlier else each for each in approval.votes)
-    else:  # a second vote counts only if it turns to a rejection, or adds `always`
-        return
-    approval = change.approvals[approval.id] = replace(approval, votes=votes)
-    change.emit_about(
-        "approval.voted",
-        approval,
-        actor=new.voter.name,
-        approve=new.approve,
-        always=new.always,
-        standing=new.standing,
-    )
+def count(change: RunChange, approval: Approval, new: Vote) -> None:
+    """A second vote counts only if the first no longer does, or to reject, or to add `always`."""
+    earlier = approval.vote_of(new.voter)
+    adds_always = earlier is not None and new.always and not earlier.always
+    if earlier is None or not earlier.counts or not new.approve or adds_always:
+        if earlier:
+            new = replace(new, voter=replace(new.voter, name=earlier.voter.name))
+        others = [each for each in approval.votes if each is not earlier]
+        approval = change.approvals[approval.id] = replace(approval, votes=(*others, new))
+        change.emit_about(
+            "approval.voted",
+            approval,
+            actor=new.voter.name,
+            approve=new.approve,
+            always=new.always,
+            standing=new.standing,
+        )
     if not new.approve:
         settle(change, approval, "rejected", decided_by=[new.voter.name])
-    elif names := _quorum(approval):
+    elif names := approval.quorum_met_by:
         settle(change, approval, "approved", decided_by=names)
-
-
-def _quorum(approval: Approval) -> list[str]:
-    """The voters who together approve the call, or nobody if there are too few."""
-    voters = [
-        each.voter for each in approval.votes if each.approve and each.voter.revoked_at is None
-    ]
-    counts = [
-        sum(not set(groups).isdisjoint(voter.groups) for voter in voters)
-        for groups in approval.demand.group_sets
-    ]
-    if min(counts, default=len(voters)) < approval.demand.quorum:
-        return []
-    return [voter.name for voter in voters]
 
 
 def settle(
@@ -134,6 +130,11 @@ def settle(
     change.approvals[approval.id] = replace(
         approval, status=status, decided_by=decided_by, settled_at=change.occasion.now
     )
+    if approval.edited:
+        edited = [
+            each for each in change.approvals.values() if each.edited and not each.replaced_by
+        ]
+        change.update(has_edit=any(each.status in ("pending", "approved") for each in edited))
     actor = decided_by[-1] if decided_by else SYSTEM.name
     change.emit_about(f"approval.{status}", approval, actor=actor, decided_by=decided_by)
     if transitions.allows(change, transitions.SETTLE):
@@ -141,9 +142,20 @@ def settle(
 
 
 def pass_deadlines(record: RunRecord, occasion: Occasion) -> RunChange:
-    """Expire the calls that nobody decided in time. Expiry never approves."""
+    """Expire or escalate the calls that nobody decided in time. Neither ever approves."""
     change = RunChange.of(record, occasion)
     for approval in change.pause:
         if approval.is_overdue(occasion.now):
             settle(change, approval, "expired", decided_by=[])
+        elif approval.status == "pending":
+            _escalate(change, approval)
     return change
+
+
+def _escalate(change: RunChange, approval: Approval) -> None:
+    for each in approval.demand.escalations:
+        due_at = approval.created_at + timedelta(seconds=each.after_seconds)
+        if not each.done and due_at <= change.occasion.now:
+            approval = replace(approval, demand=approval.demand.escalated(each))
+            change.approvals[approval.id] = approval
+            change.emit_about("approval.escalated", approval, groups=each.groups)

@@ -132,6 +132,10 @@ class _Session:
             arguments=call.arguments_raw,
             approved=approved,
             message=past.message if past else None,
+            answer=past.answer if past else None,
+            edited_arguments=past.edited_arguments
+            if past and past.arguments == call.arguments_raw
+            else None,
         )
 
 

@@ -48,9 +48,20 @@ def _resuming(claim: Claim, state: Object, pause: list[Decided], memo: Object) -
     approvals = []
     decisions = []
     for position, (call, each) in enumerate(zip(snapshot.pending_calls(state), pause, strict=True)):
+        original = call.arguments_raw if each.edited_arguments else None
+        call = replace(call, arguments_raw=each.edited_arguments or call.arguments_raw)
         known = {"agent": call.agent, "tool": call.tool, "kind": call.kind, "call_id": call.call_id}
         shown = {"arguments": call.arguments()[0], "arguments_raw": call.arguments_raw}
-        approvals.append(partial(Approval, id=each.id, position=position, **known, **shown))
+        approvals.append(
+            partial(
+                Approval,
+                id=each.id,
+                position=position,
+                original_arguments_raw=original,
+                **known,
+                **shown,
+            )
+        )
         digest = replace(call, fingerprint=None).digest
         decisions.append(
             Decision(
@@ -61,6 +72,8 @@ def _resuming(claim: Claim, state: Object, pause: list[Decided], memo: Object) -
                 message=each.message,
                 digest=digest,
                 server=call.server,
+                arguments_raw=each.edited_arguments,
+                answer=each.answer,
             )
         )
     run = replace(claim.run, approvals=approvals)

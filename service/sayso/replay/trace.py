@@ -67,6 +67,9 @@ class Decided(Struct, omit_defaults=True):
     arguments: str
     approved: bool
     message: str | None = None
+    # What ran in place of `arguments`, and what a reviewer gave in place of the tool.
+    edited_arguments: str | None = None
+    answer: str | None = None
 
 
 class Leg(Struct, omit_defaults=True):
@@ -169,7 +172,9 @@ def from_export(export: Export) -> Trace:
             agent=approval.agent,
             tool=approval.tool,
             call_id=approval.call_id,
-            arguments=approval.arguments_raw,
+            arguments=approval.original_arguments_raw or approval.arguments_raw,
+            edited_arguments=decision.arguments_raw,
+            answer=decision.answer,
             approved=decision.approved,
             message=decision.message,
         )

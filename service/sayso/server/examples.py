@@ -8,7 +8,7 @@ from typing import Any
 
 from msgspec.structs import replace
 
-from sayso.wire.approvals import Approval, Approve, Decision, Reject
+from sayso.wire.approvals import Answer, Approval, Approve, Decision, Edit, Reject
 from sayso.wire.base import Page
 from sayso.wire.events import Event
 from sayso.wire.keys import Key, NewKey
@@ -137,6 +137,8 @@ _SINGLE = (
     Fail(_LEASE, error="The model answered 500.", retryable=True),
     Cancel("The customer withdrew the request."),
     Resolve("done", output="Refunded 500 cents."),
+    Edit({"cents": 50}, _DIGEST, "The order was for 50 cents."),
+    Answer("Ship it to the new address."),
     Approve("Checked against the order.", _DIGEST),
     Reject(message="The order has not been returned."),
     NewWebhook("https://example.com/hooks/sayso", ["run.*"]),

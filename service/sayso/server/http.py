@@ -16,12 +16,15 @@ from litestar.params import QueryParameter
 from sayso.domain.caller import Caller
 from sayso.errors import ApiError, unknown_key
 from sayso.server.identity.auth_throttle import AuthThrottle
+from sayso.server.jobs.job import Job
+from sayso.server.sharing import Sharing
+from sayso.server.traffic import Traffic
 from sayso.server.waker import Waker
 from sayso.store import keys, uploads
 from sayso.store.connection import Db, Repeatable
 from sayso.store.perform import transact
 from sayso.store.pool import Store
-from sayso.wire.base import MAX_PAGE, MAX_WAIT, Object, encode, member, parse
+from sayso.wire.base import MAX_PAGE, MAX_WAIT, Object, TooManyItems, encode, member, parse
 from sayso.wire.large_values import MAX_EXPANDED_BYTES, UPLOAD_HEADER, from_envelope
 
 P = ParamSpec("P")
@@ -36,6 +39,9 @@ Moment = Annotated[
     QueryParameter(description="A date (midnight UTC), or an ISO 8601 time with its offset."),
 ]
 
+Authenticate = Callable[[Db, set[bytes]], Awaitable[dict[bytes, Caller]]]
+# For a route that many clients wait on at once. Their keys are checked together.
+WATCHES = {"watches": True}
 _LARGE = 256 * 1024
 
 
@@ -46,6 +52,9 @@ class Service:
     store: Store
     waker: Waker = field(default_factory=Waker)
     auth_throttle: AuthThrottle = field(default_factory=AuthThrottle)
+    sharing: Sharing = field(default_factory=Sharing)
+    traffic: Traffic = field(default_factory=Traffic)
+    jobs: list[Job] = field(default_factory=list)
     # When each kind of claim is next to be noted as a worker's presence.
     presence_due: dict[bytes, float] = field(default_factory=dict)
 
@@ -68,12 +77,24 @@ class Http(Request[Any, Any, Any]):
     def caller(self) -> Caller:
         return cast(Caller, self.scope["user"])
 
+    async def holder(self, authenticate: Authenticate, secret_hash: bytes) -> Caller | None:
+        """Whose key or cookie this is."""
+
+        async def look_up(hashes: set[bytes]) -> dict[bytes, Caller]:
+            async with self.service.store.connect() as db:
+                return await authenticate(db, hashes)
+
+        if self.route_handler.opt.get("watches"):
+            found = await self.service.sharing.together(authenticate, secret_hash, look_up)
+        else:
+            found = await look_up({secret_hash})
+        return found.get(secret_hash)
+
     async def look_up(self, key: str) -> Caller | None:
         address = self.client.host if self.client else ""
         key_hash = keys.hashed(key)
         self.service.auth_throttle.admit(address, key_hash)
-        async with self.service.store.connect() as db:
-            caller = await keys.authenticate(db, key)
+        caller = await self.holder(keys.authenticate, key_hash)
         self.service.auth_throttle.note(address, key_hash, caller)
         return caller
 
@@ -139,10 +160,10 @@ class Http(Request[Any, Any, Any]):
         self, work: Callable[[Db], Awaitable[R]], repeatable: Repeatable | None
     ) -> R:
         try:
-            async with self.service.store.connect(self.caller) as db:
+            async with self.service.traffic, self.service.store.connect(self.caller) as db:
                 db.unconfirmed_key = self.scope["state"].get("unconfirmed_key")
                 db.repeatable = repeatable
-                db.has_large_body = "large" in self.scope["state"]
+                db.is_heavy = "large" in self.scope["state"]
                 return await work(db)
         except ApiError as error:
             if error.code == "unauthorized":
@@ -152,6 +173,16 @@ class Http(Request[Any, Any, Any]):
     async def read(self, work: Work[P, R], *args: P.args, **kwargs: P.kwargs) -> R:
         """For work whose result is not kept for a repeat."""
         return await self._with_db(lambda db: work(db, *args, **kwargs), None)
+
+    async def read_shared(self, work: Work[P, R], *args: P.args, **kwargs: P.kwargs) -> R:
+        """For a read that gives the same to all who are the same caller.
+
+        Do not change its result.
+        """
+        question = (work, repr((self.caller, args, kwargs)))
+        return await self.service.sharing.together(
+            question, None, lambda _: self.read(work, *args, **kwargs)
+        )
 
     async def write(self, work: Work[P, R], *args: P.args, **kwargs: P.kwargs) -> R:
         """For work that loads, decides and saves."""
@@ -188,8 +219,8 @@ class Http(Request[Any, Any, Any]):
                     and (left := deadline - time.monotonic()) > 0
                 ):
                     await waiter.sleep(min(left, waker.poll_seconds))
+                    # A run leased to nobody would wait out its lease.
                     if gone.done() or waker.draining:
-                        # A run leased to nobody would wait out its lease.
                         break
                     # The key may have been revoked meanwhile.
                     await self.scope["state"]["identify"](self)
@@ -222,6 +253,8 @@ def _read_as(wanted: Any, body: bytes, packed: bool) -> Any:
     try:
         value = from_envelope(parse(body)) if packed else parse(body)
         return msgspec.convert(value, wanted)
+    except TooManyItems as error:
+        raise ApiError("too_large", f"The body is too large: {error}.") from None
     except OverflowError:
         limit = MAX_EXPANDED_BYTES // 2**20
         raise ApiError(

@@ -3,7 +3,14 @@
 The gauges are read from the database at each scrape, so every replica reports the same.
 """
 
-from prometheus_client import CollectorRegistry, Gauge, Histogram, ProcessCollector, generate_latest
+from prometheus_client import (
+    CollectorRegistry,
+    Counter,
+    Gauge,
+    Histogram,
+    ProcessCollector,
+    generate_latest,
+)
 
 from sayso.store import figures
 from sayso.store.connection import Db
@@ -16,6 +23,15 @@ request_seconds = Histogram(
     "Time to answer a request on this replica. A long poll that waited is labelled as such.",
     ["method", "route", "status", "waited"],
     buckets=(0.0025, 0.005, 0.01, 0.025, 0.05, 0.1, 0.25, 1, 5, 60),
+    registry=_registry,
+)
+
+
+failed_rows = Counter(
+    "sayso_failed_rows",
+    "Rows that a job or a claim on this replica could not handle, and set aside. "
+    "The log names them.",
+    ["task"],
     registry=_registry,
 )
 

@@ -10,7 +10,7 @@ from typing import Any
 import structlog
 from litestar.types import ASGIApp, Receive, Scope, Send
 
-from sayso.server import metrics
+from sayso.server import metrics, pages
 
 log = structlog.get_logger()
 
@@ -27,10 +27,15 @@ _HEADERS = [
 ]
 
 
-def around(app: ASGIApp) -> ASGIApp:
+def around(app: ASGIApp, *, prefix: str) -> ASGIApp:
+    """A proxy may pass `prefix` on, or strip it."""
+
     async def handle(scope: Scope, receive: Receive, send: Send) -> None:
         began = time.perf_counter()
         status = 0
+        pages.root.set(prefix)
+        if prefix and f"{scope['path']}/".startswith(f"{prefix}/"):
+            scope["path"] = scope["path"].removeprefix(prefix) or "/"
         offered = dict(scope["headers"]).get(b"x-request-id", b"")
         request_id = (
             offered if re.fullmatch(rb"[\w.-]{1,64}", offered) else secrets.token_hex(8).encode()

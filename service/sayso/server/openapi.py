@@ -36,7 +36,7 @@ def operations(app: Litestar) -> Iterator[tuple[str, str, HTTPRouteHandler]]:
     for route in app.routes:
         if isinstance(route, HTTPRoute):
             for handler in sorted(route.route_handlers, key=lambda each: each.handler_name):
-                for method in sorted(handler.http_methods - {"OPTIONS"}):
+                for method in sorted(handler.http_methods - {"OPTIONS", "HEAD"}):
                     yield str(method).lower(), route.path_format, handler
 
 
@@ -98,7 +98,12 @@ def _operation(schemas: _Schemas, method: str, handler: HTTPRouteHandler) -> Obj
             "content": schemas.content(body.annotation),
         }
     if handler.opt.get("takes_bytes"):
-        operation["requestBody"] = {"required": True, "content": {"application/octet-stream": {}}}
+        operation["requestBody"] = {
+            "required": True,
+            "content": {
+                "application/octet-stream": {"schema": {"type": "string", "format": "binary"}}
+            },
+        }
     return {**operation, "responses": responses}
 
 

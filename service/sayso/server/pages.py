@@ -1,6 +1,7 @@
 """Jinja, for the pages that people read."""
 
 import json
+from contextvars import ContextVar
 from datetime import UTC, datetime
 from itertools import groupby
 from typing import Any
@@ -10,6 +11,9 @@ from markupsafe import Markup
 
 from sayso.text import is_hidden, visible
 from sayso.wire.approvals import Approval
+
+# The path under which this request's links start.
+root = ContextVar("sayso_root", default="")
 
 
 def _marked(text: str) -> Markup:
@@ -44,7 +48,8 @@ def _ago(moment: datetime) -> str:
 def standing(approval: Approval) -> str:
     """Where an approval stands, in a few words."""
     if approval.status != "pending":
-        return approval.status.capitalize() + (
+        status = approval.status if approval.answer is None else "answered"
+        return status.capitalize() + (
             f" by {', '.join(approval.decided_by)}" if approval.decided_by else ""
         )
     groups = f" from {', '.join(approval.groups)}" if approval.groups else ""
@@ -64,6 +69,7 @@ _environment = jinja2.Environment(
     lstrip_blocks=True,
     auto_reload=False,
 )
+_environment.globals["root"] = root.get
 _environment.filters |= {
     "pretty": lambda value: json.dumps(value, indent=2, ensure_ascii=False),
     "marked": _marked,

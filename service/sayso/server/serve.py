@@ -16,8 +16,9 @@ from sayso.server.app import create_app
 from sayso.server.delivery.notifications import Notifiers
 from sayso.server.delivery.sender import Sender
 from sayso.server.http import Service
-from sayso.server.jobs import sweeper
+from sayso.server.jobs import upkeep
 from sayso.store import encryption, policies, webhooks
+from sayso.store.database_url import for_asyncpg
 from sayso.store.pool import Store, connecting
 
 
@@ -43,6 +44,7 @@ async def serving(store: Store, host: str, port: int) -> AsyncIterator[str]:
     finish.
     """
     if listen_url := store.settings.listen_url:
+        listen_url = for_asyncpg(listen_url, "SAYSO_LISTEN_URL")
         with connecting("SAYSO_LISTEN_URL"):
             await (await asyncpg.connect(listen_url, timeout=5)).close()
     service = Service(store)
@@ -54,10 +56,11 @@ async def serving(store: Store, host: str, port: int) -> AsyncIterator[str]:
         await webhooks.set_notifiers(db, notifiers.services)
         for warning in (await policies.describe(db)).warnings:
             structlog.get_logger().warning("rule_needs_attention", detail=warning)
-    sender = Sender(store, service.waker, notifiers, (store.settings.public_url or url).rstrip("/"))
+    base_url = (store.settings.public_url or url).rstrip("/")
+    service.jobs = [*upkeep.jobs(store), Sender(service, notifiers, base_url)]
     server = _Server(
         uvicorn.Config(
-            middleware.around(create_app(service)),
+            middleware.around(create_app(service), prefix=store.settings.path_prefix),
             interface="asgi3",
             lifespan="off",
             ws="none",
@@ -68,14 +71,8 @@ async def serving(store: Store, host: str, port: int) -> AsyncIterator[str]:
             timeout_graceful_shutdown=20,
         )
     )
-    loops = [
-        asyncio.create_task(loop)
-        for loop in (
-            service.waker.listen(listen_url or store.dsn),
-            sweeper.sweep(store),
-            sender.run(),
-        )
-    ]
+    loops = [asyncio.create_task(job.run()) for job in service.jobs]
+    loops.append(asyncio.create_task(service.waker.listen(listen_url or store.dsn)))
     gc.freeze()  # all that was imported lives on, and need not be searched by every collection
     http = asyncio.create_task(server.serve([listener]))
     try:

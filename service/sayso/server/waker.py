@@ -87,7 +87,7 @@ class Waker:
             with suppress(*OUTAGE, asyncpg.PostgresError):
                 connection = await asyncpg.connect(dsn, timeout=5)
                 try:
-                    await connection.add_listener(CHANNEL, self._notified)
+                    await asyncio.wait_for(connection.add_listener(CHANNEL, self._notified), 5)
                     while True:
                         await asyncio.sleep(2)
                         await connection.execute("SELECT 1", timeout=5)

@@ -5,6 +5,7 @@ from sayso.store.connection import Db
 from sayso.store.load import KEY_STANDS, Loaded, Target, Way, load
 from sayso.store.perform import Decided, once, perform, save
 from sayso.store.records import Depth
+from sayso.store.statement import Statement
 from sayso.wire.runs import Claim, ClaimRequest, Heartbeat, Leased
 
 # The run that this very claim was given before, or else the longest-waiting one that fits it.
@@ -23,13 +24,23 @@ _BY_CLAIM = Way(
                   FROM unnest(:agents, :versions::text[]) AS offered (name, version)))
               AND (schema_version IS NULL OR :schema_versions::text[] IS NULL
                    OR schema_version = ANY (:schema_versions))
-              AND NOT (lost_worker AND :skip_suspects)
+              AND NOT (lost_worker AND :skip_suspects) AND (:knows_edits OR NOT has_edit)
               AND NOT EXISTS (SELECT FROM repeated) AND {KEY_STANDS}
             ORDER BY ready_at LIMIT 1 FOR NO KEY UPDATE SKIP LOCKED)
         RETURNING id, set_config('synchronous_commit', 'off', true))""",
     run_id="(SELECT id FROM repeated UNION ALL SELECT id FROM reserved)",
     session_id=None,
 )
+
+
+_SET_ASIDE = Statement(
+    "keep a run from claims for a while",
+    "UPDATE runs SET reserved_until = now() + interval '5 minutes' WHERE id = :run_id",
+)
+
+
+async def set_aside(db: Db, run_id: str) -> None:
+    await db.execute(_SET_ASIDE, run_id=run_id)
 
 
 def _target(request: ClaimRequest, claim_key: bytes | None) -> Target:
@@ -40,6 +51,7 @@ def _target(request: ClaimRequest, claim_key: bytes | None) -> Target:
         "agents": [agent.name for agent in request.agents],
         "versions": [agent.version for agent in request.agents],
         "schema_versions": request.schema_versions,
+        "knows_edits": "edit" in request.features,
         "skip_suspects": request.skip_suspects,
     }
     return Target(way=_BY_CLAIM, arguments=arguments, depth=Depth.LEG)

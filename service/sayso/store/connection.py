@@ -2,7 +2,7 @@
 
 import secrets
 import time
-from collections.abc import AsyncIterator
+from collections.abc import AsyncIterator, Awaitable
 from contextlib import asynccontextmanager, suppress
 from dataclasses import dataclass, field
 from typing import Any, TypeVar
@@ -35,7 +35,7 @@ OUTAGE = (
 # The timeout frees the rows of a replica that froze in mid-transaction.
 _BEGIN = """
 BEGIN ISOLATION LEVEL READ COMMITTED;
-SET LOCAL idle_in_transaction_session_timeout = '30s'
+SET LOCAL idle_in_transaction_session_timeout = '8s'
 """
 
 
@@ -56,7 +56,7 @@ class Repeatable:
     subject: str | None = None
 
 
-@dataclass(kw_only=True)
+@dataclass(kw_only=True, eq=False)
 class Db:
     """A connection, on behalf of a caller. Outside `transaction`, each statement stands alone."""
 
@@ -67,10 +67,14 @@ class Db:
     # The hash of the caller's key, if it is only known to have worked earlier. `load` checks it.
     unconfirmed_key: bytes | None = None
     repeatable: Repeatable | None = None
-    # If so, work that grows with the body is kept off the event loop.
-    has_large_body: bool = False
+    # If so, deciding and sealing are kept off the event loop.
+    is_heavy: bool = False
     # Events about keys, rules and webhooks. `perform.transact` saves them.
     announced: list[NewEvent] = field(default_factory=list)
+
+    # When the statement that is under way was sent. A `patient` one may take any time.
+    waiting_since: float | None = None
+    patient: bool = False
 
     def announce(self, type: str, data: Struct, *, only_for: str | None = None) -> NewEvent:
         event = NewEvent(
@@ -80,7 +84,20 @@ class Db:
         return event
 
     async def records(self, statement: Statement, /, **arguments: Any) -> list[asyncpg.Record]:
-        return await self.connection.fetch(statement.sql, *statement.in_order(arguments))
+        return await self._answer(
+            self.connection.fetch(statement.sql, *statement.in_order(arguments))
+        )
+
+    async def script(self, sql: str) -> None:
+        """One or more statements that take no arguments."""
+        await self._answer(self.connection.execute(sql))
+
+    async def _answer(self, asking: Awaitable[T]) -> T:
+        self.waiting_since = None if self.patient else time.monotonic()
+        try:
+            return await asking
+        finally:
+            self.waiting_since = None
 
     async def execute(self, statement: Statement, /, **arguments: Any) -> None:
         await self.records(statement, **arguments)
@@ -104,11 +121,11 @@ class Db:
         if self.connection.is_in_transaction():
             yield
             return
-        await self.connection.execute(_BEGIN)
+        await self.script(_BEGIN)
         try:
             yield
         except Exception:
             with suppress(*OUTAGE):
-                await self.connection.execute("ROLLBACK")
+                await self.script("ROLLBACK")
             raise
-        await self.connection.execute("COMMIT")
+        await self.script("COMMIT")

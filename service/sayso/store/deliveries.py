@@ -13,7 +13,7 @@ from sayso.errors import ApiError, not_found
 from sayso.store import events, webhooks
 from sayso.store.connection import Db
 from sayso.store.listing import Listing, Window
-from sayso.store.perform import publish
+from sayso.store.perform import publish, transact
 from sayso.store.statement import Statement
 from sayso.wire.base import Page
 from sayso.wire.events import Event, WebhookData
@@ -26,10 +26,11 @@ _TAKE = Statement(
            SELECT d.ctid AS place FROM webhooks w
            LEFT JOIN unnest(:busy_ids::text[], :busy_counts::int[]) AS busy (id, count) USING (id)
            CROSS JOIN LATERAL (
-               SELECT ctid FROM deliveries
+               SELECT ctid, due_at FROM deliveries
                WHERE webhook_id = w.id AND status = 'pending' AND due_at <= now() ORDER BY due_at
                LIMIT :slots - coalesce(busy.count, 0) FOR UPDATE SKIP LOCKED) AS d
-           WHERE w.kind = 'webhook' OR w.id = ANY (:notifiers))
+           WHERE (w.kind = 'webhook' OR w.id = ANY (:notifiers)) AND w.id <> ALL (:but)
+           ORDER BY d.due_at LIMIT 100)
        UPDATE deliveries d SET due_at = now() + make_interval(secs => :hold_seconds) FROM webhooks w
        WHERE d.ctid = ANY (ARRAY(SELECT place FROM due)) AND w.id = d.webhook_id
        RETURNING d.webhook_id, d.event_id, d.failures, d.due_at, w.endpoint,
@@ -73,17 +74,19 @@ class _Taken(Struct):
 
 
 @dataclass(kw_only=True)
-class Job:
+class Due:
     webhook_id: str
-    url: str
-    secrets: list[str]
+    endpoint: bytes
+    has_old_secret: bool
     enabled: bool
     event: Event
     failures: int
     taken_until: datetime
 
 
-async def take(db: Db, *, busy: Mapping[str, int], slots: int, notifiers: list[str]) -> list[Job]:
+async def take(
+    db: Db, *, busy: Mapping[str, int], slots: int, notifiers: list[str], but: list[str]
+) -> list[Due]:
     taken = await db.rows(
         _Taken,
         _TAKE,
@@ -91,27 +94,24 @@ async def take(db: Db, *, busy: Mapping[str, int], slots: int, notifiers: list[s
         busy_counts=list(busy.values()),
         slots=slots,
         notifiers=notifiers,
-        hold_seconds=2 * db.settings.webhook_timeout_seconds,
+        but=but,
+        hold_seconds=2 * db.settings.webhook_timeout_seconds + 1,
     )
     if not taken:
         return []
     by_id = await events.by_id(db, [row.event_id for row in taken])
-    jobs = []
-    for row in taken:
-        endpoint = webhooks.open_endpoint(db.vault, row.webhook_id, row.endpoint)
-        job = Job(
+    return [
+        Due(
             webhook_id=row.webhook_id,
-            url=endpoint.url,
-            secrets=[endpoint.secret, endpoint.old_secret]
-            if row.has_old_secret
-            else [endpoint.secret],
+            endpoint=row.endpoint,
+            has_old_secret=bool(row.has_old_secret),
             enabled=row.enabled,
             event=by_id[row.event_id],
             failures=row.failures,
             taken_until=row.due_at,
         )
-        jobs.append(job)
-    return jobs
+        for row in taken
+    ]
 
 
 def next_delay(schedule: tuple[float, ...], failures: int, retry_after: float) -> float | None:
@@ -121,23 +121,23 @@ def next_delay(schedule: tuple[float, ...], failures: int, retry_after: float) -
     return max(schedule[failures] * random.uniform(0.8, 1.2), retry_after)
 
 
-async def record(db: Db, job: Job, attempt: DeliveryAttempt, retry_after: float = 0) -> None:
+async def record(db: Db, due: Due, attempt: DeliveryAttempt, retry_after: float = 0) -> None:
     delay = None
     if attempt.status == 410:
-        await webhooks.disable(db, job.webhook_id)
-    elif attempt.error and job.enabled:
-        delay = next_delay(db.settings.webhook_schedule, job.failures, retry_after)
+        await transact(db, lambda db: webhooks.disable(db, due.webhook_id))
+    elif attempt.error and due.enabled:
+        delay = next_delay(db.settings.webhook_schedule, due.failures, retry_after)
     status = "delivered"
     if attempt.error:
         status = "failed" if delay is None else "pending"
     await db.execute(
         _RECORD,
-        webhook_id=job.webhook_id,
-        event_id=job.event.id,
+        webhook_id=due.webhook_id,
+        event_id=due.event.id,
         attempt=msgspec.json.encode(attempt).decode(),
         status=status,
         delay_seconds=delay,
-        taken_until=job.taken_until,
+        taken_until=due.taken_until,
     )
 
 

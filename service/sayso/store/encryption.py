@@ -54,9 +54,13 @@ def connection_name(vault: Vault) -> str:
     return f"sayso 2, key {vault.key_id.hex() if vault.key_id else 'none'}"
 
 
+async def missing_keys(db: Db) -> set[bytes]:
+    return set(await db.values(_IN_USE)) - db.vault.ciphers.keys()
+
+
 async def admit_keys(db: Db) -> None:
     """Refuse to start without a key that is in use."""
-    if missing := set(await db.values(_IN_USE)) - db.vault.ciphers.keys():
+    if missing := await missing_keys(db):
         raise SaysoError(
             f"The database is encrypted with a key (id {min(missing).hex()}) that "
             "SAYSO_ENCRYPTION_KEY does not hold. Set it to that key. To change keys, list both, "
@@ -109,6 +113,7 @@ async def rotate(db: Db) -> int:
     """Encrypt all content with the first key, row by row. Gives the number of values."""
     if db.vault.key_id is None:
         raise SaysoError("Set SAYSO_ENCRYPTION_KEY first. To make a key: openssl rand -base64 32")
+    db.patient = True
     own_name = connection_name(db.vault)
     behind = SaysoError(
         "A replica still writes with another key, or none. "

@@ -17,7 +17,8 @@ _OF_SESSION = Statement(
     f"{_UNERASED} AND session_id = :session_id ORDER BY number FOR NO KEY UPDATE",
 )
 _PAST_RETENTION = Statement(
-    "runs past the retention", f"{_UNERASED} AND ended_at < {_CUTOFF} ORDER BY ended_at LIMIT 2000"
+    "runs past the retention",
+    f"{_UNERASED} AND ended_at < {_CUTOFF} AND id <> ALL (:but) ORDER BY ended_at LIMIT 2000",
 )
 _FORGET_DELIVERIES = Statement(
     "forget old deliveries",
@@ -52,10 +53,10 @@ async def erase_session(db: Db, session_id: str) -> Session:
     return await once(db, try_once)
 
 
-async def past_retention(db: Db) -> list[str]:
+async def past_retention(db: Db, *, but: list[str]) -> list[str]:
     """Some of the runs that ended longer ago than the retention."""
     days = db.settings.retention_days
-    return await db.values(_PAST_RETENTION, seconds=days * 86400) if days else []
+    return await db.values(_PAST_RETENTION, seconds=days * 86400, but=but) if days else []
 
 
 async def forget_old_deliveries(db: Db) -> None:

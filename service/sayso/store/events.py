@@ -1,6 +1,7 @@
 """Reading the audit trail. `save` writes it."""
 
 import json
+import math
 from datetime import datetime
 
 from asyncpg import Record
@@ -22,9 +23,15 @@ SELECT pg_advisory_xact_lock(hashtext('sayso.feed'));
 UPDATE events SET position = placed.position FROM (
     SELECT id, row_number() OVER (ORDER BY number) + (
         SELECT coalesce(max(position), 0) FROM events WHERE position IS NOT NULL) AS position
-    FROM events WHERE position IS NULL
+    FROM (SELECT id, number FROM events WHERE position IS NULL ORDER BY number LIMIT 5000) AS oldest
 ) AS placed WHERE events.id = placed.id AND events.position IS NULL
 """
+_FEED = Statement(
+    "the state of the feed",
+    """SELECT (SELECT coalesce(max(position), 0) FROM events WHERE position IS NOT NULL) AS head,
+              (SELECT min(number) FROM events WHERE position IS NULL) AS oldest_unplaced,
+              (SELECT max(number) FROM events WHERE position IS NULL) AS newest_unplaced""",
+)
 _BY_ID = Statement("events by id", f"SELECT {_COLUMNS} FROM events WHERE id = ANY (:ids)")
 _LIST = Listing(
     name="list events",
@@ -42,8 +49,14 @@ _LIST = Listing(
 )
 
 
-async def place(db: Db) -> None:
-    await db.connection.execute(_PLACE)
+async def place(db: Db) -> int:
+    """Gives the feed's last position. What had been committed before this call is within it."""
+    (state,) = await db.records(_FEED)
+    target = state["newest_unplaced"]
+    while target is not None and (state["oldest_unplaced"] or math.inf) <= target:
+        await db.script(_PLACE)
+        (state,) = await db.records(_FEED)
+    return int(state["head"])
 
 
 def _event(record: Record) -> Event:
@@ -71,7 +84,8 @@ async def search(
     since: datetime | None = None,
     until: datetime | None = None,
 ) -> Page[Event]:
-    await place(db)
+    """On an empty page, `next_cursor` is the end of the feed, so that nothing is searched twice."""
+    head = await place(db)
     found = await _LIST.page(
         db,
         window,
@@ -81,5 +95,7 @@ async def search(
         since=since,
         until=until,
     )
-    cursor = str(found.records[-1]["cursor"]) if found.records else None
+    cursor = (
+        str(found.records[-1]["cursor"]) if found.records else str(max(head, window.after or 0))
+    )
     return Page([_event(record) for record in found.records], cursor)

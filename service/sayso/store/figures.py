@@ -42,3 +42,6 @@ WEBHOOK_LAG = _age(
 FAILED_DELIVERIES = Statement(
     "count failed deliveries", "SELECT count(*) FROM deliveries WHERE status = 'failed'"
 )
+IS_READ_ONLY = Statement(
+    "whether the database is read-only", "SELECT current_setting('transaction_read_only')::bool"
+)

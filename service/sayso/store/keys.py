@@ -3,6 +3,7 @@
 import hashlib
 import re
 import secrets
+from collections.abc import Collection
 
 from sayso.domain.caller import Caller
 from sayso.errors import ApiError, not_found
@@ -18,7 +19,8 @@ _SHOWN = "name, role, groups, agents, created_at, rotated_at, revoked_at"
 
 _AUTHENTICATE = Statement(
     "authenticate",
-    "SELECT name, role, groups, agents FROM api_keys WHERE hash = :hash AND revoked_at IS NULL",
+    """SELECT hash, name, role, groups, agents FROM api_keys
+       WHERE hash = ANY (:hashes) AND revoked_at IS NULL""",
 )
 _CREATE = Statement(
     "create a key",
@@ -49,8 +51,10 @@ def _new_secret() -> str:
     return f"sayso_{secrets.token_urlsafe(32)}"
 
 
-async def authenticate(db: Db, secret: str) -> Caller | None:
-    return await db.row(Caller, _AUTHENTICATE, hash=hashed(secret))
+async def authenticate(db: Db, hashes: Collection[bytes]) -> dict[bytes, Caller]:
+    """The holders of those keys that work."""
+    records = await db.records(_AUTHENTICATE, hashes=list(hashes))
+    return {key_hash: Caller(*holder) for key_hash, *holder in records}
 
 
 async def create(db: Db, new: NewKey) -> Key:

@@ -38,6 +38,7 @@ async def submit(db: Db, body: Submit, interruption: Interruption) -> Run:
         )
         return showing_run(change)
 
+    db.is_heavy |= interruption.is_heavy
     return await perform(db, Target.session(body.session_id, with_policy=True), decide)
 
 
@@ -46,6 +47,7 @@ async def pause(db: Db, run_id: str, body: Pause, interruption: Interruption) ->
         change = pausing.pause(loaded.run, loaded.occasion, body, interruption, loaded.policy)
         return showing_run(change)
 
+    db.is_heavy |= interruption.is_heavy
     return await perform(db, Target.run(run_id, reports=body.steps, with_policy=True), decide)
 
 

@@ -7,15 +7,17 @@ from functools import cache, lru_cache
 from typing import Any, Self
 
 import msgspec
+import zstandard
 
 from sayso.domain.caller import Occasion
 from sayso.domain.change import RunRecord
 from sayso.domain.session import Session
-from sayso.errors import not_found, unknown_key
+from sayso.errors import ApiError, not_found, unknown_key
 from sayso.store import records
 from sayso.store.connection import Db, new_id
 from sayso.store.large_values import opened
 from sayso.store.records import Depth
+from sayso.store.rows import RunRow
 from sayso.store.statement import Statement
 from sayso.store.vault import Vault
 from sayso.wire.policy import Policy, Rule
@@ -108,6 +110,15 @@ class Loaded:
         return self.found_session
 
 
+class UnreadableRun(ApiError):
+    def __init__(self, run_id: str, error: Exception) -> None:
+        if isinstance(error, ApiError):
+            super().__init__(error.code, error.detail)
+        else:
+            super().__init__("internal", f"What is stored of run {run_id} is damaged.")
+        self.run_id = run_id
+
+
 @cache
 def _statement(way: Way, depth: Depth, with_policy: bool) -> Statement:
     parts = ["clock_timestamp() AS now", f"{KEY_STANDS} AS key_stands"]
@@ -128,7 +139,7 @@ def read_rules(stored: str) -> list[Rule]:
     return msgspec.json.decode(stored, type=list[Rule])
 
 
-def _occasion(db: Db, now: datetime) -> Occasion:
+def occasion_at(db: Db, now: datetime) -> Occasion:
     return Occasion(
         caller=db.caller,
         now=now,
@@ -159,13 +170,18 @@ async def load(db: Db, target: Target) -> Loaded:
             session = Session(id=target.arguments["session_id"], items={})
         return Loaded(
             target=target,
-            occasion=_occasion(db, record["now"]),
+            occasion=occasion_at(db, record["now"]),
             found_run=records.read_run(record, vault, session) if record.get("run") else None,
             found_session=session,
             policy=Policy(version=version, rules=read_rules(rules)),
         )
 
-    return await opened(db, read)
+    try:
+        return await opened(db, read)
+    except (ValueError, zstandard.ZstdError, ApiError) as error:
+        if record.get("run") and getattr(error, "status", 500) == 500:
+            raise UnreadableRun(RunRow(*record["run"]).id, error) from error
+        raise
 
 
 async def latest_run(db: Db, session_id: str) -> RunRecord | None:

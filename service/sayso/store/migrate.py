@@ -1,6 +1,5 @@
 """Applying the numbered SQL files."""
 
-from contextlib import suppress
 from pathlib import Path
 
 import asyncpg
@@ -13,14 +12,19 @@ _PACKAGE = Path(__file__).parents[1]
 # Inside the package in a wheel, at the top of a checkout.
 _PLACES = (_PACKAGE / "migrations", _PACKAGE.parents[1] / "migrations")
 _FOLDER = next(path for path in _PLACES if path.is_dir())
-_NO_HURRY = 24 * 3600
 
 _PREPARE = """
 SET LOCAL enable_seqscan = on;
-SELECT pg_advisory_xact_lock(hashtext('sayso.migrate'));
-CREATE TABLE IF NOT EXISTS sayso_migrations (
-    name text PRIMARY KEY, applied_at timestamptz NOT NULL DEFAULT now())
+SET LOCAL statement_timeout = 0;
+SELECT pg_advisory_xact_lock(hashtext('sayso.migrate'))
 """
+_IS_NEW = Statement("whether the database is new", "SELECT to_regclass('sayso_migrations') IS NULL")
+_BEGIN_RECORD = """CREATE TABLE sayso_migrations (
+    name text PRIMARY KEY, applied_at timestamptz NOT NULL DEFAULT now())"""
+_OWN_SCHEMA = (
+    "Give Sayso a database of its own, or a schema: as an admin, run CREATE SCHEMA sayso "
+    "AUTHORIZATION THE_ROLE, and add search_path=sayso to the query of SAYSO_DATABASE_URL."
+)
 _APPLIED = Statement("applied migrations", "SELECT name FROM sayso_migrations")
 _NOTE = Statement("note a migration", "INSERT INTO sayso_migrations (name) VALUES (:name)")
 
@@ -29,15 +33,28 @@ async def migrate(db: Db) -> None:
     """Bring the schema up to date in one transaction. Replicas that start together take turns."""
     if (major := db.connection.get_server_version().major) < 15:
         raise SaysoError(f"Sayso needs PostgreSQL 15 or newer; this server is version {major}.")
+    db.patient = True
     while True:
-        # An older replica that is still serving takes its locks in another order.
-        with suppress(asyncpg.DeadlockDetectedError):
+        try:
             async with db.transaction():
-                return await _apply_missing(db)
+                await _apply_missing(db)
+            return
+        except asyncpg.DeadlockDetectedError:
+            continue  # an older replica that is still serving takes its locks in another order
+        except (asyncpg.InsufficientPrivilegeError, asyncpg.InvalidSchemaNameError) as error:
+            raise SaysoError(
+                f"This role may not set up Sayso's tables: {error.args[0]}. {_OWN_SCHEMA}"
+            ) from None
+        except (asyncpg.DuplicateTableError, asyncpg.DuplicateFunctionError) as error:
+            raise SaysoError(
+                f"A name that Sayso needs is taken: {error.args[0]}. {_OWN_SCHEMA}"
+            ) from None
 
 
 async def _apply_missing(db: Db) -> None:
-    await db.connection.execute(_PREPARE, timeout=_NO_HURRY)
+    await db.script(_PREPARE)
+    if await db.value(_IS_NEW):
+        await db.script(_BEGIN_RECORD)
     applied = set(await db.values(_APPLIED))
     files = {path.name: path for path in sorted(_FOLDER.glob("*.sql"))}
     if unknown := applied - files.keys():
@@ -46,5 +63,5 @@ async def _apply_missing(db: Db) -> None:
         )
     for name, path in files.items():
         if name not in applied:
-            await db.connection.execute(path.read_text(encoding="utf-8"), timeout=_NO_HURRY)
+            await db.script(path.read_text(encoding="utf-8"))
             await db.execute(_NOTE, name=name)

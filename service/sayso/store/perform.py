@@ -56,10 +56,14 @@ async def perform(db: Db, target: Target, decide: Callable[[Loaded], Decided[T]]
 async def load_and_decide(
     db: Db, target: Target, decide: Callable[[Loaded], Decided[T]]
 ) -> Decided[T]:
+    async def decided(target: Target) -> Decided[T]:
+        loaded = await load(db, target)
+        return await asyncio.to_thread(decide, loaded) if db.is_heavy else decide(loaded)
+
     try:
-        return decide(await load(db, target))
+        return await decided(target)
     except NeedsWholeRecord:
-        return decide(await load(db, dataclasses.replace(target, depth=Depth.WHOLE)))
+        return await decided(dataclasses.replace(target, depth=Depth.WHOLE))
 
 
 async def save_change(db: Db, change: Change) -> None:
@@ -75,7 +79,7 @@ async def save(db: Db, decided: Decided[T]) -> T:
             await save_change(db, change)
         statement = Save(db)
         for change in decided.changes[-1:]:
-            if db.has_large_body:
+            if db.is_heavy:
                 await asyncio.to_thread(statement.add_change, change)
             else:
                 statement.add_change(change)

@@ -4,15 +4,16 @@ import asyncio
 
 import msgspec
 
+from sayso.domain.rules.advice import Known, advice
 from sayso.domain.rules.apply import decide
 from sayso.domain.rules.check import check, warnings
 from sayso.errors import not_found
 from sayso.store.connection import Db
 from sayso.store.load import read_rules
 from sayso.store.rows import ApprovalRow, RunRow
-from sayso.store.statement import Statement, columns
+from sayso.store.statement import Statement, columns, distinct
 from sayso.wire.events import PolicyData
-from sayso.wire.policy import Policy, Rules, Trial, Trials
+from sayso.wire.policy import Policy, Rule, Rules, Trial, Trials
 
 _FIND = Statement(
     "find a policy",
@@ -30,6 +31,15 @@ _NEWEST_CALLS = Statement(
                (SELECT ({columns(RunRow, "r", outcome="NULL::bytea")}) FROM runs r
                 WHERE r.id = a.run_id) AS run
         FROM approvals a WHERE a.call IS NOT NULL ORDER BY a.number DESC LIMIT :limit""",
+)
+_AGENTS = Statement("agents that have asked", distinct("approvals", "agent"))
+_RUN_AGENTS = Statement("agents that have run", distinct("runs", "agent"))
+_CALL_OF_EACH_TOOL = Statement(
+    "the newest calls of each tool",
+    f"""SELECT newest.approval FROM ({distinct("approvals", "tool")}) AS tools, LATERAL (
+            SELECT ({columns(ApprovalRow, "a")}) AS approval FROM approvals a
+            WHERE a.tool = ANY (ARRAY[tools.value])
+            ORDER BY a.tool DESC, a.number DESC LIMIT 5) AS newest""",
 )
 _OPPOSITE = {"approve": "rejected", "reject": "approved"}
 
@@ -57,7 +67,22 @@ async def save(db: Db, draft: Rules) -> Policy:
         rules = msgspec.json.encode(draft.rules).decode()
         await db.execute(_INSERT, version=version, rules=rules, author=db.caller.name)
         db.announce("policy.updated", PolicyData(version))
-    return await describe(db)
+    saved = await describe(db)
+    saved.warnings += await _advice(db, draft.rules)
+    return saved
+
+
+async def _advice(db: Db, rules: list[Rule]) -> list[str]:
+    records = await db.records(_CALL_OF_EACH_TOOL)
+    known = Known(agent=set(await db.values(_AGENTS)), run_agent=set(await db.values(_RUN_AGENTS)))
+
+    def advise() -> list[str]:
+        for record in records:
+            approval = ApprovalRow(*record["approval"]).value(db.vault, votes=[])
+            known.add(approval.known_call, approval.run_agent)
+        return advice(rules, known)
+
+    return await asyncio.to_thread(advise)
 
 
 async def try_on_past(db: Db, draft: Rules, limit: int) -> Trials:
@@ -66,7 +91,14 @@ async def try_on_past(db: Db, draft: Rules, limit: int) -> Trials:
     for record in await db.records(_NEWEST_CALLS, limit=limit):
         approval = ApprovalRow(*record["approval"]).value(db.vault, votes=[])
         run = RunRow(*record["run"]).value(db.vault)
-        ruling = decide(draft.rules, approval.known_call, run.requested_by, run.details.metadata)
+        ruling = await asyncio.to_thread(
+            decide,
+            draft.rules,
+            approval.known_call,
+            run.requested_by,
+            run.details.metadata,
+            run.agent,
+        )
         by_people = any(":" not in name for name in approval.decided_by)
         trial = Trial(
             approval_id=approval.id,
@@ -79,5 +111,4 @@ async def try_on_past(db: Db, draft: Rules, limit: int) -> Trials:
             disagrees=by_people and _OPPOSITE.get(ruling.action) == approval.status,
         )
         trials.append(trial)
-        await asyncio.sleep(0)  # other requests go on
-    return Trials(trials)
+    return Trials(trials, warnings=await _advice(db, draft.rules))

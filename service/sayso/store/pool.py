@@ -1,8 +1,10 @@
 """Opening the database, and lending connections."""
 
+import asyncio
+import re
+import ssl
 from collections.abc import AsyncIterator, Iterator
-from contextlib import asynccontextmanager, contextmanager
-from dataclasses import dataclass
+from contextlib import asynccontextmanager, contextmanager, suppress
 from typing import Any, Self
 
 import asyncpg
@@ -11,13 +13,21 @@ from sayso.domain.caller import SYSTEM, Caller
 from sayso.errors import SaysoError
 from sayso.settings import Settings
 from sayso.store.connection import OUTAGE, Db
+from sayso.store.database_url import for_asyncpg
 from sayso.store.encryption import admit_keys, connection_name
 from sayso.store.migrate import migrate
 from sayso.store.vault import Vault
+from sayso.store.watchdog import Watchdog
 
 # Every statement finds its rows through an index, so one plan serves every call, and stays good
 # when a table has grown since it was last analysed. Planning each call costs more than running it.
-_PLANNER = "SET plan_cache_mode = force_generic_plan; SET enable_seqscan = off; SET jit = off"
+_SESSION = """
+SET plan_cache_mode = force_generic_plan; SET enable_seqscan = off; SET jit = off;
+SET default_transaction_isolation = 'read committed'
+"""
+_CONNECT_SECONDS = 5
+# Background work has connections of its own, so that it takes none from requests.
+_BACKGROUND_POOL_SIZE = 3
 
 
 @contextmanager
@@ -25,58 +35,96 @@ def connecting(variable: str) -> Iterator[None]:
     """Explain a first connection that fails. `variable` holds its URL."""
     try:
         yield
-    except ValueError:  # its text may quote the password
+    except asyncpg.TargetServerAttributeNotMatched:
+        raise SaysoError(f"{variable} leads to a read-only server. Name the primary.") from None
+    except ssl.SSLCertVerificationError as error:
         raise SaysoError(
-            f"{variable} must look like postgresql://user:password@host/name."
+            f"PostgreSQL's certificate was refused: {error.verify_message}. "
+            f"Name the provider's certificate file as sslrootcert in {variable}."
+        ) from None
+    except ValueError as error:
+        if re.match("`?(ssl|target_session_attrs|root certificate)", str(error)):
+            raise SaysoError(f"{variable} is not valid: {error}") from None
+        raise SaysoError(  # any other text may quote the password
+            f"{variable} must look like postgresql://user:password@host/name, "
+            "with any of @ : / ? # in the password percent-encoded."
         ) from None
     except (*OUTAGE, asyncpg.PostgresError) as error:
-        raise SaysoError(f"Cannot connect to PostgreSQL: {error}. Check {variable}.") from None
-
-
-async def _set_planner(connection: Any) -> None:
-    await connection.execute(_PLANNER)
+        cause = str(error) or f"no answer in {_CONNECT_SECONDS} s"
+        raise SaysoError(f"Cannot connect to PostgreSQL: {cause}. Check {variable}.") from None
 
 
 async def _no_reset(_connection: object) -> None:
     """No request leaves state on a connection, so it needs no reset on release."""
 
 
-@dataclass(kw_only=True)
 class Store:
-    pool: "asyncpg.Pool[asyncpg.Record]"
-    dsn: str
-    settings: Settings
-    vault: Vault
+    """Use `Store.open`."""
+
+    def __init__(self, dsn: str, settings: Settings) -> None:
+        self.dsn = for_asyncpg(dsn, "SAYSO_DATABASE_URL")
+        self.settings = settings
+        self.vault = Vault(settings.encryption_keys)
+        self.watchdog = Watchdog(lambda: asyncpg.connect(self.dsn, timeout=_CONNECT_SECONDS))
+        self._pool = self._new_pool(settings.pool_size)
+        self._background_pool = self._new_pool(_BACKGROUND_POOL_SIZE)
+
+    def _new_pool(self, size: int) -> "asyncpg.Pool[asyncpg.Record]":
+        return asyncpg.create_pool(
+            self.dsn,
+            min_size=0,
+            max_size=size,
+            init=self._prepare,
+            reset=_no_reset,
+            timeout=_CONNECT_SECONDS,
+            statement_cache_size=500,
+            server_settings={"application_name": connection_name(self.vault)},
+        )
+
+    async def _prepare(self, connection: Any) -> None:
+        self.watchdog.connections.add(connection)
+        # A transaction pooler would pass a setting on to its other clients.
+        if self.settings.listen_url is None:
+            await connection.execute(_SESSION, timeout=_CONNECT_SECONDS)
 
     @classmethod
     @asynccontextmanager
     async def open(cls, dsn: str, settings: Settings) -> AsyncIterator[Self]:
         """Connect and migrate."""
-        vault = Vault(settings.encryption_keys)
-        behind_a_pooler = settings.listen_url is not None
-        with connecting("SAYSO_DATABASE_URL"):
-            pool = await asyncpg.create_pool(
-                dsn,
-                min_size=1,
-                max_size=settings.pool_size,
-                # A pooler would pass a setting on to its other clients.
-                init=None if behind_a_pooler else _set_planner,
-                reset=_no_reset,
-                timeout=5,
-                command_timeout=60,
-                statement_cache_size=500,
-                server_settings={"application_name": connection_name(vault)},
-            )
+        store = cls(dsn, settings)
+        pools = [await store._pool, await store._background_pool]
+        watching = asyncio.create_task(store.watchdog.run())
         try:
-            store = cls(pool=pool, dsn=dsn, settings=settings, vault=vault)
+            with connecting("SAYSO_DATABASE_URL"):
+                async with store.connect():
+                    pass
             async with store.connect() as db:
                 await migrate(db)
                 await admit_keys(db)
             yield store
         finally:
-            pool.terminate()
+            watching.cancel()
+            await asyncio.wait([watching])
+            for pool in pools:
+                pool.terminate()
 
     @asynccontextmanager
-    async def connect(self, caller: Caller = SYSTEM) -> AsyncIterator[Db]:
-        async with self.pool.acquire(timeout=10) as connection:
-            yield Db(connection=connection, caller=caller, settings=self.settings, vault=self.vault)
+    async def connect(
+        self, caller: Caller = SYSTEM, *, background: bool = False
+    ) -> AsyncIterator[Db]:
+        pool = self._background_pool if background else self._pool
+        async with pool.acquire(timeout=10) as connection:
+            db = Db(connection=connection, caller=caller, settings=self.settings, vault=self.vault)
+            self.watchdog.borrowers.add(db)
+            try:
+                yield db
+            except asyncpg.ReadOnlySQLTransactionError:
+                self.watchdog.replace_all("the server is read-only")
+                raise
+            except asyncio.CancelledError:
+                # Releasing it would wait for the statement, on a connection that may be silent.
+                with suppress(asyncpg.InterfaceError):
+                    connection.terminate()
+                raise
+            finally:
+                self.watchdog.borrowers.discard(db)

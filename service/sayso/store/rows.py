@@ -7,8 +7,9 @@ from typing import Literal, Self
 import msgspec
 from msgspec import Struct
 
-from sayso.domain.approval import Approval, Demand, Note, Vote, Voter
+from sayso.domain.approval import Approval, Note, Vote, Voter
 from sayso.domain.calls import Call
+from sayso.domain.demand import Demand
 from sayso.domain.history_groups import Group
 from sayso.domain.run import Details, Lease, Leg, LegStart, Outcome, Run
 from sayso.domain.session import Session
@@ -33,6 +34,7 @@ class RunRow(Struct):
     resumed_leg: int
     attempts: int
     lost_worker: bool
+    has_edit: bool
     lease: str | None
     lease_expires_at: datetime | None
     claim_key: bytes | None
@@ -69,6 +71,7 @@ class RunRow(Struct):
             resumed_leg=self.resumed_leg,
             attempts=self.attempts,
             lost_worker=self.lost_worker,
+            has_edit=self.has_edit,
             lease=lease,
             worker_keeps_journal=self.journal,
             keeps_history=self.history,
@@ -108,6 +111,7 @@ class VoteRow(Struct):
     note: bytes | None
     always: bool
     standing: bool
+    outdated: bool
     created_at: datetime
     # These two are the voter's key's.
     groups: list[str] | None = None
@@ -123,6 +127,7 @@ class VoteRow(Struct):
             note=vault.pack(note, "votes.note", approval_id, vote.voter.name),
             always=vote.always,
             standing=vote.standing,
+            outdated=vote.outdated,
             created_at=vote.created_at,
         )
 
@@ -134,6 +139,7 @@ class VoteRow(Struct):
             note=msgspec.convert(note or {}, Note),
             always=self.always,
             standing=self.standing,
+            outdated=self.outdated,
             created_at=self.created_at,
         )
 
@@ -161,10 +167,18 @@ class ApprovalRow(Struct):
     expires_at: datetime | None
     settled_at: datetime | None
     replaced_by: str | None
+    run_agent: str
+    terms: str
+    edited: bool
 
     @classmethod
     def of(cls, approval: Approval, vault: Vault) -> Self:
         demand = approval.demand
+        terms = {
+            name: value
+            for name, value in msgspec.to_builtins(demand).items()
+            if name not in cls.__struct_fields__
+        }
         return cls(
             id=approval.id,
             run_id=approval.run_id,
@@ -188,6 +202,9 @@ class ApprovalRow(Struct):
             expires_at=approval.expires_at,
             settled_at=approval.settled_at,
             replaced_by=approval.replaced_by,
+            run_agent=approval.run_agent,
+            terms=json.dumps(terms),
+            edited=approval.edited,
         )
 
     def value(self, vault: Vault, votes: list[VoteRow]) -> Approval:
@@ -203,7 +220,8 @@ class ApprovalRow(Struct):
             digest=self.digest,
             call=call and msgspec.convert(call, Call),
             scope=self.scope,
-            demand=Demand(
+            demand=msgspec.structs.replace(
+                msgspec.json.decode(self.terms, type=Demand),
                 policy_version=self.policy_version,
                 rule=self.rule,
                 rule_error=self.rule_error,
@@ -218,6 +236,8 @@ class ApprovalRow(Struct):
             expires_at=self.expires_at,
             settled_at=self.settled_at,
             replaced_by=self.replaced_by,
+            run_agent=self.run_agent,
+            edited=self.edited,
         )
 
 

@@ -1,10 +1,14 @@
 """Runs: reading them, and what an admin or the passing of time does to them."""
 
+from collections.abc import Callable
+from datetime import UTC, datetime
+
 from sayso.domain import claiming, endings, recovery, resolving, views, voting
+from sayso.domain.change import RunChange
 from sayso.store import records, worker_presence
 from sayso.store.connection import Db
 from sayso.store.listing import Listing, Window
-from sayso.store.load import Loaded, Target, load
+from sayso.store.load import Loaded, Target, load, occasion_at
 from sayso.store.perform import Decided, perform, showing_run
 from sayso.store.records import Depth
 from sayso.store.statement import Statement
@@ -26,19 +30,24 @@ _LIST = Listing(
 _WITH_LAPSED_LEASE = Statement(
     "runs whose lease has run out",
     """SELECT id FROM runs WHERE status = 'running' AND lease_expires_at <= now()
-       ORDER BY lease_expires_at LIMIT 200""",
+       AND id <> ALL (:but) ORDER BY lease_expires_at LIMIT 200""",
 )
 _WITH_OVERDUE_CALL = Statement(
     "runs with an overdue call",
-    """SELECT run_id FROM approvals WHERE status = 'pending' AND expires_at <= now()
-       ORDER BY expires_at LIMIT 200""",
+    """(SELECT run_id FROM approvals WHERE status = 'pending' AND expires_at <= now()
+        AND run_id <> ALL (:but) ORDER BY expires_at LIMIT 200) UNION ALL
+       (SELECT run_id FROM approvals WHERE status = 'pending' AND escalates_at <= now()
+        AND run_id <> ALL (:but) ORDER BY escalates_at LIMIT 200)""",
 )
 
 
 async def get(db: Db, run_id: str) -> Run:
-    record = (await load(db, Target.run(run_id))).run
+    loaded = await load(db, Target.run(run_id))
+    record = loaded.run
     workers = await worker_presence.for_runs(db, [record.run])
-    return views.run(record, waiting=claiming.why_waiting(record.run, workers))
+    return views.run(
+        RunChange.of(record, loaded.occasion), waiting=claiming.why_waiting(record.run, workers)
+    )
 
 
 async def search(
@@ -59,7 +68,11 @@ async def search(
     )
     listed = [records.read_run(record, db.vault) for record in found.records]
     workers = await worker_presence.for_runs(db, [record.run for record in listed])
-    shown = [views.run(each, waiting=claiming.why_waiting(each.run, workers)) for each in listed]
+    occasion = occasion_at(db, datetime.now(UTC))  # nothing is decided at this time
+    shown = [
+        views.run(RunChange.of(each, occasion), waiting=claiming.why_waiting(each.run, workers))
+        for each in listed
+    ]
     return Page(shown, found.next_cursor)
 
 
@@ -77,19 +90,20 @@ async def resolve(db: Db, run_id: str, body: Resolve) -> Run:
     return await perform(db, Target.run(run_id, depth=Depth.WHOLE, with_policy=True), decide)
 
 
-async def with_lapsed_lease(db: Db) -> list[str]:
-    return await db.values(_WITH_LAPSED_LEASE)
+async def with_lapsed_lease(db: Db, *, but: list[str]) -> list[str]:
+    return await db.values(_WITH_LAPSED_LEASE, but=but)
 
 
-async def expire_lease(db: Db, run_id: str) -> Run:
-    def decide(loaded: Loaded) -> Decided[Run]:
-        return showing_run(recovery.expire_lease(loaded.run, loaded.occasion))
+async def expire_lease(db: Db, run_id: str, *, only_if: Callable[[], bool]) -> None:
+    def decide(loaded: Loaded) -> Decided[None]:
+        changes = [recovery.expire_lease(loaded.run, loaded.occasion)] if only_if() else []
+        return Decided(changes=changes, reply=None)
 
-    return await perform(db, Target.run(run_id), decide)
+    await perform(db, Target.run(run_id), decide)
 
 
-async def with_overdue_call(db: Db) -> list[str]:
-    return list(dict.fromkeys(await db.values(_WITH_OVERDUE_CALL)))
+async def with_overdue_call(db: Db, *, but: list[str]) -> list[str]:
+    return list(dict.fromkeys(await db.values(_WITH_OVERDUE_CALL, but=but)))
 
 
 async def pass_deadlines(db: Db, run_id: str) -> Run:

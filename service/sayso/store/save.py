@@ -5,6 +5,7 @@ from typing import Any
 
 import msgspec
 import structlog
+from msgspec.structs import replace
 
 from sayso.domain.change import Change, NewEvent, RunChange
 from sayso.domain.run import NO_OUTCOME, Run
@@ -13,6 +14,7 @@ from sayso.store import save_sql
 from sayso.store.connection import Db
 from sayso.store.large_values import LargeValues
 from sayso.store.rows import ApprovalRow, StepRow, VoteRow
+from sayso.text import fold
 from sayso.wire.base import encode
 
 
@@ -100,6 +102,7 @@ class Save:
             resumed_leg=run.resumed_leg,
             attempts=run.attempts,
             lost_worker=run.lost_worker,
+            has_edit=run.has_edit,
             claim_key=run.lease and run.lease.claim_key,
             outcome=self._vault.pack(outcome, "runs.outcome", run.id),
             cancel_requested=run.cancel_requested,
@@ -133,21 +136,25 @@ class Save:
 
     def _add_approvals(self, change: RunChange) -> None:
         new = []
-        settlements = {}
+        changed = {}
         votes = []
         for approval in change.approvals.values():
             before = change.before.approvals.get(approval.id)
             if before is approval:
                 continue
+            is_same_call = before is not None and before.call is approval.call
+            stored = ApprovalRow.of(
+                replace(approval, call=None) if is_same_call else approval, self._vault
+            )
+            row = msgspec.structs.asdict(stored) | {
+                "escalates_at": approval.escalates_at,
+                "groups": approval.demand.groups,
+                "requester": fold(change.run.requested_by or "") or None,
+            }
             if before is None:
-                new.append(ApprovalRow.of(approval, self._vault))
-            elif (before.status, before.replaced_by) != (approval.status, approval.replaced_by):
-                settlements[approval.id] = {
-                    "status": approval.status,
-                    "decided_by": approval.decided_by,
-                    "settled_at": approval.settled_at,
-                    "replaced_by": approval.replaced_by,
-                }
+                new.append(row)
+            else:
+                changed[approval.id] = row
             votes += [
                 VoteRow.of(vote, approval.id, self._vault)
                 for vote in approval.votes
@@ -155,11 +162,11 @@ class Save:
             ]
         if new:
             self.add(save_sql.INSERT_APPROVALS, new_approvals=_as_json(new))
-        if settlements:
+        if changed:
             self.add(
-                save_sql.SETTLE_APPROVALS,
-                settled_ids=list(settlements),
-                settlements=_as_json(settlements),
+                save_sql.UPDATE_APPROVALS,
+                changed_ids=list(changed),
+                changed_approvals=_as_json(changed),
             )
         if votes:
             self.add(save_sql.WRITE_VOTES, votes=_as_json(votes))
@@ -218,5 +225,6 @@ class Save:
                 "agent_version": run.agent_version,
                 "schema_version": run.schema_version,
                 "lost_worker": run.lost_worker,
+                "has_edit": run.has_edit,
             }
         self.add(save_sql.INSERT_EVENTS, events=_as_json(rows), signal=_as_json(signal))

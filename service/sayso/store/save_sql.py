@@ -22,7 +22,7 @@ UPDATE_RUN = """
 same_run AS (
     UPDATE runs SET revision = revision + 1, reserved_until = NULL, status = :status, leg = :leg,
         sdk_version = :sdk_version, schema_version = :schema_version, resumed_leg = :resumed_leg,
-        attempts = :attempts, lost_worker = :lost_worker,
+        attempts = :attempts, lost_worker = :lost_worker, has_edit = :has_edit,
         lease = :lease, lease_expires_at = :lease_expires_at,
         claim_key = :claim_key, journal = :journal, held = :held, outcome = :outcome,
         cancel_requested = :cancel_requested, ready_at = :ready_at, updated_at = :updated_at,
@@ -48,33 +48,43 @@ INSERT_APPROVALS = """
 new_approvals AS (
     INSERT INTO approvals (id, run_id, leg, position, kind, agent, tool, digest, call, scope,
                            policy_version, rule, rule_error, rule_message, quorum, group_sets,
-                           status, decided_by, created_at, expires_at, settled_at)
+                           status, decided_by, created_at, expires_at, settled_at,
+                           run_agent, terms, edited, escalates_at, groups, requester)
     SELECT id, :run_id, leg, position, kind, agent, tool, digest, decode(call, 'base64'), scope,
            policy_version, rule, rule_error, rule_message, quorum, group_sets,
-           status, decided_by, created_at, expires_at, settled_at
+           status, decided_by, created_at, expires_at, settled_at,
+           run_agent, terms, edited, escalates_at, groups, requester
     FROM json_to_recordset(:new_approvals) AS new (
         id text, leg int, position int, kind text, agent text, tool text, digest text, call text,
         scope text, policy_version int, rule text, rule_error text, rule_message text, quorum int,
         group_sets text, status text, decided_by text[], created_at timestamptz,
-        expires_at timestamptz, settled_at timestamptz))"""
+        expires_at timestamptz, settled_at timestamptz, run_agent text, terms text, edited bool,
+        escalates_at timestamptz, groups text[], requester text))"""
 
-SETTLE_APPROVALS = """
-settled_approvals AS (
-    UPDATE approvals SET (status, decided_by, settled_at, replaced_by) = (
-        SELECT status, decided_by, settled_at, replaced_by
-        FROM json_to_record(:settlements::json -> id)
-        AS new (status text, decided_by text[], settled_at timestamptz, replaced_by text))
-    WHERE id = ANY (:settled_ids))"""
+UPDATE_APPROVALS = """
+same_approvals AS (
+    UPDATE approvals SET (status, decided_by, settled_at, replaced_by, digest, call, edited, quorum,
+                          group_sets, groups, terms, expires_at, escalates_at) = (
+        SELECT status, decided_by, settled_at, replaced_by, digest,
+               coalesce(decode(call, 'base64'), approvals.call), edited, quorum,
+               group_sets, groups, terms, expires_at, escalates_at
+        FROM json_to_record(:changed_approvals::json -> id) AS new (
+            status text, decided_by text[], settled_at timestamptz, replaced_by text, digest text,
+            call text, edited bool, quorum int, group_sets text, groups text[], terms text,
+            expires_at timestamptz, escalates_at timestamptz))
+    WHERE id = ANY (:changed_ids))"""
 
 WRITE_VOTES = """
 new_votes AS (
-    INSERT INTO votes (approval_id, voter, approve, note, always, standing, created_at)
-    SELECT approval_id, voter, approve, decode(note, 'base64'), always, standing, created_at
+    INSERT INTO votes (approval_id, voter, approve, note, always, standing, outdated, created_at)
+    SELECT approval_id, voter, approve, decode(note, 'base64'), always, standing, outdated,
+           created_at
     FROM json_to_recordset(:votes) AS new (
         approval_id text, voter text, approve bool, note text, always bool, standing bool,
-        created_at timestamptz)
+        outdated bool, created_at timestamptz)
     ON CONFLICT (approval_id, voter) DO UPDATE SET approve = excluded.approve,
-        note = excluded.note, always = excluded.always, standing = excluded.standing)"""
+        note = excluded.note, always = excluded.always, standing = excluded.standing,
+        outdated = excluded.outdated, created_at = excluded.created_at)"""
 
 WRITE_STEPS = """
 new_steps AS (

@@ -1,6 +1,7 @@
 """Browser sign-ins: a key is exchanged for a cookie, so the key stays out of the browser."""
 
 import secrets
+from collections.abc import Collection
 
 from sayso.domain.caller import Caller
 from sayso.store.connection import Db
@@ -21,9 +22,10 @@ _REDEEM = Statement(
 )
 _AUTHENTICATE = Statement(
     "authenticate a cookie",
-    """SELECT name, role, groups, agents FROM api_keys WHERE revoked_at IS NULL AND hash = (
-           SELECT key_hash FROM sign_ins
-           WHERE hash = :hash AND NOT one_time AND expires_at > now())""",
+    """SELECT s.hash, name, role, groups, agents
+       FROM sign_ins s JOIN api_keys k ON k.hash = key_hash
+       WHERE s.hash = ANY (:hashes) AND NOT one_time AND expires_at > now()
+         AND revoked_at IS NULL""",
 )
 _END = Statement("sign out", "DELETE FROM sign_ins WHERE hash = :hash")
 _FORGET = Statement("forget old sign-ins", "DELETE FROM sign_ins WHERE expires_at <= now()")
@@ -45,8 +47,10 @@ async def redeem(db: Db, token: str) -> str | None:
     return await _create(db, key_hash, one_time=False) if key_hash else None
 
 
-async def authenticate(db: Db, cookie: str) -> Caller | None:
-    return await db.row(Caller, _AUTHENTICATE, hash=hashed(cookie))
+async def authenticate(db: Db, hashes: Collection[bytes]) -> dict[bytes, Caller]:
+    """The holders of those cookies that work."""
+    records = await db.records(_AUTHENTICATE, hashes=list(hashes))
+    return {cookie_hash: Caller(*holder) for cookie_hash, *holder in records}
 
 
 async def end(db: Db, cookie: str) -> None:

@@ -26,3 +26,13 @@ def columns(row_type: type[Struct], table: str, **expressions: str) -> str:
     return ", ".join(
         expressions.get(name, f"{table}.{name}") for name in row_type.__struct_fields__
     )
+
+
+def distinct(table: str, column: str) -> str:
+    """SQL for up to 1,000 values of an indexed column. It jumps from each value to the next."""
+    return f"""
+        WITH RECURSIVE found (value) AS (
+            SELECT min({column}) FROM {table} UNION ALL
+            SELECT (SELECT min({column}) FROM {table} WHERE {column} > value)
+            FROM found WHERE value IS NOT NULL)
+        SELECT value FROM found WHERE value IS NOT NULL LIMIT 1000"""

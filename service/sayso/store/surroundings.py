@@ -25,7 +25,7 @@ _NEXT_SNAPSHOT = Statement(
 
 
 def _said_before(call: Call, leg: Leg | None) -> list[Utterance]:
-    return conversation.before(leg.state, call) if leg else []
+    return conversation.before(leg.state, call.as_asked) if leg else []
 
 
 async def of_approval(db: Db, approval_id: str) -> ApprovalContext:

@@ -61,7 +61,8 @@ _LIST = Listing(name="list webhooks", columns=_COLUMNS, source="webhooks")
 _CREATE = Statement(
     "create a webhook",
     """INSERT INTO webhooks (id, kind, endpoint, events, agents)
-       VALUES (:id, :kind, :endpoint, :events, :agents) ON CONFLICT DO NOTHING""",
+       VALUES (:id, :kind, :endpoint, :events, :agents)
+       ON CONFLICT (id) DO UPDATE SET events = excluded.events""",
 )
 _ROTATE = Statement(
     "rotate a webhook's secret",
@@ -172,6 +173,6 @@ async def set_notifiers(db: Db, services: Mapping[str, str]) -> None:
             id=notifier_id,
             kind="notifier",
             endpoint=Endpoint(url=service).sealed(db.vault, notifier_id),
-            events=["approval.requested", "run.stuck"],
+            events=["approval.requested", "approval.escalated", "run.stuck"],
             agents=None,
         )

@@ -3,9 +3,9 @@
 from datetime import datetime
 from typing import Any, Literal
 
-from msgspec import Struct
+from msgspec import Struct, field
 
-from sayso.wire.base import Body, Name, Object, Words
+from sayso.wire.base import Body, Name, Object, Words, require_finite
 
 Kind = Literal["function", "local_mcp", "hosted_mcp", "shell", "apply_patch", "custom", "other"]
 ApprovalStatus = Literal["pending", "approved", "rejected", "expired", "cancelled"]
@@ -29,10 +29,54 @@ class Reject(Approve, frozen=True):
     message: Words | None = None
 
 
+class Edit(Body, frozen=True):
+    """`arguments` has only the fields to change.
+
+    The edit voids earlier approvals and casts yours.
+    """
+
+    arguments: Object
+    digest: Name
+    comment: Words | None = None
+
+    def __post_init__(self) -> None:
+        require_finite(arguments=self.arguments)
+
+
+class Answer(Body, frozen=True):
+    """The tool does not run. The model reads `output` as its result."""
+
+    output: Any
+    digest: Name | None = None
+    comment: Words | None = None
+
+    def __post_init__(self) -> None:
+        require_finite(output=self.output)
+
+
+class Edited(Struct, frozen=True):
+    """Who changed which arguments. One that was left out before is missing from `before`."""
+
+    editor: str
+    created_at: datetime
+    before: Object
+    after: Object
+
+
+class Can(Struct):
+    """What the reader may do with a call. `reason` says why they may not approve it."""
+
+    approve: bool = False
+    edit: bool = False
+    answer: bool = False
+    reason: str | None = None
+
+
 class Vote(Struct):
     """A `standing` vote was cast by the service, on the voter's earlier `always`.
 
-    A `void` one does not count: the voter's key was revoked while the call was pending.
+    A `void` one does not count: while the call was pending, it was edited or the voter lost their
+    access.
     """
 
     voter: str
@@ -84,6 +128,17 @@ class Approval(Struct, kw_only=True):
     # The approval that took this one's place after its tool changed. On that one, what changed.
     replaced_by: str | None = None
     tool_change: str | None = None
+    run_agent: str = ""
+    editable: list[str] = []
+    # After an edit, `arguments` and `digest` are the edited call's, and these are the model's.
+    original_arguments: Any = None
+    original_arguments_raw: str | None = None
+    edits: list[Edited] = []
+    # What a reviewer gave in place of the tool. The status is then `rejected`.
+    answer: Any = None
+    escalates_at: datetime | None = None
+    escalated_to: list[str] = []
+    can: Can = field(default_factory=Can)
 
 
 class Utterance(Struct):
@@ -122,3 +177,8 @@ class Decision(Struct):
     digest: str
     server: str | None = None
     fingerprint: str | None = None
+    # What to run in place of the snapshot's arguments. Only for a claim with the feature `edit`.
+    arguments: Object | None = None
+    arguments_raw: str | None = None
+    # The text to give the model as the call's result. `message` holds it too.
+    answer: str | None = None

@@ -2,6 +2,7 @@
 
 import hashlib
 import json
+import re
 from typing import Annotated, Any, Generic, TypeVar
 
 import msgspec
@@ -11,10 +12,13 @@ T = TypeVar("T")
 
 MAX_BODY_BYTES = 32 * 1024 * 1024
 MAX_DEPTH = 128
+MAX_ITEMS = 2_000_000
+MAX_HISTORY_ITEMS = 50_000
 MAX_CALLS = 256
 MAX_PAGE = 500
 MAX_TURNS = 1_000_000
 MAX_WAIT = 60
+_STRING = re.compile(r'"(?:[^"\\]++|\\.)*+"?', re.DOTALL)
 REDACTED = "[redacted]"
 
 # No control characters, and no space at either end: a name goes into URLs, logs and indexes.
@@ -36,6 +40,7 @@ SessionId = Annotated[
 Words = Annotated[str, Meta(max_length=10_000)]
 Seconds = Annotated[float, Meta(gt=0, le=10 * 366 * 86400)]
 Object = dict[str, Any]
+History = Annotated[list[Object], Meta(max_length=MAX_HISTORY_ITEMS)]
 
 
 class Body(msgspec.Struct, forbid_unknown_fields=True, omit_defaults=True, frozen=True):
@@ -59,8 +64,25 @@ def _plain(value: Any) -> Any:
     return msgspec.to_builtins(value)
 
 
+class TooManyItems(ValueError):
+    def __init__(self) -> None:
+        super().__init__(f"it has more than {MAX_ITEMS:,} items")
+
+
+def _require_few_items(text: str) -> None:
+    """Parsed, an item takes up to a hundred times the three bytes that it needs as text."""
+    if len(text) <= MAX_ITEMS or sum(map(text.count, ",[{")) <= MAX_ITEMS:
+        return
+    structure, strings = _STRING.subn("", text, count=2 * MAX_ITEMS)
+    if strings == 2 * MAX_ITEMS or sum(map(structure.count, ",[{")) > MAX_ITEMS:
+        raise TooManyItems
+
+
 def parse(raw: bytes | str, **hooks: Any) -> Any:
-    """JSON from outside. Raises ValueError, also for nesting beyond MAX_DEPTH."""
+    """JSON from outside. Raises ValueError, also past MAX_DEPTH or MAX_ITEMS."""
+    if isinstance(raw, bytes):
+        raw = raw.decode(json.detect_encoding(raw), "surrogatepass")
+    _require_few_items(raw)
     try:
         value = json.loads(raw, **hooks)
     except RecursionError:

@@ -79,6 +79,22 @@ class ApprovalVotedData(ApprovalData, kw_only=True):
     standing: bool
 
 
+class ApprovalEditedData(ApprovalData, kw_only=True):
+    """`digest` is the edited call's."""
+
+    previous_digest: str
+    fields: list[str]
+    quorum: int
+
+
+class ApprovalAnsweredData(ApprovalData, kw_only=True):
+    answer_hash: str
+
+
+class ApprovalEscalatedData(ApprovalData, kw_only=True):
+    groups: list[str]
+
+
 class ApprovalSettledData(ApprovalData, kw_only=True):
     decided_by: list[str]
 
@@ -125,6 +141,9 @@ DATA: dict[str, type[Struct]] = {
     "snapshot.read": SnapshotReadData,
     "approval.requested": ApprovalRequestedData,
     "approval.voted": ApprovalVotedData,
+    "approval.edited": ApprovalEditedData,
+    "approval.answered": ApprovalAnsweredData,
+    "approval.escalated": ApprovalEscalatedData,
     **{
         f"approval.{each}": ApprovalSettledData
         for each in ("approved", "rejected", "expired", "cancelled")

@@ -11,10 +11,15 @@ from sayso.wire.base import Body, Name, Seconds
 Action = Literal["approve", "reject", "review"]
 
 
+class Escalate(Body, frozen=True):
+    """After this long, these groups may approve too, and are notified."""
+
+    after_seconds: Seconds
+    groups: Annotated[list[Name], Meta(min_length=1, max_length=100)]
+
+
 class Rule(Body, frozen=True):
-    """`when` is CEL. `quorum`, `groups` and `expires_in_seconds` go with `review`; `message` with
-    `reject`.
-    """
+    """`when` is CEL. `message` goes with `reject`, and the other optional fields with `review`."""
 
     name: Name
     when: Annotated[str, Meta(min_length=1, max_length=2000)]
@@ -23,6 +28,10 @@ class Rule(Body, frozen=True):
     groups: Annotated[list[Name], Meta(max_length=100)] = []
     expires_in_seconds: Seconds | None = None
     message: Annotated[str, Meta(max_length=2000, pattern=r"^[^\x00\ud800-\udfff]*$")] | None = None
+    # The top-level arguments that an approver may change. "*" is all of them.
+    editable: Annotated[list[Name], Meta(max_length=100)] = []
+    answerable: bool = False
+    escalate: Escalate | None = None
 
 
 class Rules(Body, frozen=True):
@@ -63,3 +72,4 @@ class Trial(Struct):
 
 class Trials(Struct):
     items: list[Trial]
+    warnings: list[str] = []

@@ -11,6 +11,7 @@ from sayso.wire.base import (
     MAX_TURNS,
     MAX_WAIT,
     Body,
+    History,
     Name,
     Object,
     Seconds,
@@ -108,7 +109,7 @@ class Submit(_NewRun, frozen=True, kw_only=True):
 
     snapshot: str | Object
     tools: Tools = []
-    items: list[Object] = []
+    items: History = []
 
 
 class Start(_NewRun, frozen=True, kw_only=True):
@@ -191,7 +192,7 @@ class Ending(Leased, frozen=True, kw_only=True):
     steps.
     """
 
-    items: list[Object] = []
+    items: History = []
     notes: Object | None = None
     steps: Annotated[list[StepReport], Meta(max_length=MAX_CALLS)] = []
 

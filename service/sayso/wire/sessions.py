@@ -4,7 +4,7 @@ from typing import Annotated, Literal
 
 from msgspec import Meta, Struct
 
-from sayso.wire.base import Body, Object
+from sayso.wire.base import Body, History, Object
 
 
 class Blocker(Struct):
@@ -59,7 +59,7 @@ class NewItems(Body, frozen=True):
     Those of a `new_turn` are refused while an earlier call is still open.
     """
 
-    items: list[Object]
+    items: History
     new_turn: bool = False
 
 
@@ -76,4 +76,4 @@ class Replacement(Body, frozen=True):
     """A compacted history, and the `version` of the one that it was made from."""
 
     version: Annotated[int, Meta(ge=0)]
-    items: list[Object]
+    items: History

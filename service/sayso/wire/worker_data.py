@@ -91,6 +91,8 @@ class Memo(_FreeForm, frozen=True):
     requests: dict[str, Object] = {}
     # Outputs for calls that an earlier run left open in that conversation. The server sets this.
     unsent: list[Object] = []
+    # What a parent is still to be told of edits in a sub-agent, by the path of calls to that.
+    edit_notes: dict[str, list[str]] = {}
 
 
 class Notes(_FreeForm, frozen=True):

@@ -3,62 +3,70 @@
 from dataclasses import dataclass, field
 from typing import Any
 
-from jsonschema import Draft202012Validator, validators
-from referencing import Registry
+from msgspec.structs import replace
 
+from sayso.domain import schemas
 from sayso.domain.calls import Call
+from sayso.domain.demand import Demand
 from sayso.domain.rules.expressions import Facts, Undecided, reads
-from sayso.text import fold
 from sayso.wire.base import Object
 from sayso.wire.policy import Action, Rule
 
-# A tool's own regular expressions are not run here: one could take for ever on a model's text.
-_Validator = validators.extend(Draft202012Validator, {"pattern": lambda *_: None})  # type: ignore[no-untyped-call]
 
-
-@dataclass
+@dataclass(kw_only=True)
 class Ruling:
+    """`applied` are the rules whose demands the call must meet."""
+
     action: Action = "review"
-    rule: str | None = None
     error: str | None = None
-    message: str | None = None
-    quorum: int = 1
-    group_sets: list[list[str]] = field(default_factory=list)
-    expires_in_seconds: float | None = None
+    applied: list[Rule] = field(default_factory=list)
 
-    def demand(self, rule: Rule) -> None:
-        """Ask for at least what this rule asks for."""
-        self.rule = self.rule or rule.name
-        self.quorum = max(self.quorum, rule.quorum)
-        if (
-            groups := sorted({fold(each) for each in rule.groups})
-        ) and groups not in self.group_sets:
-            self.group_sets.append(groups)
-        self.expires_in_seconds = min(
-            filter(None, (self.expires_in_seconds, rule.expires_in_seconds)), default=None
-        )
+    @property
+    def rule(self) -> str | None:
+        return self.applied[0].name if self.applied else None
+
+    @property
+    def message(self) -> str | None:
+        return self.applied[0].message if self.action == "reject" else None
+
+    @property
+    def expires_in_seconds(self) -> float | None:
+        return min(filter(None, (rule.expires_in_seconds for rule in self.applied)), default=None)
+
+    @property
+    def demand(self) -> Demand:
+        return self.added_to(Demand(rule_error=self.error, rule_message=self.message))
+
+    def added_to(self, demand: Demand) -> Demand:
+        for rule in self.applied:
+            demand = demand.with_rule(rule)
+        return replace(demand, editable=[], answerable=False) if self.error else demand
 
 
-def _fits_schema(call: Call, arguments: Any) -> bool:
+def _misfit(call: Call, arguments: Any) -> str | None:
     """The SDK turns "true" into true before it runs a tool, where a rule would have seen text."""
     try:
-        return not call.parameters or bool(
-            _Validator(call.parameters, registry=Registry()).is_valid(arguments)
-        )
-    except Exception:  # a schema that is itself unsound, or refers to another document
-        return False
+        size = len(call.arguments_raw)
+        if call.parameters and schemas.faults(call.parameters, arguments, size=size):
+            return "The arguments do not fit the tool's schema."
+    except schemas.Uncheckable as cause:
+        return str(cause)
+    return None
 
 
-def decide(rules: list[Rule], call: Call, requested_by: str | None, metadata: Object) -> Ruling:
+def decide(
+    rules: list[Rule], call: Call, requested_by: str | None, metadata: Object, run_agent: str = ""
+) -> Ruling:
     arguments, unsound = call.arguments()
     ruling = Ruling(error=unsound and "The arguments are not sound JSON.")
-    if rules and not unsound and not _fits_schema(call, arguments):
-        ruling.error = "The arguments do not fit the tool's schema."
+    if rules and not unsound:
+        ruling.error = _misfit(call, arguments)
     variables: Object = {
         "tool": call.tool,
         "kind": call.kind,
         "server": call.server or "",
         "agent": call.agent,
+        "run_agent": run_agent,
         "annotations": call.annotations or {},
         "requested_by": requested_by or "",
         "metadata": metadata,
@@ -78,10 +86,10 @@ def decide(rules: list[Rule], call: Call, requested_by: str | None, metadata: Ob
         if not ruling.error and (
             rule.action == "reject" or (rule.action == "approve" and ruling.rule is None)
         ):
-            return Ruling(rule.action, rule.name, message=rule.message)
+            return Ruling(action=rule.action, applied=[rule])
         if ruling.rule and rule.action == "review":
             others.append(repr(rule.name))
-        ruling.demand(rule)
+        ruling.applied.append(rule)
         # A server's claim about itself may add a demand, but not shield its call from a stricter
         # rule below.
         if matched and not reads(rule.when, "annotations"):

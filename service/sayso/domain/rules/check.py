@@ -62,7 +62,7 @@ def _type_faults(when: str) -> Iterator[str]:
             yield f"`when` is not valid CEL at {place}: {complaint}"
 
 
-def _strings_compared_with(variable: str, node: Node) -> Iterator[str]:
+def strings_compared_with(variable: str, node: Node) -> Iterator[str]:
     if (
         node.kind == "call"
         and node.text in ("_==_", "_!=_", "@in")
@@ -75,7 +75,7 @@ def _strings_compared_with(variable: str, node: Node) -> Iterator[str]:
 
 def _literal_faults(node: Node) -> Iterator[str]:
     """Names and literals that are of the right type, and still can never work."""
-    for kind in _strings_compared_with("kind", node):
+    for kind in strings_compared_with("kind", node):
         if kind not in get_args(Kind):
             yield f"no call has the kind {kind!r}. The kinds are: {', '.join(get_args(Kind))}"
     if (
@@ -113,6 +113,12 @@ def _field_fault(rule: Rule) -> str | None:
         )
     if rule.action != "review" and (rule.quorum != 1 or rule.groups or rule.expires_in_seconds):
         return "`quorum`, `groups` and `expires_in_seconds` go only with the action review"
+    if rule.action != "review" and (rule.editable or rule.answerable or rule.escalate):
+        return "`editable`, `answerable` and `escalate` go only with the action review"
+    if rule.answerable and rule.quorum > 1:
+        return "an answer is one person's, so `answerable` does not go with a quorum above 1"
+    if rule.escalate and not rule.groups:
+        return "`escalate` adds to the rule's own `groups`, and without those anyone may approve"
     if rule.action != "reject" and rule.message is not None:
         return "`message` goes only with the action reject"
     return None

@@ -13,7 +13,9 @@ from sayso.wire.base import Object
 
 _OBJECT = cel.Type.Map(cel.Type.STRING, cel.Type.DYN)
 VARIABLES = {
-    **dict.fromkeys(("tool", "kind", "server", "agent", "requested_by"), cel.Type.STRING),
+    **dict.fromkeys(
+        ("tool", "kind", "server", "agent", "run_agent", "requested_by"), cel.Type.STRING
+    ),
     **dict.fromkeys(("args", "annotations", "metadata"), _OBJECT),
 }
 ENVIRONMENT = cel.NewEnv(variables=VARIABLES)

@@ -4,6 +4,7 @@ The library gives it only as a serialised `cel.expr.ParsedExpr`, and no package 
 message, so it is read by the field numbers in the CEL spec's `syntax.proto`.
 """
 
+import struct
 from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Any, Literal
@@ -14,9 +15,9 @@ from google.protobuf.unknown_fields import UnknownFieldSet
 
 @dataclass(frozen=True)
 class Node:
-    """`text` is a string's value, or the name of a variable, field or function."""
+    """`text` is a literal's value, or the name of a variable, field or function."""
 
-    kind: Literal["string", "variable", "field", "call", "list", "other"]
+    kind: Literal["string", "number", "bool", "variable", "field", "call", "list", "other"]
     text: str = ""
     children: tuple["Node", ...] = ()
 
@@ -39,9 +40,21 @@ def _nodes(message: bytes, *numbers: int) -> tuple[Node, ...]:
     return tuple(_node(each) for each in _fields(message, *numbers))
 
 
+def _constant(constant: bytes) -> Node:
+    for truth in _fields(constant, 2):
+        return Node("bool", "true" if truth else "false")
+    for whole in _fields(constant, 3):
+        return Node("number", str(struct.unpack("<q", struct.pack("<Q", whole))[0]))
+    for whole in _fields(constant, 4):
+        return Node("number", str(whole))
+    for bits in _fields(constant, 5):
+        return Node("number", str(struct.unpack("<d", struct.pack("<Q", bits))[0]))
+    return Node("string", _text(constant, 6)) if _fields(constant, 6) else Node("other")
+
+
 def _node(expression: bytes) -> Node:
     for constant in _fields(expression, 3):
-        return Node("string", _text(constant, 6)) if _fields(constant, 6) else Node("other")
+        return _constant(constant)
     for identifier in _fields(expression, 4):
         return Node("variable", _text(identifier, 1))
     for selection in _fields(expression, 5):

@@ -1,13 +1,23 @@
 """Routes for reading and deciding calls."""
 
+from typing import Annotated
+
 from litestar import Router, get, post
-from litestar.params import FromPath, FromQuery, JSONBody
+from litestar.params import FromPath, FromQuery, JSONBody, QueryParameter
 
 from sayso.server.http import Cursor, Http, Limit
 from sayso.server.identity.guards import LOAD_CHECKS_KEY, reviewer
 from sayso.store import approvals, surroundings
 from sayso.store.listing import Window
-from sayso.wire.approvals import Approval, ApprovalContext, ApprovalStatus, Approve, Reject
+from sayso.wire.approvals import (
+    Answer,
+    Approval,
+    ApprovalContext,
+    ApprovalStatus,
+    Approve,
+    Edit,
+    Reject,
+)
 from sayso.wire.base import Page
 
 _YES = Approve()
@@ -21,13 +31,27 @@ async def list_approvals(
     run_id: FromQuery[str | None] = None,
     agent: FromQuery[str | None] = None,
     tool: FromQuery[str | None] = None,
+    run_agent: FromQuery[str | None] = None,
+    needs_me: Annotated[
+        bool,
+        QueryParameter(
+            description="Only pending calls that you may approve and have not voted on."
+        ),
+    ] = False,
     cursor: Cursor = None,
     limit: Limit = 50,
 ) -> Page[Approval]:
     """List approvals, oldest first. `agent` is the one that asked, which may be a sub-agent."""
     window = Window(cursor=cursor, limit=limit)
     return await request.read(
-        approvals.search, window, status=status, run_id=run_id, agent=agent, tool=tool
+        approvals.search,
+        window,
+        status=status,
+        run_id=run_id,
+        agent=agent,
+        tool=tool,
+        run_agent=run_agent,
+        needs_me=needs_me,
     )
 
 
@@ -62,9 +86,34 @@ async def reject_call(
     return await request.write(approvals.vote, approval_id, data)
 
 
+@post("/{approval_id:str}/edit", status_code=200)
+async def edit_call(request: Http, approval_id: FromPath[str], data: JSONBody[Edit]) -> Approval:
+    """Correct the call's arguments, and vote for the result.
+
+    A rule must list the fields as `editable`.
+    """
+    return await request.write(approvals.edit, approval_id, data)
+
+
+@post("/{approval_id:str}/answer", status_code=200)
+async def answer_call(
+    request: Http, approval_id: FromPath[str], data: JSONBody[Answer]
+) -> Approval:
+    """Give the result in place of the tool. A rule must make the call `answerable`."""
+    return await request.write(approvals.answer, approval_id, data)
+
+
 router = Router(
     "/approvals",
     tags=["Approvals"],
     guards=[reviewer],
-    route_handlers=[list_approvals, get_approval, get_approval_context, approve_call, reject_call],
+    route_handlers=[
+        list_approvals,
+        get_approval,
+        get_approval_context,
+        approve_call,
+        reject_call,
+        edit_call,
+        answer_call,
+    ],
 )

@@ -1,11 +1,11 @@
 """The route for the audit trail."""
 
-from typing import Annotated
+from typing import Annotated, Any
 
 from litestar import Router, get
 from litestar.params import FromQuery, QueryParameter
 
-from sayso.server.http import Cursor, Http, Limit, Moment, Wait, moment
+from sayso.server.http import WATCHES, Cursor, Http, Limit, Moment, Wait, moment
 from sayso.server.identity.guards import reviewer
 from sayso.store import events
 from sayso.store.listing import Window
@@ -13,7 +13,7 @@ from sayso.wire.base import Page
 from sayso.wire.events import Event
 
 
-@get("/")
+@get("/", opt=WATCHES)
 async def list_events(
     request: Http,
     run_id: FromQuery[str | None] = None,
@@ -31,21 +31,30 @@ async def list_events(
 
     `next_cursor` is null only on an empty page without `wait`.
     """
-    window = Window(cursor=cursor, limit=limit)
-    times = {"since": moment("since", since), "until": moment("until", until)}
+    filters: dict[str, Any] = {
+        "run_id": run_id,
+        "type": type,
+        "actor": actor,
+        "since": moment("since", since),
+        "until": moment("until", until),
+    }
 
     async def look() -> Page[Event]:
-        return await request.read(
-            events.search, window, run_id=run_id, type=type, actor=actor, **times
+        nonlocal cursor
+        window = Window(cursor=cursor, limit=limit)
+        page = await (request.read_shared if wait else request.read)(
+            events.search, window, **filters
         )
+        cursor = page.next_cursor
+        return page
 
     page = await request.poll(
         wait,
         look=look,
         enough=lambda page: page.items,
-        wants=lambda signal: run_id in (None, signal.get("id")),
+        wants=lambda signal: "deliveries" not in signal and run_id in (None, signal.get("id")),
     )
-    return Page(page.items, page.next_cursor or (cursor or "0" if wait else None))
+    return page if wait or page.items else Page([])
 
 
 router = Router("/events", tags=["Events"], guards=[reviewer], route_handlers=[list_events])

@@ -3,24 +3,38 @@
 import asyncio
 from functools import cache
 
-from litestar import Litestar, Response, Router, get
+from litestar import Litestar, Response, Router, get, route
 
+from sayso.errors import ApiError
 from sayso.server import metrics, openapi, pages
 from sayso.server.http import Http
 from sayso.server.identity.guards import anyone
+from sayso.store import encryption, figures
 
 
-@get("/healthz")
+@route("/healthz", http_method=["GET", "HEAD"])
 async def check_health() -> dict[str, str]:
     """Whether the process is up."""
     return {"status": "ok"}
 
 
-@get("/readyz")
+@route("/readyz", http_method=["GET", "HEAD"])
 async def check_readiness(request: Http) -> dict[str, str]:
-    """Whether the database answers."""
+    """Whether this replica can work.
+
+    It needs a writable database, its encryption keys and its jobs.
+    """
+    if dead := [job.name for job in request.service.jobs if job.is_dead]:
+        raise ApiError(
+            "unavailable", f"The background job {dead[0]!r} has stopped working. See the log."
+        )
     async with asyncio.timeout(3), request.service.store.connect() as db:
-        await db.connection.execute("SELECT 1")
+        if await db.value(figures.IS_READ_ONLY):
+            raise ApiError("unavailable", "The database is read-only.")
+        if await encryption.missing_keys(db):
+            raise ApiError(
+                "unavailable", "SAYSO_ENCRYPTION_KEY on this replica lacks a key that is in use."
+            )
     return {"status": "ok"}
 
 

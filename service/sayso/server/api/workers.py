@@ -4,14 +4,17 @@ import hashlib
 import time
 
 import msgspec
+import structlog
 from litestar import Response, Router, post
 from litestar.params import FromPath, JSONBody
 
 from sayso.domain.claiming import Routing, fits
 from sayso.domain.pausing import Interruption
+from sayso.server import metrics
 from sayso.server.http import Http, JsonResponse
 from sayso.server.identity.guards import LOAD_CHECKS_KEY, worker
 from sayso.store import claims, legs, steps, worker_presence
+from sayso.store.load import UnreadableRun
 from sayso.wire.base import Object, encode
 from sayso.wire.runs import (
     Claim,
@@ -46,7 +49,7 @@ async def start_run(request: Http, data: JSONBody[Start]) -> Started:
 
 async def _note_presence(request: Http, claim: ClaimRequest) -> None:
     due = request.service.presence_due
-    kind = hashlib.sha256(encode([claim.agents, claim.schema_versions])).digest()
+    kind = hashlib.sha256(encode([claim.agents, claim.schema_versions, claim.features])).digest()
     if claim.run_id is None and due.get(kind, 0) <= time.monotonic():
         if len(due) > 10_000:
             due.clear()
@@ -68,9 +71,20 @@ async def claim_run(request: Http, data: JSONBody[ClaimRequest]) -> Response[Cla
     def wants(signal: Object) -> bool:
         return signal.get("status") == "ready" and fits(data, msgspec.convert(signal, Routing))
 
+    async def look() -> Claim | None:
+        try:
+            return await request.read(claims.take, data, key)
+        except UnreadableRun as error:
+            if data.run_id:
+                raise
+            structlog.get_logger().exception("row_set_aside", job="claims", row=error.run_id)
+            metrics.failed_rows.labels("claims").inc()
+            await request.read(claims.set_aside, error.run_id)
+            return None
+
     claim = await request.poll(
         data.wait,
-        look=lambda: request.read(claims.take, data, key),
+        look=look,
         enough=bool,
         wants=wants,
         exclusive=True,

@@ -26,6 +26,12 @@ def message(event: Event, base_url: str) -> tuple[str, str]:
     if event.type == "approval.requested":
         asks = f"{_inert(data['agent'])} asks to run {_inert(data['tool'])}."
         return "Approval needed", f"Agent {asks}\n{base_url}/approvals/{data['approval_id']}"
+    if event.type == "approval.escalated":
+        groups = ", ".join(map(_inert, data["groups"]))
+        waits = (
+            f"A call to {_inert(data['tool'])} has waited too long, and is now open to: {groups}."
+        )
+        return "Approval escalated", f"{waits}\n{base_url}/approvals/{data['approval_id']}"
     if event.type == "run.stuck":
         stuck = (
             f"A run of {_inert(data['agent'])} needs a person: {data['reason'].replace('_', ' ')}."

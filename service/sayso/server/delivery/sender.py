@@ -17,12 +17,11 @@ from standardwebhooks import Webhook
 from sayso.errors import ApiError
 from sayso.server.delivery import destinations, notifications
 from sayso.server.delivery.notifications import Notifiers
-from sayso.server.waker import Waker
-from sayso.store import approvals, deliveries
+from sayso.server.http import Service
+from sayso.server.jobs.job import Job
+from sayso.store import approvals, deliveries, webhooks
 from sayso.store.connection import OUTAGE
-from sayso.store.deliveries import Job
-from sayso.store.perform import transact
-from sayso.store.pool import Store
+from sayso.store.deliveries import Due
 from sayso.wire.base import encode
 from sayso.wire.retry_after import retry_after
 from sayso.wire.webhooks import DeliveryAttempt
@@ -30,6 +29,8 @@ from sayso.wire.webhooks import DeliveryAttempt
 log = structlog.get_logger()
 
 _SLOTS = 8
+# Between two deliveries while requests are being served. At least 100 a second still go out.
+_PAUSE_IN_TRAFFIC = 0.01
 
 
 def _why(error: BaseException) -> str:
@@ -41,70 +42,76 @@ def _why(error: BaseException) -> str:
     return f"No answer: {type(error).__name__}."
 
 
-class Sender:
-    def __init__(self, store: Store, waker: Waker, notifiers: Notifiers, base_url: str) -> None:
-        self._store = store
-        self._waker = waker
+class Sender(Job):
+    name = "deliveries"
+
+    def __init__(self, service: Service, notifiers: Notifiers, base_url: str) -> None:
+        super().__init__(service.store)
+        self._service = service
         self._notifiers = notifiers
         self._base_url = base_url
-        # A bare transport has no redirects, cookies or proxies. Connections are not kept, because
-        # they are made to an address, and one that was verified for one host name must not serve
-        # another.
+        self._busy: Counter[str] = Counter()
+        self._sending: set[asyncio.Task[None]] = set()
+        # A bare transport has no redirects, cookies or proxies. Connections are not kept: they are
+        # made to an address, and one that was verified for one host name must not serve another.
         self._http = httpx2.AsyncHTTPTransport(
             limits=httpx2.Limits(max_connections=None, max_keepalive_connections=0)
         )
 
     async def run(self) -> None:
-        busy: Counter[str] = Counter()
-
-        async def work(job: Job) -> None:
+        with self._service.waker.waiter(lambda signal: "deliveries" in signal) as self._waiter:
             try:
-                await self._deliver(job)
-            except OUTAGE:  # it is still pending, and comes due again
-                log.warning(
-                    "delivery_not_recorded", webhook_id=job.webhook_id, event_id=job.event.id
-                )
-            except Exception:
-                log.exception("delivery_crashed", webhook_id=job.webhook_id, event_id=job.event.id)
-            busy[job.webhook_id] -= 1
-            waiter.woken.set()
+                await super().run()
+            finally:
+                for task in self._sending:
+                    task.cancel()
 
-        with self._waker.waiter(lambda signal: "deliveries" in signal) as waiter:
-            async with asyncio.TaskGroup() as sending:
-                while True:
-                    for job in await self._take(+busy):
-                        busy[job.webhook_id] += 1
-                        sending.create_task(work(job))
-                    await waiter.sleep(1)
+    async def pause(self) -> None:
+        await self._waiter.sleep(1)
 
-    async def _take(self, busy: Counter[str]) -> list[Job]:
+    async def work(self) -> None:
+        async with self.store.connect(background=True) as db:
+            taken = await deliveries.take(
+                db,
+                busy=+self._busy,
+                slots=_SLOTS,
+                notifiers=list(self._notifiers.services),
+                but=self.set_aside,
+            )
+        for due in taken:
+            self._busy[due.webhook_id] += 1
+            task = asyncio.create_task(self._send(due))
+            self._sending.add(task)
+            task.add_done_callback(self._sending.discard)
+            await self._service.traffic.give_way(_PAUSE_IN_TRAFFIC)
+
+    async def _send(self, due: Due) -> None:
         try:
-            async with self._store.connect() as db:
-                return await deliveries.take(
-                    db, busy=busy, slots=_SLOTS, notifiers=list(self._notifiers.services)
-                )
-        except OUTAGE:
-            return []
+            await self._deliver(due)
+        except OUTAGE:  # it is still pending, and comes due again
+            log.warning("delivery_not_recorded", webhook_id=due.webhook_id, event_id=due.event.id)
         except Exception:
-            log.exception("deliveries_not_taken")
-            return []
+            self.row_failed(due.webhook_id)
+        self._busy[due.webhook_id] -= 1
+        self._waiter.woken.set()
 
-    async def _deliver(self, job: Job) -> None:
+    async def _deliver(self, due: Due) -> None:
+        endpoint = webhooks.open_endpoint(self.store.vault, due.webhook_id, due.endpoint)
         attempt = DeliveryAttempt(datetime.now(UTC), 0)
         began = time.monotonic()
         wait = 0.0
         try:
-            async with asyncio.timeout(self._store.settings.webhook_timeout_seconds):
-                if not job.enabled:
+            async with asyncio.timeout(self.store.settings.webhook_timeout_seconds):
+                if not due.enabled:
                     attempt.error = "Not sent: the endpoint is disabled."
-                elif job.webhook_id in self._notifiers.services:
+                elif due.webhook_id in self._notifiers.services:
                     attempt.error = (
                         None
-                        if await self._notify(job)
+                        if await self._notify(due)
                         else "The service did not accept the message."
                     )
                 else:
-                    response = await self._post(job, attempt.at)
+                    response = await self._post(due, endpoint, attempt.at)
                     attempt.status = response.status_code
                     attempt.error = (
                         None if response.is_success else f"The endpoint answered {attempt.status}."
@@ -115,32 +122,35 @@ class Sender:
         except Exception as error:  # a peer that hangs up at once raises odd types
             attempt.error = _why(error)
         attempt.seconds = round(time.monotonic() - began, 3)
-        async with self._store.connect() as db:
-            await transact(db, lambda db: deliveries.record(db, job, attempt, wait))
+        async with self.store.connect(background=True) as db:
+            await deliveries.record(db, due, attempt, wait)
 
-    async def _notify(self, job: Job) -> bool:
-        if job.event.type == "approval.requested":
-            async with self._store.connect() as db:
-                if (await approvals.get(db, job.event.data["approval_id"])).status != "pending":
+    async def _notify(self, due: Due) -> bool:
+        if "approval_id" in due.event.data:
+            async with self.store.connect(background=True) as db:
+                if (await approvals.get(db, due.event.data["approval_id"])).status != "pending":
                     return True  # settled already: nobody needs to look
         return await self._notifiers.send(
-            job.webhook_id, *notifications.message(job.event, self._base_url)
+            due.webhook_id, *notifications.message(due.event, self._base_url)
         )
 
-    async def _post(self, job: Job, now: datetime) -> httpx2.Response:
-        url = destinations.parse(job.url)
-        body = encode(job.event)
+    async def _post(self, due: Due, endpoint: webhooks.Endpoint, now: datetime) -> httpx2.Response:
+        secrets = (
+            [endpoint.secret, endpoint.old_secret] if due.has_old_secret else [endpoint.secret]
+        )
+        url = destinations.parse(endpoint.url)
+        body = encode(due.event)
         headers = {
             "host": url.netloc.decode(),
             "content-type": "application/json",
             "user-agent": "Sayso",
-            "webhook-id": job.event.id,
+            "webhook-id": due.event.id,
             "webhook-timestamp": str(int(now.timestamp())),
             "webhook-signature": " ".join(
-                Webhook(each).sign(job.event.id, now, body.decode()) for each in job.secrets
+                Webhook(each).sign(due.event.id, now, body.decode()) for each in secrets
             ),
         }
-        *others, last = await destinations.resolve(url, self._store.settings.webhook_networks)
+        *others, last = await destinations.resolve(url, self.store.settings.webhook_networks)
 
         async def post(address: destinations.Address, connect: float | None) -> httpx2.Response:
             extensions = {"sni_hostname": url.raw_host.decode(), "timeout": {"connect": connect}}

@@ -2,11 +2,11 @@
 
 from litestar import Router
 
-from sayso.server.inbox import access, approvals, runs
+from sayso.server.inbox import access, approvals, call, runs
 
 router = Router(
     "/",
-    route_handlers=[*access.handlers, *approvals.handlers, *runs.handlers],
+    route_handlers=[*access.handlers, *approvals.handlers, *call.handlers, *runs.handlers],
     exception_handlers={Exception: access.show_error},
     request_max_body_size=256 * 1024,
     include_in_schema=False,

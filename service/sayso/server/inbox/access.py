@@ -16,6 +16,7 @@ from sayso.server import pages, problems
 from sayso.server.http import Http
 from sayso.server.identity.guards import Guard
 from sayso.store import sign_ins
+from sayso.store.keys import hashed
 
 T = TypeVar("T")
 
@@ -46,8 +47,9 @@ def _require_own_page(request: Http) -> None:
 @dataclass(frozen=True)
 class SignedIn(Guard):
     async def identify(self, request: Http) -> None:
-        async with request.service.store.connect() as db:
-            caller = await sign_ins.authenticate(db, request.cookies.get(COOKIE, ""))
+        caller = await request.holder(
+            sign_ins.authenticate, hashed(request.cookies.get(COOKIE, ""))
+        )
         if caller is None:
             raise ApiError("unauthorized", "You are signed out. Reload the page to sign in again.")
         request.scope["user"] = caller
@@ -93,7 +95,7 @@ def redirect(path: object) -> Response[str]:
         "",
         status_code=303,
         media_type="text/plain",
-        headers={"location": str(path) if local else "/"},
+        headers={"location": pages.root.get() + (str(path) if local else "/")},
     )
 
 
@@ -108,7 +110,8 @@ def show_error(connection: Any, error: Exception) -> Response[Any]:
     refusal = problems.as_refusal(error)
     if refusal.code == "unauthorized":
         return redirect(
-            "/signin?" + urlencode({"next": request.url.path if request.method == "GET" else "/"})
+            "/signin?"
+            + urlencode({"next": request.scope["path"] if request.method == "GET" else "/"})
         )
     run_id = request.path_params.get("run_id") if request.method == "POST" else None
     return page(
@@ -126,7 +129,13 @@ def _signed_in(request: Http, cookie: str, next: object) -> Response[str]:
     response = redirect(next)
     # Lax, not Strict: a link in a notification must arrive signed in.
     response.set_cookie(
-        COOKIE, cookie, max_age=sign_ins.HOURS * 3600, httponly=True, samesite="lax", secure=secure
+        COOKIE,
+        cookie,
+        max_age=sign_ins.HOURS * 3600,
+        httponly=True,
+        samesite="lax",
+        secure=secure,
+        path=pages.root.get() or "/",
     )
     return response
 
@@ -167,7 +176,7 @@ async def sign_in(request: Http) -> Response[str]:
 async def sign_out(request: Http) -> Response[str]:
     await request.read(sign_ins.end, request.cookies[COOKIE])
     response = redirect("/signin")
-    response.delete_cookie(COOKIE)
+    response.delete_cookie(COOKIE, path=pages.root.get() or "/")
     return response
 
 

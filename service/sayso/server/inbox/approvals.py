@@ -5,13 +5,13 @@ from typing import Any, Literal
 from urllib.parse import urlencode
 
 from litestar import Response, get, post
-from litestar.params import FromPath, FromQuery
+from litestar.params import FromQuery
 
 from sayso.errors import ApiError
 from sayso.server import pages
-from sayso.server.http import Http, JsonResponse
+from sayso.server.http import WATCHES, Http, JsonResponse
 from sayso.server.inbox.access import form_as, from_script, page, redirect, reviewer
-from sayso.store import approvals, surroundings
+from sayso.store import approvals
 from sayso.store.listing import Window
 from sayso.wire.approvals import Approval, ApprovalStatus, Approve, Reject
 from sayso.wire.base import MAX_PAGE, Page, checksum
@@ -19,7 +19,7 @@ from sayso.wire.base import MAX_PAGE, Page, checksum
 
 async def _search(request: Http, status: str, agent: str, tool: str, cursor: str) -> Page[Approval]:
     """Pending calls come oldest first, so that arrivals join at the end and move nothing."""
-    return await request.read(
+    return await request.read_shared(
         approvals.search,
         Window(cursor=cursor, newest_first=status != "pending"),
         status=None if status == "all" else status,
@@ -29,7 +29,9 @@ async def _search(request: Http, status: str, agent: str, tool: str, cursor: str
 
 
 def _state(found: Page[Approval]) -> str:
-    return checksum([(each.id, len(each.votes)) for each in found.items])[:16]
+    return checksum([(each.id, each.digest, each.groups, len(each.votes)) for each in found.items])[
+        :16
+    ]
 
 
 @get("/", guards=[reviewer])
@@ -49,7 +51,7 @@ async def queue_page(
     return page(request, "queue.html", found=found.items, more=more, live=live, **filters)
 
 
-@get("/queue", guards=[reviewer])
+@get("/queue", guards=[reviewer], opt=WATCHES)
 async def queue_changes(
     request: Http,
     agent: FromQuery[str] = "",
@@ -68,17 +70,6 @@ async def queue_changes(
         "seen": _state(found),
         "html": pages.render("rows.html", found=found.items, caller=request.caller),
     }
-
-
-@get("/approvals/{approval_id:str}", guards=[reviewer])
-async def approval_page(request: Http, approval_id: FromPath[str]) -> Response[str]:
-    approval = await request.read(approvals.get, approval_id)
-    return page(
-        request,
-        "approval.html",
-        a=approval,
-        context=await request.read(surroundings.of_approval, approval_id),
-    )
 
 
 @post("/decide", guards=[reviewer])
@@ -116,4 +107,4 @@ async def decide(request: Http) -> Response[Any]:
     )
 
 
-handlers = (queue_page, queue_changes, approval_page, decide)
+handlers = (queue_page, queue_changes, decide)

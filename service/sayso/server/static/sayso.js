@@ -89,7 +89,7 @@ async function decide(ids, action) {
   const body = new URLSearchParams({ csrf: $("[name=csrf]").value, action, message });
   rows.forEach((row) => body.append("call", row.dataset.call));
   try {
-    const outcomes = await ask("/decide", body);
+    const outcomes = await ask(`${document.documentElement.dataset.root}/decide`, body);
     for (const { id, status, text, error } of outcomes) {
       const row = rowOf(id);
       if (error) row.dataset.refusal = error;
@@ -116,7 +116,14 @@ function merge(html) {
     if (!shown) {
       queue.append(row);
       arrived += 1;
+    } else if (shown.dataset.call !== row.dataset.call) {
+      // What was selected is not what would now be approved.
+      shown.replaceWith(row);
+      selection.delete(row.id);
+      if (currentId === row.id) currentId = undefined;
+      announce("A colleague has edited a call. Read it again.");
     } else if (shown.matches(".pending, .gone")) {
+      $(".meta", shown).replaceWith($(".meta", row));
       mark(shown, "pending", shown.dataset.refusal ?? $(".state", row).textContent);
     }
   }

@@ -1,5 +1,6 @@
 """The journal, with what the SDK's hooks share during one attempt."""
 
+import copy
 from collections import Counter
 from collections.abc import Awaitable, Callable
 from contextlib import AbstractContextManager, nullcontext
@@ -40,6 +41,7 @@ class AgentJournal(Journal):
         # Whether the provider's conversation has taken a request of this leg.
         self.conversation_answered = False
         self.memo = Memo.read(claim.memo)
+        self.edit_notes = copy.deepcopy(self.memo.edit_notes)
         # Calls that a model response of this leg made. Any other call comes from the snapshot.
         self.issued: set[CallPlace] = set()
         self.exchanges: Counter[str] = Counter()

@@ -110,6 +110,7 @@ class Leg:
             context_type=saved.context_type,
             conversation=self.journal.memo.conversation,
             requests=self.journal.last_requests,
+            edit_notes=self.journal.edit_notes,
         )
         return Pause(
             snapshot=saved.snapshot,

@@ -49,7 +49,7 @@ from sayso.worker.openai_agents.sessions import Buffer, SaysoSession, used_by
 from sayso.worker.openai_agents.stream import RunStream
 from sayso.worker.run_context import ContextCodec, Contexts, RunInfo
 
-_FEATURES = ["packed_snapshot"]
+_FEATURES = ["edit", "packed_snapshot"]
 # Submitting a result again gives the run that it became, not a second one with the same calls.
 _submitted: WeakKeyDictionary[object, str] = WeakKeyDictionary()
 

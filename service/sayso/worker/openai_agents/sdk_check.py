@@ -39,11 +39,14 @@ _CALLS: dict[str, Object] = {
     "custom": {"type": "custom_tool_call", "name": "custom", "input": ""},
     "computer": {"type": "computer_call", "action": {"type": "wait"}, "pending_safety_checks": []},
 }
+_EDITED = "{ }"
 _EXPECTED = {
     "model request": 2,
     "HTTP request": 2,
     "tool's input guardrails": 2,
     "tool's exception": 2,
+    "tool's output": 2,
+    "edited arguments": 2,
     **{f"call to {name}": 1 for name in _CALLS},
 }
 
@@ -112,6 +115,12 @@ class _Probe:
         self.seen.append("tool's input guardrails")
         return False
 
+    def edited_arguments(self, context: Any) -> str:
+        return _EDITED
+
+    def annotate(self, tool: FunctionTool, context: Any, output_item: Any) -> None:
+        self.seen.append("tool's output")
+
     def ran_ungated(self, call_id: str) -> bool:
         return call_id == "already_run"
 
@@ -122,6 +131,7 @@ class _Probe:
         self, tool: FunctionTool, context: Any, arguments: str, invoke: sdk_patches.Invoke
     ) -> Any:
         self.seen.append(f"call to {context.tool_call_id}")
+        self.seen += ["edited arguments"] * (arguments == context.tool_arguments == _EDITED)
         errors: list[BaseException] = []
         with setting(sdk_patches.raised, errors):
             invoked = await invoke(tool)
@@ -180,6 +190,16 @@ async def _rehearse(*, streamed: bool) -> None:
         if (count := probe.seen.count(what)) != (expected := _EXPECTED.get(what, 0)):
             raise SaysoError(f"its hooks saw {count} of this in place of {expected}: {what}")
     await _require_single_send(probe, agent)
+    await _require_cause_of_bad_snapshot(agent)
+
+
+async def _require_cause_of_bad_snapshot(agent: Agent[None]) -> None:
+    causes: list[Exception] = []
+    nameless = {"$schemaVersion": "1.0", "current_agent": {"name": "nobody"}}
+    with suppress(Exception), setting(sdk_patches.load_failed, causes.append):
+        await RunState.from_json(agent, nameless)
+    if not causes:
+        raise SaysoError("no hook saw why a snapshot did not load")
 
 
 async def _require_single_send(probe: _Probe, agent: Any) -> None:

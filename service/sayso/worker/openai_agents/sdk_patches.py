@@ -54,6 +54,8 @@ class Interceptor(Protocol):
 
     def has_run(self, tool: FunctionTool, context: ToolContext[Any]) -> bool: ...
 
+    def edited_arguments(self, context: ToolContext[Any]) -> str | None: ...
+    def annotate(self, tool: FunctionTool, context: ToolContext[Any], output_item: Any) -> None: ...
     def ran_ungated(self, call_id: str) -> bool: ...
 
     def owes_result(self, tool: FunctionTool) -> bool: ...
@@ -94,6 +96,7 @@ http_capture: ContextVar[Callable[..., Awaitable[Any]] | None] = ContextVar(
 load_failed: ContextVar[Callable[[Exception], None] | None] = ContextVar(
     "sayso_load_failed", default=None
 )
+_edited: ContextVar[str | None] = ContextVar("sayso_edited", default=None)
 _once = ContextVar("sayso_once", default=False)
 _computer_user: ContextVar[tuple[Agent[Any], Any]] = ContextVar("sayso_computer_user")
 _witness: ContextVar[Witness] = ContextVar("sayso_witness")
@@ -204,8 +207,25 @@ async def _invoke(covered: Function, *, function_tool: FunctionTool, **call: Any
         return await covered(function_tool=tool, **call)
 
     if active := interceptor.get():
+        call["arguments"] = _edited.get() or call["arguments"]
         return await active.function(function_tool, call["context"], call["arguments"], invoke)
     return await invoke(function_tool)
+
+
+async def _tool_body(covered: Function, executor: Any, **kwargs: Any) -> Any:
+    """An edit goes in here. Earlier, the SDK would refuse it; later, guardrails would miss it."""
+    if (active := interceptor.get()) is None:
+        return await covered(executor, **kwargs)
+    context = kwargs["tool_context"]
+    if edited := active.edited_arguments(context):
+        context.tool_arguments = edited
+        context.tool_call = context.tool_call.model_copy(update={"arguments": edited})
+        context._function_tool_arguments = None  # the model's, parsed for `needs_approval`
+    with setting(_edited, edited):
+        result = await covered(executor, **kwargs)
+    if item := executor.output_items_by_tool_run.get(id(kwargs["task_state"].tool_run)):
+        active.annotate(kwargs["func_tool"], context, item.raw_item)
+    return result
 
 
 async def _input_guardrails(covered: Function, **kwargs: Any) -> Any:
@@ -327,6 +347,7 @@ PATCHES = (
     Patch("agents:Runner.run_streamed", _run_without_awaiting),
     Patch("agents.run_internal.run_loop:get_model", _get_model),
     Patch(f"{_EXECUTION}:_invoke_function_tool_with_metadata", _invoke),
+    Patch(f"{_EXECUTION}:_FunctionToolBatchExecutor._execute_single_tool_body", _tool_body),
     Patch(f"{_EXECUTION}:_execute_tool_input_guardrails", _input_guardrails),
     Patch(f"{_EXECUTION}:function_needs_approval", _needs_approval),
     Patch(f"{_ACTIONS}:ShellAction.execute", _native("shell_tool")),

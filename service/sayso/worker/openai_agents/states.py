@@ -13,6 +13,7 @@ from pydantic import ValidationError
 from sayso.domain import snapshot
 from sayso.domain.calls import Call
 from sayso.errors import SaysoError
+from sayso.wire.approvals import Decision
 from sayso.wire.base import Object, member, objects
 from sayso.wire.large_values import from_envelope
 from sayso.wire.runs import Claim, Run, ToolFacts
@@ -222,6 +223,8 @@ async def load(registration: Registration, claim: Claim, saved: Object, context:
     for each, decision in zip(pending, claim.decisions, strict=True):
         if decision.approved:
             state.approve(each.item)
+        elif decision.answer:
+            state.reject(each.item, rejection_message=decision.answer)
         elif decision.message or each.call.kind == "hosted_mcp":
             # Without a message the formatter speaks, but the SDK never asks it about a hosted call.
             state.reject(each.item, rejection_message=formatter.refusal(decision.message))
@@ -230,10 +233,18 @@ async def load(registration: Registration, claim: Claim, saved: Object, context:
     return state
 
 
+def _as_decided(call: Call, decision: Decision) -> Call:
+    arguments = decision.arguments_raw or call.arguments_raw
+    return replace(call, fingerprint=decision.fingerprint, arguments_raw=arguments)
+
+
 def _check_digests(claim: Claim, calls: list[Call]) -> None:
     is_same = len(calls) == len(claim.decisions) and all(
-        replace(call, fingerprint=decision.fingerprint).digest == decision.digest
-        for call, decision in zip(calls, claim.decisions, strict=True)
+        _as_decided(call, decision).digest == decision.digest
+        and approval.original_arguments_raw in (None, call.arguments_raw)
+        for call, decision, approval in zip(
+            calls, claim.decisions, claim.run.approvals, strict=True
+        )
     )
     if not is_same:
         raise Halt(

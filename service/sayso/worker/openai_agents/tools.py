@@ -13,6 +13,7 @@ from agents import Agent, ApplyPatchTool, CustomTool, FunctionTool, Model, UserE
 from agents.tool_context import ToolContext
 from msgspec.structs import replace
 
+from sayso.domain.calls import edit_note
 from sayso.domain.snapshot import payload
 from sayso.text import label
 from sayso.wire.approvals import Approval
@@ -22,7 +23,7 @@ from sayso.wire.worker_data import ToolData, ToolError
 from sayso.worker import values
 from sayso.worker.halt import Halt
 from sayso.worker.journal import Result
-from sayso.worker.openai_agents import definitions, formatter, sdk_patches
+from sayso.worker.openai_agents import definitions, edit_notes, formatter, sdk_patches
 from sayso.worker.openai_agents.agent_journal import AgentJournal, CallPlace
 from sayso.worker.openai_agents.failures import halt_for, leaves_doubt, timed_out
 from sayso.worker.openai_agents.models import Journalled, Turn
@@ -103,6 +104,33 @@ class Scope:
                 screened=bool(getattr(tool, "tool_output_guardrails", None)),
             ).written(),
         )
+
+    def _edited(self, context: ToolContext[Any]) -> Approval | None:
+        agent = context.agent.name if context.agent else ""
+        if CallPlace(self.path, agent, context.tool_call_id) in self.journal.issued:
+            return None
+        claim = self.journal.claim
+        for each, decision in zip(claim.run.approvals, claim.decisions, strict=True):
+            is_this_call = (each.agent, each.call_id) == (agent, context.tool_call_id)
+            spellings = (each.original_arguments_raw, decision.arguments_raw)
+            if is_this_call and decision.arguments_raw and context.tool_arguments in spellings:
+                return each
+        return None
+
+    def edited_arguments(self, context: ToolContext[Any]) -> str | None:
+        approval = self._edited(context)
+        return approval.arguments_raw if approval else None
+
+    def annotate(self, tool: FunctionTool, context: ToolContext[Any], output_item: Any) -> None:
+        """A sub-agent may not pass an edit on, so each of its parents is told too."""
+        owed = self.journal.edit_notes
+        notes = owed.pop(checksum([*self.path, context.tool_call_id]), [])
+        if approval := self._edited(context):
+            notes.append(edit_note(tool.name, approval.arguments_raw))
+        if notes:
+            edit_notes.add(notes, tool, output_item)
+        if notes and self.path:
+            owed.setdefault(checksum(self.path), []).extend(notes)
 
     def has_run(self, tool: FunctionTool, context: ToolContext[Any]) -> bool:
         step = self._step(context.agent, tool, context.tool_call_id, context.tool_arguments)

@@ -1,0 +1,89 @@
+"""What the rules ask of a call, and allow for it. A later policy does not change that."""
+
+from typing import Self
+
+from msgspec import Struct
+from msgspec.structs import replace
+
+from sayso.text import fold
+from sayso.wire.policy import Rule
+
+EVERY_FIELD = "*"
+
+
+class Escalation(Struct, frozen=True, kw_only=True):
+    # Which of the demand's lists of groups it widens.
+    group_set: int
+    groups: list[str]
+    after_seconds: float
+    done: bool = False
+
+
+class Demand(Struct, frozen=True, kw_only=True, omit_defaults=True):
+    policy_version: int | None = None
+    # The first rule that applied.
+    rule: str | None = None
+    # Why the rules could not be trusted with this call.
+    rule_error: str | None = None
+    # What the model reads if the rule rejected the call.
+    rule_message: str | None = None
+    quorum: int = 1
+    # The quorum must be met within each of these lists of groups.
+    group_sets: list[list[str]] = []
+    # The names of all the review rules whose demands are in here.
+    review_rules: list[str] = []
+    editable: list[str] = []
+    answerable: bool = False
+    escalations: list[Escalation] = []
+
+    @property
+    def groups(self) -> list[str]:
+        """Every group whose members may approve. Empty means any reviewer."""
+        return sorted({group for groups in self.group_sets for group in groups})
+
+    def may_edit(self, field: str) -> bool:
+        return field in self.editable or EVERY_FIELD in self.editable
+
+    def with_rule(self, rule: Rule) -> Self:
+        """At least what both ask for, and no more than both allow."""
+        if rule.action != "review" or rule.name in self.review_rules:
+            return replace(self, rule=self.rule or rule.name)
+        is_first = not self.review_rules
+        editable = [field for field in rule.editable if is_first or self.may_edit(field)]
+        if EVERY_FIELD in rule.editable and not is_first:
+            editable = self.editable
+        return replace(
+            self._with_groups(rule),
+            rule=self.rule or rule.name,
+            review_rules=[*self.review_rules, rule.name],
+            quorum=max(self.quorum, rule.quorum),
+            editable=editable,
+            answerable=rule.answerable and (is_first or self.answerable),
+        )
+
+    def _with_groups(self, rule: Rule) -> Self:
+        groups = _folded(rule.groups)
+        may_widen = rule.escalate or self.escalations
+        if not groups or (groups in self.group_sets and not may_widen):
+            return self
+        escalations = list(self.escalations)
+        if rule.escalate:
+            escalation = Escalation(
+                group_set=len(self.group_sets),
+                groups=_folded(rule.escalate.groups),
+                after_seconds=rule.escalate.after_seconds,
+            )
+            escalations.append(escalation)
+        return replace(self, group_sets=[*self.group_sets, groups], escalations=escalations)
+
+    def escalated(self, due: Escalation) -> Self:
+        group_sets = list(self.group_sets)
+        group_sets[due.group_set] = sorted({*group_sets[due.group_set], *due.groups})
+        escalations = [
+            replace(each, done=True) if each == due else each for each in self.escalations
+        ]
+        return replace(self, group_sets=group_sets, escalations=escalations)
+
+
+def _folded(groups: list[str]) -> list[str]:
+    return sorted({fold(each) for each in groups})

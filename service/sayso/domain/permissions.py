@@ -1,0 +1,75 @@
+"""Who may approve, edit or answer a call, and why not."""
+
+from sayso.domain.approval import Approval, Voter
+from sayso.domain.caller import Caller
+from sayso.text import fold
+from sayso.wire.approvals import Can
+
+
+def voter_of(caller: Caller) -> Voter:
+    return Voter(name=caller.name, groups=caller.groups)
+
+
+def against_approving(approval: Approval, voter: Voter, requested_by: str | None) -> str | None:
+    """Any reviewer may reject."""
+    if requested_by and fold(requested_by) == fold(voter.name):
+        return "You requested this run, so somebody else must approve its calls."
+    groups = approval.demand.groups
+    if groups and set(groups).isdisjoint(voter.groups):
+        return f"Only reviewers in {' or '.join(groups)} may approve this call."
+    return None
+
+
+def _against_stepping_in(approval: Approval, done: str) -> str | None:
+    call = approval.known_call
+    if call.kind not in ("function", "local_mcp"):
+        return (
+            f"Only a call to a function or a local MCP tool can be {done}. "
+            "Approve or reject this one."
+        )
+    if call.runs_agent:
+        return f"A call to another agent cannot be {done}. Approve or reject it."
+    if approval.demand.rule_error:
+        return f"The rules could not be applied to this call, so it cannot be {done}."
+    return None
+
+
+def against_editing(approval: Approval) -> str | None:
+    if reason := _against_stepping_in(approval, "edited"):
+        return reason
+    if not approval.demand.editable:
+        return "No rule allows this call to be edited. A review rule does so with `editable`."
+    if not approval.known_call.parameters:
+        return "The tool's schema is not known, so an edit could not be checked."
+    return None
+
+
+def against_answering(approval: Approval) -> str | None:
+    if reason := _against_stepping_in(approval, "answered"):
+        return reason
+    if not approval.demand.answerable:
+        return "No rule allows this call to be answered. A review rule does so with `answerable`."
+    return None
+
+
+def suffices_alone(approval: Approval, voter: Voter) -> bool:
+    in_each = all(set(groups) & set(voter.groups) for groups in approval.demand.group_sets)
+    return approval.demand.quorum == 1 and in_each
+
+
+def can(approval: Approval, caller: Caller, requested_by: str | None) -> Can:
+    if approval.status != "pending":
+        return Can(reason=f"This call is already {approval.status}.")
+    if caller.role not in ("reviewer", "admin"):
+        return Can(reason=f"A key with the role {caller.role} cannot approve this call.")
+    voter = voter_of(caller)
+    if reason := against_approving(approval, voter, requested_by):
+        return Can(reason=reason)
+    own = approval.vote_of(voter)
+    has_voted = own is not None and own.counts and not approval.quorum_met_by
+    return Can(
+        approve=not has_voted,
+        edit=against_editing(approval) is None,
+        answer=against_answering(approval) is None and suffices_alone(approval, voter),
+        reason="Your approval is counted. The call waits for others." if has_voted else None,
+    )

@@ -1,0 +1,77 @@
+"""What happens with the passing of time. Every replica does it; revisions keep them apart."""
+
+import time
+
+from sayso.server.jobs.job import Job
+from sayso.store import erasure, events, idempotency, runs, sign_ins, uploads, worker_presence
+from sayso.store.connection import Db
+from sayso.store.pool import Store
+
+# After a start, an outage or a stall, workers get this long to renew the leases that ran out.
+_GRACE_SECONDS = 3
+
+
+class Deadlines(Job):
+    name = "deadlines"
+
+    async def work(self) -> None:
+        async with self.store.connect(background=True) as db:
+            due = await runs.with_overdue_call(db, but=self.set_aside)
+            await self.for_each(db, due, runs.pass_deadlines)
+
+
+class Leases(Job):
+    name = "leases"
+    _looked_at = 0.0
+
+    def _is_steady(self) -> bool:
+        """If this job was held up, so were the heartbeats."""
+        watchdog = self.store.watchdog
+        now = time.monotonic()
+        if now - self._looked_at > _GRACE_SECONDS:
+            watchdog.disturbed_at = now
+        self._looked_at = now
+        return now - watchdog.disturbed_at > _GRACE_SECONDS
+
+    async def _expire(self, db: Db, run_id: str) -> None:
+        await runs.expire_lease(db, run_id, only_if=self._is_steady)
+
+    async def work(self) -> None:
+        # Not in the background pool: a wait for that would pass for a stall of the database.
+        async with self.store.connect() as db:
+            lapsed = await runs.with_lapsed_lease(db, but=self.set_aside)
+            if self._is_steady():
+                await self.for_each(db, lapsed, self._expire)
+
+
+class Retention(Job):
+    name = "retention"
+    pause_seconds = 10
+
+    async def work(self) -> None:
+        async with self.store.connect(background=True) as db:
+            await self.for_each(
+                db, await erasure.past_retention(db, but=self.set_aside), erasure.erase_run
+            )
+
+
+class Tidying(Job):
+    name = "tidying"
+    pause_seconds = 10
+
+    async def work(self) -> None:
+        chores = {
+            "the feed": events.place,
+            "replies": idempotency.forget_old,
+            "workers": worker_presence.forget_old,
+            "sign-ins": sign_ins.forget_old,
+            "uploads": uploads.forget_old,
+            "deliveries": erasure.forget_old_deliveries,
+        }
+        due = [name for name in chores if name not in self.set_aside]
+        async with self.store.connect(background=True) as db:
+            await self.for_each(db, due, lambda db, name: chores[name](db))
+
+
+def jobs(store: Store) -> list[Job]:
+    return [Deadlines(store), Leases(store), Retention(store), Tidying(store)]

@@ -1,0 +1,69 @@
+"""Finding connections that have gone silent, or that lead to a server which is now read-only.
+
+They are closed, and no statement is cancelled. PostgreSQL would make a cancelled commit visible
+before its synchronous standby has it, and a repeat of the request would then be acknowledged.
+"""
+
+import asyncio
+import time
+from collections.abc import Awaitable, Callable
+from contextlib import suppress
+from typing import Any
+from weakref import WeakSet
+
+import asyncpg
+import structlog
+
+from sayso.store.connection import OUTAGE, Db
+
+log = structlog.get_logger()
+_TICK = 1
+_PROBE_SECONDS = 4
+_STATEMENT_SECONDS = 10
+
+
+class Watchdog:
+    def __init__(self, connect: Callable[[], Awaitable[Any]]) -> None:
+        self._connect = connect
+        self.connections: WeakSet[Any] = WeakSet()
+        self.borrowers: set[Db] = set()
+        self.disturbed_at = time.monotonic()
+
+    def replace_all(self, cause: str) -> None:
+        """What has happened to one connection has usually happened to its neighbours."""
+        log.warning("database_connections_replaced", cause=cause)
+        self.disturbed_at = time.monotonic()
+        for connection in list(self.connections):
+            connection.terminate()
+        self.connections.clear()
+
+    async def run(self) -> None:
+        await asyncio.gather(self._watch_statements(), self._watch_server())
+
+    async def _watch_statements(self) -> None:
+        while True:
+            await asyncio.sleep(_TICK)
+            overdue = time.monotonic() - _STATEMENT_SECONDS
+            if any(db.waiting_since and db.waiting_since < overdue for db in self.borrowers):
+                self.replace_all(f"a statement got no answer in {_STATEMENT_SECONDS} s")
+
+    async def _watch_server(self) -> None:
+        while True:
+            await asyncio.sleep(_TICK)
+            with suppress(*OUTAGE, asyncpg.PostgresError):
+                sentinel = await self._connect()
+                try:
+                    self.replace_all(await self._until_trouble(sentinel))
+                finally:
+                    sentinel.terminate()
+
+    async def _until_trouble(self, sentinel: Any) -> str:
+        try:
+            while (
+                await sentinel.fetchval("SHOW transaction_read_only", timeout=_PROBE_SECONDS)
+                == "off"
+            ):
+                await asyncio.sleep(_TICK)
+        except OUTAGE as error:
+            return type(error).__name__
+        return "the server is read-only"

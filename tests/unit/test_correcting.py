@@ -1,0 +1,146 @@
+"""Edits, answers and escalation, as the domain decides them."""
+
+import pytest
+
+from sayso import ApiError, Rule
+from sayso.domain import correcting, voting
+from sayso.domain.caller import Caller
+from sayso.domain.rules.advice import Known, advice
+from sayso.wire.approvals import Answer, Approve, Edit
+from sayso.wire.policy import Escalate
+from tests.support.memory import Memory
+
+FIRST, SECOND = (Caller(name, "reviewer", ["finance"]) for name in ("first", "second"))
+DIRECTOR = Caller("director", "reviewer", ["finance", "board"])
+RULES = [
+    Rule("huge", "args.cents > 100000", "reject", message="Never."),
+    Rule("tiny", "args.cents < 100", "approve"),
+    Rule("odd", "args.cents == 777 && args.missing", "review"),
+    Rule("large", "args.cents > 1000", "review", 2, ["board"], 60),
+    Rule("usual", "true", "review", 2, ["finance"], 3600, editable=["cents"]),
+]
+
+
+def paused(rules=RULES, name="function", **fields):
+    return Memory(name, rules, **fields)
+
+
+def edit(memory, by=FIRST, digest=None, **arguments):
+    (approval,) = memory.approvals
+    body = Edit(arguments, digest or approval.digest)
+    memory.do(correcting.edit, approval.id, body, memory.policy.rules, by=by)
+    return memory.approvals[0]
+
+
+def vote(memory, by, body):
+    memory.do(voting.vote, memory.approvals[0].id, body, by=by)
+    return memory.approvals[0]
+
+
+def refusal(act, *arguments, **options):
+    with pytest.raises(ApiError) as raised:
+        act(*arguments, **options)
+    return raised.value.code
+
+
+def test_an_edit_voids_earlier_votes_and_no_rule_settles_it():
+    memory = paused()
+    before = vote(memory, SECOND, Approve())
+    after = edit(memory, cents=50)
+    assert (after.status, after.demand.quorum, after.expires_at) == (
+        "pending",
+        2,
+        before.expires_at,
+    )
+    assert refusal(vote, memory, SECOND, Approve()) == "digest_mismatch"
+    assert refusal(vote, memory, SECOND, Approve(digest=before.digest)) == "digest_mismatch"
+    assert vote(memory, SECOND, Approve(digest=after.digest)).decided_by == ["first", "second"]
+
+
+def test_demands_accumulate_and_the_narrowest_permission_counts():
+    memory = paused()
+    after = edit(memory, by=DIRECTOR, cents=5000)
+    assert after.demand.group_sets == [["finance"], ["board"]]
+    assert (after.expires_at - memory.now).total_seconds() == 60
+    assert refusal(edit, memory, by=DIRECTOR, cents=50) == "not_editable"
+
+
+@pytest.mark.parametrize(
+    ("options", "code"),
+    [
+        ({"order": "B2"}, "not_editable"),
+        ({"cents": "fifty"}, "invalid_arguments"),
+        ({"cents": 500}, "invalid_arguments"),
+        ({"cents": 50, "digest": "0" * 64}, "digest_mismatch"),
+        ({"cents": 200000}, "forbidden"),
+        ({"cents": 777}, "forbidden"),
+        ({"cents": 5000}, "forbidden"),
+        ({"cents": 50, "by": Caller("outsider", "reviewer")}, "forbidden"),
+        ({"cents": 50, "by": Caller("Requester", "reviewer", ["finance"])}, "forbidden"),
+    ],
+)
+def test_an_edit_is_refused(options, code):
+    assert refusal(edit, paused(requested_by="requester"), **options) == code
+
+
+@pytest.mark.parametrize("name", ["hosted_mcp", "shell", "apply_patch", "custom"])
+def test_other_kinds_of_call_are_neither_edited_nor_answered(name):
+    memory = paused([Rule("all", "true", "review", editable=["*"], answerable=True)], name)
+    assert refusal(edit, memory, anything=1) == "not_editable"
+    assert (
+        refusal(memory.do, correcting.answer, memory.approvals[0].id, Answer("x"), by=FIRST)
+        == "not_answerable"
+    )
+
+
+def test_an_edit_or_answer_after_the_deadline_is_too_late():
+    memory = paused(
+        [Rule("all", "true", "review", expires_in_seconds=5, editable=["*"], answerable=True)]
+    )
+    memory.wait(5)
+    assert refusal(edit, memory, cents=50) == "already_decided"
+    assert (
+        refusal(memory.do, correcting.answer, memory.approvals[0].id, Answer("x"), by=FIRST)
+        == "already_decided"
+    )
+
+
+def test_no_standing_vote_reaches_an_edited_call():
+    memory = paused(RULES[-1:], "parallel")
+    edited, other = memory.approvals
+    memory.do(correcting.edit, edited.id, Edit({"cents": 50}, edited.digest), RULES[-1:], by=FIRST)
+    memory.do(voting.vote, other.id, Approve(always=True), by=SECOND)
+    assert [vote.voter.name for vote in memory.approvals[0].votes] == ["first"]
+
+
+def test_escalation_widens_only_its_own_rules_groups_once_and_never_approves():
+    escalate = Escalate(10, ["Finance"])
+    rules = [
+        Rule("hinted", "!has(annotations.title)", "review", groups=["board"], escalate=escalate),
+        Rule("usual", "true", "review", groups=["finance"]),
+    ]
+    memory = paused(rules)
+    vote(memory, FIRST, Approve())
+    for seconds in (9, 1, 1):
+        memory.wait(seconds)
+        memory.do(voting.pass_deadlines)
+    assert [event.type for event in memory.events].count("approval.escalated") == 1
+    assert memory.approvals[0].demand.group_sets == [["board", "finance"], ["finance"]]
+    assert memory.approvals[0].status == "pending"
+    assert vote(memory, FIRST, Approve()).status == "approved"
+
+
+@pytest.mark.parametrize(
+    ("earlier", "later", "is_shadowed"),
+    [
+        ("true", 'tool == "refund"', True),
+        ('tool == "refund" && args.cents > 10', 'args.cents >= 50.5 && tool == "refund"', True),
+        ('tool in ["a", "refund"]', 'tool == "refund" && args.cents < -1', True),
+        ("args.cents > 50", "args.cents >= 50", False),
+        ("args.cents < -5", "args.cents < -1", False),
+        ("has(annotations.title)", "has(annotations.title)", False),
+    ],
+)
+def test_a_shadowed_rule_is_warned_of(earlier, later, is_shadowed):
+    found = advice([Rule("a", earlier, "review"), Rule("b", later, "review")], Known())
+    assert len(found) == is_shadowed
