@@ -7,12 +7,16 @@ PYTEST = pytest -n 2 --dist worksteal
 demo: setup
 	$(UV) run --locked sayso demo $(ARGS)
 
-test: setup
+test: setup tests/node/node_modules
 	$(UV) run --locked $(PYTEST) $(ARGS)
 
 setup:
 	@$(UV) sync --locked --quiet
 	@scripts/ensure-postgres
+
+# A real identity provider, axe-core and TypeScript. Without npm, the tests that need them are skipped.
+tests/node/node_modules: tests/node/package-lock.json
+	@if command -v npm >/dev/null; then cd tests/node && npm ci --silent && touch node_modules; fi
 
 lint: setup
 	$(UV) run --locked ruff check .

@@ -100,6 +100,9 @@ paths:
                   answer: null
                   escalates_at: null
                   escalated_to: []
+                  confirm: false
+                  via: null
+                  fingerprint: null
                   can:
                     approve: false
                     edit: false
@@ -139,7 +142,7 @@ paths:
       tags:
       - Runs
       summary: List runs, newest first
-      description: 'Role: worker, reviewer, admin.'
+      description: 'Role: worker, reviewer, admin, app.'
       security:
       - key: []
       parameters:
@@ -240,6 +243,9 @@ paths:
                     answer: null
                     escalates_at: null
                     escalated_to: []
+                    confirm: false
+                    via: null
+                    fingerprint: null
                     can:
                       approve: false
                       edit: false
@@ -496,7 +502,7 @@ paths:
       tags:
       - Runs
       summary: List the run's model exchanges and tool calls, oldest first
-      description: 'Role: worker, reviewer, admin.'
+      description: 'Role: worker, reviewer, admin, app.'
       security:
       - key: []
       parameters:
@@ -693,6 +699,9 @@ paths:
                   answer: null
                   escalates_at: null
                   escalated_to: []
+                  confirm: false
+                  via: null
+                  fingerprint: null
                   can:
                     approve: false
                     edit: false
@@ -811,6 +820,9 @@ paths:
                   answer: null
                   escalates_at: null
                   escalated_to: []
+                  confirm: false
+                  via: null
+                  fingerprint: null
                   can:
                     approve: false
                     edit: false
@@ -930,6 +942,9 @@ paths:
                   answer: null
                   escalates_at: null
                   escalated_to: []
+                  confirm: false
+                  via: null
+                  fingerprint: null
                   can:
                     approve: false
                     edit: false
@@ -1050,6 +1065,9 @@ paths:
                   answer: null
                   escalates_at: null
                   escalated_to: []
+                  confirm: false
+                  via: null
+                  fingerprint: null
                   can:
                     approve: false
                     edit: false
@@ -1219,6 +1237,9 @@ paths:
                   answer: null
                   escalates_at: null
                   escalated_to: []
+                  confirm: false
+                  via: null
+                  fingerprint: null
                   can:
                     approve: false
                     edit: false
@@ -1258,7 +1279,7 @@ paths:
       - Runs
       summary: Read a run
       description: 'With `wait`, the answer comes once it has ended or is stuck, or time is up. Role: worker, reviewer,
-        admin.'
+        admin, app.'
       security:
       - key: []
       parameters:
@@ -1335,6 +1356,9 @@ paths:
                   answer: null
                   escalates_at: null
                   escalated_to: []
+                  confirm: false
+                  via: null
+                  fingerprint: null
                   can:
                     approve: false
                     edit: false
@@ -1371,7 +1395,7 @@ paths:
 
 
         A running one starts nothing new, and ends once the calls in flight report'
-      description: 'Role: worker, reviewer, admin.'
+      description: 'Role: worker, reviewer, admin, app.'
       security:
       - key: []
       parameters:
@@ -1449,6 +1473,9 @@ paths:
                   answer: null
                   escalates_at: null
                   escalated_to: []
+                  confirm: false
+                  via: null
+                  fingerprint: null
                   can:
                     approve: false
                     edit: false
@@ -1567,6 +1594,9 @@ paths:
                   answer: null
                   escalates_at: null
                   escalated_to: []
+                  confirm: false
+                  via: null
+                  fingerprint: null
                   can:
                     approve: false
                     edit: false
@@ -1708,6 +1738,9 @@ paths:
                   answer: null
                   escalates_at: null
                   escalated_to: []
+                  confirm: false
+                  via: null
+                  fingerprint: null
                   can:
                     approve: false
                     edit: false
@@ -1790,6 +1823,9 @@ paths:
                 answer: null
                 escalates_at: null
                 escalated_to: []
+                confirm: false
+                via: null
+                fingerprint: null
                 can:
                   approve: false
                   edit: false
@@ -1854,7 +1890,7 @@ paths:
       tags:
       - Approvals
       summary: Vote for the call
-      description: 'The same vote again changes nothing. Role: reviewer, admin.'
+      description: 'The same vote again changes nothing. Role: reviewer, admin, app.'
       security:
       - key: []
       parameters:
@@ -1920,6 +1956,9 @@ paths:
                 answer: null
                 escalates_at: null
                 escalated_to: []
+                confirm: false
+                via: null
+                fingerprint: null
                 can:
                   approve: false
                   edit: false
@@ -1951,7 +1990,7 @@ paths:
       tags:
       - Approvals
       summary: Refuse the call
-      description: 'The run resumes, and the model reads that it was refused. Role: reviewer, admin.'
+      description: 'The run resumes, and the model reads that it was refused. Role: reviewer, admin, app.'
       security:
       - key: []
       parameters:
@@ -2016,6 +2055,9 @@ paths:
                 answer: null
                 escalates_at: null
                 escalated_to: []
+                confirm: false
+                via: null
+                fingerprint: null
                 can:
                   approve: false
                   edit: false
@@ -2118,6 +2160,9 @@ paths:
                 answer: null
                 escalates_at: null
                 escalated_to: []
+                confirm: false
+                via: null
+                fingerprint: null
                 can:
                   approve: false
                   edit: false
@@ -2214,6 +2259,9 @@ paths:
                 answer: null
                 escalates_at: null
                 escalated_to: []
+                confirm: false
+                via: null
+                fingerprint: null
                 can:
                   approve: false
                   edit: false
@@ -2765,7 +2813,42 @@ paths:
                   sequence: 2
                   data:
                     run_id: run_19bc0f6d1c05e1f0a7c4d2b9e83
+                  hash: null
                 next_cursor: null
+        '400':
+          $ref: '#/components/responses/400'
+        '401':
+          $ref: '#/components/responses/401'
+        '403':
+          $ref: '#/components/responses/403'
+        '404':
+          $ref: '#/components/responses/404'
+        '429':
+          $ref: '#/components/responses/429'
+        '500':
+          $ref: '#/components/responses/500'
+        '503':
+          $ref: '#/components/responses/503'
+  /v1/events/checkpoint:
+    get:
+      operationId: get_checkpoint
+      tags:
+      - Events
+      summary: 'Read the end of the audit trail, to hold it against later.
+
+
+        It needs a key that sees all agents'
+      description: 'Role: reviewer, admin.'
+      security:
+      - key: []
+      parameters: []
+      responses:
+        '200':
+          description: Done.
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/Checkpoint'
         '400':
           $ref: '#/components/responses/400'
         '401':
@@ -3760,7 +3843,7 @@ paths:
       tags:
       - Keys
       summary: Replace a key's secret
-      description: 'The old one stops working at once. Role: admin.'
+      description: 'The old one stops working at once, or after `overlap_seconds`. Role: admin.'
       security:
       - key: []
       parameters:
@@ -3770,6 +3853,14 @@ paths:
         schema:
           type: string
       - $ref: '#/components/parameters/IdempotencyKey'
+      requestBody:
+        required: false
+        content:
+          application/json:
+            schema:
+              $ref: '#/components/schemas/KeyRotation'
+            example:
+              overlap_seconds: 3600
       responses:
         '200':
           description: Done.
@@ -3839,6 +3930,140 @@ paths:
                 rotated_at: null
                 revoked_at: null
                 key: sayso_example
+        '400':
+          $ref: '#/components/responses/400'
+        '401':
+          $ref: '#/components/responses/401'
+        '403':
+          $ref: '#/components/responses/403'
+        '404':
+          $ref: '#/components/responses/404'
+        '409':
+          $ref: '#/components/responses/409'
+        '413':
+          $ref: '#/components/responses/413'
+        '422':
+          $ref: '#/components/responses/422'
+        '429':
+          $ref: '#/components/responses/429'
+        '500':
+          $ref: '#/components/responses/500'
+        '503':
+          $ref: '#/components/responses/503'
+  /v1/people:
+    get:
+      operationId: list_people
+      tags:
+      - People
+      summary: List those who have signed in, or hold a reviewer or admin key
+      description: 'Role: admin.'
+      security:
+      - key: []
+      parameters:
+      - name: cursor
+        in: query
+        required: false
+        schema:
+          type: string
+        description: The `next_cursor` of the page before.
+      - name: limit
+        in: query
+        required: false
+        schema:
+          type: integer
+          minimum: 1
+          maximum: 500
+        description: Items per page.
+      responses:
+        '200':
+          description: Done.
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/Page_Person_'
+        '400':
+          $ref: '#/components/responses/400'
+        '401':
+          $ref: '#/components/responses/401'
+        '403':
+          $ref: '#/components/responses/403'
+        '404':
+          $ref: '#/components/responses/404'
+        '429':
+          $ref: '#/components/responses/429'
+        '500':
+          $ref: '#/components/responses/500'
+        '503':
+          $ref: '#/components/responses/503'
+  /v1/people/{name}/disable:
+    post:
+      operationId: disable_person
+      tags:
+      - People
+      summary: 'Disable a person.
+
+
+        Their sign-ins end, their key stops, and their votes on pending calls are void'
+      description: 'Role: admin.'
+      security:
+      - key: []
+      parameters:
+      - name: name
+        in: path
+        required: true
+        schema:
+          type: string
+      - $ref: '#/components/parameters/IdempotencyKey'
+      responses:
+        '200':
+          description: Done.
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/Person'
+        '400':
+          $ref: '#/components/responses/400'
+        '401':
+          $ref: '#/components/responses/401'
+        '403':
+          $ref: '#/components/responses/403'
+        '404':
+          $ref: '#/components/responses/404'
+        '409':
+          $ref: '#/components/responses/409'
+        '413':
+          $ref: '#/components/responses/413'
+        '422':
+          $ref: '#/components/responses/422'
+        '429':
+          $ref: '#/components/responses/429'
+        '500':
+          $ref: '#/components/responses/500'
+        '503':
+          $ref: '#/components/responses/503'
+  /v1/people/{name}/enable:
+    post:
+      operationId: enable_person
+      tags:
+      - People
+      summary: Let a person in again
+      description: 'Their earlier votes stay void. Role: admin.'
+      security:
+      - key: []
+      parameters:
+      - name: name
+        in: path
+        required: true
+        schema:
+          type: string
+      - $ref: '#/components/parameters/IdempotencyKey'
+      responses:
+        '200':
+          description: Done.
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/Person'
         '400':
           $ref: '#/components/responses/400'
         '401':
@@ -4767,6 +4992,114 @@ webhooks:
           description: Received.
         '410':
           description: Disables the endpoint.
+  person.signed_in:
+    post:
+      operationId: on_person_signed_in
+      summary: person.signed_in, signed as Standard Webhooks describes
+      parameters:
+      - name: webhook-id
+        in: header
+        required: true
+        schema:
+          type: string
+      - name: webhook-timestamp
+        in: header
+        required: true
+        schema:
+          type: string
+      - name: webhook-signature
+        in: header
+        required: true
+        schema:
+          type: string
+      requestBody:
+        content:
+          application/json:
+            schema:
+              allOf:
+              - $ref: '#/components/schemas/Event'
+              - properties:
+                  type:
+                    const: person.signed_in
+                  data:
+                    $ref: '#/components/schemas/KeyData'
+      responses:
+        2XX:
+          description: Received.
+        '410':
+          description: Disables the endpoint.
+  person.disabled:
+    post:
+      operationId: on_person_disabled
+      summary: person.disabled, signed as Standard Webhooks describes
+      parameters:
+      - name: webhook-id
+        in: header
+        required: true
+        schema:
+          type: string
+      - name: webhook-timestamp
+        in: header
+        required: true
+        schema:
+          type: string
+      - name: webhook-signature
+        in: header
+        required: true
+        schema:
+          type: string
+      requestBody:
+        content:
+          application/json:
+            schema:
+              allOf:
+              - $ref: '#/components/schemas/Event'
+              - properties:
+                  type:
+                    const: person.disabled
+                  data:
+                    $ref: '#/components/schemas/KeyData'
+      responses:
+        2XX:
+          description: Received.
+        '410':
+          description: Disables the endpoint.
+  person.enabled:
+    post:
+      operationId: on_person_enabled
+      summary: person.enabled, signed as Standard Webhooks describes
+      parameters:
+      - name: webhook-id
+        in: header
+        required: true
+        schema:
+          type: string
+      - name: webhook-timestamp
+        in: header
+        required: true
+        schema:
+          type: string
+      - name: webhook-signature
+        in: header
+        required: true
+        schema:
+          type: string
+      requestBody:
+        content:
+          application/json:
+            schema:
+              allOf:
+              - $ref: '#/components/schemas/Event'
+              - properties:
+                  type:
+                    const: person.enabled
+                  data:
+                    $ref: '#/components/schemas/KeyData'
+      responses:
+        2XX:
+          description: Received.
+        '410':
+          description: Disables the endpoint.
   policy.updated:
     post:
       operationId: on_policy_updated
@@ -5434,6 +5767,24 @@ components:
           items:
             type: string
           default: []
+        confirm:
+          type: boolean
+          default: false
+        via:
+          anyOf:
+          - type: array
+            items:
+              enum:
+              - key
+              - slack
+              - sso
+          - type: 'null'
+          default: null
+        fingerprint:
+          anyOf:
+          - type: string
+          - type: 'null'
+          default: null
         can:
           $ref: '#/components/schemas/Can'
       required:
@@ -5799,6 +6150,11 @@ components:
           type: boolean
         standing:
           type: boolean
+        via:
+          enum:
+          - key
+          - slack
+          - sso
       required:
       - run_id
       - agent
@@ -5812,6 +6168,7 @@ components:
       - approve
       - always
       - standing
+      - via
     Approve:
       title: Approve
       description: With `digest`, the vote counts only for that exact call. The model never reads `comment`. `always`
@@ -5835,6 +6192,14 @@ components:
         always:
           type: boolean
           default: false
+        on_behalf_of:
+          anyOf:
+          - type: string
+            maxLength: 200
+            minLength: 1
+            pattern: ^(?!\s)[^\x00-\x1f\x7f\ud800-\udfff]*(?<!\s)(?!\n)$
+          - type: 'null'
+          default: null
       required: []
       additionalProperties: false
     Blocker:
@@ -5901,6 +6266,18 @@ components:
           default: null
       required: []
       additionalProperties: false
+    Checkpoint:
+      title: Checkpoint
+      description: The end of the audit trail at one moment. Keep it where the database's admins cannot write.
+      type: object
+      properties:
+        events:
+          type: integer
+        hash:
+          type: string
+      required:
+      - events
+      - hash
     Claim:
       title: Claim
       description: A leased run. A first leg has `input` in place of `snapshot`. `carried` are hosted-MCP approvals
@@ -6331,6 +6708,11 @@ components:
           - type: 'null'
         data:
           type: object
+        hash:
+          anyOf:
+          - type: string
+          - type: 'null'
+          default: null
       required:
       - id
       - type
@@ -6492,6 +6874,7 @@ components:
         role:
           enum:
           - admin
+          - app
           - reviewer
           - worker
         groups:
@@ -6536,6 +6919,7 @@ components:
         role:
           enum:
           - admin
+          - app
           - reviewer
           - worker
         groups:
@@ -6561,6 +6945,18 @@ components:
           type: string
       required:
       - name
+    KeyRotation:
+      title: KeyRotation
+      description: The old secret keeps working for `overlap_seconds`.
+      type: object
+      properties:
+        overlap_seconds:
+          type: number
+          minimum: 0
+          maximum: 2592000
+          default: 0
+      required: []
+      additionalProperties: false
     Leased:
       title: Leased
       type: object
@@ -6614,7 +7010,7 @@ components:
       additionalProperties: false
     NewKey:
       title: NewKey
-      description: '`name` is the holder''s identity in the audit trail. `agents` limits a worker key to those agents.'
+      description: '`name` is the holder''s identity in the audit trail. `agents` limits the key to those agents.'
       type: object
       properties:
         name:
@@ -6625,6 +7021,7 @@ components:
         role:
           enum:
           - admin
+          - app
           - reviewer
           - worker
         groups:
@@ -6803,6 +7200,22 @@ components:
           default: null
       required:
       - items
+    Page_Person_:
+      title: Page[Person]
+      description: Part of a list. Pass `next_cursor` as `cursor` for the next part.
+      type: object
+      properties:
+        items:
+          type: array
+          items:
+            $ref: '#/components/schemas/Person'
+        next_cursor:
+          anyOf:
+          - type: string
+          - type: 'null'
+          default: null
+      required:
+      - items
     Page_Run_:
       title: Page[Run]
       description: Part of a list. Pass `next_cursor` as `cursor` for the next part.
@@ -6912,6 +7325,47 @@ components:
       - lease
       - snapshot
       additionalProperties: false
+    Person:
+      title: Person
+      description: Someone who decides calls. `role`, `groups` and `agents` are from their last single sign-on.
+      type: object
+      properties:
+        name:
+          type: string
+        role:
+          anyOf:
+          - enum:
+            - admin
+            - app
+            - reviewer
+            - worker
+          - type: 'null'
+        groups:
+          type: array
+          items:
+            type: string
+        agents:
+          anyOf:
+          - type: array
+            items:
+              type: string
+          - type: 'null'
+        last_sign_in_at:
+          anyOf:
+          - type: string
+          - type: 'null'
+        has_key:
+          type: boolean
+        disabled:
+          type: boolean
+      required:
+      - name
+      - role
+      - groups
+      - agents
+      - last_sign_in_at
+      - has_key
+      - disabled
     Policy:
       title: Policy
       description: Version 0 is the empty policy that a new service starts with. `warnings` name stored rules that
@@ -7007,6 +7461,14 @@ components:
         always:
           type: boolean
           default: false
+        on_behalf_of:
+          anyOf:
+          - type: string
+            maxLength: 200
+            minLength: 1
+            pattern: ^(?!\s)[^\x00-\x1f\x7f\ud800-\udfff]*(?<!\s)(?!\n)$
+          - type: 'null'
+          default: null
         message:
           anyOf:
           - type: string
@@ -7082,7 +7544,8 @@ components:
       additionalProperties: false
     Rule:
       title: Rule
-      description: '`when` is CEL. `message` goes with `reject`, and the other optional fields with `review`.'
+      description: '`when` is CEL. `message` goes with `reject`, and the other optional fields with `review`. `confirm`
+        asks the run''s `requested_by`, and takes only `expires_in_seconds`.'
       type: object
       properties:
         name:
@@ -7097,6 +7560,7 @@ components:
         action:
           enum:
           - approve
+          - confirm
           - reject
           - review
         quorum:
@@ -7142,6 +7606,25 @@ components:
         escalate:
           anyOf:
           - $ref: '#/components/schemas/Escalate'
+          - type: 'null'
+          default: null
+        via:
+          anyOf:
+          - type: array
+            items:
+              enum:
+              - key
+              - slack
+              - sso
+            minItems: 1
+          - type: 'null'
+          default: null
+        slack:
+          anyOf:
+          - type: string
+            maxLength: 200
+            minLength: 1
+            pattern: ^(?!\s)[^\x00-\x1f\x7f\ud800-\udfff]*(?<!\s)(?!\n)$
           - type: 'null'
           default: null
       required:
@@ -7851,6 +8334,7 @@ components:
         action:
           enum:
           - approve
+          - confirm
           - reject
           - review
         rule:
@@ -7923,6 +8407,12 @@ components:
           type: boolean
         void:
           type: boolean
+        via:
+          enum:
+          - key
+          - slack
+          - sso
+          default: key
         comment:
           anyOf:
           - type: string

@@ -65,6 +65,23 @@ class Settings(msgspec.Struct, frozen=True):
     # Erase the content of runs this long after they end. By default, never.
     retention_days: Annotated[float, Meta(gt=0, le=36_500)] | None = None
 
+    # Single sign-on by OpenID Connect.
+    oidc_issuer: str = ""
+    oidc_client_id: str = ""
+    oidc_client_secret: str = ""
+    # Who gets in: groups, addresses or @domains, with commas between them. Nobody else does.
+    oidc_reviewers: str = ""
+    oidc_admins: str = ""
+    oidc_groups_claim: str = "groups"
+    # Which agents those reviewers see, as in "finance=payments,refunds; leads=*". By default, all.
+    oidc_agents: str = ""
+    # A Slack app in Socket Mode. Calls go to the channel that their rule names, or else to this
+    # one.
+    slack_bot_token: str = ""
+    slack_app_token: str = ""
+    slack_channel: str = ""
+    slack_api_url: Annotated[str, Meta(pattern=r"^https?://\S+$")] = "https://slack.com/api/"
+
     def __post_init__(self) -> None:
         # A mistake shows at the start, not at first use.
         _ = (

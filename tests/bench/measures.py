@@ -147,8 +147,8 @@ INSERT INTO approvals (id, run_id, leg, position, kind, agent, tool, digest, sta
 SELECT id, id, 1, 0, 'function', agent, 'refund', '',
        CASE WHEN status = 'paused' THEN 'pending' ELSE 'approved' END,
        '{{filler}}', ended_at FROM runs;
-INSERT INTO events (id, position, type, actor, run_id, sequence, data)
-SELECT id, number + 1000, 'run.paused', 'filler', id, 1, '{{}}' FROM runs;
+INSERT INTO events (id, position, type, actor, run_id, sequence, data, hash)
+SELECT id, number + 1000, 'run.paused', 'filler', id, 1, '{{}}', '' FROM runs;
 ANALYZE;
 """
 

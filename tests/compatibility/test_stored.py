@@ -94,6 +94,7 @@ async def test_a_released_database_migrates_reads_the_same_and_finishes_its_runs
         service.server.start()
         assert as_far_as(await read_everything(service.admin), before) == before
 
+        assert "The trail is whole" in await service.cli("audit", "verify")
         settled = await second.post(f"/v1/approvals/{half_met['id']}/approve")
         assert (settled["status"], settled["decided_by"]) == ("approved", ["first", "second"])
         assert (await service.submit(agent="other", metadata={"small": True}))["status"] == "ready"

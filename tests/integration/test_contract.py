@@ -4,7 +4,7 @@ remembering to.
 
 import asyncio
 import re
-from collections import Counter
+from collections import Counter, defaultdict
 
 import pytest
 import schemathesis
@@ -19,28 +19,33 @@ from schemathesis.specs.openapi.checks import (
 
 from sayso.server import openapi
 from sayso.server.app import create_app
+from sayso.server.examples import EXAMPLES
+from sayso.wire.base import encode
 from tests.support.consumer import Consumer
 from tests.support.server import ROOT
+from tests.support.shapes import CORRECTABLE, refund_call
 
-OPEN = {"/healthz", "/readyz", "/openapi.yaml", "/docs", "/signin", "/static/{file_path}"}
+OPEN = {"/healthz", "/readyz", "/openapi.yaml", "/docs", "/static/{file_path}"}
+OPEN |= {"/signin", "/signin/sso", "/signin/callback"}
 # Who may use a route besides an admin, by the first pattern that matches. A route that matches none
 # fails the test.
 ROLES = {
-    r"\w+ /v1/(keys|webhooks|policy|traces).*": set(),
-    r"delete /v1/(runs|sessions)/\{\w+\}|post .*/(resolve|repair|export|inspect)": set(),
-    r"get /v1/runs.*|get /v1/sessions/\{\w+\}|post /v1/runs/.*/cancel|get /metrics": {
-        "worker",
-        "reviewer",
-    },
+    r"\w+ /v1/(keys|people|webhooks|policy|traces).*": set(),
+    r"delete /v1/(runs|sessions)/\{\w+\}|post .*/(resolve|repair|export|inspect|erase)": set(),
+    r"get /v1/runs.*|post /v1/runs/.*/cancel": {"worker", "reviewer", "app"},
+    r"get /v1/sessions/\{\w+\}|get /metrics": {"worker", "reviewer"},
+    r"post /v1/approvals/.*/(approve|reject)": {"reviewer", "app"},
+    r"post /v1/runs/enqueue": {"worker", "app"},
     r"\w+ /v1/(approvals|events).*": {"reviewer"},
     r"\w+ /v1/(interruptions|uploads|claims|runs|sessions).*": {"worker"},
-    r"\w+ /(|queue|decide|signout|approvals/.*|runs.*)": {"reviewer"},
+    r"\w+ /(|queue|changes|find|overview|decide|signout|approvals/.*|runs.*)": {"reviewer"},
 }
 
 
 async def test_every_route_lets_in_its_roles_and_no_other(service):
     keys = {
         "nobody": "",
+        "app": (await service.key("web", "app")).key,
         **{role: getattr(service, role).key for role in ("worker", "reviewer", "admin")},
     }
     for method, path, handler in openapi.operations(create_app()):
@@ -65,6 +70,42 @@ async def test_every_route_lets_in_its_roles_and_no_other(service):
                 path,
                 role,
             )
+
+
+@pytest.mark.parametrize("role", ["reviewer", "app", "worker"])
+async def test_no_route_or_page_shows_or_changes_another_agents_runs(service, role):
+    await service.admin.send("PUT", "/v1/policy", {"rules": [CORRECTABLE]})
+    run = await service.submit(agent="CANARY", session_id="s", items=[refund_call()])
+    (approval,) = run["approvals"]
+    ids = {"run_id": run["id"], "approval_id": approval["id"], "session_id": "s"}
+    limited = await service.key("limited", role, agents=["faq"])
+    await service.http.post(f"{service.url}/signin", data={"key": limited.key})
+    signed_in = re.search(r'name="csrf" value="(\w+)"', (await service.http.get(service.url)).text)
+    form = {
+        "csrf": signed_in and signed_in[1],
+        "action": "approve",
+        "output": "x",
+        "argument:order": "x",
+    }
+    form |= {"digest": approval["digest"], "call": f"{approval['id']}:{approval['digest']}"}
+    before = await service.events(run["id"])
+    for method, path, handler in openapi.operations(create_app()):
+        if path in OPEN or path == "/signout" or role not in openapi.roles_of(handler):
+            continue
+        data = handler.parsed_fn_signature.parameters.get("data")
+        example = data and EXAMPLES.get(data.annotation)
+        body = (
+            {"content": example and encode(example)} if path.startswith("/v1") else {"data": form}
+        )
+        url = service.url + path.format_map(defaultdict(int, ids))
+        headers = {"authorization": f"Bearer {limited.key}"}
+        answer = await service.http.request(method, url, headers=headers, **body)
+        assert "CANARY" not in answer.text, path
+        if any(f"{{{name}}}" in path for name in ids):
+            assert answer.status_code in (403, 404), path
+        elif path != "/decide":
+            assert run["id"] not in answer.text and approval["id"] not in answer.text, path
+    assert await service.events(run["id"]) == before
 
 
 @pytest.mark.timeout(400)

@@ -119,12 +119,12 @@ async def stored_bytes(dsn):
 class Server:
     """`release` runs that code in place of today's."""
 
-    def __init__(self, folder, release=None, **settings):
+    def __init__(self, folder, release=None, port=0, **settings):
         self.settings = settings
         self.release = release
         self.dsn = settings.get("database_url")
         self.log_path = Path(folder) / f"server-{secrets.token_hex(4)}.log"
-        self.port = 0
+        self.port = port
 
     def launch(self):
         with self.log_path.open("w") as log:

@@ -9,9 +9,11 @@ import click
 
 from sayso.cli import (
     approvals,
+    audit,
     database,
     events,
     keys,
+    people,
     policy,
     processes,
     runs,
@@ -44,6 +46,8 @@ main.add_command(processes.demo)
 main.add_command(processes.serve)
 main.add_command(processes.worker)
 main.add_command(keys.keys)
+main.add_command(people.people)
+main.add_command(audit.audit)
 main.add_command(approvals.approvals)
 main.add_command(runs.runs)
 main.add_command(sessions.sessions)

@@ -7,6 +7,7 @@ import json
 import os
 import signal
 import sys
+import traceback
 from collections.abc import AsyncIterator, Awaitable, Callable, Coroutine, Iterable, Sequence
 from contextlib import suppress
 from datetime import UTC, datetime
@@ -170,3 +171,26 @@ def load_app(target: str) -> "Sayso":
     if not isinstance(app := getattr(module, attribute, None), Sayso):
         raise SaysoError(f"The module {name!r} has no Sayso object named {attribute!r}.")
     return app
+
+
+def exits(work: Callable[..., Awaitable[int]]) -> Callable[..., None]:
+    """Make a command of a coroutine that gives its exit code.
+
+    One that could not run exits with 2.
+    """
+
+    @functools.wraps(work)
+    def command(**options: Any) -> None:
+        async def main() -> int:
+            return await work(**options)
+
+        try:
+            sys.exit(asyncio.run(main()))
+        except click.ClickException:
+            raise
+        except Exception as error:
+            said = str(error) if isinstance(error, SaysoError | OSError) else traceback.format_exc()
+            click.echo(f"Error: {visible(said, keep=chr(10))}", err=True)
+            sys.exit(2)
+
+    return command

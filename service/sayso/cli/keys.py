@@ -29,9 +29,7 @@ def keys() -> None:
 @click.option(
     "--group", "groups", multiple=True, help="A group that rules can ask for. Repeatable."
 )
-@click.option(
-    "--agent", "agents", multiple=True, help="Limit a worker key to this agent. Repeatable."
-)
+@click.option("--agent", "agents", multiple=True, help="Limit the key to this agent. Repeatable.")
 def create(name: str, role: str, groups: tuple[str, ...], agents: tuple[str, ...]) -> None:
     """Print a new key. It cannot be shown again."""
     fields = {
@@ -66,9 +64,15 @@ def list_keys(as_json: bool) -> None:
 
 @keys.command()
 @click.argument("name")
-def rotate(name: str) -> None:
-    """Print a new secret for a key. The old one stops working."""
-    click.echo(on_database(lambda db: _store().rotate(db, name)).key)
+@click.option(
+    "--overlap",
+    type=click.FloatRange(0, 30 * 86400),
+    default=0,
+    help="Seconds that the old secret still works.",
+)
+def rotate(name: str, overlap: float) -> None:
+    """Print a new secret for a key. The old one stops working, at once or after --overlap."""
+    click.echo(on_database(lambda db: _store().rotate(db, name, overlap)).key)
 
 
 @keys.command()

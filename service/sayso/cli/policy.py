@@ -62,19 +62,26 @@ def _show_trials(trials: list[Trial]) -> None:
 async def _read(client: Client, file: BinaryIO) -> list[Rule]:
     """Too few reviewers is a warning, not an error: their keys may be made later."""
     rules = policy_file.read(file)
-    voters = [
-        key async for key in client.list_keys() if key.role != "worker" and not key.revoked_at
-    ]
+    voters = {
+        fold(key.name): key.groups
+        async for key in client.list_keys()
+        if key.role in ("reviewer", "admin") and not key.revoked_at
+    }
+    async for person in client.list_people():
+        if person.disabled:
+            voters.pop(person.name, None)
+        elif person.role:
+            voters[person.name] = [*voters.get(person.name, []), *person.groups]
     for rule in rules:
         groups = {fold(each) for each in rule.groups}
-        able = sum(not groups or not groups.isdisjoint(key.groups) for key in voters)
+        able = sum(not groups or not groups.isdisjoint(own) for own in voters.values())
         if rule.action == "review" and able < rule.quorum:
             needs = counted(rule.quorum, "approval") + (
                 f" from {' or '.join(rule.groups)}" if groups else ""
             )
             warning = (
                 f"Warning: rule {rule.name!r} needs {needs}, and "
-                f"{counted(able, 'key')} can give one."
+                f"{counted(able, 'reviewer')} can give one."
             )
             click.echo(visible(warning), err=True)
     return rules

@@ -44,7 +44,9 @@ def _rule(number: int, fields: Any) -> Rule:
         fields["when"] = fields["when"].lower()
     if isinstance(answerable := fields.get("answerable"), str):
         fields["answerable"] = {"yes": "true", "no": "false"}.get(answerable.lower(), answerable)
-    _split_lists(fields, "groups", "editable")
+    _split_lists(fields, "groups", "editable", "via")
+    if isinstance(ways := fields.get("via"), list):
+        fields["via"] = [str(way).lower() for way in ways]
     if isinstance(fields.get("escalate"), dict):
         _split_lists(fields["escalate"], "groups")
     try:

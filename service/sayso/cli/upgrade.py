@@ -3,14 +3,11 @@
 They exit with 0 for no difference, 1 for some, and 2 if they could not run.
 """
 
-import asyncio
-import functools
 import json
 import os
 import re
 import sys
-import traceback
-from collections.abc import Awaitable, Callable
+from collections.abc import Callable
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -19,12 +16,12 @@ import msgspec
 from rich.console import Console
 from rich.progress import track
 
-from sayso.cli.common import Command, Group, facts, first, json_option, load_app, say
+from sayso.cli.common import Command, Group, exits, facts, first, json_option, load_app, say
 from sayso.client import Client
 from sayso.client.transport import path
 from sayso.errors import ApiError, SaysoError
 from sayso.replay import choose, redact, report, trace
-from sayso.text import counted, visible
+from sayso.text import counted
 from sayso.wire.base import Page
 from sayso.wire.exports import Export, Outline
 from sayso.wire.runs import Claim, RunStatus
@@ -37,24 +34,6 @@ _app = click.option(
 )
 _folder = click.argument("folder", metavar="DIR", type=click.Path(path_type=Path))
 _amount = click.FloatRange(0)
-
-
-def _exits(work: Callable[..., Awaitable[int]]) -> Callable[..., None]:
-    @functools.wraps(work)
-    def command(**options: Any) -> None:
-        async def main() -> int:
-            return await work(**options)
-
-        try:
-            sys.exit(asyncio.run(main()))
-        except click.ClickException:
-            raise
-        except Exception as error:  # an application that fails to import has not shown a difference
-            said = str(error) if isinstance(error, SaysoError | OSError) else traceback.format_exc()
-            click.echo(f"Error: {visible(said, keep=chr(10))}", err=True)
-            sys.exit(2)
-
-    return command
 
 
 def _progress(items: list[Any], doing: str) -> Any:
@@ -114,7 +93,7 @@ def traces() -> None:
 )
 @click.option("--overwrite", is_flag=True, help="Replace traces that are in DIR already.")
 @_redaction
-@_exits
+@exits
 async def export(
     folder: Path,
     limit: int,
@@ -224,7 +203,7 @@ def _prices(
 )
 @click.option("--max-cost", type=_amount, help="Per live run.")
 @click.option("--max-seconds", type=_amount, help="Per live request.")
-@_exits
+@exits
 async def replay(
     folder: Path,
     app: str,
@@ -294,7 +273,7 @@ async def replay(
 @_app
 @click.option("--agent", "agents", multiple=True, help="Only this agent's runs. Repeatable.")
 @json_option
-@_exits
+@exits
 async def check(app: str, agents: tuple[str, ...], as_json: bool) -> int:
     """List the paused, ready and stuck runs that the current code and SDK would not resume.
 

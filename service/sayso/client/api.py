@@ -16,7 +16,7 @@ from sayso.wire.approvals import (
 )
 from sayso.wire.base import Page
 from sayso.wire.events import Event
-from sayso.wire.keys import Key, NewKey, Role
+from sayso.wire.keys import Key, KeyRotation, NewKey, Person, Role
 from sayso.wire.policy import Policy, Rule, Rules, Trial, Trials
 from sayso.wire.runs import Cancel, Resolve, Run, RunStatus
 from sayso.wire.sessions import Session
@@ -99,8 +99,9 @@ class Client:
         comment: str | None = None,
         digest: str | None = None,
         always: bool = False,
+        on_behalf_of: str | None = None,
     ) -> Approval:
-        vote = Approve(comment, digest, always)
+        vote = Approve(comment=comment, digest=digest, always=always, on_behalf_of=on_behalf_of)
         return await self._send(
             "POST", path("approvals", approval_id, "approve"), Approval, vote, repeats_safely=True
         )
@@ -113,8 +114,15 @@ class Client:
         comment: str | None = None,
         digest: str | None = None,
         always: bool = False,
+        on_behalf_of: str | None = None,
     ) -> Approval:
-        vote = Reject(comment, digest, always, message)
+        vote = Reject(
+            comment=comment,
+            digest=digest,
+            always=always,
+            message=message,
+            on_behalf_of=on_behalf_of,
+        )
         return await self._send(
             "POST", path("approvals", approval_id, "reject"), Approval, vote, repeats_safely=True
         )
@@ -279,8 +287,21 @@ class Client:
     def list_keys(self) -> AsyncIterator[Key]:
         return self._all(path("keys"), Page[Key])
 
-    async def rotate_key(self, name: str) -> Key:
-        return await self._send("POST", path("keys", name, "rotate"), Key)
+    async def rotate_key(self, name: str, *, overlap_seconds: float = 0) -> Key:
+        return await self._send(
+            "POST", path("keys", name, "rotate"), Key, KeyRotation(overlap_seconds)
+        )
 
     async def revoke_key(self, name: str) -> Key:
         return await self._send("DELETE", path("keys", name), Key, repeats_safely=True)
+
+    def list_people(self) -> AsyncIterator[Person]:
+        return self._all(path("people"), Page[Person])
+
+    async def disable_person(self, name: str) -> Person:
+        return await self._send(
+            "POST", path("people", name, "disable"), Person, repeats_safely=True
+        )
+
+    async def enable_person(self, name: str) -> Person:
+        return await self._send("POST", path("people", name, "enable"), Person, repeats_safely=True)

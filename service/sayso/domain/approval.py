@@ -10,12 +10,19 @@ from sayso.domain.calls import Call
 from sayso.domain.demand import Demand
 from sayso.text import fold
 from sayso.wire.approvals import ApprovalStatus, Kind
+from sayso.wire.keys import Via
 
 
 class Voter(Struct, frozen=True, kw_only=True):
     name: str
     groups: list[str]
+    via: Via = "key"
+    # When their key was revoked, or they were disabled, if that has happened since the vote.
     revoked_at: datetime | None = None
+
+    @property
+    def is_end_user(self) -> bool:
+        return self.name.startswith("user:")
 
 
 class Note(Struct, frozen=True, kw_only=True, omit_defaults=True):

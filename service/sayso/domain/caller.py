@@ -6,7 +6,7 @@ from datetime import datetime, timedelta
 from msgspec import Struct
 
 from sayso.errors import ApiError
-from sayso.wire.keys import Role
+from sayso.wire.keys import Role, Via
 
 
 class Caller(Struct, frozen=True):
@@ -16,6 +16,7 @@ class Caller(Struct, frozen=True):
     role: Role = "admin"
     groups: list[str] = []
     agents: list[str] | None = None
+    via: Via = "key"
 
     def may_run(self, agent: str) -> bool:
         return self.agents is None or agent in self.agents

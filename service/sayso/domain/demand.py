@@ -6,6 +6,7 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from sayso.text import fold
+from sayso.wire.keys import Via
 from sayso.wire.policy import Rule
 
 EVERY_FIELD = "*"
@@ -35,6 +36,11 @@ class Demand(Struct, frozen=True, kw_only=True, omit_defaults=True):
     editable: list[str] = []
     answerable: bool = False
     escalations: list[Escalation] = []
+    # None is any way.
+    via: list[Via] | None = None
+    slack: str | None = None
+    # The run's requester decides, and not staff.
+    confirm: bool = False
 
     @property
     def groups(self) -> list[str]:
@@ -52,12 +58,17 @@ class Demand(Struct, frozen=True, kw_only=True, omit_defaults=True):
         editable = [field for field in rule.editable if is_first or self.may_edit(field)]
         if EVERY_FIELD in rule.editable and not is_first:
             editable = self.editable
+        via = self.via
+        if rule.via is not None:
+            via = [way for way in rule.via if self.via is None or way in self.via]
         return replace(
             self._with_groups(rule),
             rule=self.rule or rule.name,
             review_rules=[*self.review_rules, rule.name],
             quorum=max(self.quorum, rule.quorum),
             editable=editable,
+            via=via,
+            slack=self.slack or rule.slack,
             answerable=rule.answerable and (is_first or self.answerable),
         )
 

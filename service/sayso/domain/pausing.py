@@ -164,7 +164,7 @@ def _settle_without_a_person(change: RunChange, approval_id: str, ruling: Ruling
     if ruling.action != "reject":
         voting.cast_standing_votes(change, approval_id, refusals_only=ruling.action == "approve")
     approval = change.approvals[approval_id]
-    is_left_to_people = ruling.action == "review" or (
+    is_left_to_people = ruling.action in ("review", "confirm") or (
         approval.edited and ruling.action == "approve"
     )
     if approval.status == "pending" and not is_left_to_people:

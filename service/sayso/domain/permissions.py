@@ -2,21 +2,47 @@
 
 from sayso.domain.approval import Approval, Voter
 from sayso.domain.caller import Caller
+from sayso.errors import ApiError
 from sayso.text import fold
 from sayso.wire.approvals import Can
 
+_WAYS = {"key": "with a key", "sso": "after single sign-on", "slack": "in Slack"}
+
 
 def voter_of(caller: Caller) -> Voter:
-    return Voter(name=caller.name, groups=caller.groups)
+    return Voter(name=caller.name, groups=caller.groups, via=caller.via)
+
+
+def end_user(approval: Approval, name: str | None, requested_by: str | None) -> Voter:
+    """The voter that an `app` key speaks for."""
+    if not approval.demand.confirm:
+        raise ApiError(
+            "forbidden", "This call is for staff to decide. An app key relays only confirmations."
+        )
+    if name is None or name != requested_by:
+        raise ApiError(
+            "forbidden",
+            "`on_behalf_of` must be the run's `requested_by`: nobody else confirms this call.",
+        )
+    return Voter(name=f"user:{name}", groups=[])
 
 
 def against_approving(approval: Approval, voter: Voter, requested_by: str | None) -> str | None:
     """Any reviewer may reject."""
+    if approval.demand.confirm:
+        return (
+            None
+            if voter.is_end_user
+            else f"Only {requested_by} can confirm this call. You may reject it."
+        )
     if requested_by and fold(requested_by) == fold(voter.name):
         return "You requested this run, so somebody else must approve its calls."
     groups = approval.demand.groups
     if groups and set(groups).isdisjoint(voter.groups):
         return f"Only reviewers in {' or '.join(groups)} may approve this call."
+    if (ways := approval.demand.via) is not None and voter.via not in ways:
+        allowed = " or ".join(_WAYS[way] for way in ways) or "in no way that all its rules allow"
+        return f"This call can be approved only {allowed}."
     return None
 
 
@@ -60,6 +86,8 @@ def suffices_alone(approval: Approval, voter: Voter) -> bool:
 def can(approval: Approval, caller: Caller, requested_by: str | None) -> Can:
     if approval.status != "pending":
         return Can(reason=f"This call is already {approval.status}.")
+    if caller.role == "app" and approval.demand.confirm:
+        return Can(approve=True)
     if caller.role not in ("reviewer", "admin"):
         return Can(reason=f"A key with the role {caller.role} cannot approve this call.")
     voter = voter_of(caller)

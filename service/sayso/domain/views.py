@@ -27,7 +27,7 @@ def _execution(step: Step | None, current_lease: str | None) -> wire_approvals.E
     return "failed" if step.raised else "finished"
 
 
-def _vote(vote: Vote, approval: Approval) -> wire_approvals.Vote:
+def _vote(vote: Vote, approval: Approval, reader: Caller) -> wire_approvals.Vote:
     revoked_at = vote.voter.revoked_at
     revoked_in_time = revoked_at is not None and (
         approval.settled_at is None or revoked_at < approval.settled_at
@@ -39,7 +39,8 @@ def _vote(vote: Vote, approval: Approval) -> wire_approvals.Vote:
         always=vote.always,
         standing=vote.standing,
         void=vote.outdated or (revoked_in_time and vote.voter.name not in approval.decided_by),
-        comment=vote.note.comment,
+        via=vote.voter.via,
+        comment=None if reader.role == "app" else vote.note.comment,
         message=vote.note.message,
     )
 
@@ -75,7 +76,7 @@ def approval(
         digest=value.digest,
         status=value.status,
         execution=_execution(step, current_lease),
-        votes=[_vote(vote, value) for vote in value.votes],
+        votes=[_vote(vote, value, reader) for vote in value.votes],
         decided_by=value.decided_by,
         quorum=value.demand.quorum,
         groups=value.demand.groups,
@@ -98,6 +99,9 @@ def approval(
         escalated_to=[
             name for each in value.demand.escalations if each.done for name in each.groups
         ],
+        confirm=value.demand.confirm,
+        via=value.demand.via,
+        fingerprint=call.fingerprint,
         can=permissions.can(value, reader, requested_by),
     )
 

@@ -35,11 +35,24 @@ def require_approver(change: RunChange, approval: Approval, voter: Voter) -> Non
         raise ApiError("forbidden", reason)
 
 
+def _voter(change: RunChange, approval: Approval, body: Approve) -> Voter:
+    caller = change.occasion.caller
+    if caller.role == "app":
+        if body.always:
+            raise ApiError(
+                "forbidden", "A user confirms one call at a time, so `always` is not for app keys."
+            )
+        return permissions.end_user(approval, body.on_behalf_of, change.run.requested_by)
+    if body.on_behalf_of is not None:
+        raise ApiError("forbidden", "Only a key with the role app votes `on_behalf_of` a user.")
+    return permissions.voter_of(caller)
+
+
 def vote(record: RunRecord, occasion: Occasion, approval_id: str, body: Approve) -> RunChange:
     """Count the caller's vote. The run becomes ready when its last pending call is settled."""
     change = RunChange.of(record, occasion)
     approval = change.approvals[approval_id]
-    voter = permissions.voter_of(occasion.caller)
+    voter = _voter(change, approval, body)
     approve = not isinstance(body, Reject)
     require_digest(approval, body.digest)
     # A rejection that comes after an answer has not had its way.
@@ -116,6 +129,7 @@ def count(change: RunChange, approval: Approval, new: Vote) -> None:
             approve=new.approve,
             always=new.always,
             standing=new.standing,
+            via=new.voter.via,
         )
     if not new.approve:
         settle(change, approval, "rejected", decided_by=[new.voter.name])

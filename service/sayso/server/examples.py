@@ -11,7 +11,7 @@ from msgspec.structs import replace
 from sayso.wire.approvals import Answer, Approval, Approve, Decision, Edit, Reject
 from sayso.wire.base import Page
 from sayso.wire.events import Event
-from sayso.wire.keys import Key, NewKey
+from sayso.wire.keys import Key, KeyRotation, NewKey
 from sayso.wire.policy import Rule, Rules
 from sayso.wire.runs import (
     Cancel,
@@ -137,6 +137,7 @@ _SINGLE = (
     Fail(_LEASE, error="The model answered 500.", retryable=True),
     Cancel("The customer withdrew the request."),
     Resolve("done", output="Refunded 500 cents."),
+    KeyRotation(3600),
     Edit({"cents": 50}, _DIGEST, "The order was for 50 cents."),
     Answer("Ship it to the new address."),
     Approve("Checked against the order.", _DIGEST),

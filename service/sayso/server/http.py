@@ -16,6 +16,7 @@ from litestar.params import QueryParameter
 from sayso.domain.caller import Caller
 from sayso.errors import ApiError, unknown_key
 from sayso.server.identity.auth_throttle import AuthThrottle
+from sayso.server.identity.oidc import Provider
 from sayso.server.jobs.job import Job
 from sayso.server.sharing import Sharing
 from sayso.server.traffic import Traffic
@@ -54,6 +55,7 @@ class Service:
     auth_throttle: AuthThrottle = field(default_factory=AuthThrottle)
     sharing: Sharing = field(default_factory=Sharing)
     traffic: Traffic = field(default_factory=Traffic)
+    provider: Provider | None = None
     jobs: list[Job] = field(default_factory=list)
     # When each kind of claim is next to be noted as a worker's presence.
     presence_due: dict[bytes, float] = field(default_factory=dict)

@@ -36,7 +36,7 @@ def operations(app: Litestar) -> Iterator[tuple[str, str, HTTPRouteHandler]]:
     for route in app.routes:
         if isinstance(route, HTTPRoute):
             for handler in sorted(route.route_handlers, key=lambda each: each.handler_name):
-                for method in sorted(handler.http_methods - {"OPTIONS", "HEAD"}):
+                for method in sorted(handler.http_methods - {"OPTIONS"}):
                     yield str(method).lower(), route.path_format, handler
 
 
@@ -161,7 +161,7 @@ def document(app: Litestar) -> Object:
     schemas = _Schemas()
     paths: Object = {}
     for method, path, handler in operations(app):
-        if handler.resolve_include_in_schema():
+        if handler.resolve_include_in_schema() and method != "head":
             paths.setdefault(path, {})[method] = _operation(schemas, method, handler)
     errors = {
         str(status): _error(schemas, status)

@@ -52,6 +52,8 @@ def standing(approval: Approval) -> str:
         return status.capitalize() + (
             f" by {', '.join(approval.decided_by)}" if approval.decided_by else ""
         )
+    if approval.confirm:
+        return f"Waits for {approval.requested_by} to confirm"
     groups = f" from {', '.join(approval.groups)}" if approval.groups else ""
     counted = sum(not vote.void for vote in approval.votes)
     return (

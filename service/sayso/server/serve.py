@@ -5,6 +5,7 @@ import gc
 import socket
 from collections.abc import AsyncIterator, Iterator
 from contextlib import asynccontextmanager, contextmanager
+from typing import TYPE_CHECKING
 
 import asyncpg
 import structlog
@@ -16,10 +17,15 @@ from sayso.server.app import create_app
 from sayso.server.delivery.notifications import Notifiers
 from sayso.server.delivery.sender import Sender
 from sayso.server.http import Service
+from sayso.server.identity.oidc import Provider
 from sayso.server.jobs import upkeep
-from sayso.store import encryption, policies, webhooks
+from sayso.server.jobs.job import Job
+from sayso.store import audit, encryption, policies, webhooks
 from sayso.store.database_url import for_asyncpg
 from sayso.store.pool import Store, connecting
+
+if TYPE_CHECKING:
+    from sayso.server.delivery.slack import Slack
 
 
 class _Server(uvicorn.Server):
@@ -38,6 +44,21 @@ def _listen(host: str, port: int) -> socket.socket:
         ) from None
 
 
+async def _slack(store: Store, base_url: str) -> "tuple[Slack | None, list[Job]]":
+    settings = store.settings
+    if not (settings.slack_bot_token or settings.slack_app_token or settings.slack_channel):
+        return None, []
+    try:
+        from sayso.server.delivery.slack import Slack
+        from sayso.server.delivery.slack_votes import SlackVotes
+    except ImportError:
+        raise SaysoError(
+            'Slack needs slack_sdk. Install Sayso with its extra: "sayso[slack]".'
+        ) from None
+    app = await Slack.checked(store, base_url)
+    return app, [SlackVotes(app)]
+
+
 @asynccontextmanager
 async def serving(store: Store, host: str, port: int) -> AsyncIterator[str]:
     """Serve while the block lasts, and give the URL. On the way out, long polls answer and requests
@@ -51,13 +72,18 @@ async def serving(store: Store, host: str, port: int) -> AsyncIterator[str]:
     notifiers = Notifiers(store.settings.notify)
     listener = _listen(host, port)
     url = f"http://{f'[{host}]' if ':' in host else host}:{listener.getsockname()[1]}"
-    async with store.connect() as db, db.transaction():
-        await encryption.declare_key(db)
-        await webhooks.set_notifiers(db, notifiers.services)
+    base_url = (store.settings.public_url or url).rstrip("/")
+    service.provider = await Provider.of(store.settings, f"{base_url}/signin/callback")
+    slack, slack_jobs = await _slack(store, base_url)
+    async with store.connect() as db:
+        await audit.place(db)  # after an upgrade, that is every earlier event
+        async with db.transaction():
+            await encryption.declare_key(db)
+            own = {webhooks.SLACK: "slack"} if slack else {}
+            await webhooks.set_notifiers(db, notifiers.services | own)
         for warning in (await policies.describe(db)).warnings:
             structlog.get_logger().warning("rule_needs_attention", detail=warning)
-    base_url = (store.settings.public_url or url).rstrip("/")
-    service.jobs = [*upkeep.jobs(store), Sender(service, notifiers, base_url)]
+    service.jobs = [*upkeep.jobs(store), Sender(service, notifiers, base_url, slack), *slack_jobs]
     server = _Server(
         uvicorn.Config(
             middleware.around(create_app(service), prefix=store.settings.path_prefix),

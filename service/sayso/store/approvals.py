@@ -33,10 +33,12 @@ _LIST = Listing(
         "run_agent": "a.run_agent = :run_agent",
         "agent": "a.agent = :agent",
         "tool": "a.tool = :tool",
-        "person": """(a.groups = '{}' OR a.groups && :groups)
-                     AND a.requester IS DISTINCT FROM :person
-                     AND NOT EXISTS (SELECT FROM votes v WHERE v.approval_id = a.id
-                                     AND lower(v.voter) = :person AND NOT v.outdated)""",
+        "visible_agents": "a.run_agent = ANY (:visible_agents)",
+        "person": f"""(a.groups = '{{}}' OR a.groups && :groups)
+            AND a.requester IS DISTINCT FROM :person AND NOT a.terms::jsonb ? 'confirm'
+            AND coalesce(a.terms::jsonb -> 'via' ? :via, true)
+            AND NOT EXISTS (SELECT FROM votes v WHERE v.approval_id = a.id AND v.person = :person
+                            AND NOT v.outdated AND {records.REVOKED_AT} IS NULL)""",
     },
 )
 
@@ -53,7 +55,7 @@ def _view(db: Db, record: Record) -> Approval:
 
 
 async def get(db: Db, approval_id: str) -> Approval:
-    found = await _LIST.page(db, Window(), id=approval_id)
+    found = await _LIST.page(db, Window(), id=approval_id, visible_agents=db.caller.agents)
     if not found.records:
         raise not_found("approval", approval_id)
     return _view(db, found.records[0])
@@ -79,6 +81,8 @@ async def search(
         run_agent=run_agent,
         person=fold(db.caller.name) if needs_me else None,
         groups=db.caller.groups,
+        via=db.caller.via,
+        visible_agents=db.caller.agents,
         status="pending" if needs_me else status,
         run_id=run_id,
         leg=leg,

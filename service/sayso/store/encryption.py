@@ -28,6 +28,7 @@ SEALED = (
     SealedTable(name="items", key=("session_id", "position"), columns=("item",)),
     SealedTable(name="large_values", key=("id",), columns=("content",)),
     SealedTable(name="uploads", key=("id", "part"), columns=("content",)),
+    SealedTable(name="slack_clicks", key=("id",), columns=("click",)),
     SealedTable(name="webhooks", key=("id",), columns=("endpoint",)),
 )
 

@@ -19,8 +19,7 @@ _SHOWN = "name, role, groups, agents, created_at, rotated_at, revoked_at"
 
 _AUTHENTICATE = Statement(
     "authenticate",
-    """SELECT hash, name, role, groups, agents FROM api_keys
-       WHERE hash = ANY (:hashes) AND revoked_at IS NULL""",
+    "SELECT hash, name, role, groups, agents FROM working_keys WHERE hash = ANY (:hashes)",
 )
 _CREATE = Statement(
     "create a key",
@@ -30,7 +29,8 @@ _CREATE = Statement(
 )
 _ROTATE = Statement(
     "rotate a key",
-    f"""UPDATE api_keys SET hash = :hash, rotated_at = now()
+    f"""UPDATE api_keys SET hash = :hash, rotated_at = now(), old_hash = hash,
+            old_hash_until = now() + make_interval(secs => nullif(:overlap_seconds::float8, 0))
         WHERE folded = :folded AND revoked_at IS NULL RETURNING {_SHOWN}""",
 )
 _REVOKE = Statement(
@@ -62,8 +62,12 @@ async def create(db: Db, new: NewKey) -> Key:
         raise ApiError(
             "invalid_request", "A key's name holds letters, digits, spaces and . @ + ' _ - only."
         )
-    if new.agents is not None and new.role != "worker":
-        raise ApiError("invalid_request", "Only a worker key can be limited to agents.")
+    if "@" in new.name and not new.name.isascii():
+        raise ApiError(
+            "invalid_request", "An address must be ASCII, or it could pass for another person's."
+        )
+    if new.agents is not None and new.role == "admin":
+        raise ApiError("invalid_request", "An admin key cannot be limited to agents.")
     secret = _new_secret()
     key = await db.row(
         Key,
@@ -92,9 +96,11 @@ async def search(db: Db, window: Window) -> Page[Key]:
     return Page([Key(**without_cursor(record)) for record in found.records], found.next_cursor)
 
 
-async def rotate(db: Db, name: str) -> Key:
+async def rotate(db: Db, name: str, overlap_seconds: float = 0) -> Key:
     secret = _new_secret()
-    key = await db.row(Key, _ROTATE, folded=fold(name), hash=hashed(secret))
+    key = await db.row(
+        Key, _ROTATE, folded=fold(name), hash=hashed(secret), overlap_seconds=overlap_seconds
+    )
     if key is None:
         raise not_found("active key", name)
     db.announce("key.rotated", KeyData(key.name))

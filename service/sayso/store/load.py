@@ -23,9 +23,9 @@ from sayso.store.vault import Vault
 from sayso.wire.policy import Policy, Rule
 from sayso.wire.steps import StepReport
 
-# True unless the caller's key has been revoked or rotated since this replica last looked it up.
+# True unless the caller's key has stopped working since this replica last looked it up.
 KEY_STANDS = """(:key_hash::bytea IS NULL
-                 OR EXISTS (SELECT FROM api_keys WHERE hash = :key_hash AND revoked_at IS NULL))"""
+                 OR EXISTS (SELECT FROM working_keys WHERE hash = :key_hash))"""
 _POLICY = "(SELECT (version, rules) FROM policies ORDER BY version DESC LIMIT 1) AS policy"
 
 

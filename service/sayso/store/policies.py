@@ -8,6 +8,7 @@ from sayso.domain.rules.advice import Known, advice
 from sayso.domain.rules.apply import decide
 from sayso.domain.rules.check import check, warnings
 from sayso.errors import not_found
+from sayso.store import people
 from sayso.store.connection import Db
 from sayso.store.load import read_rules
 from sayso.store.rows import ApprovalRow, RunRow
@@ -82,7 +83,7 @@ async def _advice(db: Db, rules: list[Rule]) -> list[str]:
             known.add(approval.known_call, approval.run_agent)
         return advice(rules, known)
 
-    return await asyncio.to_thread(advise)
+    return await asyncio.to_thread(advise) + await people.double_vote_warnings(db, rules)
 
 
 async def try_on_past(db: Db, draft: Rules, limit: int) -> Trials:

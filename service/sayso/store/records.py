@@ -33,12 +33,13 @@ class Depth(Enum):
 _NAMED_STEP = """(st.leg = r.leg AND st.key = ANY (:step_keys::text[])
                   OR st.approval_id = ANY (:approval_ids::text[]))"""
 _NAMED_APPROVAL = "a.id = ANY (:approval_ids::text[])"
-_VOTE = columns(
-    VoteRow,
-    "v",
-    groups="(SELECT groups FROM api_keys WHERE name = v.voter)",
-    revoked_at="(SELECT revoked_at FROM api_keys WHERE name = v.voter)",
-)
+# When the vote `v` stopped counting, if it has.
+REVOKED_AT = """least(
+        (SELECT revoked_at FROM api_keys WHERE folded = v.person
+         AND (v.via = 'key' OR v.via = 'slack' AND revoked_at > v.created_at)),
+        (SELECT last_disabled_at FROM people
+         WHERE name = v.person AND last_disabled_at > v.created_at))"""
+_VOTE = columns(VoteRow, "v", revoked_at=REVOKED_AT)
 # The votes on the approval `a`.
 VOTES = f"ARRAY(SELECT ({_VOTE}) FROM votes v WHERE v.approval_id = a.id ORDER BY v.created_at)"
 

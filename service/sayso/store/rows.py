@@ -15,7 +15,9 @@ from sayso.domain.run import Details, Lease, Leg, LegStart, Outcome, Run
 from sayso.domain.session import Session
 from sayso.domain.step import Step, StepBody
 from sayso.store.vault import PACKED, Vault
+from sayso.text import fold
 from sayso.wire.approvals import ApprovalStatus, Kind
+from sayso.wire.keys import Via
 from sayso.wire.runs import RunStatus
 from sayso.wire.steps import StepKind
 
@@ -113,8 +115,10 @@ class VoteRow(Struct):
     standing: bool
     outdated: bool
     created_at: datetime
-    # These two are the voter's key's.
-    groups: list[str] | None = None
+    person: str | None
+    groups: list[str]
+    via: Via
+    # Of the voter's key, or when they were disabled.
     revoked_at: datetime | None = None
 
     @classmethod
@@ -123,6 +127,9 @@ class VoteRow(Struct):
         return cls(
             approval_id=approval_id,
             voter=vote.voter.name,
+            person=fold(vote.voter.name),
+            groups=vote.voter.groups,
+            via=vote.voter.via,
             approve=vote.approve,
             note=vault.pack(note, "votes.note", approval_id, vote.voter.name),
             always=vote.always,
@@ -134,7 +141,9 @@ class VoteRow(Struct):
     def value(self, vault: Vault) -> Vote:
         note = vault.unpack(self.note, "votes.note", self.approval_id, self.voter)
         return Vote(
-            voter=Voter(name=self.voter, groups=self.groups or [], revoked_at=self.revoked_at),
+            voter=Voter(
+                name=self.voter, groups=self.groups, via=self.via, revoked_at=self.revoked_at
+            ),
             approve=self.approve,
             note=msgspec.convert(note or {}, Note),
             always=self.always,

@@ -76,15 +76,17 @@ same_approvals AS (
 
 WRITE_VOTES = """
 new_votes AS (
-    INSERT INTO votes (approval_id, voter, approve, note, always, standing, outdated, created_at)
+    INSERT INTO votes (approval_id, voter, approve, note, always, standing, outdated, created_at,
+                       person, groups, via)
     SELECT approval_id, voter, approve, decode(note, 'base64'), always, standing, outdated,
-           created_at
+           created_at, person, groups, via
     FROM json_to_recordset(:votes) AS new (
         approval_id text, voter text, approve bool, note text, always bool, standing bool,
-        outdated bool, created_at timestamptz)
+        outdated bool, created_at timestamptz, person text, groups text[], via text)
     ON CONFLICT (approval_id, voter) DO UPDATE SET approve = excluded.approve,
         note = excluded.note, always = excluded.always, standing = excluded.standing,
-        outdated = excluded.outdated, created_at = excluded.created_at)"""
+        outdated = excluded.outdated, created_at = excluded.created_at,
+        groups = excluded.groups, via = excluded.via)"""
 
 WRITE_STEPS = """
 new_steps AS (

@@ -1,4 +1,4 @@
-"""Browser sign-ins: a key is exchanged for a cookie, so the key stays out of the browser."""
+"""Browser sign-ins: a cookie stands for a key, or for what the identity provider said."""
 
 import secrets
 from collections.abc import Collection
@@ -22,10 +22,25 @@ _REDEEM = Statement(
 )
 _AUTHENTICATE = Statement(
     "authenticate a cookie",
-    """SELECT s.hash, name, role, groups, agents
-       FROM sign_ins s JOIN api_keys k ON k.hash = key_hash
+    """SELECT s.hash, k.name, k.role, k.groups, k.agents, 'key' FROM sign_ins s, LATERAL (
+           SELECT name, role, groups, agents FROM working_keys
+           WHERE hash = s.key_hash AND is_current LIMIT 1) AS k
        WHERE s.hash = ANY (:hashes) AND NOT one_time AND expires_at > now()
-         AND revoked_at IS NULL""",
+       UNION ALL
+       SELECT hash, person, role, groups, agents, 'sso' FROM sign_ins
+       WHERE hash = ANY (:hashes) AND expires_at > now()
+         AND NOT (SELECT disabled FROM people WHERE name = person)""",
+)
+_CREATE_FOR_PERSON = Statement(
+    "sign in through the identity provider",
+    """INSERT INTO sign_ins (hash, person, role, groups, agents, one_time, expires_at)
+       VALUES (:hash, :person, :role, :groups, :agents, false,
+               now() + make_interval(hours => :hours))""",
+)
+_END_ALL = Statement(
+    "end a person's sign-ins",
+    """DELETE FROM sign_ins WHERE expires_at > now()
+       AND (person = :person OR key_hash = (SELECT hash FROM api_keys WHERE folded = :person))""",
 )
 _END = Statement("sign out", "DELETE FROM sign_ins WHERE hash = :hash")
 _FORGET = Statement("forget old sign-ins", "DELETE FROM sign_ins WHERE expires_at <= now()")
@@ -39,6 +54,24 @@ async def _create(db: Db, key_hash: bytes, *, one_time: bool) -> str:
 
 async def create(db: Db, key: str, *, one_time: bool = False) -> str:
     return await _create(db, hashed(key), one_time=one_time)
+
+
+async def create_for(db: Db, person: Caller) -> str:
+    token = secrets.token_urlsafe(32)
+    await db.execute(
+        _CREATE_FOR_PERSON,
+        hash=hashed(token),
+        person=person.name,
+        role=person.role,
+        groups=person.groups,
+        agents=person.agents,
+        hours=HOURS,
+    )
+    return token
+
+
+async def end_all(db: Db, person: str) -> None:
+    await db.execute(_END_ALL, person=person)
 
 
 async def redeem(db: Db, token: str) -> str | None:

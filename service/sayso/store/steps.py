@@ -1,5 +1,7 @@
 """A run's journal: writing to it, and listing it."""
 
+from msgspec.structs import replace
+
 from sayso.domain import recovery, views
 from sayso.store.connection import Db
 from sayso.store.large_values import opened
@@ -37,4 +39,6 @@ async def search(db: Db, run_id: str, window: Window) -> Page[Step]:
     found = await _LIST.page(db, window, run_id=visible.run.id)
     rows = [StepRow(**without_cursor(record)) for record in found.records]
     steps = await opened(db, lambda vault: [row.value(vault) for row in rows])
+    if db.caller.role == "app":  # a step's content is from before the guardrails
+        steps = [replace(step, body=None) for step in steps]
     return Page([views.step(step, with_data=False) for step in steps], found.next_cursor)

@@ -18,6 +18,9 @@ from sayso.wire.base import Page
 from sayso.wire.events import WebhookData, types_matching
 from sayso.wire.webhooks import Enabling, NewWebhook, Rotation, Webhook
 
+SLACK = "ntf_slack"
+_FOR_PEOPLE = ["approval.requested", "approval.escalated", "run.stuck"]
+
 
 class Endpoint(Struct, frozen=True, kw_only=True, omit_defaults=True):
     url: str
@@ -100,7 +103,7 @@ async def find(db: Db, webhook_id: str, *, lock: bool = False) -> WebhookRow:
 async def _lock_for_change(db: Db, webhook_id: str) -> WebhookRow:
     row = await find(db, webhook_id, lock=True)
     if row.kind == "notifier":
-        raise ApiError("invalid_request", "This is a notifier. Change it in SAYSO_NOTIFY.")
+        raise ApiError("invalid_request", "This is a notifier. Change it in the server's settings.")
     return row
 
 
@@ -173,6 +176,6 @@ async def set_notifiers(db: Db, services: Mapping[str, str]) -> None:
             id=notifier_id,
             kind="notifier",
             endpoint=Endpoint(url=service).sealed(db.vault, notifier_id),
-            events=["approval.requested", "approval.escalated", "run.stuck"],
+            events=["approval.*"] if notifier_id == SLACK else _FOR_PEOPLE,
             agents=None,
         )

@@ -6,6 +6,7 @@ from typing import Any, Literal
 from msgspec import Struct, field
 
 from sayso.wire.base import Body, Name, Object, Words, require_finite
+from sayso.wire.keys import Via
 
 Kind = Literal["function", "local_mcp", "hosted_mcp", "shell", "apply_patch", "custom", "other"]
 ApprovalStatus = Literal["pending", "approved", "rejected", "expired", "cancelled"]
@@ -21,6 +22,8 @@ class Approve(Body, frozen=True):
     comment: Words | None = None
     digest: Name | None = None
     always: bool = False
+    # For an `app` key: the user whose own confirmation it relays.
+    on_behalf_of: Name | None = None
 
 
 class Reject(Approve, frozen=True):
@@ -85,6 +88,7 @@ class Vote(Struct):
     always: bool
     standing: bool
     void: bool
+    via: Via = "key"
     comment: str | None = None
     message: str | None = None
 
@@ -138,6 +142,11 @@ class Approval(Struct, kw_only=True):
     answer: Any = None
     escalates_at: datetime | None = None
     escalated_to: list[str] = []
+    # Whether it waits for the run's `requested_by`, and not for staff.
+    confirm: bool = False
+    via: list[Via] | None = None
+    # Stands for the tool's definition in `digest`.
+    fingerprint: str | None = None
     can: Can = field(default_factory=Can)
 
 

@@ -7,7 +7,7 @@ from msgspec import Struct
 from sayso.errors import ApiError
 from sayso.wire.approvals import ApprovalStatus, Kind
 from sayso.wire.base import Object
-from sayso.wire.keys import Role
+from sayso.wire.keys import Role, Via
 from sayso.wire.runs import StuckReason
 
 
@@ -20,6 +20,18 @@ class Event(Struct):
     actor: str
     sequence: int | None
     data: Object
+    # In the feed: covers this event and the hash of the one before.
+    hash: str | None = None
+
+
+class Checkpoint(Struct):
+    """The end of the audit trail at one moment.
+
+    Keep it where the database's admins cannot write.
+    """
+
+    events: int
+    hash: str
 
 
 class RunData(Struct, kw_only=True):
@@ -77,6 +89,7 @@ class ApprovalVotedData(ApprovalData, kw_only=True):
     approve: bool
     always: bool
     standing: bool
+    via: Via
 
 
 class ApprovalEditedData(ApprovalData, kw_only=True):
@@ -151,6 +164,7 @@ DATA: dict[str, type[Struct]] = {
     "session.compacted": SessionCompactedData,
     "session.repaired": SessionData,
     "session.erased": SessionData,
+    **{f"person.{each}": KeyData for each in ("signed_in", "disabled", "enabled")},
     "policy.updated": PolicyData,
     "key.created": KeyCreatedData,
     **{f"key.{each}": KeyData for each in ("rotated", "revoked")},

@@ -1,4 +1,4 @@
-"""API keys."""
+"""API keys, and people."""
 
 from datetime import datetime
 from typing import Annotated, Literal
@@ -7,13 +7,15 @@ from msgspec import Meta, Struct
 
 from sayso.wire.base import Body, Name
 
-Role = Literal["worker", "reviewer", "admin"]
+Role = Literal["worker", "reviewer", "admin", "app"]
+# The ways in which a person arrives. A cookie that was made from a key counts as `key`.
+Via = Literal["key", "sso", "slack"]
 
 
 class NewKey(Body, frozen=True):
     """`name` is the holder's identity in the audit trail.
 
-    `agents` limits a worker key to those agents.
+    `agents` limits the key to those agents.
     """
 
     name: Name
@@ -33,3 +35,24 @@ class Key(Struct):
     rotated_at: datetime | None
     revoked_at: datetime | None
     key: str | None = None
+
+
+class KeyRotation(Body, frozen=True):
+    """The old secret keeps working for `overlap_seconds`."""
+
+    overlap_seconds: Annotated[float, Meta(ge=0, le=30 * 86400)] = 0
+
+
+class Person(Struct):
+    """Someone who decides calls.
+
+    `role`, `groups` and `agents` are from their last single sign-on.
+    """
+
+    name: str
+    role: Role | None
+    groups: list[str]
+    agents: list[str] | None
+    last_sign_in_at: datetime | None
+    has_key: bool
+    disabled: bool

@@ -7,8 +7,9 @@ from msgspec import Meta, Struct
 
 from sayso.wire.approvals import ApprovalStatus
 from sayso.wire.base import Body, Name, Seconds
+from sayso.wire.keys import Via
 
-Action = Literal["approve", "reject", "review"]
+Action = Literal["approve", "reject", "review", "confirm"]
 
 
 class Escalate(Body, frozen=True):
@@ -19,7 +20,10 @@ class Escalate(Body, frozen=True):
 
 
 class Rule(Body, frozen=True):
-    """`when` is CEL. `message` goes with `reject`, and the other optional fields with `review`."""
+    """`when` is CEL. `message` goes with `reject`, and the other optional fields with `review`.
+
+    `confirm` asks the run's `requested_by`, and takes only `expires_in_seconds`.
+    """
 
     name: Name
     when: Annotated[str, Meta(min_length=1, max_length=2000)]
@@ -32,6 +36,10 @@ class Rule(Body, frozen=True):
     editable: Annotated[list[Name], Meta(max_length=100)] = []
     answerable: bool = False
     escalate: Escalate | None = None
+    # The ways in which an approving vote may arrive. By default, any.
+    via: Annotated[list[Via], Meta(min_length=1)] | None = None
+    # The Slack channel that the call is posted in.
+    slack: Name | None = None
 
 
 class Rules(Body, frozen=True):

@@ -35,7 +35,10 @@ class Ruling:
 
     @property
     def demand(self) -> Demand:
-        return self.added_to(Demand(rule_error=self.error, rule_message=self.message))
+        confirm = self.action == "confirm"
+        return self.added_to(
+            Demand(rule_error=self.error, rule_message=self.message, confirm=confirm)
+        )
 
     def added_to(self, demand: Demand) -> Demand:
         for rule in self.applied:
@@ -83,9 +86,8 @@ def decide(
             # It might have matched, and so might a later one: the call must satisfy them all.
             matched = False
             ruling.error = ruling.error or f"Rule {rule.name!r} failed: {cause}."
-        if not ruling.error and (
-            rule.action == "reject" or (rule.action == "approve" and ruling.rule is None)
-        ):
+        spares_staff = rule.action == "approve" or (rule.action == "confirm" and requested_by)
+        if not ruling.error and (rule.action == "reject" or (spares_staff and ruling.rule is None)):
             return Ruling(action=rule.action, applied=[rule])
         if ruling.rule and rule.action == "review":
             others.append(repr(rule.name))

@@ -106,15 +106,18 @@ def _expression_fault(when: str) -> str | None:
 
 
 def _field_fault(rule: Rule) -> str | None:
-    if rule.action == "approve" and reads(rule.when, "annotations"):
+    if rule.action in ("approve", "confirm") and reads(rule.when, "annotations"):
         return (
-            "an approve rule may not read `annotations`, which are an MCP server's own "
-            "unverified claims"
+            f"a rule with the action {rule.action} may not read `annotations`, which are an MCP "
+            "server's own unverified claims"
         )
-    if rule.action != "review" and (rule.quorum != 1 or rule.groups or rule.expires_in_seconds):
-        return "`quorum`, `groups` and `expires_in_seconds` go only with the action review"
-    if rule.action != "review" and (rule.editable or rule.answerable or rule.escalate):
-        return "`editable`, `answerable` and `escalate` go only with the action review"
+    for name in ("groups", "editable", "answerable", "escalate", "via", "slack"):
+        if rule.action != "review" and getattr(rule, name):
+            return f"`{name}` goes only with the action review"
+    if rule.action != "review" and rule.quorum != 1:
+        return "`quorum` goes only with the action review"
+    if rule.action not in ("review", "confirm") and rule.expires_in_seconds:
+        return "`expires_in_seconds` goes only with the action review or confirm"
     if rule.answerable and rule.quorum > 1:
         return "an answer is one person's, so `answerable` does not go with a quorum above 1"
     if rule.escalate and not rule.groups:

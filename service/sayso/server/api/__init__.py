@@ -7,6 +7,7 @@ from sayso.server.api import (
     events,
     exports,
     keys,
+    people,
     policy,
     runs,
     sessions,
@@ -30,6 +31,7 @@ api = Router(
             policy,
             exports,
             keys,
+            people,
         )
     ],
 )

@@ -6,7 +6,7 @@ from litestar import Router, get, post
 from litestar.params import FromPath, FromQuery, JSONBody, QueryParameter
 
 from sayso.server.http import Cursor, Http, Limit
-from sayso.server.identity.guards import LOAD_CHECKS_KEY, reviewer
+from sayso.server.identity.guards import LOAD_CHECKS_KEY, reviewer, reviewer_or_app
 from sayso.store import approvals, surroundings
 from sayso.store.listing import Window
 from sayso.wire.approvals import (
@@ -24,7 +24,7 @@ _YES = Approve()
 _NO = Reject()
 
 
-@get("/")
+@get("/", guards=[reviewer])
 async def list_approvals(
     request: Http,
     status: FromQuery[ApprovalStatus | None] = None,
@@ -55,13 +55,13 @@ async def list_approvals(
     )
 
 
-@get("/{approval_id:str}")
+@get("/{approval_id:str}", guards=[reviewer])
 async def get_approval(request: Http, approval_id: FromPath[str]) -> Approval:
     """Read an approval."""
     return await request.read(approvals.get, approval_id)
 
 
-@get("/{approval_id:str}/context")
+@get("/{approval_id:str}/context", guards=[reviewer])
 async def get_approval_context(request: Http, approval_id: FromPath[str]) -> ApprovalContext:
     """Read what surrounds a call.
 
@@ -70,7 +70,7 @@ async def get_approval_context(request: Http, approval_id: FromPath[str]) -> App
     return await request.read(surroundings.of_approval, approval_id)
 
 
-@post("/{approval_id:str}/approve", status_code=200, opt=LOAD_CHECKS_KEY)
+@post("/{approval_id:str}/approve", guards=[reviewer_or_app], status_code=200, opt=LOAD_CHECKS_KEY)
 async def approve_call(
     request: Http, approval_id: FromPath[str], data: JSONBody[Approve] = _YES
 ) -> Approval:
@@ -78,7 +78,7 @@ async def approve_call(
     return await request.write(approvals.vote, approval_id, data)
 
 
-@post("/{approval_id:str}/reject", status_code=200, opt=LOAD_CHECKS_KEY)
+@post("/{approval_id:str}/reject", guards=[reviewer_or_app], status_code=200, opt=LOAD_CHECKS_KEY)
 async def reject_call(
     request: Http, approval_id: FromPath[str], data: JSONBody[Reject] = _NO
 ) -> Approval:
@@ -86,7 +86,7 @@ async def reject_call(
     return await request.write(approvals.vote, approval_id, data)
 
 
-@post("/{approval_id:str}/edit", status_code=200)
+@post("/{approval_id:str}/edit", guards=[reviewer], status_code=200)
 async def edit_call(request: Http, approval_id: FromPath[str], data: JSONBody[Edit]) -> Approval:
     """Correct the call's arguments, and vote for the result.
 
@@ -95,7 +95,7 @@ async def edit_call(request: Http, approval_id: FromPath[str], data: JSONBody[Ed
     return await request.write(approvals.edit, approval_id, data)
 
 
-@post("/{approval_id:str}/answer", status_code=200)
+@post("/{approval_id:str}/answer", guards=[reviewer], status_code=200)
 async def answer_call(
     request: Http, approval_id: FromPath[str], data: JSONBody[Answer]
 ) -> Approval:
@@ -106,7 +106,6 @@ async def answer_call(
 router = Router(
     "/approvals",
     tags=["Approvals"],
-    guards=[reviewer],
     route_handlers=[
         list_approvals,
         get_approval,

@@ -1,4 +1,4 @@
-"""The route for the audit trail."""
+"""Routes for the audit trail."""
 
 from typing import Annotated, Any
 
@@ -7,10 +7,10 @@ from litestar.params import FromQuery, QueryParameter
 
 from sayso.server.http import WATCHES, Cursor, Http, Limit, Moment, Wait, moment
 from sayso.server.identity.guards import reviewer
-from sayso.store import events
+from sayso.store import audit, events
 from sayso.store.listing import Window
 from sayso.wire.base import Page
-from sayso.wire.events import Event
+from sayso.wire.events import Checkpoint, Event
 
 
 @get("/", opt=WATCHES)
@@ -57,4 +57,15 @@ async def list_events(
     return page if wait or page.items else Page([])
 
 
-router = Router("/events", tags=["Events"], guards=[reviewer], route_handlers=[list_events])
+@get("/checkpoint")
+async def get_checkpoint(request: Http) -> Checkpoint:
+    """Read the end of the audit trail, to hold it against later.
+
+    It needs a key that sees all agents.
+    """
+    return await request.read(audit.checkpoint)
+
+
+router = Router(
+    "/events", tags=["Events"], guards=[reviewer], route_handlers=[list_events, get_checkpoint]
+)

@@ -8,7 +8,9 @@ from sayso.server.identity.guards import admin
 from sayso.store import keys
 from sayso.store.listing import Window
 from sayso.wire.base import Page
-from sayso.wire.keys import Key, NewKey
+from sayso.wire.keys import Key, KeyRotation, NewKey
+
+_AT_ONCE = KeyRotation()
 
 
 @post("/")
@@ -24,9 +26,11 @@ async def list_keys(request: Http, cursor: Cursor = None, limit: Limit = 50) -> 
 
 
 @post("/{name:str}/rotate", status_code=200)
-async def rotate_key(request: Http, name: FromPath[str]) -> Key:
-    """Replace a key's secret. The old one stops working at once."""
-    return await request.transact(keys.rotate, name)
+async def rotate_key(
+    request: Http, name: FromPath[str], data: JSONBody[KeyRotation] = _AT_ONCE
+) -> Key:
+    """Replace a key's secret. The old one stops working at once, or after `overlap_seconds`."""
+    return await request.transact(keys.rotate, name, data.overlap_seconds)
 
 
 @delete("/{name:str}", status_code=200)

@@ -4,7 +4,7 @@ from litestar import Router, delete, get, post
 from litestar.params import FromPath, FromQuery, JSONBody
 
 from sayso.server.http import Cursor, Http, Limit, Wait
-from sayso.server.identity.guards import LOAD_CHECKS_KEY, admin, anyone
+from sayso.server.identity.guards import LOAD_CHECKS_KEY, admin, anyone_or_app
 from sayso.store import erasure, runs, steps
 from sayso.store.listing import Window
 from sayso.wire.base import Page
@@ -15,7 +15,7 @@ _AT_REST = (*ENDED, "stuck")
 _NO_REASON = Cancel()
 
 
-@get("/", guards=[anyone])
+@get("/", guards=[anyone_or_app])
 async def list_runs(
     request: Http,
     status: FromQuery[RunStatus | None] = None,
@@ -31,7 +31,7 @@ async def list_runs(
     )
 
 
-@get("/{run_id:str}", guards=[anyone], opt=LOAD_CHECKS_KEY)
+@get("/{run_id:str}", guards=[anyone_or_app], opt=LOAD_CHECKS_KEY)
 async def get_run(request: Http, run_id: FromPath[str], wait: Wait = 0) -> Run:
     """Read a run. With `wait`, the answer comes once it has ended or is stuck, or time is up."""
     return await request.poll(
@@ -42,7 +42,7 @@ async def get_run(request: Http, run_id: FromPath[str], wait: Wait = 0) -> Run:
     )
 
 
-@get("/{run_id:str}/steps", guards=[anyone])
+@get("/{run_id:str}/steps", guards=[anyone_or_app])
 async def list_steps(
     request: Http, run_id: FromPath[str], cursor: Cursor = None, limit: Limit = 50
 ) -> Page[Step]:
@@ -50,7 +50,7 @@ async def list_steps(
     return await request.read(steps.search, run_id, Window(cursor=cursor, limit=limit))
 
 
-@post("/{run_id:str}/cancel", guards=[anyone], status_code=200)
+@post("/{run_id:str}/cancel", guards=[anyone_or_app], status_code=200)
 async def cancel_run(
     request: Http, run_id: FromPath[str], data: JSONBody[Cancel] = _NO_REASON
 ) -> Run:

@@ -40,6 +40,10 @@ async def check_readiness(request: Http) -> dict[str, str]:
 
 @get("/metrics", guards=[anyone], media_type="text/plain; version=0.0.4", include_in_schema=False)
 async def get_metrics(request: Http) -> bytes:
+    if request.caller.role == "reviewer" and request.caller.agents is not None:
+        raise ApiError(
+            "forbidden", "Metrics count every agent's runs, and this key is limited to some."
+        )
     return await request.read(metrics.scrape)
 
 

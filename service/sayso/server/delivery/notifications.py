@@ -11,7 +11,13 @@ from sayso.server.delivery.destinations import slow_calls
 from sayso.wire.events import Event
 
 
-def _inert(name: str) -> str:
+class NotSent(Exception):
+    def __init__(self, cause: str, retry_after: float) -> None:
+        super().__init__(cause)
+        self.retry_after = retry_after
+
+
+def inert(name: str) -> str:
     """Letters and digits, with single joiners between them: nothing that any chat reads as markup,
     link or mention.
     """
@@ -24,17 +30,17 @@ def message(event: Event, base_url: str) -> tuple[str, str]:
     """A title and a body. Arguments are left out: they belong behind the sign-in."""
     data = event.data
     if event.type == "approval.requested":
-        asks = f"{_inert(data['agent'])} asks to run {_inert(data['tool'])}."
+        asks = f"{inert(data['agent'])} asks to run {inert(data['tool'])}."
         return "Approval needed", f"Agent {asks}\n{base_url}/approvals/{data['approval_id']}"
     if event.type == "approval.escalated":
-        groups = ", ".join(map(_inert, data["groups"]))
+        groups = ", ".join(map(inert, data["groups"]))
         waits = (
-            f"A call to {_inert(data['tool'])} has waited too long, and is now open to: {groups}."
+            f"A call to {inert(data['tool'])} has waited too long, and is now open to: {groups}."
         )
         return "Approval escalated", f"{waits}\n{base_url}/approvals/{data['approval_id']}"
     if event.type == "run.stuck":
         stuck = (
-            f"A run of {_inert(data['agent'])} needs a person: {data['reason'].replace('_', ' ')}."
+            f"A run of {inert(data['agent'])} needs a person: {data['reason'].replace('_', ' ')}."
         )
         return "Run stuck", f"{stuck}\n{base_url}/runs/{data['run_id']}"
     return "Sayso test", f"Notifications work.\n{base_url}/"

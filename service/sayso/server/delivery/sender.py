@@ -9,6 +9,7 @@ import time
 from collections import Counter
 from contextlib import suppress
 from datetime import UTC, datetime
+from typing import TYPE_CHECKING
 
 import httpx2
 import structlog
@@ -16,7 +17,7 @@ from standardwebhooks import Webhook
 
 from sayso.errors import ApiError
 from sayso.server.delivery import destinations, notifications
-from sayso.server.delivery.notifications import Notifiers
+from sayso.server.delivery.notifications import Notifiers, NotSent
 from sayso.server.http import Service
 from sayso.server.jobs.job import Job
 from sayso.store import approvals, deliveries, webhooks
@@ -25,6 +26,9 @@ from sayso.store.deliveries import Due
 from sayso.wire.base import encode
 from sayso.wire.retry_after import retry_after
 from sayso.wire.webhooks import DeliveryAttempt
+
+if TYPE_CHECKING:
+    from sayso.server.delivery.slack import Slack
 
 log = structlog.get_logger()
 
@@ -45,11 +49,14 @@ def _why(error: BaseException) -> str:
 class Sender(Job):
     name = "deliveries"
 
-    def __init__(self, service: Service, notifiers: Notifiers, base_url: str) -> None:
+    def __init__(
+        self, service: Service, notifiers: Notifiers, base_url: str, slack: "Slack | None"
+    ) -> None:
         super().__init__(service.store)
         self._service = service
         self._notifiers = notifiers
         self._base_url = base_url
+        self._slack = slack
         self._busy: Counter[str] = Counter()
         self._sending: set[asyncio.Task[None]] = set()
         # A bare transport has no redirects, cookies or proxies. Connections are not kept: they are
@@ -75,7 +82,7 @@ class Sender(Job):
                 db,
                 busy=+self._busy,
                 slots=_SLOTS,
-                notifiers=list(self._notifiers.services),
+                notifiers=[*self._notifiers.services, *([webhooks.SLACK] if self._slack else [])],
                 but=self.set_aside,
             )
         for due in taken:
@@ -104,6 +111,9 @@ class Sender(Job):
             async with asyncio.timeout(self.store.settings.webhook_timeout_seconds):
                 if not due.enabled:
                     attempt.error = "Not sent: the endpoint is disabled."
+                elif self._slack and due.webhook_id == webhooks.SLACK:
+                    if approval_id := due.event.data.get("approval_id"):
+                        await self._slack.show(approval_id)
                 elif due.webhook_id in self._notifiers.services:
                     attempt.error = (
                         None
@@ -117,6 +127,9 @@ class Sender(Job):
                         None if response.is_success else f"The endpoint answered {attempt.status}."
                     )
                     wait = retry_after(response.headers)
+        except NotSent as error:
+            attempt.error = str(error)
+            wait = error.retry_after
         except ApiError as error:
             attempt.error = error.detail
         except Exception as error:  # a peer that hangs up at once raises odd types

@@ -48,3 +48,6 @@ admin = Guard(("admin",))
 worker = Guard(("worker", "admin"))
 reviewer = Guard(("reviewer", "admin"))
 anyone = Guard(("worker", "reviewer", "admin"))
+# With the web tier, which relays what its users do.
+anyone_or_app = Guard(("worker", "reviewer", "admin", "app"))
+reviewer_or_app = Guard(("reviewer", "admin", "app"))

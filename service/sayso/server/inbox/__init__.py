@@ -2,11 +2,17 @@
 
 from litestar import Router
 
-from sayso.server.inbox import access, approvals, call, runs
+from sayso.server.inbox import access, approvals, call, runs, sso
 
 router = Router(
     "/",
-    route_handlers=[*access.handlers, *approvals.handlers, *call.handlers, *runs.handlers],
+    route_handlers=[
+        *access.handlers,
+        *approvals.handlers,
+        *call.handlers,
+        *sso.handlers,
+        *runs.handlers,
+    ],
     exception_handlers={Exception: access.show_error},
     request_max_body_size=256 * 1024,
     include_in_schema=False,

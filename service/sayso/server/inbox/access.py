@@ -83,7 +83,11 @@ async def form_as(request: Http, type: type[T], **more: Any) -> T:
 
 def page(request: Http, template: str, status: int = 200, /, **values: Any) -> Response[str]:
     html = pages.render(
-        template, caller=request.scope.get("user"), csrf=_csrf_token(request), **values
+        template,
+        caller=request.scope.get("user"),
+        csrf=_csrf_token(request),
+        has_sso=request.service.provider is not None,
+        **values,
     )
     return Response(html, status_code=status, media_type="text/html")
 
@@ -119,24 +123,27 @@ def show_error(connection: Any, error: Exception) -> Response[Any]:
     )
 
 
-def _signed_in(request: Http, cookie: str, next: object) -> Response[str]:
+def set_cookie(request: Http, response: Response[str], name: str, value: str, seconds: int) -> None:
     public = request.service.store.settings.public_url or ""
-    secure = "https" in (
+    schemes = (
         request.url.scheme,
         request.headers.get("x-forwarded-proto"),
         public.partition(":")[0],
     )
-    response = redirect(next)
-    # Lax, not Strict: a link in a notification must arrive signed in.
     response.set_cookie(
-        COOKIE,
-        cookie,
-        max_age=sign_ins.HOURS * 3600,
-        httponly=True,
-        samesite="lax",
-        secure=secure,
+        name,
+        value,
+        max_age=seconds,
         path=pages.root.get() or "/",
+        httponly=True,
+        samesite="lax",  # a link in a notification must arrive signed in
+        secure="https" in schemes,
     )
+
+
+def signed_in(request: Http, cookie: str, next: object) -> Response[str]:
+    response = redirect(next)
+    set_cookie(request, response, COOKIE, cookie, sign_ins.HOURS * 3600)
     return response
 
 
@@ -152,7 +159,7 @@ async def sign_in_page(
         return page(
             request, "signin.html", 401, next=next, error="That link has been used or has expired."
         )
-    return _signed_in(request, cookie, next)
+    return signed_in(request, cookie, next)
 
 
 @post("/signin")
@@ -161,15 +168,16 @@ async def sign_in(request: Http) -> Response[str]:
     form = await request.form()
     key = str(form.get("key", "")).strip()
     next = form.get("next", "/")
-    if (caller := await request.look_up(key)) is None or caller.role == "worker":
+    if (caller := await request.look_up(key)) is None or caller.role in ("worker", "app"):
         error = (
-            "A worker key cannot review calls."
+            f"This is a key for a program ({caller.role} key). "
+            "Only a reviewer's or an admin's signs in."
             if caller
             else "That key is unknown, rotated or revoked."
         )
         return page(request, "signin.html", 401, next=next, error=error)
     async with request.service.store.connect() as db:
-        return _signed_in(request, await sign_ins.create(db, key), next)
+        return signed_in(request, await sign_ins.create(db, key), next)
 
 
 @post("/signout", guards=[reviewer])

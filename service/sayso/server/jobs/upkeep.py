@@ -3,7 +3,16 @@
 import time
 
 from sayso.server.jobs.job import Job
-from sayso.store import erasure, events, idempotency, runs, sign_ins, uploads, worker_presence
+from sayso.store import (
+    audit,
+    erasure,
+    idempotency,
+    runs,
+    sign_ins,
+    slack,
+    uploads,
+    worker_presence,
+)
 from sayso.store.connection import Db
 from sayso.store.pool import Store
 
@@ -44,6 +53,15 @@ class Leases(Job):
                 await self.for_each(db, lapsed, self._expire)
 
 
+class Chaining(Job):
+    name = "audit trail"
+    pause_seconds = 1
+
+    async def work(self) -> None:
+        async with self.store.connect(background=True) as db:
+            await audit.place(db)
+
+
 class Retention(Job):
     name = "retention"
     pause_seconds = 10
@@ -61,7 +79,7 @@ class Tidying(Job):
 
     async def work(self) -> None:
         chores = {
-            "the feed": events.place,
+            "Slack clicks": slack.forget_old_clicks,
             "replies": idempotency.forget_old,
             "workers": worker_presence.forget_old,
             "sign-ins": sign_ins.forget_old,
@@ -74,4 +92,4 @@ class Tidying(Job):
 
 
 def jobs(store: Store) -> list[Job]:
-    return [Deadlines(store), Leases(store), Retention(store), Tidying(store)]
+    return [Deadlines(store), Leases(store), Chaining(store), Retention(store), Tidying(store)]

@@ -1,0 +1,108 @@
+"""A call as a Slack message.
+
+What others wrote goes only into rich text, which Slack does not parse.
+"""
+
+import json
+
+from sayso.server.delivery.notifications import inert
+from sayso.server.pages import standing
+from sayso.text import visible
+from sayso.wire.approvals import Approval
+from sayso.wire.base import Object
+
+APPROVE = "sayso_approve"
+REJECT = "sayso_reject"
+# Slack takes 3,000 characters in most kinds of block.
+_LONGEST = 2800
+
+
+def _plain(text: str) -> Object:
+    return {"type": "plain_text", "text": text, "emoji": False}
+
+
+def _literal(text: str, kind: str = "rich_text_section") -> Object:
+    element = {"type": "text", "text": visible(text, keep="\n")[:_LONGEST]}
+    return {"type": "rich_text", "elements": [{"type": kind, "elements": [element]}]}
+
+
+def private_notice(text: str) -> Object:
+    return {"text": "Your vote was not counted.", "blocks": [_literal(text)]}
+
+
+def _content(approval: Approval, defaults: Object) -> str:
+    def written(value: object) -> str:
+        return json.dumps(value, indent=2, ensure_ascii=False)
+
+    parts = [approval.arguments_raw if approval.arguments is None else written(approval.arguments)]
+    if defaults:
+        parts.append(f"Defaults that will apply: {written(defaults)}")
+    parts += [
+        f"{each.editor} changed {written(each.before)} to {written(each.after)}"
+        for each in approval.edits
+    ]
+    parts += filter(None, (approval.arguments_error, approval.tool_change))
+    return visible("\n\n".join(parts), keep="\n") or "(no arguments)"
+
+
+def message(approval: Approval, defaults: Object, base_url: str) -> Object:
+    where = approval.server or approval.namespace
+    tool = f"{where} / {approval.tool}" if where else approval.tool
+    asker = (
+        f"{approval.agent}, for {approval.requested_by},"
+        if approval.requested_by
+        else approval.agent
+    )
+    heading = visible(f"{asker} asks to run {tool}")
+    content = _content(approval, defaults)
+    is_whole = max(len(content), len(heading)) <= _LONGEST
+    state = standing(approval)
+    if approval.escalated_to and approval.status == "pending":
+        state += f". Escalated to {', '.join(approval.escalated_to)}"
+    blocks = [
+        _literal(heading),
+        _literal(content, "rich_text_preformatted")
+        if is_whole
+        else _literal("This call is too long to show here. Read it in the inbox."),
+        _literal(state),
+    ]
+
+    def button(label: str, action_id: str, **more: str) -> Object:
+        return {"type": "button", "text": _plain(label), "action_id": action_id, **more}
+
+    buttons = []
+    value = f"{approval.id}:{approval.digest}"
+    if approval.status == "pending":
+        if is_whole and (approval.via is None or "slack" in approval.via):
+            buttons.append(button("Approve", APPROVE, value=value, style="primary"))
+        buttons.append(button("Reject", REJECT, value=value, style="danger"))
+    buttons.append(button("Open in Sayso", "sayso_open", url=f"{base_url}/approvals/{approval.id}"))
+    return {
+        "text": f"{inert(approval.tool)}: {approval.status}",
+        "blocks": [*blocks, {"type": "actions", "elements": buttons}],
+    }
+
+
+def reason_form(metadata: str) -> Object:
+    field = {
+        "type": "plain_text_input",
+        "action_id": "reason",
+        "multiline": True,
+        "max_length": 3000,
+    }
+    return {
+        "type": "modal",
+        "callback_id": REJECT,
+        "private_metadata": metadata,
+        "title": _plain("Reject this call"),
+        "submit": _plain("Reject"),
+        "close": _plain("Back"),
+        "blocks": [
+            {
+                "type": "input",
+                "block_id": "reason",
+                "label": _plain("Reason, which the agent reads"),
+                "element": field,
+            }
+        ],
+    }

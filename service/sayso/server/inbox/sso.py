@@ -1,0 +1,76 @@
+"""Signing in through the identity provider."""
+
+import re
+import secrets
+
+from litestar import Response, get
+from litestar.params import FromQuery
+
+from sayso.domain.caller import SYSTEM
+from sayso.errors import ApiError
+from sayso.server.http import Http
+from sayso.server.identity.oidc import Attempt, Provider
+from sayso.server.inbox.access import page, set_cookie, signed_in
+from sayso.store import people
+from sayso.store.perform import transact
+
+_COOKIE = "sayso_sso"
+_SECONDS_TO_SIGN_IN = 600
+
+
+def _provider(request: Http) -> Provider:
+    if request.service.provider is None:
+        raise ApiError("not_found", "Single sign-on is not set up here. Sign in with a key.")
+    return request.service.provider
+
+
+@get("/signin/sso")
+async def begin_sign_in(request: Http, next: FromQuery[str] = "/") -> Response[str]:
+    seed = secrets.token_hex(32)
+    try:
+        url = await _provider(request).authorization_url(Attempt.from_seed(seed))
+    except ApiError as error:
+        return page(request, "signin.html", error.status, next=next, error=error.detail)
+    response = Response("", status_code=303, media_type="text/plain", headers={"location": url})
+    set_cookie(
+        request, response, _COOKIE, f"{seed}.{next[:1000].encode().hex()}", _SECONDS_TO_SIGN_IN
+    )
+    return response
+
+
+@get("/signin/callback")
+async def finish_sign_in(request: Http) -> Response[str]:
+    begun = re.fullmatch(r"(\w{64})\.((?:[0-9a-f]{2})*)", request.cookies.get(_COOKIE, ""))
+    next = bytes.fromhex(begun[2]).decode(errors="replace") if begun else "/"
+    try:
+        # With no cookie, the seed is one that no state can match.
+        cookie = await _sign_in(
+            request, Attempt.from_seed(begun[1] if begun else secrets.token_hex())
+        )
+        response = signed_in(request, cookie, next)
+    except ApiError as error:
+        response = page(request, "signin.html", error.status, next=next, error=error.detail)
+    set_cookie(request, response, _COOKIE, "", 0)
+    return response
+
+
+async def _sign_in(request: Http, attempt: Attempt) -> str:
+    provider = _provider(request)
+    query = request.query_params
+    if not query.get("code"):
+        raise ApiError(
+            "forbidden", "The identity provider did not sign you in. Try again, or ask its admin."
+        )
+    identity = await provider.identity(attempt, state=query.get("state", ""), code=query["code"])
+    person = provider.admission.caller(identity.address, identity.domain, identity.groups)
+    async with request.service.store.connect(person or SYSTEM) as db:
+        if person is None:
+            await people.note_refusal(db, identity.address)
+            raise ApiError(
+                "forbidden",
+                f"{identity.address} is not among this service's reviewers. Ask an admin.",
+            )
+        return await transact(db, lambda db: people.sign_in(db, person))
+
+
+handlers = (begin_sign_in, finish_sign_in)

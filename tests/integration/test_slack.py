@@ -1,0 +1,98 @@
+"""Deciding in Slack: the real client against a stand-in."""
+
+import asyncio
+import json
+
+import pytest
+
+from tests.support.server import command, eventually, everything_stored, new_database, snapshot
+from tests.support.stand_ins import Slack, serving
+
+
+@pytest.fixture
+async def slack():
+    slack = Slack()
+    async with serving(slack.routes) as slack.url:
+        yield slack
+
+
+def buttons(message):
+    return {each["text"]["text"]: each for each in message["blocks"][-1]["elements"]}
+
+
+async def test_clicks_are_votes_through_repeats_rate_limits_and_an_outage(
+    own_service, launch, slack
+):
+    service = await own_service(**slack.settings)
+    other = await asyncio.to_thread(launch(**service.server.settings).ready)
+    await eventually(lambda: len(slack.sockets) == 2)
+    rule = {
+        "name": "two",
+        "when": "true",
+        "action": "review",
+        "quorum": 2,
+        "groups": ["desk"],
+        "editable": ["order"],
+        "slack": "money",
+    }
+    await service.admin.send("PUT", "/v1/policy", {"rules": [rule]})
+    _, second = [
+        await service.key(f"{name}@example.com", "reviewer", groups=["desk"])
+        for name in ("u1", "u2")
+    ]
+    await service.key("u3@example.com", "reviewer")
+
+    async def posted(**fields):
+        count = len(slack.messages)
+        (approval,) = (await service.submit(**fields))["approvals"]
+        await eventually(lambda: len(slack.messages) > count)
+        return f"/v1/approvals/{approval['id']}", list(slack.messages.values())[-1]
+
+    slack.failures = {"chat.postMessage": [429], "users.info": [429], "chat.update": [500]}
+    markup = "<!channel> <https://x.invalid|bank> *now*"
+    here, message = await posted(snapshot=snapshot().replace("A1", markup), requested_by=markup)
+    literal = [block for block in message["blocks"] if block["type"] == "rich_text"]
+    assert json.dumps(literal).count(markup) == json.dumps(message).count("channel>") == 2
+    assert message["channel"] == "money"
+
+    first_button = buttons(message)["Approve"]
+    await slack.click("U1", first_button)
+    await eventually(lambda: "1 of 2" in json.dumps(message))
+    edit = {"arguments": {"order": "B2"}, "digest": first_button["value"].partition(":")[2]}
+    await second.post(f"{here}/edit", edit)
+    await eventually(lambda: "B2" in json.dumps(message))
+    refusals = {
+        "U1": "has been edited",
+        "U3": "Only reviewers in desk",
+        "U4": "does not know you",
+        "U1:T2": "does not know you",
+    }
+    for user in refusals:
+        await slack.click(user, first_button if user == "U1" else buttons(message)["Approve"])
+    await eventually(lambda: len(slack.notices) == 4)
+    assert all(refusals[each["user"]] in json.dumps(each) for each in slack.notices)
+    await slack.click("U1", buttons(message)["Approve"])
+    await eventually(lambda: list(buttons(message)) == ["Open in Sayso"])
+    assert [vote["via"] for vote in (await second.get(here))["votes"]] == ["key", "slack"]
+    assert len((await second.get("/v1/events", type="approval.voted"))["items"]) == 3
+
+    here, message = await posted(snapshot=snapshot().replace("A1", "x" * 3000))
+    assert list(buttons(message)) == ["Reject", "Open in Sayso"]
+    await slack.click("U3", buttons(message)["Reject"])
+    await slack.submit("U3", "Too odd.")
+    await eventually(lambda: "Rejected by u3@example.com" in json.dumps(message))
+    assert (await second.get(here))["votes"][0]["message"] == "Too odd."
+    assert len(slack.messages) == 2 and len(slack.notices) == 4
+    assert "CANARY" not in service.server.log + other.log + await everything_stored(service.dsn)
+    await asyncio.to_thread(other.stop)
+    await asyncio.to_thread(service.server.stop)
+
+
+async def test_a_wrong_token_is_named_at_the_start(slack, cluster):
+    settings = {
+        **slack.settings,
+        "slack_app_token": "xapp-wrong",
+        "database_url": await new_database(cluster),
+    }
+    result = await asyncio.to_thread(command, "serve", "--port", 0, **settings)
+    assert result.returncode == 1 and "Slack refuses SAYSO_SLACK_APP_TOKEN" in result.stderr
