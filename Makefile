@@ -2,10 +2,13 @@ UV := scripts/uv
 OLDEST_SDK := 0.24.0
 PYTEST = pytest -n 2 --dist worksteal
 
-.PHONY: demo test setup lint test-oldest crash-matrix chaos bench traces openapi
+.PHONY: demo chat test setup lint test-oldest crash-matrix chaos bench traces openapi
 
 demo: setup
 	$(UV) run --locked sayso demo $(ARGS)
+
+chat: setup
+	$(UV) run --locked python examples/chat/start.py
 
 test: setup tests/node/node_modules
 	$(UV) run --locked $(PYTEST) $(ARGS)

@@ -116,6 +116,10 @@ paths:
                 updated_at: '2026-01-15T09:30:00Z'
                 ended_at: null
                 erased_at: null
+                queued_behind: null
+                last_agent: null
+                last_response_id: null
+                usage: null
         '400':
           $ref: '#/components/responses/400'
         '401':
@@ -259,6 +263,10 @@ paths:
                   updated_at: '2026-01-15T09:30:00Z'
                   ended_at: null
                   erased_at: null
+                  queued_behind: null
+                  last_agent: null
+                  last_response_id: null
+                  usage: null
                 next_cursor: null
         '400':
           $ref: '#/components/responses/400'
@@ -323,6 +331,10 @@ paths:
                   updated_at: '2026-01-15T09:30:00Z'
                   ended_at: null
                   erased_at: null
+                  queued_behind: null
+                  last_agent: null
+                  last_response_id: null
+                  usage: null
                 lease: lease_example
                 lease_seconds: 30
                 memo: {}
@@ -396,6 +408,10 @@ paths:
                   updated_at: '2026-01-15T09:30:00Z'
                   ended_at: null
                   erased_at: null
+                  queued_behind: null
+                  last_agent: null
+                  last_response_id: null
+                  usage: null
                 lease: lease_example
                 lease_seconds: 30
                 memo: {}
@@ -420,6 +436,8 @@ paths:
                 history: false
                 packed_snapshot: null
                 suspect: false
+                start_with: null
+                stream: false
         '204':
           description: No run is ready for this worker.
         '400':
@@ -602,6 +620,62 @@ paths:
           $ref: '#/components/responses/500'
         '503':
           $ref: '#/components/responses/503'
+  /v1/runs/{run_id}/text:
+    post:
+      operationId: add_text
+      tags:
+      - Workers
+      summary: Pass the model's text on to the followers of a run that has `stream`
+      description: 'Role: worker, admin.'
+      security:
+      - key: []
+      parameters:
+      - name: run_id
+        in: path
+        required: true
+        schema:
+          type: string
+      - $ref: '#/components/parameters/IdempotencyKey'
+      requestBody:
+        required: true
+        content:
+          application/json:
+            schema:
+              $ref: '#/components/schemas/NewText'
+            example:
+              lease: lease_example
+              key: model:0
+              text: Order A1 is
+      responses:
+        '200':
+          description: Done.
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/Heartbeat'
+              example:
+                lease_seconds: 30
+                cancel_requested: false
+        '400':
+          $ref: '#/components/responses/400'
+        '401':
+          $ref: '#/components/responses/401'
+        '403':
+          $ref: '#/components/responses/403'
+        '404':
+          $ref: '#/components/responses/404'
+        '409':
+          $ref: '#/components/responses/409'
+        '413':
+          $ref: '#/components/responses/413'
+        '422':
+          $ref: '#/components/responses/422'
+        '429':
+          $ref: '#/components/responses/429'
+        '500':
+          $ref: '#/components/responses/500'
+        '503':
+          $ref: '#/components/responses/503'
   /v1/runs/{run_id}/interruptions:
     post:
       operationId: pause_run
@@ -715,6 +789,10 @@ paths:
                 updated_at: '2026-01-15T09:30:00Z'
                 ended_at: null
                 erased_at: null
+                queued_behind: null
+                last_agent: null
+                last_response_id: null
+                usage: null
         '400':
           $ref: '#/components/responses/400'
         '401':
@@ -836,6 +914,10 @@ paths:
                 updated_at: '2026-01-15T09:30:00Z'
                 ended_at: null
                 erased_at: null
+                queued_behind: null
+                last_agent: null
+                last_response_id: null
+                usage: null
         '400':
           $ref: '#/components/responses/400'
         '401':
@@ -958,6 +1040,10 @@ paths:
                 updated_at: '2026-01-15T09:30:00Z'
                 ended_at: null
                 erased_at: null
+                queued_behind: null
+                last_agent: null
+                last_response_id: null
+                usage: null
         '400':
           $ref: '#/components/responses/400'
         '401':
@@ -1081,6 +1167,10 @@ paths:
                 updated_at: '2026-01-15T09:30:00Z'
                 ended_at: null
                 erased_at: null
+                queued_behind: null
+                last_agent: null
+                last_response_id: null
+                usage: null
         '400':
           $ref: '#/components/responses/400'
         '401':
@@ -1156,6 +1246,176 @@ paths:
           $ref: '#/components/responses/413'
         '422':
           $ref: '#/components/responses/422'
+        '429':
+          $ref: '#/components/responses/429'
+        '500':
+          $ref: '#/components/responses/500'
+        '503':
+          $ref: '#/components/responses/503'
+  /v1/runs/enqueue:
+    post:
+      operationId: enqueue_run
+      tags:
+      - Runs
+      summary: Start a run that any worker of its agent may take
+      description: 'Role: worker, admin, app.'
+      security:
+      - key: []
+      parameters:
+      - $ref: '#/components/parameters/IdempotencyKey'
+      requestBody:
+        required: true
+        content:
+          application/json:
+            schema:
+              $ref: '#/components/schemas/Enqueue'
+            example:
+              agent: support
+              session_id: c-42
+              input: Refund order A1
+              on_busy: queue
+      responses:
+        '202':
+          description: Done.
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/Run'
+              example:
+                id: run_19bc0f6d1c05e1f0a7c4d2b9e83
+                agent: support
+                agent_version: null
+                sdk_version: 0.28.0
+                schema_version: '1.26'
+                session_id: null
+                requested_by: storefront
+                metadata: {}
+                status: paused
+                leg: 1
+                attempts: 0
+                cancel_requested: false
+                approvals:
+                - id: apr_19bc0f6d1c4a93b27f60c8d1e55
+                  run_id: run_19bc0f6d1c05e1f0a7c4d2b9e83
+                  leg: 1
+                  position: 0
+                  kind: function
+                  call_id: call_1
+                  agent: support
+                  tool: refund
+                  namespace: null
+                  server: null
+                  arguments:
+                    cents: 500
+                  arguments_raw: '{"cents": 500}'
+                  arguments_error: null
+                  annotations: null
+                  digest: 9f9f9f9f9f9f9f9f9f9f9f9f9f9f9f9f9f9f9f9f9f9f9f9f9f9f9f9f9f9f9f9f
+                  status: pending
+                  execution: not_started
+                  votes: []
+                  decided_by: []
+                  quorum: 1
+                  groups: []
+                  rule: null
+                  rule_error: null
+                  policy_version: 0
+                  requested_by: storefront
+                  created_at: '2026-01-15T09:30:00Z'
+                  expires_at: null
+                  settled_at: null
+                  replaced_by: null
+                  tool_change: null
+                  run_agent: ''
+                  editable: []
+                  original_arguments: null
+                  original_arguments_raw: null
+                  edits: []
+                  answer: null
+                  escalates_at: null
+                  escalated_to: []
+                  confirm: false
+                  via: null
+                  fingerprint: null
+                  can:
+                    approve: false
+                    edit: false
+                    answer: false
+                    reason: null
+                output: null
+                error: null
+                stuck: null
+                waiting: null
+                created_at: '2026-01-15T09:30:00Z'
+                updated_at: '2026-01-15T09:30:00Z'
+                ended_at: null
+                erased_at: null
+                queued_behind: null
+                last_agent: null
+                last_response_id: null
+                usage: null
+        '400':
+          $ref: '#/components/responses/400'
+        '401':
+          $ref: '#/components/responses/401'
+        '403':
+          $ref: '#/components/responses/403'
+        '404':
+          $ref: '#/components/responses/404'
+        '409':
+          $ref: '#/components/responses/409'
+        '413':
+          $ref: '#/components/responses/413'
+        '422':
+          $ref: '#/components/responses/422'
+        '429':
+          $ref: '#/components/responses/429'
+        '500':
+          $ref: '#/components/responses/500'
+        '503':
+          $ref: '#/components/responses/503'
+  /v1/runs/{run_id}/stream:
+    get:
+      operationId: follow_run
+      tags:
+      - Runs
+      summary: 'Follow a run to its end, as server-sent events.
+
+
+        They are `run` (a StatusChange), `step` (a Step without its content) and `delta`'
+      description: 'Resume with
+
+        the header Last-Event-ID. Role: worker, reviewer, admin, app.'
+      security:
+      - key: []
+      parameters:
+      - name: run_id
+        in: path
+        required: true
+        schema:
+          type: string
+      responses:
+        '200':
+          description: Done.
+          content:
+            text/event-stream:
+              schema:
+                type: string
+                contentSchema:
+                  anyOf:
+                  - $ref: '#/components/schemas/StatusChange'
+                  - $ref: '#/components/schemas/Step'
+                  - $ref: '#/components/schemas/Delta'
+        '204':
+          description: The run has ended, and nothing is left to send.
+        '400':
+          $ref: '#/components/responses/400'
+        '401':
+          $ref: '#/components/responses/401'
+        '403':
+          $ref: '#/components/responses/403'
+        '404':
+          $ref: '#/components/responses/404'
         '429':
           $ref: '#/components/responses/429'
         '500':
@@ -1253,6 +1513,10 @@ paths:
                 updated_at: '2026-01-15T09:30:00Z'
                 ended_at: null
                 erased_at: null
+                queued_behind: null
+                last_agent: null
+                last_response_id: null
+                usage: null
         '400':
           $ref: '#/components/responses/400'
         '401':
@@ -1372,6 +1636,10 @@ paths:
                 updated_at: '2026-01-15T09:30:00Z'
                 ended_at: null
                 erased_at: null
+                queued_behind: null
+                last_agent: null
+                last_response_id: null
+                usage: null
         '400':
           $ref: '#/components/responses/400'
         '401':
@@ -1489,6 +1757,10 @@ paths:
                 updated_at: '2026-01-15T09:30:00Z'
                 ended_at: null
                 erased_at: null
+                queued_behind: null
+                last_agent: null
+                last_response_id: null
+                usage: null
         '400':
           $ref: '#/components/responses/400'
         '401':
@@ -1610,6 +1882,10 @@ paths:
                 updated_at: '2026-01-15T09:30:00Z'
                 ended_at: null
                 erased_at: null
+                queued_behind: null
+                last_agent: null
+                last_response_id: null
+                usage: null
         '400':
           $ref: '#/components/responses/400'
         '401':
@@ -3690,6 +3966,10 @@ paths:
                   updated_at: '2026-01-15T09:30:00Z'
                   ended_at: null
                   erased_at: null
+                  queued_behind: null
+                  last_agent: null
+                  last_response_id: null
+                  usage: null
                 lease: lease_example
                 lease_seconds: 30
                 memo: {}
@@ -3714,6 +3994,8 @@ paths:
                 history: false
                 packed_snapshot: null
                 suspect: false
+                start_with: null
+                stream: false
         '400':
           $ref: '#/components/responses/400'
         '401':
@@ -6341,6 +6623,14 @@ components:
         suspect:
           type: boolean
           default: false
+        start_with:
+          anyOf:
+          - type: string
+          - type: 'null'
+          default: null
+        stream:
+          type: boolean
+          default: false
       required:
       - run
       - lease
@@ -6416,6 +6706,11 @@ components:
         notes:
           anyOf:
           - type: object
+          - type: 'null'
+          default: null
+        progress:
+          anyOf:
+          - $ref: '#/components/schemas/Progress'
           - type: 'null'
           default: null
         steps:
@@ -6586,6 +6881,22 @@ components:
       required:
       - at
       - seconds
+    Delta:
+      title: Delta
+      description: 'The data of a `delta` event: more text of one model response, which `part` names. With `discard`,
+        that response was cut off. Drop all the text that you have of its `part`.'
+      type: object
+      properties:
+        part:
+          type: string
+        text:
+          type: string
+          default: ''
+        discard:
+          type: boolean
+          default: false
+      required:
+      - part
     Edit:
       title: Edit
       description: '`arguments` has only the fields to change. The edit voids earlier approvals and casts yours.'
@@ -6658,6 +6969,11 @@ components:
           - type: object
           - type: 'null'
           default: null
+        progress:
+          anyOf:
+          - $ref: '#/components/schemas/Progress'
+          - type: 'null'
+          default: null
         steps:
           type: array
           items:
@@ -6666,6 +6982,96 @@ components:
           default: []
       required:
       - lease
+      additionalProperties: false
+    Enqueue:
+      title: Enqueue
+      description: A run for any worker to take. With `stream`, its followers get the model's text as it comes.
+        `start_with` names an agent that the registered one can hand off to. `on_busy` says what to do if the session
+        has an open run.
+      type: object
+      properties:
+        agent:
+          type: string
+          maxLength: 200
+          minLength: 1
+          pattern: ^(?!\s)[^\x00-\x1f\x7f\ud800-\udfff]*(?<!\s)(?!\n)$
+        agent_version:
+          anyOf:
+          - type: string
+            maxLength: 200
+            minLength: 1
+            pattern: ^(?!\s)[^\x00-\x1f\x7f\ud800-\udfff]*(?<!\s)(?!\n)$
+          - type: 'null'
+          default: null
+        sdk_version:
+          anyOf:
+          - type: string
+            maxLength: 200
+            minLength: 1
+            pattern: ^(?!\s)[^\x00-\x1f\x7f\ud800-\udfff]*(?<!\s)(?!\n)$
+          - type: 'null'
+          default: null
+        session_id:
+          anyOf:
+          - type: string
+            maxLength: 200
+            minLength: 1
+            pattern: ^(?!\s|\.\.?$)[^/\x00-\x1f\x7f\ud800-\udfff]*(?<!\s)(?!\n)$
+          - type: 'null'
+          default: null
+        requested_by:
+          anyOf:
+          - type: string
+            maxLength: 200
+            minLength: 1
+            pattern: ^(?!\s)[^\x00-\x1f\x7f\ud800-\udfff]*(?<!\s)(?!\n)$
+          - type: 'null'
+          default: null
+        metadata:
+          type: object
+          default: {}
+        expires_in_seconds:
+          anyOf:
+          - type: number
+            exclusiveMinimum: 0
+            maximum: 316224000
+          - type: 'null'
+          default: null
+        stream:
+          type: boolean
+          default: false
+        input:
+          anyOf:
+          - type: string
+          - type: array
+            items:
+              type: object
+        context:
+          default: null
+        max_turns:
+          anyOf:
+          - type: integer
+            minimum: 1
+            maximum: 1000000
+          - type: 'null'
+          default: null
+        on_busy:
+          enum:
+          - queue
+          - refuse
+          - supersede
+          default: refuse
+        start_with:
+          anyOf:
+          - type: string
+            maxLength: 200
+            minLength: 1
+            pattern: ^(?!\s)[^\x00-\x1f\x7f\ud800-\udfff]*(?<!\s)(?!\n)$
+          - type: 'null'
+          default: null
+      required:
+      - agent
+      - input
       additionalProperties: false
     Escalate:
       title: Escalate
@@ -6769,6 +7175,11 @@ components:
         notes:
           anyOf:
           - type: object
+          - type: 'null'
+          default: null
+        progress:
+          anyOf:
+          - $ref: '#/components/schemas/Progress'
           - type: 'null'
           default: null
         steps:
@@ -7005,6 +7416,12 @@ components:
         new_turn:
           type: boolean
           default: false
+        version:
+          anyOf:
+          - type: integer
+            minimum: 0
+          - type: 'null'
+          default: null
       required:
       - items
       additionalProperties: false
@@ -7048,6 +7465,37 @@ components:
       required:
       - name
       - role
+      additionalProperties: false
+    NewText:
+      title: NewText
+      description: More text of the model step `key`. `offset` counts the characters that were sent before.
+      type: object
+      properties:
+        lease:
+          type: string
+          maxLength: 200
+          minLength: 1
+          pattern: ^(?!\s)[^\x00-\x1f\x7f\ud800-\udfff]*(?<!\s)(?!\n)$
+        key:
+          type: string
+          maxLength: 200
+          minLength: 1
+          pattern: ^(?!\s)[^\x00-\x1f\x7f\ud800-\udfff]*(?<!\s)(?!\n)$
+        offset:
+          type: integer
+          minimum: 0
+          maximum: 1073741824
+          default: 0
+        text:
+          type: string
+          maxLength: 1000000
+          default: ''
+        discard:
+          type: boolean
+          default: false
+      required:
+      - lease
+      - key
       additionalProperties: false
     NewWebhook:
       title: NewWebhook
@@ -7285,6 +7733,11 @@ components:
           - type: object
           - type: 'null'
           default: null
+        progress:
+          anyOf:
+          - $ref: '#/components/schemas/Progress'
+          - type: 'null'
+          default: null
         steps:
           type: array
           items:
@@ -7425,6 +7878,30 @@ components:
       - status
       - code
       - detail
+    Progress:
+      title: Progress
+      description: Where the agent stands at a pause or at its end. `usage` is the whole run's so far.
+      type: object
+      properties:
+        last_agent:
+          anyOf:
+          - type: string
+            maxLength: 1000
+          - type: 'null'
+          default: null
+        last_response_id:
+          anyOf:
+          - type: string
+            maxLength: 1000
+          - type: 'null'
+          default: null
+        usage:
+          anyOf:
+          - $ref: '#/components/schemas/Usage'
+          - type: 'null'
+          default: null
+      required: []
+      additionalProperties: false
     Recorded:
       title: Recorded
       description: '`finished` holds steps that were reported as starting but have a result already: use it instead.'
@@ -7726,6 +8203,26 @@ components:
           - type: string
           - type: 'null'
           default: null
+        queued_behind:
+          anyOf:
+          - type: string
+          - type: 'null'
+          default: null
+        last_agent:
+          anyOf:
+          - type: string
+          - type: 'null'
+          default: null
+        last_response_id:
+          anyOf:
+          - type: string
+          - type: 'null'
+          default: null
+        usage:
+          anyOf:
+          - $ref: '#/components/schemas/Usage'
+          - type: 'null'
+          default: null
       required:
       - id
       - agent
@@ -7928,7 +8425,8 @@ components:
       - purpose
     Start:
       title: Start
-      description: A run that starts now. `memo` is the worker's own note, handed back with a claim.
+      description: A run that starts now. `memo` is the worker's own note, handed back with a claim. One that is
+        queued instead comes back `ready`, with an empty `lease`.
       type: object
       properties:
         agent:
@@ -7978,9 +8476,9 @@ components:
             maximum: 316224000
           - type: 'null'
           default: null
-        memo:
-          type: object
-          default: {}
+        stream:
+          type: boolean
+          default: false
         input:
           anyOf:
           - type: string
@@ -7996,14 +8494,26 @@ components:
             maximum: 1000000
           - type: 'null'
           default: null
-        journal:
-          type: boolean
-          default: false
         on_busy:
           enum:
+          - queue
           - refuse
           - supersede
           default: refuse
+        start_with:
+          anyOf:
+          - type: string
+            maxLength: 200
+            minLength: 1
+            pattern: ^(?!\s)[^\x00-\x1f\x7f\ud800-\udfff]*(?<!\s)(?!\n)$
+          - type: 'null'
+          default: null
+        journal:
+          type: boolean
+          default: false
+        memo:
+          type: object
+          default: {}
       required:
       - agent
       - input
@@ -8026,6 +8536,32 @@ components:
       - run
       - lease
       - lease_seconds
+    StatusChange:
+      title: StatusChange
+      description: The data of a `run` event. The last one has the run's `output` or `error`.
+      type: object
+      properties:
+        id:
+          type: string
+        status:
+          enum:
+          - cancelled
+          - completed
+          - failed
+          - paused
+          - ready
+          - running
+          - stuck
+        output:
+          default: null
+        error:
+          anyOf:
+          - type: string
+          - type: 'null'
+          default: null
+      required:
+      - id
+      - status
     Step:
       title: Step
       description: A model exchange or a tool call. `data` is given to the lease holder only.
@@ -8268,9 +8804,9 @@ components:
             maximum: 316224000
           - type: 'null'
           default: null
-        memo:
-          type: object
-          default: {}
+        stream:
+          type: boolean
+          default: false
         snapshot:
           anyOf:
           - type: string
@@ -8289,6 +8825,14 @@ components:
             type: object
           maxItems: 50000
           default: []
+        memo:
+          type: object
+          default: {}
+        progress:
+          anyOf:
+          - $ref: '#/components/schemas/Progress'
+          - type: 'null'
+          default: null
       required:
       - agent
       - snapshot
@@ -8371,6 +8915,23 @@ components:
           default: []
       required:
       - items
+    Usage:
+      title: Usage
+      type: object
+      properties:
+        requests:
+          type: integer
+          default: 0
+        input_tokens:
+          type: integer
+          default: 0
+        output_tokens:
+          type: integer
+          default: 0
+        total_tokens:
+          type: integer
+          default: 0
+      required: []
     Utterance:
       title: Utterance
       description: '`role` is a message''s role, or `call`, `result`, `summary`, or `delegation` for what a sub-agent

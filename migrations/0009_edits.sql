@@ -17,8 +17,8 @@ CREATE INDEX approvals_to_escalate ON approvals (escalates_at) WHERE status = 'p
 -- The vote was for arguments that have since been edited.
 ALTER TABLE votes ADD outdated boolean NOT NULL DEFAULT false;
 
--- A worker that does not know edits would run the model's own arguments.
-ALTER TABLE runs ADD has_edit boolean NOT NULL DEFAULT false;
-ALTER TABLE offers ADD knows_edits boolean NOT NULL DEFAULT false,
+-- The features that a claim must list. A worker without `edit` would run the model's own arguments.
+ALTER TABLE runs ADD needs text[] NOT NULL DEFAULT '{}';
+ALTER TABLE offers ADD features text[] NOT NULL DEFAULT '{}',
     DROP CONSTRAINT offers_agent_version_schema_versions_key,
-    ADD UNIQUE NULLS NOT DISTINCT (agent, version, schema_versions, knows_edits);
+    ADD UNIQUE NULLS NOT DISTINCT (agent, version, schema_versions, features);

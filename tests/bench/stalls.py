@@ -7,6 +7,7 @@ from contextlib import suppress
 from pathlib import Path
 
 import aiohttp
+import psutil
 from aiohttp import web
 
 from tests.bench.rig import p50, repeat, timed
@@ -150,6 +151,20 @@ async def failover(rig):
             print(f"failover: {elapsed / 1000:.1f} s")
 
 
+async def followers(rig):
+    """The server's memory with 1,000 streams open on 100 runs."""
+    async with rig.sayso() as (load,):
+        runs = [await load.submit() for _ in range(100)]
+        urls = [f"{load.server.url}/v1/runs/{run['id']}/stream" for run in runs] * 10
+        streams = await asyncio.gather(*map(load.http.get, urls))
+        await asyncio.sleep(5)
+        resident = psutil.Process(load.server.process.pid).memory_info().rss / 1e6
+        for run in runs:
+            await load.send("POST", f"/v1/runs/{run['id']}/cancel")
+        assert all([b"cancelled" in await each.read() for each in streams])
+        print(f"{resident:.0f} MB resident")
+
+
 async def idle(rig, seconds=30):
     """Statements a second with 200 workers that have nothing to do."""
     proxy = DatabaseProxy(await new_database(rig.dsn))
@@ -168,4 +183,4 @@ async def idle(rig, seconds=30):
             each.cancel()
 
 
-ALL = (inputs, watchers, webhooks, failover, idle)
+ALL = (inputs, watchers, webhooks, failover, followers, idle)

@@ -53,3 +53,11 @@ async def test_the_readmes_agent_pauses_and_another_process_finishes_it(service,
         **env,
     )
     assert model.outputs() == ["Refunded 500 cents on A1."]
+
+
+async def test_the_testing_example_passes_with_no_key(tmp_path):
+    (tmp_path / "app.py").write_text(block("README.md", "python"))
+    (tmp_path / "test_app.py").write_text(block("docs/testing.md", "python"))
+    assert "1 passed" in await shell(
+        "pytest -q -p no:logfire -p no:pytest_logfire", tmp_path, **environment()
+    )

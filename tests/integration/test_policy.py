@@ -100,7 +100,7 @@ async def test_a_rule_that_too_few_keys_can_satisfy_is_warned_of(service, tmp_pa
         )
         assert "Warning" not in await service.cli("policy", command, file)
         file.write_text(file.read_text().replace("Finance", "finanse"))
-        assert "needs 3 approvals from finanse, and 0 keys" in await service.cli(
+        assert "needs 3 approvals from finanse, and 0 reviewers" in await service.cli(
             "policy", command, file
         )
     await service.submit()

@@ -42,6 +42,7 @@ class Chaos:
         self.service, self.replicas, self.model = service, replicas, model
         self.worker_urls = worker_urls
         self.workers = [self.start_worker(n) for n in range(3)]
+        self.queued = {}
         self.calm_seconds = 0
         self.kills, self.votes, self.runs = Counter(), {}, {}
 
@@ -109,13 +110,15 @@ class Chaos:
         """Start a run, and decide its calls until it has ended or is stuck."""
         chance, body = (
             random.Random(n),
-            {"agent": "support", "input": str(n), "session_id": f"s{n}", "journal": True},
+            {"agent": "support", "input": str(n), "session_id": f"s{n}", "stream": n % 5 == 0},
         )
-        started = await self.send("POST", "/v1/runs", body, key=f"start {n}")
-        here = self.runs[n] = f"/v1/runs/{started['run']['id']}"
-        await self.send(
-            "POST", f"{here}/release", {"lease": started["lease"]}, expect=["lease_lost"]
-        )
+        run = await self.send("POST", "/v1/runs/enqueue", body, key=f"start {n}")
+        here = self.runs[n] = f"/v1/runs/{run['id']}"
+        if n % 4 == 0:
+            body |= {"input": "Thanks", "on_busy": "queue"}
+            self.queued[n] = (await self.send("POST", "/v1/runs/enqueue", body, key=f"thanks {n}"))[
+                "id"
+            ]
         deadline = time.monotonic() + 180
         while (run := await self.send("GET", f"{here}?wait=0.3"))["ended_at"] is None and not run[
             "stuck"
@@ -160,6 +163,12 @@ async def check_promises(chaos, hook, effects):
                 each["status"] == "approved"
             ), each
         items = (await chaos.send("GET", f"/v1/sessions/s{n}/items"))["items"]
+        if n in chaos.queued and not run["stuck"]:  # 7: a queued turn comes once, and last
+            assert (await chaos.send("GET", f"/v1/runs/{chaos.queued[n]}"))["status"] == "completed"
+            assert [item["content"] for item in items if item.get("role") == "user"] == [
+                str(n),
+                "Thanks",
+            ]
         # 4.
         assert len({json.dumps(item) for item in items}) == len(items) and not live_approvals(items)
         # 4.
@@ -239,15 +248,21 @@ async def test_the_promises_hold_while_everything_is_killed(request, launch, led
                 group.create_task(chaos.kill_at_random(finished))
                 await asyncio.gather(*(lane() for _ in range(24)))
                 finished.set()
-            # A result that was on its way can still free a stuck run.
-            await eventually(
-                lambda: service.sql(
-                    "SELECT WHERE NOT EXISTS (SELECT FROM runs WHERE status IN "
-                    "('ready', 'running'))"
-                )
+            # A result that was on its way can still free a stuck run, and a cancel frees a queued
+            # one.
+            busy = (
+                "SELECT id, status FROM runs WHERE status IN ('ready', 'running', "
+                "'paused') AND NOT queued"
             )
-            for run in (await chaos.send("GET", "/v1/runs?status=paused"))["items"]:
-                await chaos.send("POST", f"/v1/runs/{run['id']}/cancel")
+
+            async def at_rest():
+                left = await service.sql(busy)
+                for run_id, status in left:
+                    if status == "paused":
+                        await chaos.send("POST", f"/v1/runs/{run_id}/cancel")
+                return not left
+
+            await eventually(at_rest, timeout=90)
             statuses = await check_promises(chaos, hook, Counter(ledger.effects))
             await check_upgrade(
                 service, chaos_worker.application(service.url, "unused", model.url, ledger)

@@ -7,7 +7,7 @@ import random
 from agents import Agent, function_tool
 
 from sayso import Compaction, Sayso, logs
-from sayso.demo.model import approval_request, function_call
+from sayso.demo.model import approval_request, function_call, message
 from tests.support import shapes
 from tests.support.model import Ledger, Model, model_at
 
@@ -16,6 +16,8 @@ class ChaosModel(Model):
     """The user's message is the run's number, and that picks the script."""
 
     def _turn(self, name, items):
+        if items[-1].get("content") == "Thanks":
+            return [message("You are welcome.")]
         n = int(items[0]["content"])
         lookup, refund = (
             function_call(f"{tool}_{n}", tool, {"order": str(n)}) for tool in ("lookup", "refund")

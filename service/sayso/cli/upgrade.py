@@ -295,7 +295,7 @@ async def check(app: str, agents: tuple[str, ...], as_json: bool) -> int:
             }
             if agent is not None and not own:
                 # A mistyped name must not pass for an agent with nothing stranded.
-                sayso._find(agent)
+                sayso._registry.find(agent)
             waiting |= own
         for run_id in _progress(sorted(waiting), "Checking"):
             try:

@@ -1,9 +1,15 @@
 """`Client`: one method for each thing that a reviewer or an admin does."""
 
+import asyncio
+import json
 from collections.abc import AsyncIterator, Sequence
+from contextlib import aclosing, suppress
 from datetime import datetime
-from typing import Any, Literal, Self, TypeVar
+from typing import Any, Literal, Self, TypedDict, TypeVar, Unpack, cast
 
+import msgspec
+
+from sayso.client.blocking import Blocking
 from sayso.client.transport import Transport, path
 from sayso.wire.approvals import (
     Answer,
@@ -18,12 +24,26 @@ from sayso.wire.base import Page
 from sayso.wire.events import Event
 from sayso.wire.keys import Key, KeyRotation, NewKey, Person, Role
 from sayso.wire.policy import Policy, Rule, Rules, Trial, Trials
-from sayso.wire.runs import Cancel, Resolve, Run, RunStatus
+from sayso.wire.runs import Cancel, Enqueue, Resolve, Run, RunStatus
 from sayso.wire.sessions import Session
 from sayso.wire.steps import Step
+from sayso.wire.streams import DATA_OF, Followed
 from sayso.wire.webhooks import Delivery, DeliveryStatus, Enabling, NewWebhook, Rotation, Webhook
 
 T = TypeVar("T")
+
+
+class EnqueueOptions(TypedDict, total=False):
+    session_id: str | None
+    requested_by: str | None
+    metadata: dict[str, Any]
+    expires_in_seconds: float | None
+    agent_version: str | None
+    context: Any
+    max_turns: int | None
+    on_busy: Literal["refuse", "supersede", "queue"]
+    start_with: str | None
+    stream: bool
 
 
 class Client:
@@ -44,6 +64,11 @@ class Client:
     ) -> None:
         self._transport = Transport(url, key, timeout, retry_for)
         self._send = self._transport.send
+
+    @property
+    def sync(self) -> Blocking:
+        """The same methods, blocking. They are safe from many threads, and after a fork."""
+        return Blocking(self)
 
     async def __aenter__(self) -> Self:
         return self
@@ -166,6 +191,33 @@ class Client:
     async def get_run(self, run_id: str, *, wait: float = 0) -> Run:
         """With `wait`, give the run up to that many seconds (60 at most) to end or get stuck."""
         return await self._send("GET", path("runs", run_id), Run, query={"wait": wait}, wait=wait)
+
+    async def enqueue(
+        self, agent: str, input: str | list[dict[str, Any]], **options: Unpack[EnqueueOptions]
+    ) -> Run:
+        """Start a run that any worker of this agent may take.
+
+        `context` is a dict of JSON values.
+        """
+        body = Enqueue(agent=agent, input=input, **options)
+        return await self._send("POST", path("runs", "enqueue"), Run, body)
+
+    async def follow(self, run_id: str, *, after: str | None = None) -> AsyncIterator[Followed]:
+        """A run's events from its start, or after the one with that id, until it has ended."""
+        with suppress(EOFError):
+            while True:
+                async with aclosing(
+                    self._transport.events(path("runs", run_id, "stream"), after)
+                ) as events:
+                    async for each in events:
+                        if each.event in DATA_OF:
+                            data = msgspec.convert(json.loads(each.data), DATA_OF[each.event])
+                            event = Followed(each.id, cast(Any, each.event), cast(Any, data))
+                            after = event.id
+                            yield event
+                            if event.is_last:
+                                return
+                await asyncio.sleep(0.2)
 
     def list_steps(self, run_id: str) -> AsyncIterator[Step]:
         return self._all(path("runs", run_id, "steps"), Page[Step])

@@ -7,7 +7,9 @@ import random
 import re
 import secrets
 import time
-from collections.abc import Awaitable, Callable
+from collections.abc import AsyncGenerator, Awaitable, Callable
+from contextlib import suppress
+from types import NoneType
 from typing import Any, TypeVar
 from urllib.parse import quote
 from weakref import WeakKeyDictionary
@@ -66,6 +68,12 @@ def result_of(response: httpx2.Response, type: type[T]) -> T:
     raise refusal(problem.code, problem.detail, response.status_code, **extra)
 
 
+def _is_event_stream(response: httpx2.Response) -> bool:
+    return response.is_success and response.headers.get("content-type", "").startswith(
+        "text/event-stream"
+    )
+
+
 def _encoded(body: Any) -> tuple[bytes, bool]:
     """The body's bytes, and whether they are an envelope, which has to be uploaded."""
     plain = msgspec.to_builtins(body)
@@ -93,7 +101,8 @@ class Transport:
         self._pools: WeakKeyDictionary[asyncio.AbstractEventLoop, httpx2.AsyncClient] = (
             WeakKeyDictionary()
         )
-        self._blocking: httpx2.Client | None = None
+        # By process: a forked child must not share its parent's connections.
+        self._blocking: dict[int, httpx2.Client] = {}
 
     def _options(self) -> dict[str, Any]:
         if not re.fullmatch(r"[!-~]+", self._key):
@@ -123,8 +132,9 @@ class Transport:
 
     def blocking(self) -> httpx2.Client:
         """For threads, which must not depend on the event loop."""
-        self._blocking = self._blocking or httpx2.Client(**self._options())
-        return self._blocking
+        if os.getpid() not in self._blocking:
+            self._blocking[os.getpid()] = httpx2.Client(**self._options())
+        return self._blocking[os.getpid()]
 
     async def close(self) -> None:
         if pool := self._pools.pop(asyncio.get_running_loop(), None):
@@ -163,7 +173,44 @@ class Transport:
                 timeout=self.timeout + wait,
             )
 
-        return await self._until_answered(request, type, max(retry_for, self.retry_for))
+        return await self._until_answered(
+            request, lambda response: result_of(response, type), max(retry_for, self.retry_for)
+        )
+
+    async def events(
+        self, path: str, last_event_id: str | None
+    ) -> AsyncGenerator[httpx2.ServerSentEvent]:
+        """One connection's server-sent events.
+
+        Getting it is retried as a request is, and then it may break off.
+
+        Raises EOFError if the server has no more to send.
+        """
+
+        async def connect() -> httpx2.Response:
+            headers = {"last-event-id": last_event_id} if last_event_id else {}
+            request = self._pool().build_request(
+                "GET", path, headers=headers, timeout=self.timeout + 30
+            )
+            response = await self._pool().send(request, stream=True)
+            if not _is_event_stream(response):
+                await response.aread()
+            return response
+
+        def accept(response: httpx2.Response) -> httpx2.Response:
+            if not _is_event_stream(response):
+                result_of(response, NoneType)
+            return response
+
+        response = await self._until_answered(connect, accept, self.retry_for)
+        if response.status_code == 204:
+            raise EOFError
+        try:
+            with suppress(httpx2.RequestError):
+                async for event in httpx2.EventSource(response, max_event_size=None):
+                    yield event
+        finally:
+            await response.aclose()
 
     async def _upload(self, content: bytes) -> dict[str, str]:
         """Send the content in parts. Gives the header that stands for it."""
@@ -180,7 +227,10 @@ class Transport:
         return {UPLOAD_HEADER: f"{upload_id}; parts={len(starts)}"}
 
     async def _until_answered(
-        self, request: Callable[[], Awaitable[httpx2.Response]], type: type[T], patience: float
+        self,
+        request: Callable[[], Awaitable[httpx2.Response]],
+        accept: Callable[[httpx2.Response], T],
+        patience: float,
     ) -> T:
         """Only a result, or a refusal that Sayso itself means to be final, ends this early."""
         give_up = None
@@ -189,7 +239,7 @@ class Transport:
             response = None
             try:
                 response = await request()
-                return result_of(response, type)
+                return accept(response)
             except ApiError as error:
                 passing = error.status in (429, 503) or error.code == "upload_missing"
                 if not (passing or isinstance(error, UnexpectedResponse)):

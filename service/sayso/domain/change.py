@@ -13,6 +13,7 @@ from sayso.domain.session import NeedsWholeRecord, Session, SessionEdit
 from sayso.domain.step import Step
 from sayso.wire import events
 from sayso.wire.base import Object
+from sayso.wire.streams import Delta
 
 
 class Answer(Struct, frozen=True):
@@ -96,6 +97,10 @@ class RunChange(Change):
     # For the leg that was current before: the worker's notes, and items that may yet be needed.
     notes: Object | None = None
     unfinished_items: list[Object] = field(default_factory=list)
+    # For the run's followers.
+    delta: Delta | None = None
+    # The queued run whose turn has come, now that this one has ended.
+    next_run_id: str | None = None
 
     @classmethod
     def of(cls, record: RunRecord, occasion: Occasion) -> Self:
@@ -112,6 +117,10 @@ class RunChange(Change):
         if "status" in fields:
             raise TypeError("A run's status changes only through a transition.")
         self.run = replace(self.run, **fields)
+
+    def set_need(self, feature: str, *, needed: bool) -> None:
+        others = [each for each in self.run.needs if each != feature]
+        self.update(needs=[*others, feature] if needed else others)
 
     def emit(self, type: str, /, *, actor: str | None = None, **data: Any) -> None:
         """Add an event about the run. `data` are the fields that its type has beyond `RunData`."""

@@ -13,10 +13,10 @@ from sayso.errors import ApiError
 from sayso.wire.events import DecisionData
 from sayso.wire.runs import ClaimRequest, Offer
 
-_NEEDS_EDITS = (
-    "A reviewer has edited a call of this run, and a worker that does not know edits would run the "
-    "original. Upgrade Sayso on the worker."
-)
+_WHY_NEEDED = {
+    "edit": "A reviewer has edited a call of this run, and an older worker would run the original.",
+    "start_with": "This run has `start_with`, which an older worker would ignore.",
+}
 
 
 class Routing(Struct, frozen=True, kw_only=True):
@@ -27,7 +27,7 @@ class Routing(Struct, frozen=True, kw_only=True):
     agent_version: str | None
     schema_version: str | None
     lost_worker: bool = False
-    has_edit: bool = False
+    needs: list[str] = []
 
 
 class Presence(Struct, frozen=True, kw_only=True):
@@ -36,14 +36,14 @@ class Presence(Struct, frozen=True, kw_only=True):
     agent: str
     version: str | None
     schema_versions: list[str] | None
-    knows_edits: bool
+    features: list[str]
 
 
 def fits(request: ClaimRequest, run: Run | Routing) -> bool:
     """Whether a claim may have a run. The statement that finds candidates says the same in SQL."""
     return (
         request.run_id in (None, run.id)
-        and ("edit" in request.features or not run.has_edit)
+        and set(run.needs) <= set(request.features)
         and not (request.skip_suspects and run.lost_worker)
         and any(
             offer.name == run.agent and run.agent_version in (None, offer.version)
@@ -56,6 +56,11 @@ def fits(request: ClaimRequest, run: Run | Routing) -> bool:
     )
 
 
+def _lack(run: Run, features: list[str]) -> str | None:
+    missing = [need for need in run.needs if need not in features]
+    return f"{_WHY_NEEDED[missing[0]]} Upgrade Sayso on the worker." if missing else None
+
+
 def claim(
     record: RunRecord, occasion: Occasion, request: ClaimRequest, claim_key: bytes | None
 ) -> RunChange | None:
@@ -64,8 +69,8 @@ def claim(
     if claim_key and run.lease and run.lease.claim_key == claim_key:
         return renew(record, occasion, run.lease.token)
     is_wanted = run.status == "ready" and occasion.caller.may_run(run.agent)
-    if is_wanted and request.run_id and run.has_edit and "edit" not in request.features:
-        raise ApiError("feature_needed", _NEEDS_EDITS)
+    if is_wanted and request.run_id and (lack := _lack(run, request.features)):
+        raise ApiError("feature_needed", lack)
     change = RunChange.of(record, occasion)
     if not (transitions.allows(change, transitions.CLAIM) and fits(request, run)):
         return None
@@ -75,7 +80,12 @@ def claim(
         claim_key=claim_key,
     )
     transitions.move(change, transitions.CLAIM, lease=lease)
-    change.update(worker_keeps_journal=request.journal, resumed_leg=run.leg)
+    if run.unstarted and run.agent_version is None:
+        # It resumes on the code that began it. Of several versions, a worker offers its newest
+        # last.
+        versions = [offer.version for offer in request.agents if offer.name == run.agent]
+        change.update(agent_version=versions[-1])
+    change.update(unstarted=False, worker_keeps_journal=request.journal, resumed_leg=run.leg)
     if not request.journal:
         journal.presume_started(change, lease.token)
     if run.resumed_leg < run.leg:
@@ -105,12 +115,14 @@ def why_waiting(run: Run, workers: Sequence[Presence]) -> str | None:
     """Why none of the workers takes a ready run."""
     if run.status != "ready":
         return None
+    if run.queued_behind:
+        return f"It waits its turn in the session, behind run {run.queued_behind}."
     workers = [worker for worker in workers if worker.agent == run.agent]
     for worker in workers:
         request = ClaimRequest(
             agents=[Offer(worker.agent, worker.version)],
             schema_versions=worker.schema_versions,
-            features=["edit"] if worker.knows_edits else [],
+            features=worker.features,
         )
         if fits(request, run):
             return None
@@ -127,7 +139,7 @@ def why_waiting(run: Run, workers: Sequence[Presence]) -> str | None:
             f"The run needs version {run.agent_version!r} of agent {run.agent!r}, but the "
             f"workers have: {seen}."
         )
-    if run.has_edit and not any(worker.knows_edits for worker in workers):
-        return _NEEDS_EDITS
+    if lack := _lack(run, [feature for worker in workers for feature in worker.features]):
+        return lack
     saved_by = f" It was saved by openai-agents {run.sdk_version}." if run.sdk_version else ""
     return f"No worker of agent {run.agent!r} reads snapshot schema {run.schema_version}.{saved_by}"

@@ -49,7 +49,7 @@ def edit(
     _require_approver_of_result(change, after, ruling)
 
     change.approvals[approval_id] = after
-    change.update(has_edit=True)
+    change.set_need("edit", needed=True)
     change.emit_about(
         "approval.edited",
         after,

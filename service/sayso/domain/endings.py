@@ -59,11 +59,25 @@ def end(
                 approval, status="cancelled", settled_at=change.occasion.now
             )
             change.emit_about("approval.cancelled", approval, decided_by=[])
-    if transition is transitions.CANCEL and change.run.keeps_history and not items:
-        items = _items_so_far(change)
-    commit_items(change, items)
-    history_repair.close_after_run(change, completed=transition is transitions.COMPLETE)
+    if not change.run.unstarted:
+        if transition is transitions.CANCEL and change.run.keeps_history and not items:
+            items = _items_so_far(change)
+        commit_items(change, items)
+        history_repair.close_after_run(change, completed=transition is transitions.COMPLETE)
+    _leave_session(change)
     transitions.move(change, transition, outcome=outcome)
+
+
+def _leave_session(change: RunChange) -> None:
+    """The session is saved even if nobody waits, so that a turn which joins just now is
+    not missed.
+    """
+    if (history := change.edit_history()) is None:
+        return
+    waiting = [run_id for run_id in history.session.waiting if run_id != change.run.id]
+    if waiting and not change.run.queued_behind:
+        change.next_run_id = waiting.pop(0)
+    history.set_waiting(waiting)
 
 
 def commit_items(change: RunChange, items: Sequence[Object]) -> None:

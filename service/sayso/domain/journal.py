@@ -7,6 +7,7 @@ from collections.abc import Sequence
 
 from msgspec.structs import replace
 
+from sayso.domain import streaming
 from sayso.domain.approval import Approval
 from sayso.domain.caller import Occasion
 from sayso.domain.change import RunChange, RunRecord
@@ -34,7 +35,7 @@ def end_attempt(record: RunRecord, occasion: Occasion, body: Ending) -> RunChang
     """What every ending starts with: the lease is checked, and the last steps are recorded."""
     require_lease(record.run, body.lease)
     change = RunChange.of(record, occasion)
-    change.update(lost_worker=False)
+    change.update(lost_worker=False, progress=body.progress or change.run.progress)
     take_reports(change, body.lease, body.steps)
     return change
 
@@ -125,6 +126,8 @@ def _write(change: RunChange, earlier: Step | None, lease: str, report: StepRepo
         finished_at=now if finished else None,
     )
     change.steps[step.id] = step
+    if finished:
+        streaming.keep_draft(change, report.key)
 
 
 def step_of_approval(change: RunChange, approval: Approval, lease: str) -> Step:

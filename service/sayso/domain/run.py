@@ -7,7 +7,7 @@ from typing import Any
 from msgspec import Struct
 
 from sayso.wire.base import Object
-from sayso.wire.runs import CurrentTool, RunStatus, Stuck
+from sayso.wire.runs import CurrentTool, Progress, RunStatus, Stuck
 
 
 class Lease(Struct, frozen=True, kw_only=True):
@@ -39,6 +39,13 @@ class Outcome(Struct, frozen=True, kw_only=True, omit_defaults=True):
 NO_OUTCOME = Outcome()
 
 
+class Draft(Struct, frozen=True, kw_only=True):
+    """Text that followers have been sent, of a model step that is not in the journal yet."""
+
+    key: str
+    length: int
+
+
 class Run(Struct, frozen=True, kw_only=True):
     id: str
     agent: str
@@ -58,8 +65,15 @@ class Run(Struct, frozen=True, kw_only=True):
     resumed_leg: int = 0
     # Attempts at this leg that failed or were lost.
     attempts: int = 0
-    # Whether only a worker that knows edits may have it.
-    has_edit: bool = False
+    # The features that a claim must list to have it.
+    needs: list[str] = []
+    # While it waits its turn in a session: the run before it.
+    queued_behind: str | None = None
+    # No worker has had it yet.
+    unstarted: bool = False
+    stream: bool = False
+    draft: Draft | None = None
+    progress: Progress | None = None
     # Whether the last attempt ended because its worker went silent.
     lost_worker: bool = False
     lease: Lease | None = None
@@ -78,12 +92,13 @@ class Run(Struct, frozen=True, kw_only=True):
         return self.lease is not None and self.lease.token == token
 
 
-class LegStart(Struct, frozen=True, kw_only=True):
+class LegStart(Struct, frozen=True, kw_only=True, omit_defaults=True):
     """What a worker is handed beside the snapshot. Only a run's first leg has an input."""
 
     input: str | list[Object] | None = None
     context: Any = None
     max_turns: int | None = None
+    start_with: str | None = None
     memo: Object = {}
 
 

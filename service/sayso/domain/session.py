@@ -31,6 +31,8 @@ class Session(Struct, frozen=True, kw_only=True):
     # The agents of the limited key that wrote to it first.
     opened_for: list[str] | None = None
     has_had_runs: bool = False
+    # The ids of the runs that wait their turn, in order.
+    waiting: list[str] = []
     # By position. None unless the whole record was loaded.
     items: dict[int, Object] | None = None
 
@@ -106,6 +108,9 @@ class SessionEdit:
         self.cleared = True
         self.added = {}
         self.session = replace(self.session, version=self.session.version + 1, length=0, groups=[])
+
+    def set_waiting(self, run_ids: list[str]) -> None:
+        self.session = replace(self.session, waiting=run_ids)
 
     def as_saved(self) -> Session:
         """The session that a later change in the same transaction starts from."""

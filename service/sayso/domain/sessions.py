@@ -15,6 +15,7 @@ from sayso.wire import events
 from sayso.wire.base import Object, SessionId
 from sayso.wire.sessions import Blocker, NewItems, Replacement, in_words
 
+MOST_WAITING = 100
 SUPERSEDABLE = ("paused", "ready")
 
 
@@ -113,8 +114,9 @@ def _busy(session: Session, open_calls: list[Group], open_run: RunRecord | None)
         remedy = "Submit the run that made the call, or have an admin run: sayso sessions repair ID"
     else:
         remedy = f"The run is {open_run.run.status}: wait for it, or cancel it."
-        if open_run.run.status in SUPERSEDABLE:
+        if open_run.run.status in SUPERSEDABLE and not session.waiting:
             remedy += ' A new turn can do that with on_busy="supersede".'
+        remedy += ' With on_busy="queue", it waits its turn.'
     return ApiError(
         "session_busy",
         f"Session {session.id!r} is busy: {in_words(found)}. {remedy}",
@@ -123,12 +125,37 @@ def _busy(session: Session, open_calls: list[Group], open_run: RunRecord | None)
     )
 
 
+def join_queue(session: Session, caller: Caller, agent: str) -> SessionEdit:
+    require_visible(session, caller)
+    if len(session.waiting) >= MOST_WAITING:
+        raise ApiError(
+            "session_busy",
+            f"{MOST_WAITING} turns already wait in session {session.id!r}, which is the limit.",
+        )
+    return SessionEdit(_used_by(session, caller, agent))
+
+
+def holder(open_run: RunRecord | None) -> RunRecord | None:
+    """The run that keeps a history from being compacted. One that has not begun does not."""
+    return None if open_run and open_run.run.unstarted else open_run
+
+
 def append(
     session: Session, open_run: RunRecord | None, occasion: Occasion, body: NewItems
 ) -> Change:
     history = enter(session, occasion.caller, open_run, new_turn=body.new_turn)
+    if body.version not in (None, session.version):
+        raise _stale(session, body.version)
     history.append(body.items)
     return Change(occasion=occasion, history=history)
+
+
+def _stale(session: Session, version: int | None) -> ApiError:
+    return ApiError(
+        "stale_version",
+        f"The history has changed since version {version}, and is left as it is. Read it again.",
+        version=session.version,
+    )
 
 
 def pop(
@@ -176,12 +203,8 @@ def compact(
     """Replace a history that is unchanged and has nothing open, with one that has nothing open."""
     require_visible(session, occasion.caller)
     if body.version != session.version:
-        raise ApiError(
-            "stale_version",
-            f"The history has changed since version {body.version}, and was not replaced. "
-            "Read it again.",
-            version=session.version,
-        )
+        raise _stale(session, body.version)
+    open_run = holder(open_run)
     if found := blockers(session.groups, open_run):
         raise ApiError(
             "compaction_blocked", f"Compaction must wait: {in_words(found)}.", blockers=found

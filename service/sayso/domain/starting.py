@@ -9,26 +9,38 @@ from sayso.domain.pausing import Interruption
 from sayso.domain.run import Details, Lease, Leg, LegStart, Outcome
 from sayso.domain.session import Session, SessionEdit
 from sayso.errors import ApiError
+from sayso.wire.base import Object
 from sayso.wire.policy import Policy
-from sayso.wire.runs import Start, Submit
+from sayso.wire.runs import Enqueue, Start, Submit
 from sayso.wire.worker_data import Memo
 
 
 def start(
-    body: Start,
+    body: Enqueue,
     occasion: Occasion,
     *,
     session: Session | None,
     open_run: RunRecord | None,
-    last_run: RunRecord | None,
+    last_run: RunRecord | None = None,
 ) -> list[RunChange]:
-    """The new run comes last, after the cancellation of one that it supersedes.
+    """A `Start` is leased to its sender unless it is queued.
+
+    The new run comes last, after one that it supersedes.
 
     `last_run` is the session's newest, and is given only for a conversation at the provider.
     """
-    occasion.caller.require_agent(body.agent)
+    caller = occasion.caller
+    caller.require_agent(body.agent)
+    if caller.role == "app":
+        _require_user_messages(body.input)
+    memo = _memo(body, occasion, last_run)
     changes = []
-    if open_run and body.on_busy == "supersede" and _may_supersede(open_run, occasion):
+    if (
+        session
+        and open_run
+        and body.on_busy == "supersede"
+        and _may_supersede(open_run, session, occasion)
+    ):
         superseded = RunChange.of(open_run, occasion)
         endings.end(
             superseded,
@@ -39,12 +51,64 @@ def start(
         open_run = None
         if superseded.history:
             session = superseded.history.as_saved()
-    history = None
-    if session:
-        history = sessions.enter(
-            session, occasion.caller, open_run, agent=body.agent, new_turn=True
+
+    if session and open_run and body.on_busy == "queue":
+        history = sessions.join_queue(session, caller, body.agent)
+        change = _enqueue(body, occasion, history, behind=[open_run.run.id, *session.waiting][-1])
+        history.set_waiting([*session.waiting, change.run.id])
+    else:
+        idle = (
+            sessions.enter(session, caller, open_run, agent=body.agent, new_turn=True)
+            if session
+            else None
         )
-    change = _create(
+        change = (
+            _lease(body, occasion, idle)
+            if isinstance(body, Start)
+            else _enqueue(body, occasion, idle)
+        )
+    change.set_need("start_with", needed=body.start_with is not None)
+    leg_start = LegStart(
+        input=body.input,
+        context=body.context,
+        max_turns=body.max_turns,
+        start_with=body.start_with,
+        memo=memo,
+    )
+    change.new_leg = Leg(start=leg_start)
+    return [*changes, change]
+
+
+def _require_user_messages(input: str | list[Object]) -> None:
+    """Other items could instruct the agent as its developer, or approve a hosted call."""
+    for item in [] if isinstance(input, str) else input:
+        is_message = item.get("type", "message") == "message" and item.keys() <= {
+            "type",
+            "role",
+            "content",
+        }
+        if not is_message or item.get("role") != "user":
+            raise ApiError("forbidden", "An app key may send only user messages as `input`.")
+
+
+def _memo(body: Enqueue, occasion: Occasion, last_run: RunRecord | None) -> Object:
+    memo = body.memo if isinstance(body, Start) else {}
+    conversation_id = provider_conversation.id_in(memo)
+    if conversation_id and body.on_busy == "queue":
+        raise ApiError(
+            "invalid_request",
+            "A turn on the provider's conversation_id cannot be queued. Use a session_id alone.",
+        )
+    if last_run and occasion.caller.may_run(last_run.run.agent):
+        unsent = provider_conversation.unsent_outputs(
+            RunChange.of(last_run, occasion), conversation_id
+        )
+        return memo | Memo(unsent=unsent).written()
+    return memo
+
+
+def _lease(body: Start, occasion: Occasion, history: SessionEdit | None) -> RunChange:
+    return _create(
         transitions.START,
         body,
         occasion,
@@ -55,15 +119,23 @@ def start(
         worker_keeps_journal=body.journal,
         keeps_history=history is not None,
     )
-    memo = body.memo
-    if last_run and occasion.caller.may_run(last_run.run.agent):
-        ended = RunChange.of(last_run, occasion)
-        if unsent := provider_conversation.unsent_outputs(ended, provider_conversation.id_in(memo)):
-            memo = memo | Memo(unsent=unsent).written()
-    change.new_leg = Leg(
-        start=LegStart(input=body.input, context=body.context, max_turns=body.max_turns, memo=memo)
+
+
+def _enqueue(
+    body: Enqueue, occasion: Occasion, history: SessionEdit | None, *, behind: str | None = None
+) -> RunChange:
+    change = _create(
+        transitions.ENQUEUE,
+        body,
+        occasion,
+        history,
+        ready_at=occasion.now,
+        unstarted=True,
+        queued_behind=behind,
+        keeps_history=history is not None,
     )
-    return [*changes, change]
+    change.emit("run.ready")
+    return change
 
 
 def submit(
@@ -80,14 +152,22 @@ def submit(
         history = sessions.enter(session, occasion.caller, open_run, agent=body.agent)
     keeps_history = session is not None and _has_written_here(session, body, interruption)
     change = _create(
-        transitions.SUBMIT, body, occasion, history, leg=1, keeps_history=keeps_history
+        transitions.SUBMIT,
+        body,
+        occasion,
+        history,
+        leg=1,
+        keeps_history=keeps_history,
+        progress=body.progress,
     )
     change.emit("run.paused")
     pausing.ask_for_approvals(change, body, interruption, policy)
     return change
 
 
-def _may_supersede(open_run: RunRecord, occasion: Occasion) -> bool:
+def _may_supersede(open_run: RunRecord, session: Session, occasion: Occasion) -> bool:
+    if session.waiting:
+        return False
     return open_run.run.status in sessions.SUPERSEDABLE and occasion.caller.may_run(
         open_run.run.agent
     )
@@ -112,7 +192,7 @@ def _has_written_here(session: Session, body: Submit, interruption: Interruption
 
 def _create(
     transition: transitions.Transition,
-    body: Start | Submit,
+    body: Enqueue | Submit,
     occasion: Occasion,
     history: SessionEdit | None,
     **fields: Any,
@@ -126,6 +206,7 @@ def _create(
         session_id=body.session_id,
         requested_by=body.requested_by,
         details=Details(metadata=body.metadata, expires_in_seconds=body.expires_in_seconds),
+        stream=body.stream,
         created_at=occasion.now,
         updated_at=occasion.now,
         **fields,

@@ -6,6 +6,7 @@ from typing import Any
 
 from msgspec.structs import replace
 
+from sayso.domain import streaming
 from sayso.domain.change import RunChange
 from sayso.domain.run import NO_OUTCOME, Lease, Outcome, Run
 from sayso.wire.runs import ENDED, RunStatus
@@ -34,10 +35,14 @@ def _may_go_on(change: RunChange) -> bool:
 
 
 def _is_due(change: RunChange) -> bool:
-    return change.run.ready_at is not None and change.run.ready_at <= change.occasion.now
+    run = change.run
+    return (
+        not run.queued_behind and run.ready_at is not None and run.ready_at <= change.occasion.now
+    )
 
 
 START = Transition(sources=(), target="running", when="a worker starts it")
+ENQUEUE = Transition(sources=(), target="ready", when="it is enqueued")
 SUBMIT = Transition(sources=(), target="paused", when="a worker submits it")
 PAUSE = Transition(
     sources=("running",), target="paused", when="calls need approval", precondition=_may_go_on
@@ -76,7 +81,21 @@ CANCEL = Transition(
     precondition=_nothing_pending,
 )
 
-TABLE = (START, SUBMIT, PAUSE, SETTLE, CLAIM, RETRY, STOP, RESOLVE, REVIEW, COMPLETE, FAIL, CANCEL)
+TABLE = (
+    START,
+    ENQUEUE,
+    SUBMIT,
+    PAUSE,
+    SETTLE,
+    CLAIM,
+    RETRY,
+    STOP,
+    RESOLVE,
+    REVIEW,
+    COMPLETE,
+    FAIL,
+    CANCEL,
+)
 
 
 class IllegalTransition(Exception):
@@ -110,6 +129,7 @@ def move(
             f"Run {change.run.id} is {change.run.status}, and may become {transition.target} only "
             f"when {transition.when}."
         )
+    streaming.discard_draft(change)
     occasion = change.occasion
     target = transition.target
     change.run = replace(

@@ -129,6 +129,7 @@ def approvals(state: RunChange, values: list[Approval]) -> list[wire_approvals.A
 
 def run(state: RunChange, *, waiting: str | None = None) -> wire_runs.Run:
     value: Run = state.run
+    progress = value.progress or wire_runs.Progress()
     return wire_runs.Run(
         id=value.id,
         agent=value.agent,
@@ -151,6 +152,10 @@ def run(state: RunChange, *, waiting: str | None = None) -> wire_runs.Run:
         updated_at=value.updated_at,
         ended_at=value.ended_at,
         erased_at=value.erased_at,
+        queued_behind=None if value.ended_at else value.queued_behind,
+        last_agent=progress.last_agent,
+        last_response_id=progress.last_response_id,
+        usage=progress.usage,
     )
 
 
@@ -213,10 +218,10 @@ def _in_force(change: RunChange) -> list[Approval]:
 
 
 def started(change: RunChange) -> wire_runs.Started:
-    assert change.run.lease is not None and change.new_leg is not None
+    assert change.new_leg is not None
     return wire_runs.Started(
         run=run(change),
-        lease=change.run.lease.token,
+        lease=change.run.lease.token if change.run.lease else "",
         lease_seconds=change.occasion.lease_seconds,
         memo=change.new_leg.start.memo,
     )
@@ -277,6 +282,8 @@ def claim(change: RunChange, *, inspecting: bool = False, packed: bool = False) 
         context=leg.start.context,
         max_turns=leg.start.max_turns,
         history=change.run.keeps_history,
+        start_with=leg.start.start_with,
+        stream=change.run.stream,
         memo=leg.start.memo,
     )
 
@@ -294,7 +301,7 @@ def export(change: RunChange, legs: list[LegRecord]) -> Export:
 
 
 def session(value: Session, open_run: RunRecord | None = None) -> wire_sessions.Session:
-    blockers = sessions.blockers(value.groups, open_run)
+    blockers = sessions.blockers(value.groups, sessions.holder(open_run))
     held = None
     if open_run and open_run.run.held_items:
         held = wire_sessions.Held(run_id=open_run.run.id, items=open_run.run.held_items)

@@ -148,7 +148,9 @@ def settle(
         edited = [
             each for each in change.approvals.values() if each.edited and not each.replaced_by
         ]
-        change.update(has_edit=any(each.status in ("pending", "approved") for each in edited))
+        change.set_need(
+            "edit", needed=any(each.status in ("pending", "approved") for each in edited)
+        )
     actor = decided_by[-1] if decided_by else SYSTEM.name
     change.emit_about(f"approval.{status}", approval, actor=actor, decided_by=decided_by)
     if transitions.allows(change, transitions.SETTLE):

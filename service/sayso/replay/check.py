@@ -20,8 +20,9 @@ class Stranded(Struct):
 
 async def _obstacle(app: Sayso, claim: Claim) -> tuple[str, str] | None:
     run = claim.run
-    if (registration := app._registered.get(run.agent)) is None:
+    if all(each.name != run.agent for each in app._registry.all):
         return "agent not registered", f"No agent is registered as {run.agent!r}."
+    registration = app._registry.for_run(run)
     if mismatch := app._mismatch(registration, run):
         return mismatch
     for approval, decision in zip(run.approvals, claim.decisions, strict=True):
@@ -37,6 +38,8 @@ async def _obstacle(app: Sayso, claim: Claim) -> tuple[str, str] | None:
         if isinstance(cause := halt.__cause__, states.Unfit):
             return cause.reason, str(cause)
         return "tool changed" if halt.stuck else "does not load", str(halt)
+    except Exception as error:  # from the function that builds the agent or its config
+        return "does not load", registration.describe(error)
     return None
 
 

@@ -318,7 +318,7 @@ def _findings(old: Trace, new: Trace, session: _Session, cost: float) -> Iterato
 
 
 async def replay(app: Sayso, trace: Trace, limits: Limits, ignore: Sequence[str] = ()) -> Verdict:
-    registration = app._find(trace.agent)
+    registration = app._registry.find(trace.agent)
     session = _Session(trace, limits)
     before = limits.spent
     new, stopped_by = await rerun(

@@ -23,7 +23,7 @@ class Verdict:
 
 
 async def replay(app: Sayso, trace: Trace, ignore: Sequence[str] = ()) -> Verdict:
-    registration = app._find(trace.agent)
+    registration = app._registry.find(trace.agent)
     new, stopped_by = await rerun(
         registration,
         trace,

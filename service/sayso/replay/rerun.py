@@ -109,6 +109,7 @@ async def rerun(
         lease="",
         lease_seconds=0,
         **start,
+        start_with=trace.start_with,
         memo=trace.memo,
     )
     state = trace.snapshot

@@ -104,6 +104,7 @@ class Trace(Struct, kw_only=True):
     input: str | list[Object] | None = None
     context: Any = None
     max_turns: int | None = None
+    start_with: str | None = None
     memo: Object = {}
     snapshot: Object | None = None
     legs: list[Leg]

@@ -19,6 +19,7 @@ from sayso.wire.runs import (
     ClaimRequest,
     Complete,
     Ending,
+    Enqueue,
     Fail,
     Heartbeat,
     Leased,
@@ -32,6 +33,7 @@ from sayso.wire.runs import (
 )
 from sayso.wire.sessions import Blocker, Gate, NewItems, Replacement, Session
 from sayso.wire.steps import StepReport, Steps
+from sayso.wire.streams import NewText
 from sayso.wire.webhooks import Enabling, NewWebhook, Rotation, Webhook
 
 _AT = datetime(2026, 1, 15, 9, 30, tzinfo=UTC)
@@ -138,6 +140,8 @@ _SINGLE = (
     Cancel("The customer withdrew the request."),
     Resolve("done", output="Refunded 500 cents."),
     KeyRotation(3600),
+    Enqueue(agent="support", input="Refund order A1", session_id="c-42", on_busy="queue"),
+    NewText(_LEASE, "model:0", text="Order A1 is"),
     Edit({"cents": 50}, _DIGEST, "The order was for 50 cents."),
     Answer("Ship it to the new address."),
     Approve("Checked against the order.", _DIGEST),

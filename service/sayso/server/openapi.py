@@ -22,6 +22,7 @@ from sayso.server.identity.guards import Guard
 from sayso.wire.base import Object
 from sayso.wire.events import DATA, Event
 from sayso.wire.problems import STATUS_BY_CODE, Problem
+from sayso.wire.streams import DATA_OF
 
 _REF = "#/components/schemas/{name}"
 _IDEMPOTENCY_KEY = {
@@ -70,6 +71,10 @@ def _operation(schemas: _Schemas, method: str, handler: HTTPRouteHandler) -> Obj
     responses: Object = {
         str(handler.status_code): {"description": "Done.", "content": schemas.content(result)}
     }
+    if handler.opt.get("streams"):
+        data = {"anyOf": [schemas.of(each) for each in DATA_OF.values()]}
+        stream = {"schema": {"type": "string", "contentSchema": data}}
+        responses["200"]["content"] = {"text/event-stream": stream}
     if empty := handler.opt.get("or_empty"):
         responses["204"] = {"description": empty}
     errors = [400, 401, 403, 404, 429, 500, 503] if roles else [503]

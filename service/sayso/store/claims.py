@@ -17,14 +17,15 @@ _BY_CLAIM = Way(
     WITH repeated AS (SELECT id FROM runs WHERE claim_key = :claim_key), reserved AS (
         UPDATE runs SET reserved_until = now() + interval '2 seconds' WHERE id = (
             SELECT id FROM runs
-            WHERE status = 'ready' AND ready_at <= now() AND coalesce(reserved_until <= now(), true)
+            WHERE status = 'ready' AND NOT queued AND ready_at <= now()
+              AND coalesce(reserved_until <= now(), true)
               AND array_position(:agents::text[], agent) IS NOT NULL
               AND (agent_version IS NULL OR (agent, agent_version) IN (
                   SELECT name, version
                   FROM unnest(:agents, :versions::text[]) AS offered (name, version)))
               AND (schema_version IS NULL OR :schema_versions::text[] IS NULL
                    OR schema_version = ANY (:schema_versions))
-              AND NOT (lost_worker AND :skip_suspects) AND (:knows_edits OR NOT has_edit)
+              AND NOT (lost_worker AND :skip_suspects) AND needs <@ :features::text[]
               AND NOT EXISTS (SELECT FROM repeated) AND {KEY_STANDS}
             ORDER BY ready_at LIMIT 1 FOR NO KEY UPDATE SKIP LOCKED)
         RETURNING id, set_config('synchronous_commit', 'off', true))""",
@@ -51,7 +52,7 @@ def _target(request: ClaimRequest, claim_key: bytes | None) -> Target:
         "agents": [agent.name for agent in request.agents],
         "versions": [agent.version for agent in request.agents],
         "schema_versions": request.schema_versions,
-        "knows_edits": "edit" in request.features,
+        "features": request.features,
         "skip_suspects": request.skip_suspects,
     }
     return Target(way=_BY_CLAIM, arguments=arguments, depth=Depth.LEG)

@@ -29,6 +29,7 @@ SEALED = (
     SealedTable(name="large_values", key=("id",), columns=("content",)),
     SealedTable(name="uploads", key=("id", "part"), columns=("content",)),
     SealedTable(name="slack_clicks", key=("id",), columns=("click",)),
+    SealedTable(name="deltas", key=("run_id", "revision"), columns=("delta",)),
     SealedTable(name="webhooks", key=("id",), columns=("endpoint",)),
 )
 

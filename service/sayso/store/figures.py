@@ -24,7 +24,7 @@ OLDEST_PENDING_APPROVAL = _age(
 OLDEST_READY_RUN = _age(
     "age of the oldest ready run",
     of="ready_at",
-    rows="runs WHERE status = 'ready' ORDER BY ready_at",
+    rows="runs WHERE status = 'ready' AND NOT queued ORDER BY ready_at",
 )
 DECISION_SECONDS = Statement(
     "time to a decision",

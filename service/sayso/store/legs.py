@@ -5,7 +5,7 @@ from sayso.domain.pausing import Interruption
 from sayso.store.connection import Db
 from sayso.store.load import Loaded, Target, latest_run
 from sayso.store.perform import Decided, perform, showing_run
-from sayso.wire.runs import Complete, Ending, Fail, Pause, Run, Start, Started, Submit
+from sayso.wire.runs import Complete, Ending, Enqueue, Fail, Pause, Run, Start, Started, Submit
 
 
 async def start(db: Db, body: Start) -> Started:
@@ -22,6 +22,16 @@ async def start(db: Db, body: Start) -> Started:
             last_run=last_run,
         )
         return Decided(changes=changes, reply=views.started(changes[-1]))
+
+    return await perform(db, Target.session(body.session_id), decide)
+
+
+async def enqueue(db: Db, body: Enqueue) -> Run:
+    def decide(loaded: Loaded) -> Decided[Run]:
+        changes = starting.start(
+            body, loaded.occasion, session=loaded.found_session, open_run=loaded.found_run
+        )
+        return Decided(changes=changes, reply=views.run(changes[-1]))
 
     return await perform(db, Target.session(body.session_id), decide)
 

@@ -48,7 +48,9 @@ _BY_APPROVAL = Way(
 )
 _BY_SESSION = Way(
     name="session",
-    run_id="(SELECT id FROM runs WHERE session_id = :session_id AND ended_at IS NULL)",
+    run_id=(
+        "(SELECT id FROM runs WHERE session_id = :session_id AND ended_at IS NULL AND NOT queued)"
+    ),
     session_id=":session_id",
 )
 _LATEST_IN_SESSION = Way(

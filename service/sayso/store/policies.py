@@ -26,10 +26,11 @@ _INSERT = Statement(
     "save a policy",
     "INSERT INTO policies (version, rules, author) VALUES (:version, :rules, :author)",
 )
+_RUN = columns(RunRow, "r", outcome="NULL::bytea", queued_behind="NULL::text")
 _NEWEST_CALLS = Statement(
     "the newest calls",
     f"""SELECT ({columns(ApprovalRow, "a")}) AS approval,
-               (SELECT ({columns(RunRow, "r", outcome="NULL::bytea")}) FROM runs r
+               (SELECT ({_RUN}) FROM runs r
                 WHERE r.id = a.run_id) AS run
         FROM approvals a WHERE a.call IS NOT NULL ORDER BY a.number DESC LIMIT :limit""",
 )

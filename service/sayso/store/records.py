@@ -57,7 +57,12 @@ def _steps(*, wanted: str, with_body: str) -> str:
                      WHERE st.run_id = r.id AND ({wanted}) ORDER BY st.number) AS steps"""
 
 
-_RUN = f"CASE WHEN r.id IS NOT NULL THEN ({columns(RunRow, 'r')}) END AS run"
+_QUEUED_BEHIND = """CASE WHEN r.queued AND r.ended_at IS NULL THEN (
+    SELECT id FROM runs WHERE session_id = ANY (ARRAY[r.session_id])
+    AND number < r.number AND ended_at IS NULL
+    ORDER BY session_id DESC, number DESC LIMIT 1) END"""
+_RUN_ROW = columns(RunRow, "r", queued_behind=_QUEUED_BEHIND)
+_RUN = f"CASE WHEN r.id IS NOT NULL THEN ({_RUN_ROW}) END AS run"
 _EVENT_COUNT = "(SELECT max(sequence) FROM events WHERE run_id = r.id) AS event_count"
 _LEG = f"""(SELECT ({columns(LegRow, "l")}) FROM legs l
             WHERE l.run_id = r.id AND l.leg = r.leg) AS leg"""

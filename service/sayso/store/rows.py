@@ -11,14 +11,14 @@ from sayso.domain.approval import Approval, Note, Vote, Voter
 from sayso.domain.calls import Call
 from sayso.domain.demand import Demand
 from sayso.domain.history_groups import Group
-from sayso.domain.run import Details, Lease, Leg, LegStart, Outcome, Run
+from sayso.domain.run import Details, Draft, Lease, Leg, LegStart, Outcome, Run
 from sayso.domain.session import Session
 from sayso.domain.step import Step, StepBody
 from sayso.store.vault import PACKED, Vault
 from sayso.text import fold
 from sayso.wire.approvals import ApprovalStatus, Kind
 from sayso.wire.keys import Via
-from sayso.wire.runs import RunStatus
+from sayso.wire.runs import Progress, RunStatus
 from sayso.wire.steps import StepKind
 
 
@@ -36,7 +36,13 @@ class RunRow(Struct):
     resumed_leg: int
     attempts: int
     lost_worker: bool
-    has_edit: bool
+    needs: list[str]
+    queued_behind: str | None
+    unstarted: bool
+    stream: bool
+    draft_key: str | None
+    draft_length: int
+    progress: str | None
     lease: str | None
     lease_expires_at: datetime | None
     claim_key: bytes | None
@@ -73,7 +79,14 @@ class RunRow(Struct):
             resumed_leg=self.resumed_leg,
             attempts=self.attempts,
             lost_worker=self.lost_worker,
-            has_edit=self.has_edit,
+            needs=self.needs,
+            queued_behind=self.queued_behind,
+            unstarted=self.unstarted,
+            stream=self.stream,
+            draft=Draft(key=self.draft_key, length=self.draft_length) if self.draft_key else None,
+            progress=msgspec.convert(json.loads(self.progress), Progress)
+            if self.progress
+            else None,
             lease=lease,
             worker_keeps_journal=self.journal,
             keeps_history=self.history,
@@ -290,6 +303,7 @@ class SessionRow(Struct):
     agents: list[str]
     opened_for: list[str] | None
     has_had_runs: bool
+    waiting: list[str]
 
     def value(self, vault: Vault, items: list[ItemRow] | None) -> Session:
         by_position = None
@@ -309,5 +323,6 @@ class SessionRow(Struct):
             agents=self.agents,
             opened_for=self.opened_for,
             has_had_runs=self.has_had_runs,
+            waiting=self.waiting,
             items=by_position,
         )

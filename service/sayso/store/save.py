@@ -29,7 +29,8 @@ class Save:
         self._db = db
         self._vault = db.vault
         self._parts: list[str] = []
-        self._arguments: dict[str, Any] = {}
+        # `revision` is the one that the run will have.
+        self._arguments: dict[str, Any] = {"revision": 0}
         self._large = LargeValues(vault=db.vault, run_id=None, session_id=None)
 
     def add(self, part: str, /, **arguments: Any) -> None:
@@ -57,12 +58,16 @@ class Save:
             session_id=change.history.session.id if change.history else session_id,
         )
         if isinstance(change, RunChange):
+            self._arguments["revision"] = change.before.revision + 1
             self._add_legs(change)
+            self._add_for_followers(change)
             self._add_approvals(change)
             self._add_steps(change)
             is_new = change.before.revision == 0
             if is_new or self._parts or change.events or run != change.before.run:
                 self._add_run(change)
+            if change.next_run_id:
+                self.add(save_sql.TAKE_FROM_QUEUE, next_run_id=change.next_run_id)
         if change.history:
             self._add_history(change.history)
         self.add_events(change.events, run)
@@ -70,6 +75,8 @@ class Save:
     def _add_run(self, change: RunChange) -> None:
         run = change.run
         structlog.contextvars.bind_contextvars(run_id=run.id)
+        was_running = change.before.revision and change.before.run.status == "running"
+        is_newly_leased = run.status == "running" and not was_running
         outcome = None if run.outcome == NO_OUTCOME else run.outcome
         self._arguments |= {
             "run_id": run.id,
@@ -81,6 +88,11 @@ class Save:
             "lease_expires_at": run.lease and run.lease.expires_at,
             "journal": run.worker_keeps_journal,
             "held": run.held_items,
+            "agent_version": run.agent_version,
+            "needs": run.needs,
+            "unstarted": run.unstarted,
+            "progress": run.progress and encode(run.progress).decode(),
+            "new_leases": [self._arguments["revision"]] if is_newly_leased else [],
             "ready_at": run.ready_at,
             "updated_at": run.updated_at,
         }
@@ -88,7 +100,8 @@ class Save:
             self.add(
                 save_sql.INSERT_RUN,
                 agent=run.agent,
-                agent_version=run.agent_version,
+                queued=run.queued_behind is not None,
+                stream=run.stream,
                 run_session_id=run.session_id,
                 requested_by=run.requested_by,
                 details=self._vault.pack(run.details, "runs.details", run.id),
@@ -102,7 +115,8 @@ class Save:
             resumed_leg=run.resumed_leg,
             attempts=run.attempts,
             lost_worker=run.lost_worker,
-            has_edit=run.has_edit,
+            draft_key=run.draft and run.draft.key,
+            draft_length=run.draft.length if run.draft else 0,
             claim_key=run.lease and run.lease.claim_key,
             outcome=self._vault.pack(outcome, "runs.outcome", run.id),
             cancel_requested=run.cancel_requested,
@@ -112,6 +126,20 @@ class Save:
         if run.erased_at != change.before.run.erased_at:
             self.add(save_sql.ERASE_RUN)
             self._large.erases_run = True
+
+    def _add_for_followers(self, change: RunChange) -> None:
+        if change.delta:
+            place = (change.run.id, change.before.revision + 1)
+            self.add(
+                save_sql.INSERT_DELTA, delta=self._vault.pack(change.delta, "deltas.delta", *place)
+            )
+        is_news = (
+            change.delta
+            or change.steps != change.before.steps
+            or change.run.status != change.before.run.status
+        )
+        if change.run.stream and is_news:
+            self.add(save_sql.WAKE_FOLLOWERS)
 
     def _add_legs(self, change: RunChange) -> None:
         seal = self._large.seal
@@ -195,6 +223,7 @@ class Save:
             groups=self._vault.pack(session.groups or None, "sessions.groups", session.id),
             agents=session.agents,
             opened_for=session.opened_for,
+            waiting=session.waiting,
         )
         self._large.clears_history = history.cleared
         self._large.removed_positions = list(history.removed)
@@ -225,6 +254,6 @@ class Save:
                 "agent_version": run.agent_version,
                 "schema_version": run.schema_version,
                 "lost_worker": run.lost_worker,
-                "has_edit": run.has_edit,
+                "needs": run.needs,
             }
         self.add(save_sql.INSERT_EVENTS, events=_as_json(rows), signal=_as_json(signal))

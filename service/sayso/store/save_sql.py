@@ -13,22 +13,39 @@ INSERT_RUN = """
 new_run AS (
     INSERT INTO runs (id, agent, agent_version, session_id, requested_by, details, history,
                       created_at, sdk_version, schema_version, status, leg, lease, lease_expires_at,
-                      journal, held, ready_at, updated_at)
+                      journal, held, ready_at, updated_at, needs, queued, unstarted, stream,
+                      progress, leased_at)
     VALUES (:run_id, :agent, :agent_version, :run_session_id, :requested_by, :details, :history,
             :created_at, :sdk_version, :schema_version, :status, :leg, :lease, :lease_expires_at,
-            :journal, :held, :ready_at, :updated_at))"""
+            :journal, :held, :ready_at, :updated_at, :needs, :queued, :unstarted, :stream,
+            :progress, :new_leases))"""
 
 UPDATE_RUN = """
 same_run AS (
     UPDATE runs SET revision = revision + 1, reserved_until = NULL, status = :status, leg = :leg,
         sdk_version = :sdk_version, schema_version = :schema_version, resumed_leg = :resumed_leg,
-        attempts = :attempts, lost_worker = :lost_worker, has_edit = :has_edit,
+        attempts = :attempts, lost_worker = :lost_worker, needs = :needs,
+        agent_version = :agent_version, unstarted = :unstarted, progress = :progress,
+        draft_key = :draft_key, draft_length = :draft_length,
+        leased_at = leased_at || :new_leases::bigint[],
         lease = :lease, lease_expires_at = :lease_expires_at,
         claim_key = :claim_key, journal = :journal, held = :held, outcome = :outcome,
         cancel_requested = :cancel_requested, ready_at = :ready_at, updated_at = :updated_at,
         ended_at = :ended_at, erased_at = :erased_at,
         details = CASE WHEN :erased_at::timestamptz IS NULL THEN details END
     WHERE id = :run_id AND revision = :run_revision RETURNING 1)"""
+
+TAKE_FROM_QUEUE = """
+next_run AS (
+    UPDATE runs SET revision = revision + 1, queued = false, ready_at = now()
+    WHERE id = :next_run_id RETURNING id, status, agent, agent_version, schema_version, needs)"""
+
+INSERT_DELTA = """
+new_delta AS (
+    INSERT INTO deltas (run_id, revision, delta) VALUES (:run_id, :revision::bigint, :delta))"""
+
+WAKE_FOLLOWERS = """
+followed AS (SELECT json_build_object('followed', :run_id::text)::text AS signal)"""
 
 INSERT_LEG = """
 new_leg AS (
@@ -91,9 +108,9 @@ new_votes AS (
 WRITE_STEPS = """
 new_steps AS (
     INSERT INTO steps (id, run_id, leg, key, kind, name, approval_id, lease, repeatable, raised,
-                       resolution, body, started_at, finished_at)
+                       resolution, body, started_at, finished_at, revision)
     SELECT id, :run_id, leg, key, kind, name, approval_id, lease, repeatable, raised,
-           resolution, decode(body, 'base64'), started_at, finished_at
+           resolution, decode(body, 'base64'), started_at, finished_at, :revision::bigint
     FROM json_to_recordset(:steps) AS new (
         id text, leg int, key text, kind text, name text, approval_id text, lease text,
         repeatable bool, raised text, resolution text, body text, started_at timestamptz,
@@ -101,7 +118,7 @@ new_steps AS (
     ON CONFLICT (id) DO UPDATE SET lease = excluded.lease, repeatable = excluded.repeatable,
         raised = excluded.raised, resolution = excluded.resolution,
         body = coalesce(excluded.body, steps.body), started_at = excluded.started_at,
-        finished_at = excluded.finished_at)"""
+        finished_at = excluded.finished_at, revision = excluded.revision)"""
 
 WITHDRAW_STEPS = """
 withdrawn_steps AS (DELETE FROM steps WHERE id = ANY (:withdrawn_ids))"""
@@ -112,6 +129,7 @@ erased_calls AS (UPDATE approvals SET call = NULL WHERE run_id = :run_id RETURNI
 erased_notes AS (
     UPDATE votes SET note = NULL WHERE approval_id = ANY (ARRAY(SELECT id FROM erased_calls))),
 erased_bodies AS (UPDATE steps SET body = NULL WHERE run_id = :run_id),
+erased_deltas AS (DELETE FROM deltas WHERE run_id = :run_id),
 erased_legs AS (DELETE FROM legs WHERE run_id = :run_id),
 erased_replies AS (
     UPDATE replies SET reply = NULL
@@ -126,7 +144,7 @@ UPDATE_SESSION = """
 same_session AS (
     UPDATE sessions SET revision = revision + 1, version = :version, length = :length,
         next_position = :next_position, groups = :groups, agents = :agents,
-        opened_for = :opened_for, updated_at = now()
+        opened_for = :opened_for, waiting = :waiting, updated_at = now()
     WHERE id = :session_id AND revision = :session_revision RETURNING 1)"""
 
 CLEAR_ITEMS = """
@@ -151,8 +169,8 @@ given_events AS (
         only_for text))
     WITH ORDINALITY AS new (id, type, actor, run_id, sequence, data, agent, only_for, place)),
 new_events AS (
-    INSERT INTO events (id, type, actor, run_id, sequence, data)
-    SELECT id, type, actor, run_id, sequence, data FROM given_events),
+    INSERT INTO events (id, type, actor, run_id, sequence, data, revision)
+    SELECT id, type, actor, run_id, sequence, data, :revision::bigint FROM given_events),
 new_deliveries AS (
     INSERT INTO deliveries (webhook_id, event_id)
     SELECT w.id, e.id FROM given_events e JOIN webhooks w ON coalesce(w.id = e.only_for,
@@ -171,6 +189,8 @@ _SELECTED = {
     UPDATE_RUN: "CASE WHEN NOT EXISTS (SELECT FROM same_run) THEN sayso_changed_meanwhile() END",
     UPDATE_SESSION: """
         CASE WHEN NOT EXISTS (SELECT FROM same_session) THEN sayso_changed_meanwhile() END""",
+    TAKE_FROM_QUEUE: f"(SELECT pg_notify('{CHANNEL}', to_json(next_run)::text) FROM next_run)",
+    WAKE_FOLLOWERS: f"(SELECT pg_notify('{CHANNEL}', signal) FROM followed)",
     INSERT_EVENTS: f"""
         pg_notify('{CHANNEL}', :signal),
         CASE WHEN EXISTS (SELECT FROM new_deliveries)

@@ -13,13 +13,13 @@ _RECENTLY = "now() - interval '3 minutes'"
 
 _NOTE = Statement(
     "note a worker",
-    """INSERT INTO offers (agent, version, schema_versions, knows_edits)
-       VALUES (:agent, :version, :schema_versions, :knows_edits)
-       ON CONFLICT (agent, version, schema_versions, knows_edits) DO UPDATE SET seen_at = now()""",
+    """INSERT INTO offers (agent, version, schema_versions, features)
+       VALUES (:agent, :version, :schema_versions, :features)
+       ON CONFLICT (agent, version, schema_versions, features) DO UPDATE SET seen_at = now()""",
 )
 _RECENT = Statement(
     "recent workers",
-    f"""SELECT agent, version, schema_versions, knows_edits FROM offers
+    f"""SELECT agent, version, schema_versions, features FROM offers
         WHERE agent = ANY (:agents) AND seen_at > {_RECENTLY}""",
 )
 _FORGET = Statement("forget old workers", f"DELETE FROM offers WHERE seen_at < {_RECENTLY}")
@@ -32,7 +32,7 @@ async def note(db: Db, claim: ClaimRequest) -> None:
             agent=agent.name,
             version=agent.version,
             schema_versions=claim.schema_versions,
-            knows_edits="edit" in claim.features,
+            features=claim.features,
         )
 
 

@@ -37,6 +37,21 @@ class Stuck(Struct):
     reviewable: bool = False
 
 
+class Usage(Struct, frozen=True):
+    requests: int = 0
+    input_tokens: int = 0
+    output_tokens: int = 0
+    total_tokens: int = 0
+
+
+class Progress(Body, frozen=True):
+    """Where the agent stands at a pause or at its end. `usage` is the whole run's so far."""
+
+    last_agent: Annotated[str, Meta(max_length=1000)] | None = None
+    last_response_id: Annotated[str, Meta(max_length=1000)] | None = None
+    usage: Usage | None = None
+
+
 class Run(Struct, kw_only=True):
     """One agent run, across all its pauses.
 
@@ -64,6 +79,10 @@ class Run(Struct, kw_only=True):
     updated_at: datetime
     ended_at: datetime | None
     erased_at: datetime | None = None
+    queued_behind: str | None = None
+    last_agent: str | None = None
+    last_response_id: str | None = None
+    usage: Usage | None = None
 
 
 class ToolFacts(Body, frozen=True):
@@ -98,7 +117,7 @@ class _NewRun(Body, frozen=True, kw_only=True):
     requested_by: Name | None = None
     metadata: Object = {}
     expires_in_seconds: Seconds | None = None
-    memo: Object = {}
+    stream: bool = False
 
     def __post_init__(self) -> None:
         require_finite(metadata=self.metadata)
@@ -110,16 +129,32 @@ class Submit(_NewRun, frozen=True, kw_only=True):
     snapshot: str | Object
     tools: Tools = []
     items: History = []
+    memo: Object = {}
+    progress: Progress | None = None
 
 
-class Start(_NewRun, frozen=True, kw_only=True):
-    """A run that starts now. `memo` is the worker's own note, handed back with a claim."""
+class Enqueue(_NewRun, frozen=True, kw_only=True):
+    """A run for any worker to take. With `stream`, its followers get the model's text as it comes.
+
+    `start_with` names an agent that the registered one can hand off to. `on_busy` says what to do
+    if the session has an open run.
+    """
 
     input: str | list[Object]
     context: Any = None
     max_turns: Annotated[int, Meta(ge=1, le=MAX_TURNS)] | None = None
+    on_busy: Literal["refuse", "supersede", "queue"] = "refuse"
+    start_with: Name | None = None
+
+
+class Start(Enqueue, frozen=True, kw_only=True):
+    """A run that starts now. `memo` is the worker's own note, handed back with a claim.
+
+    One that is queued instead comes back `ready`, with an empty `lease`.
+    """
+
     journal: bool = False
-    on_busy: Literal["refuse", "supersede"] = "refuse"
+    memo: Object = {}
 
 
 class Started(Struct):
@@ -172,6 +207,8 @@ class Claim(Started):
     history: bool = False
     packed_snapshot: Object | None = None
     suspect: bool = False
+    start_with: str | None = None
+    stream: bool = False
 
 
 class Leased(Body, frozen=True):
@@ -194,6 +231,7 @@ class Ending(Leased, frozen=True, kw_only=True):
 
     items: History = []
     notes: Object | None = None
+    progress: Progress | None = None
     steps: Annotated[list[StepReport], Meta(max_length=MAX_CALLS)] = []
 
 

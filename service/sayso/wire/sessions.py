@@ -61,6 +61,8 @@ class NewItems(Body, frozen=True):
 
     items: History
     new_turn: bool = False
+    # Append only if the history still has this version.
+    version: Annotated[int, Meta(ge=0)] | None = None
 
 
 class Items(Struct):

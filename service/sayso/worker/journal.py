@@ -18,6 +18,7 @@ from sayso.wire.worker_data import ToolData
 from sayso.worker.halt import Halt, TooLarge
 from sayso.worker.lease import Lease
 from sayso.worker.run_context import Contexts
+from sayso.worker.text_relay import TextRelay
 
 T = TypeVar("T")
 
@@ -86,6 +87,10 @@ class Journal:
     def check(self) -> None:
         if self.halted or self._lease.lost or self._lease.cancel_requested:
             self.halt(Halt())
+
+    def text_relay(self, step_key: str) -> TextRelay | None:
+        """None unless the run's followers want the model's text."""
+        return TextRelay(self._lease, step_key) if self.claim.stream else None
 
     def has_run(self, key: str) -> bool:
         return key in self.finished

@@ -3,6 +3,7 @@
 from litestar import Router
 
 from sayso.server.api import (
+    applications,
     approvals,
     events,
     exports,
@@ -23,6 +24,7 @@ api = Router(
         for each in (
             workers,
             uploads,
+            applications,
             runs,
             approvals,
             sessions,

@@ -52,7 +52,10 @@ async def list_events(
         wait,
         look=look,
         enough=lambda page: page.items,
-        wants=lambda signal: "deliveries" not in signal and run_id in (None, signal.get("id")),
+        wants=lambda signal: (
+            signal.keys().isdisjoint(("deliveries", "followed"))
+            and run_id in (None, signal.get("id"))
+        ),
     )
     return page if wait or page.items else Page([])
 

@@ -13,7 +13,7 @@ from sayso.domain.pausing import Interruption
 from sayso.server import metrics
 from sayso.server.http import Http, JsonResponse
 from sayso.server.identity.guards import LOAD_CHECKS_KEY, worker
-from sayso.store import claims, legs, steps, worker_presence
+from sayso.store import claims, legs, steps, streams, worker_presence
 from sayso.store.load import UnreadableRun
 from sayso.wire.base import Object, encode
 from sayso.wire.runs import (
@@ -31,6 +31,7 @@ from sayso.wire.runs import (
     Submit,
 )
 from sayso.wire.steps import Recorded, Steps
+from sayso.wire.streams import NewText
 
 _NOTE_PRESENCE_EVERY = 30
 
@@ -104,6 +105,12 @@ async def record_steps(request: Http, run_id: FromPath[str], data: JSONBody[Step
     return await request.write(steps.record, run_id, data)
 
 
+@post("/runs/{run_id:str}/text", status_code=200)
+async def add_text(request: Http, run_id: FromPath[str], data: JSONBody[NewText]) -> Heartbeat:
+    """Pass the model's text on to the followers of a run that has `stream`."""
+    return await request.write(streams.add_text, run_id, data)
+
+
 @post("/runs/{run_id:str}/interruptions", opt={"ends_leg": True})
 async def pause_run(request: Http, run_id: FromPath[str], data: JSONBody[Pause]) -> Run:
     """End the leg with another pause."""
@@ -144,6 +151,7 @@ router = Router(
         claim_run,
         renew_lease,
         record_steps,
+        add_text,
         pause_run,
         complete_run,
         fail_run,

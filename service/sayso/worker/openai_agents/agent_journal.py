@@ -52,7 +52,7 @@ class AgentJournal(Journal):
 
     def route(self, exchange: Any, model: Any, streamed: bool) -> Any:
         """What answers a model request. A replay puts its recording here."""
-        return model
+        return self.registration.stand_in_model or model
 
     def sending(self) -> AbstractContextManager[None]:
         """Held while a model request is under way."""

@@ -13,7 +13,7 @@ from msgspec.structs import asdict, replace
 from pydantic_core import to_jsonable_python
 
 from sayso.wire.base import Object
-from sayso.wire.runs import Complete, Ending, Pause
+from sayso.wire.runs import Complete, Ending, Pause, Progress, Usage
 from sayso.wire.worker_data import Memo, Notes
 from sayso.worker.halt import Halt
 from sayso.worker.openai_agents import failures, sdk_patches, states
@@ -50,6 +50,20 @@ def _outcomes(result: Any) -> Notes:
     return Notes(guardrails=[list(each) for each in sorted(guardrails)], handoffs=handoffs)
 
 
+def progress_of(result: RunResult | RunResultStreaming) -> Progress:
+    used = result.context_wrapper.usage
+    return Progress(
+        last_agent=result.last_agent.name,
+        last_response_id=result.last_response_id,
+        usage=Usage(
+            requests=used.requests,
+            input_tokens=used.input_tokens,
+            output_tokens=used.output_tokens,
+            total_tokens=used.total_tokens,
+        ),
+    )
+
+
 @dataclass(kw_only=True)
 class Leg:
     journal: AgentJournal
@@ -57,6 +71,7 @@ class Leg:
     listener: Listener | None
     # The caller's own object, on the first attempt of a run. Otherwise it is rebuilt.
     context: Any = None
+    _progress: Progress | None = None
     _outcomes: Notes = field(default_factory=Notes)
 
     def ending(self) -> Ending:
@@ -68,12 +83,18 @@ class Leg:
             self._outcomes,
             packages=packages(),
             model_failed=bool(journal.model_errors),
-            streamed=self.listener is not None,
+            streamed=self._is_streamed,
             mcp_tools=scrub(journal.mcp_tools),
             history=scrub(self.buffer.prior) if self.buffer and is_first else None,
         )
         items = self.buffer.items if self.buffer else []
-        return Ending(lease=journal.claim.lease, items=items, notes=notes.written())
+        return Ending(
+            lease=journal.claim.lease, items=items, notes=notes.written(), progress=self._progress
+        )
+
+    @property
+    def _is_streamed(self) -> bool:
+        return self.listener is not None or self.journal.claim.stream
 
     def halt_for(self, error: BaseException) -> Halt:
         return failures.halt_for(error, self.journal)
@@ -87,8 +108,11 @@ class Leg:
         async with journal.registration.for_run(run) as journal.registration:
             if journal.connections:
                 await journal.connections.revive(journal.registration.mcp_servers)
-            with setting(sdk_patches.interceptor, Scope(journal)):
-                return await self._run_from(saved)
+            try:
+                with setting(sdk_patches.interceptor, Scope(journal)):
+                    return await self._run_from(saved)
+            finally:
+                await journal.drain()  # calls in flight may need what the agent's function opened
 
     async def _run_from(self, snapshot: Object | None) -> Pause | Complete:
         registration = self.journal.registration
@@ -102,6 +126,7 @@ class Leg:
             self._outcomes = _outcomes(getattr(error, "run_data", None))
             raise
         self._outcomes = _outcomes(result)
+        self._progress = progress_of(result)
         if not result.interruptions:
             output = to_jsonable_python(result.final_output, inf_nan_mode="null", fallback=str)
             return Complete(output=output, **asdict(self.ending()))
@@ -134,12 +159,14 @@ class Leg:
             if claim.max_turns:
                 options["max_turns"] = claim.max_turns
         sdk_patches.install()
-        if self.listener is None:
-            return await Runner.run(registration.agent, input, **options)
-        streamed = Runner.run_streamed(registration.agent, input, **options)
+        agent = registration.starting_agent(claim.start_with)
+        if not self._is_streamed:
+            return await Runner.run(agent, input, **options)
+        streamed = Runner.run_streamed(agent, input, **options)
         try:
             async for event in streamed.stream_events():
-                self.listener(event)
+                if self.listener:
+                    self.listener(event)
         except asyncio.CancelledError:
             streamed.cancel()
             raise

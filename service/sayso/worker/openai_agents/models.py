@@ -110,6 +110,12 @@ class Exchange:
         ):
             request["input"] = _with_unsent(journal.memo.unsent, request["input"])
         self.hosted = HostedApprovals(journal, turn.path, turn.agent.name, request)
+        # Output guardrails judge the text only once it is whole.
+        is_screened = (
+            turn.agent.output_guardrails or journal.registration.run_config.output_guardrails
+        )
+        is_public = not (turn.path or self.is_aside or is_screened)
+        self.relay = journal.text_relay(self.step.key) if is_public else None
         self.guard = RepeatGuard(journal, self.step.key, turn.model, request)
 
     async def recorded(self) -> Response | None:
@@ -148,6 +154,8 @@ class Exchange:
 
     async def failed(self, error: BaseException) -> None:
         self.journal.model_errors.append(error)
+        if self.relay:
+            await self.relay.discard()
         had_effects = self.step.key in self.journal.requests_with_effects
         self.journal.requests_with_effects.discard(self.step.key)
         answered = bool(self.events)
@@ -167,6 +175,8 @@ class Exchange:
 
         Returns the output that the runner is to see.
         """
+        if self.relay:
+            await self.relay.flush()
         # A hosted server can quote its own credentials. An error is cleaned for the snapshot and
         # history too.
         scrub = self.journal.registration.scrub
@@ -294,6 +304,8 @@ class Journalled:
                             e.item for e in seen if isinstance(e, ResponseOutputItemDoneEvent)
                         ]
                         response.output = await exchange.finish(output, response.id, response.usage)
+                    elif exchange.relay and event.type == "response.output_text.delta":
+                        exchange.relay.add(event.delta)
                     seen.append(event)
                     yield event
         except BaseException as error:

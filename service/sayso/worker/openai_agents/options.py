@@ -23,12 +23,14 @@ class SubmitOptions(TypedDict, total=False):
     requested_by: str | None
     metadata: dict[str, Any]
     expires_in_seconds: float | None
+    stream: bool
 
 
 class RunOptions(SubmitOptions, total=False):
     context: Any
     max_turns: int | None
-    on_busy: Literal["refuse", "supersede"]
+    on_busy: Literal["refuse", "supersede", "queue"]
+    start_with: str | None
     previous_response_id: str | None
     auto_previous_response_id: bool
     conversation_id: str | None
@@ -62,6 +64,8 @@ async def start_request(registration: Registration, input: Input, options: RunOp
     refuse_unknown(options, RunOptions)
     if isinstance(input, RunState):
         raise TypeError("A RunState cannot be run here. Hand its result over with sayso.submit.")
+    if registration.build is None:
+        registration.starting_agent(options.get("start_with"))
     fields: Object = dict(options)
     context = fields.pop("context", None)
     if "max_turns" in fields and fields["max_turns"] is None:

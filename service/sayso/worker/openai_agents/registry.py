@@ -5,17 +5,18 @@ import json
 import os
 import re
 from collections.abc import AsyncIterator, Awaitable, Callable
-from contextlib import asynccontextmanager
+from contextlib import AbstractAsyncContextManager, AsyncExitStack, asynccontextmanager
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
 from urllib.parse import parse_qsl, urlsplit
 
-from agents import Agent, HostedMCPTool, RunConfig, RunErrorHandlers, RunHooks
+from agents import Agent, HostedMCPTool, Model, RunConfig, RunErrorHandlers, RunHooks
 from openai import APIError
 
 from sayso.errors import SaysoError
 from sayso.wire.base import REDACTED, member
+from sayso.wire.runs import Run
 from sayso.worker.openai_agents import sdk_patches
 from sayso.worker.openai_agents.compaction import Compaction
 from sayso.worker.openai_agents.formatter import tool_error_formatter
@@ -51,13 +52,18 @@ def reachable(root: Agent[Any]) -> dict[str, Agent[Any]]:
     return found
 
 
+Factory = Callable[
+    [RunInfo], Agent[Any] | Awaitable[Agent[Any]] | AbstractAsyncContextManager[Agent[Any]]
+]
 Config = RunConfig | dict[str, Any]
 ConfigSource = Config | Callable[[RunInfo], Config | Awaitable[Config | None] | None]
 
 
 @dataclass(kw_only=True)
 class Registration:
+    # With `build`, this only holds the name until `for_run` has built the real one.
     agent: Agent[Any]
+    build: Factory | None
     name: str
     version: str | None
     given_config: ConfigSource | None
@@ -67,6 +73,8 @@ class Registration:
     idempotent: frozenset[str]
     error_details: bool
     compaction: Compaction | None
+    # In a test, this answers every model request.
+    stand_in_model: Model | None = None
 
     def __post_init__(self) -> None:
         self.agents = reachable(self.agent)
@@ -79,10 +87,29 @@ class Registration:
     @asynccontextmanager
     async def for_run(self, run: RunInfo) -> AsyncIterator["Registration"]:
         """This registration, with what depends on the run filled in."""
-        if callable(self.given_config):
-            yield dataclasses.replace(self, given_config=await awaited(self.given_config(run)))
-        else:
+        if self.build is None and not callable(self.given_config):
             yield self
+            return
+        async with AsyncExitStack() as stack:
+            agent = await awaited(self.build(run)) if self.build else self.agent
+            if isinstance(agent, AbstractAsyncContextManager):
+                agent = await stack.enter_async_context(agent)
+            if not isinstance(agent, Agent):
+                raise SaysoError(
+                    f"The function for {self.name!r} gave a {type(agent).__name__}, not an Agent."
+                )
+            config = self.given_config
+            if callable(config):
+                config = await awaited(config(run))
+            yield dataclasses.replace(self, agent=agent, build=None, given_config=config)
+
+    def starting_agent(self, name: str | None) -> Agent[Any]:
+        if name is not None and name not in self.agents:
+            raise SaysoError(
+                f"`start_with` is {name!r}, but {self.name!r} leads only to: "
+                f"{', '.join(self.agents)}."
+            )
+        return self.agents[name] if name else self.agent
 
     @cached_property
     def own_config(self) -> RunConfig:
@@ -139,3 +166,44 @@ class Registration:
             else ""
         )
         return str(self.scrub(f"{type(error).__name__}: {error}{code}"))[:10_000]
+
+
+class Registry:
+    """A process's registrations. Of one name's versions, the last registered begins new runs."""
+
+    def __init__(self) -> None:
+        self.all: list[Registration] = []
+
+    def add(self, new: Registration) -> None:
+        if any((each.name, each.version) == (new.name, new.version) for each in self.all):
+            raise SaysoError(
+                f"An agent is already registered as {new.name!r}. "
+                "Pass name= or version= to tell the two apart."
+            )
+        self.all.append(new)
+
+    def find(self, agent: Agent[Any] | Factory | str) -> Registration:
+        found = [
+            each
+            for each in self.all
+            if agent is each.agent or agent is each.build or agent == each.name
+        ]
+        name = agent if isinstance(agent, str) else getattr(agent, "name", None) or agent.__name__  # type: ignore[union-attr]
+        # An agent that a registered function has built is known only by its name.
+        found = found or [each for each in self.all if each.build and each.name == name]
+        if not found:
+            raise SaysoError(
+                f"The agent {name!r} is not registered here. Call sayso.register(agent) first."
+            )
+        if len({each.name for each in found}) > 1:
+            raise SaysoError(
+                f"The agent {name!r} is registered more than once. Pass one of its names instead."
+            )
+        return found[-1]
+
+    def for_run(self, run: Run) -> Registration:
+        """The run's own version if that is here."""
+        same = (
+            each for each in self.all if (each.name, each.version) == (run.agent, run.agent_version)
+        )
+        return next(same, None) or self.find(run.agent)

@@ -1,7 +1,8 @@
 """`Sayso`: the library as an application uses it."""
 
 import secrets
-from collections.abc import Iterable
+import warnings
+from collections.abc import AsyncIterator, Iterable
 from contextlib import AbstractAsyncContextManager, suppress
 from typing import Any, Self, Unpack
 from weakref import WeakKeyDictionary
@@ -16,15 +17,20 @@ from agents import (
     RunResultStreaming,
     SessionSettings,
 )
+from agents import Session as SdkSession
+from pydantic_core import to_jsonable_python
 
 from sayso import logs
 from sayso.client import Client
+from sayso.client.api import EnqueueOptions
+from sayso.client.blocking import Blocking
 from sayso.client.transport import path
 from sayso.domain import snapshot
 from sayso.errors import ApiError, SaysoError
 from sayso.wire.base import MAX_WAIT
 from sayso.wire.runs import ENDED, Claim, ClaimRequest, Offer, Run, Started, Submit
-from sayso.wire.sessions import Session
+from sayso.wire.sessions import Session, in_words
+from sayso.wire.streams import Followed
 from sayso.wire.worker_data import Memo
 from sayso.worker import loop, values
 from sayso.worker.attempt import Attempt
@@ -33,7 +39,7 @@ from sayso.worker.lease import Lease
 from sayso.worker.openai_agents import handover, sdk_check, sdk_patches, states
 from sayso.worker.openai_agents.agent_journal import AgentJournal
 from sayso.worker.openai_agents.compaction import Compaction, compact
-from sayso.worker.openai_agents.leg import Leg, Listener
+from sayso.worker.openai_agents.leg import Leg, Listener, progress_of
 from sayso.worker.openai_agents.mcp_connections import McpConnections
 from sayso.worker.openai_agents.options import (
     CONVERSATION,
@@ -44,12 +50,12 @@ from sayso.worker.openai_agents.options import (
     refuse_unknown,
     start_request,
 )
-from sayso.worker.openai_agents.registry import ConfigSource, Registration
-from sayso.worker.openai_agents.sessions import Buffer, SaysoSession, used_by
+from sayso.worker.openai_agents.registry import ConfigSource, Factory, Registration, Registry
+from sayso.worker.openai_agents.sessions import Buffer, SaysoSession, import_history, used_by
 from sayso.worker.openai_agents.stream import RunStream
 from sayso.worker.run_context import ContextCodec, Contexts, RunInfo
 
-_FEATURES = ["edit", "packed_snapshot"]
+_FEATURES = ["edit", "packed_snapshot", "start_with"]
 # Submitting a result again gives the run that it became, not a second one with the same calls.
 _submitted: WeakKeyDictionary[object, str] = WeakKeyDictionary()
 
@@ -64,7 +70,7 @@ class Sayso:
         sdk_check.require_supported_sdk()
         self._client = Client(url, key)
         self._transport = self._client._transport
-        self._registered: dict[str, Registration] = {}
+        self._registry = Registry()
         self._connections = McpConnections()
         self._schemas = sorted(sdk_patches.private("SUPPORTED_SCHEMA_VERSIONS"))
 
@@ -79,7 +85,7 @@ class Sayso:
 
     def register(
         self,
-        agent: Agent[Any],
+        agent: Agent[Any] | Factory,
         *,
         name: str | None = None,
         version: str | None = None,
@@ -95,16 +101,21 @@ class Sayso:
 
         Every process that starts or resumes its runs must do the same.
 
-        A run started under a `version` resumes only under that version. `run_config` may be a
-        function of the run's `RunInfo`. `context` is the context's type or a `ContextCodec`.
-        `idempotent` names the gated tools that may start again after a crash. With `error_details`,
-        the model reads the text of a tool's exception.
+        `agent` may be a function that builds it from a `RunInfo`, at the start and at each resume.
+        It may be async, or an async context manager. A run started under a `version` resumes only
+        under that version. `run_config` may be a function of the run's `RunInfo`. `context` is the
+        context's type or a `ContextCodec`. `idempotent` names the gated tools that may start again
+        after a crash. With `error_details`, the model reads the text of a tool's exception.
         """
+        build = None
+        if not isinstance(agent, Agent):
+            if not callable(agent) or name is None:
+                raise SaysoError(
+                    "register takes an Agent, or a function that builds one together with name=."
+                )
+            build = agent
+            agent = Agent(name)
         name = name or agent.name
-        if name in self._registered:
-            raise SaysoError(
-                f"An agent is already registered as {name!r}. Pass name= to tell the two apart."
-            )
         if not (context is None or isinstance(context, ContextCodec) or values.is_model(context)):
             raise SaysoError(
                 "context= takes a dataclass or pydantic type, or a ContextCodec(dump, load)."
@@ -118,8 +129,9 @@ class Sayso:
                 "A name or version is text of 1 to 200 characters, with no space at either end."
             ) from None
         names = frozenset([idempotent] if isinstance(idempotent, str) else idempotent)
-        self._registered[name] = Registration(
+        registration = Registration(
             agent=agent,
+            build=build,
             name=name,
             version=version,
             given_config=run_config
@@ -132,24 +144,48 @@ class Sayso:
             error_details=error_details,
             compaction=compaction,
         )
+        self._registry.add(registration)
 
-    def _find(self, agent: Agent[Any] | str) -> Registration:
-        found = [
-            each for each in self._registered.values() if each.agent is agent or each.name == agent
-        ]
-        name = agent if isinstance(agent, str) else agent.name
-        if not found:
-            raise SaysoError(
-                f"The agent {name!r} is not registered here. Call sayso.register(agent) first."
+    @property
+    def sync(self) -> Blocking:
+        """The same methods, blocking. They are safe from many threads, and after a fork."""
+        return Blocking(self)
+
+    async def enqueue(
+        self, agent: Agent[Any] | Factory | str, input: Input, **options: Unpack[EnqueueOptions]
+    ) -> Run:
+        """Start a run that any worker may take. A name need not be registered in this process."""
+        name = agent if isinstance(agent, str) else self._registry.find(agent).name
+        if (context := options.get("context")) is not None:
+            known = [each.contexts for each in self._registry.all if each.name == name]
+            contexts = known[-1] if known else Contexts()
+            if contexts.given is None and not isinstance(context, dict):
+                raise SaysoError(
+                    "To enqueue this context, register its type: register(agent, context=TheType)."
+                )
+            options["context"] = await contexts.dump(context)
+        return await self._client.enqueue(name, to_jsonable_python(input), **options)
+
+    def follow(self, run_id: str, *, after: str | None = None) -> AsyncIterator[Followed]:
+        """A run's events from its start, or after the one with that id, until it has ended."""
+        return self._client.follow(run_id, after=after)
+
+    async def import_session(self, source: SdkSession, session_id: str | None = None) -> Session:
+        """Copy a conversation from any SDK `Session`.
+
+        It is safe to repeat, and warns of open calls.
+        """
+        session = await import_history(self._transport, source, session_id or source.session_id)
+        if open_calls := [each for each in session.compaction.blockers if each.run_id is None]:
+            warnings.warn(
+                f"In session {session.id!r}, {in_words(open_calls)}. Submit its paused run, or "
+                "have an admin run: sayso sessions repair ID",
+                stacklevel=2,
             )
-        if len(found) > 1:
-            raise SaysoError(
-                f"The agent {name!r} is registered more than once. Pass one of its names instead."
-            )
-        return found[0]
+        return session
 
     async def run(
-        self, agent: Agent[Any] | str, input: Input, **options: Unpack[RunOptions]
+        self, agent: Agent[Any] | Factory | str, input: Input, **options: Unpack[RunOptions]
     ) -> Run:
         """Run an agent until it has ended or needs a person.
 
@@ -158,20 +194,28 @@ class Sayso:
         return await self._start(agent, input, options, None)
 
     def run_streamed(
-        self, agent: Agent[Any] | str, input: Input, **options: Unpack[RunOptions]
+        self, agent: Agent[Any] | Factory | str, input: Input, **options: Unpack[RunOptions]
     ) -> RunStream:
         return RunStream(lambda listener: self._start(agent, input, options, listener))
 
     async def _start(
-        self, agent: Agent[Any] | str, input: Input, options: RunOptions, listener: Listener | None
+        self,
+        agent: Agent[Any] | Factory | str,
+        input: Input,
+        options: RunOptions,
+        listener: Listener | None,
     ) -> Run:
-        start = await start_request(self._find(agent), input, options)
+        start = await start_request(self._registry.find(agent), input, options)
         started = await self._transport.send("POST", path("runs"), Started, start)
+        if started.run.queued_behind:
+            return started.run
         claim = Claim(
             **msgspec.structs.asdict(started),
             input=start.input,
             max_turns=start.max_turns,
             history=True,
+            start_with=start.start_with,
+            stream=start.stream,
         )
         run = await self._attempt(claim, listener, options.get("context"))
         return await self._drive(run or await self._client.get_run(claim.run.id), listener)
@@ -194,7 +238,9 @@ class Sayso:
             raise SaysoError("This result has no interruptions, so there is nothing to approve.")
         state = result.to_state()
         call = sdk_patches.runner_calls.get(result.context_wrapper)
-        registration = self._find(call.agent if call else sdk_patches.starting_agent(state))
+        registration = self._registry.find(
+            call.agent if call else sdk_patches.starting_agent(state)
+        )
         context = result.context_wrapper.context
         run = RunInfo(
             id="",
@@ -231,6 +277,7 @@ class Sayso:
             sdk_version=sdk_patches.SDK_VERSION,
             snapshot=saved.snapshot,
             tools=saved.tools,
+            progress=progress_of(result),
             memo=Memo(context_type=saved.context_type, conversation=conversation or None).written(),
             **options,
         )
@@ -243,13 +290,13 @@ class Sayso:
         """An SDK `Session` whose history is in the service."""
         return SaysoSession(self._transport, session_id, settings)
 
-    async def compact(self, agent: Agent[Any] | str, session_id: str) -> Session:
+    async def compact(self, agent: Agent[Any] | Factory | str, session_id: str) -> Session:
         """Compact a session now, as registered for the agent.
 
         Raises `ApiError` if the gate is closed.
         """
         run = RunInfo(id="", session_id=session_id, metadata={}, context=None, resumed=False)
-        return await compact(self._transport, self._find(agent), run, force=True)
+        return await compact(self._transport, self._registry.find(agent), run, force=True)
 
     async def wait(self, run_id: str) -> Run:
         """Wait until the run has ended or is stuck. Some worker must be resuming it."""
@@ -273,7 +320,7 @@ class Sayso:
     async def _resume(self, run_id: str, listener: Listener | None) -> Run:
         claim = None
         with suppress(ApiError):  # reading the run tells more
-            claim = await self._claim(self._registered.values(), run_id, wait=0)
+            claim = await self._claim(self._registry.all, run_id, wait=0)
         run = await self._attempt(claim, listener) if claim else None
         return await self._drive(run or await self._client.get_run(run_id), listener)
 
@@ -281,7 +328,7 @@ class Sayso:
         self, claim: Claim, listener: Listener | None = None, context: Any = None
     ) -> Run | None:
         """The run as one attempt left it, or None if its lease was lost."""
-        registration = self._registered[claim.run.agent]
+        registration = self._registry.for_run(claim.run)
         lease = Lease(self._transport, claim)
         journal = AgentJournal(registration, claim, lease, self._connections)
         session_id = claim.run.session_id
@@ -315,8 +362,8 @@ class Sayso:
 
     async def _drive(self, run: Run, listener: Listener | None) -> Run:
         """Take the run whenever it is ready, and wait while another worker has it."""
-        while run.status in ("ready", "running"):
-            registration = self._find(run.agent)
+        while run.status in ("ready", "running") and not run.queued_behind:
+            registration = self._registry.for_run(run)
             if mismatch := self._mismatch(registration, run):
                 raise SaysoError(f"Run {run.id} is left for another worker. {mismatch[1]}")
             claim = await self._claim([registration], run.id, wait=0.25)
@@ -348,7 +395,7 @@ class Sayso:
         return claim
 
     def _connected(self) -> AbstractAsyncContextManager[None]:
-        registered = self._registered.values()
+        registered = self._registry.all
         return self._connections.kept(server for each in registered for server in each.mcp_servers)
 
     async def work(self, *, concurrency: int = 10, grace_seconds: float = 30) -> None:
@@ -359,7 +406,7 @@ class Sayso:
         When cancelled, legs get `grace_seconds` to end. Then they are given back, once their calls
         have reported.
         """
-        if not self._registered or concurrency < 1:
+        if not self._registry.all or concurrency < 1:
             raise SaysoError("A worker needs a registered agent and a concurrency of 1 or more.")
 
         async def resume(claim: Claim) -> None:
@@ -368,11 +415,13 @@ class Sayso:
 
         async def claim(*, skip_suspects: bool) -> Claim | None:
             wait = 0.25 if skip_suspects else MAX_WAIT / 2
-            return await self._claim(self._registered.values(), None, wait, skip_suspects)
+            return await self._claim(self._registry.all, None, wait, skip_suspects)
 
         async with self._connected():
             logs.library().info(
-                "worker_started", agents=list(self._registered), concurrency=concurrency
+                "worker_started",
+                agents=[each.name for each in self._registry.all],
+                concurrency=concurrency,
             )
             await loop.work(
                 claim,

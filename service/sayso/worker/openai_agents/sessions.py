@@ -6,9 +6,10 @@ from typing import Any, NoReturn
 from weakref import WeakKeyDictionary
 
 from agents import RunContextWrapper, SessionSettings
+from pydantic_core import to_jsonable_python
 
 from sayso.client.transport import Transport, path
-from sayso.errors import SaysoError
+from sayso.errors import ApiError, SaysoError
 from sayso.wire.base import Object
 from sayso.wire.sessions import Items, NewItems, Session
 
@@ -66,6 +67,29 @@ class SaysoSession:
         )
 
     _get_compaction_snapshot = _atomic_replace_items
+
+
+async def import_history(transport: Transport, source: Any, session_id: str) -> Session:
+    """Append what the source has beyond this history. One of the two must begin with the other."""
+    theirs = to_jsonable_python(await source.get_items(limit=2**31 - 1))
+    items = path("sessions", session_id, "items")
+    while True:
+        ours = await transport.send("GET", items, Items)
+        shared = min(len(theirs), len(ours.items))
+        if theirs[:shared] != ours.items[:shared]:
+            raise SaysoError(
+                f"Session {session_id!r} already has another history, or has been compacted since "
+                "it was imported. Nothing was changed."
+            )
+        if ours.items and shared == len(theirs):
+            return await transport.send("GET", path("sessions", session_id), Session)
+        try:
+            return await transport.send(
+                "POST", items, Session, NewItems(theirs[shared:], version=ours.version)
+            )
+        except ApiError as error:
+            if error.code != "stale_version":
+                raise
 
 
 class Buffer:

@@ -1,0 +1,82 @@
+"""Blocking forms of async methods, for Django, Flask, Celery and scripts."""
+
+import asyncio
+import functools
+import inspect
+import os
+import threading
+from collections.abc import AsyncIterable, Awaitable, Iterator
+from typing import Any, TypeVar
+
+from sayso.errors import SaysoError
+
+T = TypeVar("T")
+_DONE: Any = object()
+
+
+class _Background:
+    """One event loop for the process, in a thread, so that connections are kept between calls."""
+
+    def __init__(self) -> None:
+        self._forget()
+        # A forked child has the loop's memory, but not its thread.
+        os.register_at_fork(after_in_child=self._forget)
+
+    def _forget(self) -> None:
+        self._starting = threading.Lock()
+        self._loop: asyncio.AbstractEventLoop | None = None
+        self._thread: threading.Thread | None = None
+
+    def wait_for(self, work: Awaitable[T]) -> T:
+        if threading.current_thread() is self._thread:
+            raise SaysoError(
+                "A blocking form cannot be used inside an async tool or hook. Await the async one."
+            )
+        with self._starting:
+            if self._loop is None:
+                self._loop = asyncio.new_event_loop()
+                self._thread = threading.Thread(
+                    target=self._loop.run_forever, name="sayso", daemon=True
+                )
+                self._thread.start()
+
+        async def awaiting() -> T:
+            return await work
+
+        future = asyncio.run_coroutine_threadsafe(awaiting(), self._loop)
+        try:
+            return future.result()
+        finally:
+            future.cancel()  # after Ctrl-C, this gives the run back
+
+
+wait_for = _Background().wait_for
+
+
+def _iterate(source: AsyncIterable[T]) -> Iterator[T]:
+    items = aiter(source)
+    try:
+        while (item := wait_for(anext(items, _DONE))) is not _DONE:
+            yield item
+    finally:
+        if inspect.isasyncgen(items):
+            wait_for(items.aclose())
+
+
+class Blocking:
+    """The same methods as its target has. Async iterators become plain ones."""
+
+    def __init__(self, target: object) -> None:
+        self._target = target
+
+    def __getattr__(self, name: str) -> Any:
+        method = getattr(self._target, name)
+
+        @functools.wraps(method)
+        def call(*args: Any, **kwargs: Any) -> Any:
+            result = method(*args, **kwargs)
+            if isinstance(result, AsyncIterable):
+                return _iterate(result)
+            return wait_for(result) if inspect.isawaitable(result) else result
+
+        return call

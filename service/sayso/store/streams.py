@@ -1,0 +1,79 @@
+"""A run's stream: its changes of status, its steps and its text, in the order of its revisions."""
+
+import re
+
+import msgspec
+
+from sayso.domain import claiming, streaming, views
+from sayso.errors import ApiError
+from sayso.store.connection import Db
+from sayso.store.load import Loaded, Target, load
+from sayso.store.perform import Decided, perform
+from sayso.store.records import Depth
+from sayso.store.rows import StepRow
+from sayso.store.statement import Statement, columns
+from sayso.wire.runs import ENDED, Heartbeat
+from sayso.wire.streams import Delta, Followed, NewText, StatusChange
+
+_PAGE = 200
+_STATUS_EVENTS = "'{run.paused,run.ready,run.stuck,run.completed,run.failed,run.cancelled}'"
+_STEP = columns(StepRow, "steps", body="NULL::bytea")
+# Within one revision: text, then steps, then the status. An event's id is these three numbers.
+_ENTRIES = Statement(
+    "a run's stream",
+    f"""SELECT revision, rank, number, status, step, delta FROM (
+            SELECT revision, 0 AS rank, 0::bigint AS number,
+                   NULL AS status, NULL::record AS step, delta
+            FROM deltas WHERE run_id = :run_id AND revision >= :revision
+            UNION ALL
+            SELECT revision, 1, number, NULL, ({_STEP}), NULL FROM steps WHERE run_id = :run_id
+            UNION ALL
+            SELECT revision, 2, sequence, substr(type, 5), NULL, NULL FROM events
+            WHERE run_id = :run_id AND type || '' = ANY ({_STATUS_EVENTS})
+            UNION ALL
+            SELECT unnest(leased_at), 2, 0, 'running', NULL, NULL FROM runs WHERE id = :run_id
+        ) AS entries
+        WHERE (revision, rank, number) > (:revision, :rank, :number)
+        ORDER BY revision, rank, number LIMIT {_PAGE}""",
+)
+
+
+def _position(event_id: str | None) -> dict[str, int]:
+    parts = re.fullmatch(r"([0-9]{1,18})-([0-2])-([0-9]{1,18})", (event_id or "0-0-0").strip())
+    if parts is None:
+        raise ApiError(
+            "invalid_request", "Last-Event-ID must be the id of an event of this stream."
+        )
+    return {"revision": int(parts[1]), "rank": int(parts[2]), "number": int(parts[3])}
+
+
+async def read(db: Db, run_id: str, after: str | None) -> list[Followed]:
+    """The next events. The caller has checked that the run may be seen."""
+    events = []
+    for record in await db.records(_ENTRIES, run_id=run_id, **_position(after)):
+        event_id = f"{record['revision']}-{record['rank']}-{record['number']}"
+        if record["delta"]:
+            stored = db.vault.unpack(record["delta"], "deltas.delta", run_id, record["revision"])
+            events.append(Followed(event_id, "delta", msgspec.convert(stored, Delta)))
+        elif record["step"]:
+            step = views.step(StepRow(*record["step"]).value(db.vault), with_data=False)
+            events.append(Followed(event_id, "step", step))
+        elif record["status"] in ENDED:
+            outcome = (await load(db, Target.run(run_id, depth=Depth.JOURNAL))).run.run.outcome
+            ending = StatusChange(
+                run_id, record["status"], output=outcome.output, error=outcome.error
+            )
+            return [*events, Followed(event_id, "run", ending)]
+        else:
+            events.append(Followed(event_id, "run", StatusChange(run_id, record["status"])))
+    return events
+
+
+async def add_text(db: Db, run_id: str, body: NewText) -> Heartbeat:
+    def decide(loaded: Loaded) -> Decided[Heartbeat]:
+        change = claiming.renew(loaded.run, loaded.occasion, body.lease)
+        streaming.add_text(change, body)
+        reply = Heartbeat(loaded.occasion.lease_seconds, change.run.cancel_requested)
+        return Decided(changes=[change], reply=reply)
+
+    return await perform(db, Target.run(run_id, depth=Depth.JOURNAL), decide)

@@ -1,0 +1,55 @@
+"""examples/chat, as a customer uses it."""
+
+import asyncio
+import re
+import subprocess
+import sys
+
+from playwright.async_api import expect
+
+from sayso import Client
+from tests.support.server import ROOT, environment
+
+
+async def test_a_customer_confirms_waits_for_staff_writes_meanwhile_and_reloads(browse):
+    env = {**environment(), "OPENAI_API_KEY": ""}
+    with subprocess.Popen(
+        [sys.executable, ROOT / "examples/chat/start.py"],
+        env=env,
+        stdout=subprocess.PIPE,
+        text=True,
+    ) as chat:
+        try:
+            printed = await asyncio.to_thread(
+                lambda: "".join(chat.stdout.readline() for _ in range(4))
+            )
+            staff_url, key, url = re.search(
+                r"Staff: +(\S+) with the key (\S+)\nCustomers: (\S+)", printed
+            ).groups()
+            page = await browse(path=url)
+            await page.get_by_role("button", name="Change my address").click()
+            await page.get_by_role("button", name="Confirm").click()
+            await expect(page.get_by_text("Your orders now go to 12 Garden Row.")).to_be_visible()
+
+            await page.get_by_role("button", name="Refund order A1").click()
+            await expect(page.get_by_text("Waiting for our staff")).to_be_visible()
+            await page.get_by_label("Your message").fill("<b>Thanks</b>")
+            await page.keyboard.press("Enter")
+            await expect(page.get_by_text("Queued.")).to_be_visible()
+            await page.reload()
+            await expect(page.get_by_text("approve a full refund.")).to_have_count(1)
+            await expect(page.get_by_role("button", name="Confirm")).to_have_count(0)
+            await page.screenshot(path="/tmp/chat.png")
+
+            async with Client(staff_url, key) as staff:
+                (waiting,) = [each async for each in staff.list_approvals(status="pending")]
+                stranger = await browse(path=url)
+                assert (
+                    await stranger.request.get(f"{url}/turns/{waiting.run_id}/stream")
+                ).status == 404
+                await staff.approve(waiting.id)
+            await expect(page.locator(".bubble")).to_contain_text(
+                ["refunded $249.00", "<b>Thanks</b>", "Happy to help."]
+            )
+        finally:
+            chat.terminate()
