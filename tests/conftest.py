@@ -29,7 +29,7 @@ _WIPE = """
 SET session_replication_role = replica;
 DO $$ DECLARE name text; BEGIN
     FOR name IN SELECT tablename FROM pg_tables
-        WHERE schemaname = 'public' AND tablename <> 'sayso_migrations'
+        WHERE schemaname = 'public' AND tablename NOT IN ('sayso_migrations', 'search_index')
     LOOP EXECUTE format('DELETE FROM %I', name); END LOOP;
 END $$;
 """

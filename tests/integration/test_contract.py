@@ -38,7 +38,7 @@ ROLES = {
     r"post /v1/runs/enqueue": {"worker", "app"},
     r"\w+ /v1/(approvals|events).*": {"reviewer"},
     r"\w+ /v1/(interruptions|uploads|claims|runs|sessions).*": {"worker"},
-    r"\w+ /(|queue|changes|find|overview|decide|signout|approvals/.*|runs.*)": {"reviewer"},
+    r"\w+ /(|queue|find|overview|decide|signout|approvals/.*|runs.*)": {"reviewer"},
 }
 
 

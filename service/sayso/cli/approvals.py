@@ -5,7 +5,18 @@ from typing import Any
 
 import click
 
-from sayso.cli.common import Group, api, choice, facts, first, limit_option, say, table, when
+from sayso.cli.common import (
+    Group,
+    api,
+    choice,
+    facts,
+    first,
+    limit_option,
+    say,
+    search_options,
+    table,
+    when,
+)
 from sayso.client import Client
 from sayso.domain import argument_fields
 from sayso.errors import SaysoError
@@ -95,6 +106,7 @@ def approvals() -> None:
 @click.option("--tool")
 @click.option("--run-agent", help="The registered name. A handoff does not change it.")
 @click.option("--needs-me", is_flag=True, help="Only calls that you may approve and have not.")
+@search_options
 @limit_option
 @api(show_list)
 async def list_approvals(client: Client, status: Any, limit: int, **filters: Any) -> list[Approval]:

@@ -35,6 +35,40 @@ limit_option = click.option(
 json_option = click.option("--json", "as_json", is_flag=True, help="Print JSON, for scripts.")
 
 
+def _as_metadata(
+    _context: click.Context, _option: object, pairs: tuple[str, ...]
+) -> dict[str, str]:
+    metadata = {}
+    for pair in pairs:
+        key, equals, value = pair.partition("=")
+        if not equals or key.strip() in metadata:
+            raise click.BadParameter("write KEY=VALUE, once for each key.")
+        metadata[key.strip()] = value
+    return metadata
+
+
+def search_options(command: Callable[..., None]) -> Callable[..., None]:
+    """The filters by which both runs and calls are found."""
+    options = [
+        click.option("--session", "session_id", help="Only in this session."),
+        click.option("--requested-by", metavar="NAME", help="Only for this requester."),
+        click.option(
+            "--since", metavar="TIME", help="A date (UTC), or a time such as 2026-01-15T09:30Z."
+        ),
+        click.option("--until", metavar="TIME", help="Only before this date or time."),
+        click.option(
+            "--metadata",
+            metavar="KEY=VALUE",
+            multiple=True,
+            callback=_as_metadata,
+            help="Only with this in the run's metadata. Repeatable.",
+        ),
+    ]
+    for option in reversed(options):
+        command = option(command)
+    return command
+
+
 class Command(click.Command):
     """Refuses an option that is given twice. Click would keep only its last value."""
 

@@ -5,7 +5,18 @@ from typing import Any
 import click
 
 from sayso.cli import approvals
-from sayso.cli.common import Group, api, choice, facts, first, limit_option, say, table, when
+from sayso.cli.common import (
+    Group,
+    api,
+    choice,
+    facts,
+    first,
+    limit_option,
+    say,
+    search_options,
+    table,
+    when,
+)
 from sayso.client import Client
 from sayso.wire.runs import Run, RunStatus
 from sayso.wire.steps import Step
@@ -13,10 +24,17 @@ from sayso.wire.steps import Step
 
 def _show_list(found: list[Run]) -> None:
     rows = (
-        (r.id, r.status, r.agent, when(r.created_at), r.stuck.reason if r.stuck else r.waiting)
+        (
+            r.id,
+            r.status,
+            r.agent,
+            when(r.created_at),
+            r.requested_by,
+            r.stuck.reason if r.stuck else r.waiting,
+        )
         for r in found
     )
-    table(("ID", "STATUS", "AGENT", "CREATED", "NOTE"), rows, "No runs.")
+    table(("ID", "STATUS", "AGENT", "CREATED", "FOR", "NOTE"), rows, "No runs.")
 
 
 def _remedy(run: Run) -> str | None:
@@ -67,13 +85,13 @@ def _show_steps(found: list[Step]) -> None:
 
 @click.group(cls=Group)
 def runs() -> None:
-    """Inspect, cancel and resolve runs."""
+    """Find, inspect, cancel, resolve and erase runs."""
 
 
 @runs.command("list")
 @click.option("--status", type=choice(RunStatus))
 @click.option("--agent")
-@click.option("--session", "session_id")
+@search_options
 @limit_option
 @api(_show_list)
 async def list_runs(client: Client, limit: int, **filters: Any) -> list[Run]:
@@ -131,3 +149,12 @@ async def resolve(client: Client, run_id: str, done: str | None, **options: Any)
     if len(chosen) != 1:
         raise click.UsageError("Give exactly one of --done OUTPUT, --retry, --skip and --review.")
     return await client.resolve(run_id, chosen[0], output=done, **options)
+
+
+@runs.command()
+@click.argument("run_id")
+@click.confirmation_option(prompt="Erase this run's content for good?")
+@api(_show)
+async def erase(client: Client, run_id: str) -> Run:
+    """Erase an ended run's content. Who decided what, and when, stays. Needs an admin key."""
+    return await client.erase_run(run_id)

@@ -21,7 +21,7 @@ def _show(session: Session) -> None:
 
 @click.group(cls=Group)
 def sessions() -> None:
-    """Inspect and repair sessions."""
+    """Inspect, repair and erase sessions."""
 
 
 @sessions.command()
@@ -38,3 +38,14 @@ async def show(client: Client, session_id: str) -> Session:
 async def repair(client: Client, session_id: str) -> Session:
     """Close open calls that belong to no run. Needs an admin key."""
     return await client.repair_session(session_id)
+
+
+@sessions.command()
+@click.argument("session_id")
+@click.confirmation_option(
+    prompt="Erase this session's history, and all its runs' content, for good?"
+)
+@api(_show)
+async def erase(client: Client, session_id: str) -> Session:
+    """Erase a session's history and the content of its runs. Needs an admin key."""
+    return await client.erase_session(session_id)

@@ -2,7 +2,7 @@
 
 import asyncio
 import json
-from collections.abc import AsyncIterator, Sequence
+from collections.abc import AsyncIterator, Mapping, Sequence
 from contextlib import aclosing, suppress
 from datetime import datetime
 from typing import Any, Literal, Self, TypedDict, TypeVar, Unpack, cast
@@ -44,6 +44,25 @@ class EnqueueOptions(TypedDict, total=False):
     on_busy: Literal["refuse", "supersede", "queue"]
     start_with: str | None
     stream: bool
+
+
+class SearchOptions(TypedDict, total=False):
+    """`since` and `until` are about when it was made. The others are about its run."""
+
+    requested_by: str | None
+    since: datetime | str | None
+    until: datetime | str | None
+    metadata: Mapping[str, str | float | bool | None] | None
+
+
+def _search_query(options: SearchOptions) -> dict[str, Any]:
+    if unknown := options.keys() - SearchOptions.__annotations__.keys():
+        raise TypeError(f"There is no filter {min(unknown)!r}.")
+    pairs = [
+        f"{key}={value if isinstance(value, str) else json.dumps(value)}"
+        for key, value in (options.get("metadata") or {}).items()
+    ]
+    return {**options, "metadata": pairs or None}
 
 
 class Client:
@@ -99,6 +118,8 @@ class Client:
         tool: str | None = None,
         run_agent: str | None = None,
         needs_me: bool = False,
+        session_id: str | None = None,
+        **search: Unpack[SearchOptions],
     ) -> AsyncIterator[Approval]:
         return self._all(
             path("approvals"),
@@ -109,6 +130,8 @@ class Client:
             tool=tool,
             run_agent=run_agent,
             needs_me=needs_me or None,
+            session_id=session_id,
+            **_search_query(search),
         )
 
     async def get_approval(self, approval_id: str) -> Approval:
@@ -185,8 +208,16 @@ class Client:
         status: RunStatus | None = None,
         agent: str | None = None,
         session_id: str | None = None,
+        **search: Unpack[SearchOptions],
     ) -> AsyncIterator[Run]:
-        return self._all(path("runs"), Page[Run], status=status, agent=agent, session_id=session_id)
+        return self._all(
+            path("runs"),
+            Page[Run],
+            status=status,
+            agent=agent,
+            session_id=session_id,
+            **_search_query(search),
+        )
 
     async def get_run(self, run_id: str, *, wait: float = 0) -> Run:
         """With `wait`, give the run up to that many seconds (60 at most) to end or get stuck."""

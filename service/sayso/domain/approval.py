@@ -9,7 +9,7 @@ from msgspec.structs import replace
 from sayso.domain.calls import Call
 from sayso.domain.demand import Demand
 from sayso.text import fold
-from sayso.wire.approvals import ApprovalStatus, Kind
+from sayso.wire.approvals import ApprovalStatus, Kind, Missing
 from sayso.wire.keys import Via
 
 
@@ -110,16 +110,24 @@ class Approval(Struct, frozen=True, kw_only=True):
         )
 
     @property
+    def _approvers(self) -> list[Voter]:
+        return [vote.voter for vote in self.votes if vote.approve and vote.counts]
+
+    @property
+    def missing(self) -> list[Missing]:
+        missing = []
+        for groups in self.demand.group_sets or [[]]:
+            counted = sum(
+                not groups or not set(groups).isdisjoint(voter.groups) for voter in self._approvers
+            )
+            if counted < self.demand.quorum:
+                missing.append(Missing(votes=self.demand.quorum - counted, groups=groups))
+        return missing
+
+    @property
     def quorum_met_by(self) -> list[str]:
         """The voters who together approve the call, or nobody if there are too few."""
-        voters = [vote.voter for vote in self.votes if vote.approve and vote.counts]
-        counts = [
-            sum(not set(groups).isdisjoint(voter.groups) for voter in voters)
-            for groups in self.demand.group_sets
-        ]
-        if min(counts, default=len(voters)) < self.demand.quorum:
-            return []
-        return [voter.name for voter in voters]
+        return [] if self.missing else [voter.name for voter in self._approvers]
 
     def erased(self) -> "Approval":
         votes = tuple(replace(vote, note=Note()) for vote in self.votes)

@@ -4,11 +4,13 @@ Reviewers get this, never the snapshot itself.
 """
 
 from collections.abc import Iterator
+from itertools import dropwhile, takewhile
 from typing import Any
 
 from sayso.domain import snapshot
 from sayso.domain.calls import Call
 from sayso.domain.history_groups import OUTPUT_OF
+from sayso.domain.run import Leg
 from sayso.wire.approvals import Utterance
 from sayso.wire.base import Object, member, objects
 
@@ -75,3 +77,15 @@ def before(state: Object, call: Call) -> list[Utterance]:
         elif type == "compaction":
             said.append(Utterance("summary", "Earlier turns were compacted."))
     return said
+
+
+def request(first_leg: Leg) -> list[str]:
+    """The user's last messages before the run began. Its input may hold earlier turns too."""
+    given = first_leg.start.input or first_leg.state.get("original_input")
+    items = reversed(list(_items({"original_input": given})))
+
+    def is_from_user(item: Object) -> bool:
+        return item.get("role") == "user"
+
+    latest = takewhile(is_from_user, dropwhile(lambda item: not is_from_user(item), items))
+    return [_text(item.get("content")) for item in reversed(list(latest))]

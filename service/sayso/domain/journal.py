@@ -4,6 +4,7 @@ This is where an approved call is kept from starting twice.
 """
 
 from collections.abc import Sequence
+from datetime import datetime
 
 from msgspec.structs import replace
 
@@ -59,7 +60,7 @@ def take_reports(change: RunChange, lease: str, reports: Sequence[StepReport]) -
                 have_results.append(step)
         elif report.status == "withdrawn":
             if step and own:
-                del change.steps[step.id]
+                _withdraw(change, step)
         else:
             if not own:
                 _require_permission(change, step, report)
@@ -122,7 +123,8 @@ def _write(change: RunChange, earlier: Step | None, lease: str, report: StepRepo
         repeatable=report.repeatable,
         raised=report.raised,
         body=None if change.run.erased_at else body,
-        started_at=earlier.started_at if earlier and finished else now,
+        started_at=earlier.started_at if earlier and earlier.lease == lease and finished else now,
+        earlier_starts=_starts_before(earlier, lease),
         finished_at=now if finished else None,
     )
     change.steps[step.id] = step
@@ -130,11 +132,30 @@ def _write(change: RunChange, earlier: Step | None, lease: str, report: StepRepo
         streaming.keep_draft(change, report.key)
 
 
+def _starts_before(earlier: Step | None, lease: str) -> list[datetime]:
+    """A report that comes again under the same lease is no new start."""
+    if earlier is None:
+        return []
+    if earlier.lease == lease:
+        return earlier.earlier_starts
+    return [*earlier.earlier_starts, earlier.started_at]
+
+
+def _withdraw(change: RunChange, step: Step) -> None:
+    """Take back the latest start. An earlier one stays on record, with its leave to start again."""
+    if not step.earlier_starts:
+        del change.steps[step.id]
+        return
+    *before, last = step.earlier_starts
+    change.steps[step.id] = replace(
+        step, lease="", repeatable=True, started_at=last, earlier_starts=before
+    )
+
+
 def step_of_approval(change: RunChange, approval: Approval, lease: str) -> Step:
-    """The call's step as started now, for a call that no worker has reported."""
-    now = change.occasion.now
+    """The call's step under this lease, for a call that no worker has reported."""
     if earlier := change.step_for(approval.id):
-        return replace(earlier, lease=lease, repeatable=False, started_at=now)
+        return replace(earlier, lease=lease, repeatable=False)
     return Step(
         id=change.occasion.new_id("stp"),
         leg=change.run.leg,
@@ -144,7 +165,7 @@ def step_of_approval(change: RunChange, approval: Approval, lease: str) -> Step:
         approval_id=approval.id,
         lease=lease,
         repeatable=False,
-        started_at=now,
+        started_at=change.occasion.now,
     )
 
 
@@ -154,7 +175,10 @@ def presume_started(change: RunChange, lease: str) -> None:
         if approval.status == "approved":
             step = step_of_approval(change, approval, lease)
             if step.finished_at is None:
-                change.steps[step.id] = step
+                starts = _starts_before(change.step_for(approval.id), lease)
+                change.steps[step.id] = replace(
+                    step, started_at=change.occasion.now, earlier_starts=starts
+                )
 
 
 def _presumed(change: RunChange) -> list[Step]:
@@ -170,7 +194,7 @@ def _presumed(change: RunChange) -> list[Step]:
 def withdraw_presumed(change: RunChange) -> None:
     """For a worker with no journal that vouches that it has started nothing."""
     for step in _presumed(change):
-        del change.steps[step.id]
+        _withdraw(change, step)
 
 
 def close_leg(change: RunChange) -> None:

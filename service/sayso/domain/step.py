@@ -29,6 +29,8 @@ class Step(Struct, frozen=True, kw_only=True):
     repeatable: bool
     started_at: datetime
     finished_at: datetime | None = None
+    # By workers that never reported a result.
+    earlier_starts: list[datetime] = []
     raised: str | None = None
     # What an admin said of a call that never reported.
     resolution: Literal["done", "skip"] | None = None

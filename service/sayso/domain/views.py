@@ -102,6 +102,7 @@ def approval(
         confirm=value.demand.confirm,
         via=value.demand.via,
         fingerprint=call.fingerprint,
+        missing=value.missing if value.status == "pending" else [],
         can=permissions.can(value, reader, requested_by),
     )
 
@@ -173,6 +174,7 @@ def step(value: Step, *, with_data: bool) -> wire_steps.Step:
         resolution=value.resolution,
         started_at=value.started_at,
         finished_at=value.finished_at,
+        earlier_starts=value.earlier_starts,
         call_id=body.call_id,
         arguments=body.arguments,
         output=body.output,

@@ -4,7 +4,7 @@ from pathlib import Path
 from typing import Any
 from urllib.parse import unquote_to_bytes
 
-from litestar import Litestar, Request
+from litestar import Litestar, Request, Response
 from litestar.datastructures import State
 from litestar.static_files import create_static_files_router
 
@@ -33,11 +33,19 @@ async def _check_url(request: Request[Any, Any, Any]) -> None:
             "invalid_request",
             f"Unknown query parameter {min(unknown)!r}. This route takes: {choices}.",
         )
-    for name in request.query_params:
+    for name in request.query_params.keys() - {"metadata"}:
         if len(set(request.query_params.getall(name))) > 1:
             raise ApiError(
                 "invalid_request", f"Give the query parameter {name!r} once: it takes one value."
             )
+
+
+def _respond_to_error(request: Any, error: Exception) -> Response[Any]:
+    """A browser that has a wrong address gets a page."""
+    is_for_people = not request.scope["path"].startswith("/v1/")
+    if is_for_people and "text/html" in request.headers.get("accept", ""):
+        return inbox.access.show_error(Http(request.scope), error)
+    return problems.respond(request, error)
 
 
 def create_app(shared: Service | None = None) -> Litestar:
@@ -49,7 +57,7 @@ def create_app(shared: Service | None = None) -> Litestar:
         response_class=JsonResponse,
         request_max_body_size=MAX_BODY_BYTES,
         before_request=_check_url,
-        exception_handlers={Exception: problems.respond},
+        exception_handlers={Exception: _respond_to_error},
         logging_config=None,
         state=State({"service": shared}),
         openapi_config=None,  # see openapi.py

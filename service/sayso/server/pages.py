@@ -9,11 +9,14 @@ from typing import Any
 import jinja2
 from markupsafe import Markup
 
-from sayso.text import is_hidden, visible
+from sayso.domain.caller import Caller
+from sayso.store.listing import MOST_COUNTED
+from sayso.text import counted, is_hidden, visible
 from sayso.wire.approvals import Approval
 
 # The path under which this request's links start.
 root = ContextVar("sayso_root", default="")
+_UNITS = ((86400, "d"), (3600, "h"), (60, "min"))
 
 
 def _marked(text: str) -> Markup:
@@ -31,18 +34,17 @@ def _finalize(value: Any) -> Any:
     return visible(value, keep="\n\t") if type(value) is str else value
 
 
+def _duration(seconds: float) -> str:
+    size, unit = next((each for each in _UNITS if seconds >= each[0]), (1, "s"))
+    return f"{round(seconds / size, 1):g} {unit}"
+
+
 def _ago(moment: datetime) -> str:
-    """As `sayso.js` writes it."""
+    """As `times.js` writes it."""
     seconds = (datetime.now(UTC) - moment).total_seconds()
-    size, unit = next(
-        (each for each in ((86400, "d"), (3600, "h"), (60, "min")) if abs(seconds) >= each[0]),
-        (1, "s"),
-    )
-    return (
-        f"{abs(seconds) // size:.0f} {unit} ago"
-        if seconds > -1
-        else f"in {abs(seconds) // size:.0f} {unit}"
-    )
+    size, unit = next((each for each in _UNITS if abs(seconds) >= each[0]), (1, "s"))
+    amount = f"{abs(seconds) // size:.0f} {unit}"
+    return f"{amount} ago" if seconds > -1 else f"in {amount}"
 
 
 def standing(approval: Approval) -> str:
@@ -54,13 +56,27 @@ def standing(approval: Approval) -> str:
         )
     if approval.confirm:
         return f"Waits for {approval.requested_by} to confirm"
-    groups = f" from {', '.join(approval.groups)}" if approval.groups else ""
-    counted = sum(not vote.void for vote in approval.votes)
-    return (
-        f"{counted} of {approval.quorum} approvals{groups}"
-        if approval.quorum > 1 or groups
-        else "Pending"
+    if approval.quorum == 1 and not approval.groups:
+        return "Pending"
+    so_far = "more " if any(not vote.void for vote in approval.votes) else ""
+    needs = [
+        counted(each.votes, f"{so_far}approval")
+        + (f" from {' or '.join(each.groups)}" if each.groups else "")
+        for each in approval.missing
+    ]
+    return f"Needs {', and '.join(needs)}" if needs else "Pending"
+
+
+def _settles(approval: Approval, reader: Caller) -> bool:
+    """Whether the reader's approval would be the last one that the call needs."""
+    return all(
+        each.votes == 1 and (not each.groups or not set(each.groups).isdisjoint(reader.groups))
+        for each in approval.missing
     )
+
+
+def _count(number: int) -> str:
+    return f"{number:,}" if number <= MOST_COUNTED else f"over {MOST_COUNTED:,}"
 
 
 _environment = jinja2.Environment(
@@ -76,7 +92,10 @@ _environment.filters |= {
     "pretty": lambda value: json.dumps(value, indent=2, ensure_ascii=False),
     "marked": _marked,
     "ago": _ago,
+    "duration": _duration,
+    "total": _count,
     "standing": standing,
+    "settles": _settles,
 }
 
 

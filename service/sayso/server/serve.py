@@ -20,7 +20,7 @@ from sayso.server.http import Service
 from sayso.server.identity.oidc import Provider
 from sayso.server.jobs import upkeep
 from sayso.server.jobs.job import Job
-from sayso.store import audit, encryption, policies, webhooks
+from sayso.store import audit, encryption, policies, search_index, webhooks
 from sayso.store.database_url import for_asyncpg
 from sayso.store.pool import Store, connecting
 
@@ -81,6 +81,8 @@ async def serving(store: Store, host: str, port: int) -> AsyncIterator[str]:
             await encryption.declare_key(db)
             own = {webhooks.SLACK: "slack"} if slack else {}
             await webhooks.set_notifiers(db, notifiers.services | own)
+        await search_index.load_secret(db)
+        await search_index.index_earlier_runs(db)  # a job does the rest
         for warning in (await policies.describe(db)).warnings:
             structlog.get_logger().warning("rule_needs_attention", detail=warning)
     service.jobs = [*upkeep.jobs(store), Sender(service, notifiers, base_url, slack), *slack_jobs]

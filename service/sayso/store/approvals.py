@@ -1,5 +1,7 @@
 """Approvals: reading them, and voting."""
 
+from typing import Any, TypedDict, Unpack
+
 from asyncpg import Record
 
 from sayso.domain import correcting, views, voting
@@ -7,6 +9,7 @@ from sayso.domain.change import RunChange
 from sayso.errors import not_found
 from sayso.store import policies, records
 from sayso.store.connection import Db
+from sayso.store.finding import ANY, Finder, Wanted
 from sayso.store.listing import Listing, Window
 from sayso.store.load import Loaded, Target
 from sayso.store.perform import Decided, perform
@@ -15,6 +18,17 @@ from sayso.store.statement import columns
 from sayso.text import fold
 from sayso.wire.approvals import Answer, Approval, Approve, Edit
 from sayso.wire.base import Page
+
+
+class Only(TypedDict, total=False):
+    status: str | None
+    run_id: str | None
+    leg: int | None
+    agent: str | None
+    tool: str | None
+    run_agent: str | None
+    needs_me: bool
+
 
 _LIST = Listing(
     name="list approvals",
@@ -26,6 +40,7 @@ _LIST = Listing(
     source="approvals a",
     order="a.number",
     filters={
+        "ids": "a.id = ANY (:ids)",
         "id": "a.id = :id",
         "run_id": "a.run_id = :run_id",
         "leg": "a.leg = :leg",
@@ -41,6 +56,7 @@ _LIST = Listing(
                             AND NOT v.outdated AND {records.REVOKED_AT} IS NULL)""",
     },
 )
+_FINDER = Finder(_LIST, "call")
 
 
 def _view(db: Db, record: Record) -> Approval:
@@ -61,35 +77,35 @@ async def get(db: Db, approval_id: str) -> Approval:
     return _view(db, found.records[0])
 
 
+async def by_id(db: Db, ids: list[str]) -> dict[str, Approval]:
+    found = await _LIST.page(db, Window(limit=len(ids)), ids=ids, visible_agents=db.caller.agents)
+    return {view.id: view for view in (_view(db, record) for record in found.records)}
+
+
+def _filters(db: Db, only: Only) -> dict[str, Any]:
+    filters = {**only, "visible_agents": db.caller.agents}
+    if filters.pop("needs_me", False):
+        caller = db.caller
+        filters |= {
+            "status": "pending",
+            "person": fold(caller.name),
+            "groups": caller.groups,
+            "via": caller.via,
+        }
+    return filters
+
+
 async def search(
-    db: Db,
-    window: Window,
-    *,
-    status: str | None = None,
-    run_id: str | None = None,
-    leg: int | None = None,
-    agent: str | None = None,
-    tool: str | None = None,
-    run_agent: str | None = None,
-    needs_me: bool = False,
+    db: Db, window: Window, wanted: Wanted = ANY, **only: Unpack[Only]
 ) -> Page[Approval]:
-    if needs_me and status not in (None, "pending"):
+    if only.get("needs_me") and only.get("status") not in (None, "pending"):
         return Page([])
-    found = await _LIST.page(
-        db,
-        window,
-        run_agent=run_agent,
-        person=fold(db.caller.name) if needs_me else None,
-        groups=db.caller.groups,
-        via=db.caller.via,
-        visible_agents=db.caller.agents,
-        status="pending" if needs_me else status,
-        run_id=run_id,
-        leg=leg,
-        agent=agent,
-        tool=tool,
-    )
+    found = await _FINDER.page(db, window, wanted, **_filters(db, only))
     return Page([_view(db, record) for record in found.records], found.next_cursor)
+
+
+async def count(db: Db, wanted: Wanted = ANY, **only: Unpack[Only]) -> int:
+    return await _FINDER.count(db, wanted, **_filters(db, only))
 
 
 def _showing(change: RunChange, approval_id: str) -> Decided[Approval]:

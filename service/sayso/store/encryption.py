@@ -30,6 +30,7 @@ SEALED = (
     SealedTable(name="uploads", key=("id", "part"), columns=("content",)),
     SealedTable(name="slack_clicks", key=("id",), columns=("click",)),
     SealedTable(name="deltas", key=("run_id", "revision"), columns=("delta",)),
+    SealedTable(name="search_index", key=("id",), columns=("secret",)),
     SealedTable(name="webhooks", key=("id",), columns=("endpoint",)),
 )
 

@@ -277,6 +277,7 @@ class StepRow(Struct):
     body: bytes | None
     started_at: datetime
     finished_at: datetime | None
+    earlier_starts: list[datetime]
 
     @classmethod
     def of(cls, step: Step, body: bytes | None) -> Self:

@@ -7,6 +7,7 @@ from sayso.domain import claiming, endings, recovery, resolving, views, voting
 from sayso.domain.change import RunChange
 from sayso.store import records, worker_presence
 from sayso.store.connection import Db
+from sayso.store.finding import ANY, Finder, Wanted
 from sayso.store.listing import Listing, Window
 from sayso.store.load import Loaded, Target, load, occasion_at
 from sayso.store.perform import Decided, perform, showing_run
@@ -27,6 +28,7 @@ _LIST = Listing(
         "visible_agents": "r.agent = ANY (:visible_agents)",
     },
 )
+_FINDER = Finder(_LIST, "run")
 _WITH_LAPSED_LEASE = Statement(
     "runs whose lease has run out",
     """SELECT id FROM runs WHERE status = 'running' AND lease_expires_at <= now()
@@ -50,20 +52,34 @@ async def get(db: Db, run_id: str) -> Run:
     )
 
 
+async def count(
+    db: Db, wanted: Wanted = ANY, *, status: str | None = None, agent: str | None = None
+) -> int:
+    return await _FINDER.count(
+        db,
+        wanted,
+        status=status,
+        agent=agent,
+        session_id=wanted.session_id,
+        visible_agents=db.caller.agents,
+    )
+
+
 async def search(
     db: Db,
     window: Window,
+    wanted: Wanted = ANY,
     *,
     status: str | None = None,
     agent: str | None = None,
-    session_id: str | None = None,
 ) -> Page[Run]:
-    found = await _LIST.page(
+    found = await _FINDER.page(
         db,
         window,
+        wanted,
         status=status,
         agent=agent,
-        session_id=session_id,
+        session_id=wanted.session_id,
         visible_agents=db.caller.agents,
     )
     listed = [records.read_run(record, db.vault) for record in found.records]

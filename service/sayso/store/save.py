@@ -14,6 +14,7 @@ from sayso.store import save_sql
 from sayso.store.connection import Db
 from sayso.store.large_values import LargeValues
 from sayso.store.rows import ApprovalRow, StepRow, VoteRow
+from sayso.store.search_terms import Hasher, Subject, Terms
 from sayso.text import fold
 from sayso.wire.base import encode
 
@@ -108,6 +109,8 @@ class Save:
                 history=run.keeps_history,
                 created_at=run.created_at,
             )
+            if terms := self._terms(run, "run"):
+                self.add(save_sql.INDEX_RUN, run_lasting=terms.lasting, run_content=terms.content)
             return
         self.add(
             save_sql.UPDATE_RUN,
@@ -126,6 +129,11 @@ class Save:
         if run.erased_at != change.before.run.erased_at:
             self.add(save_sql.ERASE_RUN)
             self._large.erases_run = True
+
+    def _terms(self, run: Run, subject: Subject) -> Terms:
+        return Hasher(self._vault.search_secret, subject).terms(
+            requested_by=run.requested_by, session_id=run.session_id, metadata=run.details.metadata
+        )
 
     def _add_for_followers(self, change: RunChange) -> None:
         if change.delta:
@@ -190,6 +198,10 @@ class Save:
             ]
         if new:
             self.add(save_sql.INSERT_APPROVALS, new_approvals=_as_json(new))
+            if terms := self._terms(change.run, "call"):
+                self.add(
+                    save_sql.INDEX_APPROVALS, call_lasting=terms.lasting, call_content=terms.content
+                )
         if changed:
             self.add(
                 save_sql.UPDATE_APPROVALS,

@@ -18,7 +18,8 @@ new_run AS (
     VALUES (:run_id, :agent, :agent_version, :run_session_id, :requested_by, :details, :history,
             :created_at, :sdk_version, :schema_version, :status, :leg, :lease, :lease_expires_at,
             :journal, :held, :ready_at, :updated_at, :needs, :queued, :unstarted, :stream,
-            :progress, :new_leases))"""
+            :progress, :new_leases)
+    RETURNING number)"""
 
 UPDATE_RUN = """
 same_run AS (
@@ -76,7 +77,20 @@ new_approvals AS (
         scope text, policy_version int, rule text, rule_error text, rule_message text, quorum int,
         group_sets text, status text, decided_by text[], created_at timestamptz,
         expires_at timestamptz, settled_at timestamptz, run_agent text, terms text, edited bool,
-        escalates_at timestamptz, groups text[], requester text))"""
+        escalates_at timestamptz, groups text[], requester text)
+    RETURNING number)"""
+
+INDEX_RUN = """
+run_terms AS (
+    INSERT INTO search_terms (term, number, run_id, is_content)
+    SELECT term, number, :run_id, term = ANY (:run_content::bytea[])
+    FROM new_run, unnest(:run_lasting::bytea[] || :run_content::bytea[]) AS term)"""
+
+INDEX_APPROVALS = """
+call_terms AS (
+    INSERT INTO search_terms (term, number, run_id, is_content)
+    SELECT term, number, :run_id, term = ANY (:call_content::bytea[])
+    FROM new_approvals, unnest(:call_lasting::bytea[] || :call_content::bytea[]) AS term)"""
 
 UPDATE_APPROVALS = """
 same_approvals AS (
@@ -108,17 +122,19 @@ new_votes AS (
 WRITE_STEPS = """
 new_steps AS (
     INSERT INTO steps (id, run_id, leg, key, kind, name, approval_id, lease, repeatable, raised,
-                       resolution, body, started_at, finished_at, revision)
+                       resolution, body, started_at, finished_at, earlier_starts, revision)
     SELECT id, :run_id, leg, key, kind, name, approval_id, lease, repeatable, raised,
-           resolution, decode(body, 'base64'), started_at, finished_at, :revision::bigint
+           resolution, decode(body, 'base64'), started_at, finished_at, earlier_starts,
+           :revision::bigint
     FROM json_to_recordset(:steps) AS new (
         id text, leg int, key text, kind text, name text, approval_id text, lease text,
         repeatable bool, raised text, resolution text, body text, started_at timestamptz,
-        finished_at timestamptz)
+        finished_at timestamptz, earlier_starts timestamptz[])
     ON CONFLICT (id) DO UPDATE SET lease = excluded.lease, repeatable = excluded.repeatable,
         raised = excluded.raised, resolution = excluded.resolution,
         body = coalesce(excluded.body, steps.body), started_at = excluded.started_at,
-        finished_at = excluded.finished_at, revision = excluded.revision)"""
+        finished_at = excluded.finished_at, earlier_starts = excluded.earlier_starts,
+        revision = excluded.revision)"""
 
 WITHDRAW_STEPS = """
 withdrawn_steps AS (DELETE FROM steps WHERE id = ANY (:withdrawn_ids))"""
@@ -130,6 +146,7 @@ erased_notes AS (
     UPDATE votes SET note = NULL WHERE approval_id = ANY (ARRAY(SELECT id FROM erased_calls))),
 erased_bodies AS (UPDATE steps SET body = NULL WHERE run_id = :run_id),
 erased_deltas AS (DELETE FROM deltas WHERE run_id = :run_id),
+erased_terms AS (DELETE FROM search_terms WHERE run_id = :run_id AND is_content),
 erased_legs AS (DELETE FROM legs WHERE run_id = :run_id),
 erased_replies AS (
     UPDATE replies SET reply = NULL

@@ -33,6 +33,8 @@ class Vault:
             hashlib.sha256(b"sayso key id" + key).digest()[:4]: AESGCM(key) for key in keys
         }
         self.key_id = next(iter(self.ciphers), None)
+        # A server reads it from the database when it starts.
+        self.search_secret = b""
 
     def for_reading(self) -> "ReadingVault":
         return ReadingVault(self)
@@ -50,7 +52,7 @@ class Vault:
         )
 
     def open(self, stored: bytes, *place: object) -> bytes:
-        if not stored.startswith(_ENCRYPTED):
+        if not self.is_encrypted(stored):
             return zstandard.decompress(stored)
         if (cipher := self.ciphers.get(stored[1:5])) is None:
             raise ApiError(
@@ -63,6 +65,9 @@ class Vault:
             raise ApiError(
                 "undecryptable", f"A value in {place[0]} was altered, or moved from another row."
             ) from None
+
+    def is_encrypted(self, stored: bytes) -> bool:
+        return stored.startswith(_ENCRYPTED)
 
     def is_current(self, stored: bytes) -> bool:
         return self.key_id is not None and stored.startswith(_ENCRYPTED + self.key_id)

@@ -75,6 +75,13 @@ class Can(Struct):
     reason: str | None = None
 
 
+class Missing(Struct):
+    """Approvals that a call still needs from members of these groups. No group is any reviewer."""
+
+    votes: int
+    groups: list[str]
+
+
 class Vote(Struct):
     """A `standing` vote was cast by the service, on the voter's earlier `always`.
 
@@ -147,6 +154,7 @@ class Approval(Struct, kw_only=True):
     via: list[Via] | None = None
     # Stands for the tool's definition in `digest`.
     fingerprint: str | None = None
+    missing: list[Missing] = []
     can: Can = field(default_factory=Can)
 
 

@@ -39,7 +39,10 @@ class Steps(Body, frozen=True):
 
 
 class Step(Struct, kw_only=True):
-    """A model exchange or a tool call. `data` is given to the lease holder only."""
+    """A model exchange or a tool call. `data` is given to the lease holder only.
+
+    `earlier_starts` are the times before `started_at` at which it began and never reported.
+    """
 
     id: str
     leg: int
@@ -56,6 +59,7 @@ class Step(Struct, kw_only=True):
     arguments: str | None = None
     output: str | None = None
     data: Object | None = None
+    earlier_starts: list[datetime] = []
 
 
 class Recorded(Struct):

@@ -5,7 +5,8 @@ from typing import Annotated
 from litestar import Router, get, post
 from litestar.params import FromPath, FromQuery, JSONBody, QueryParameter
 
-from sayso.server.http import Cursor, Http, Limit
+from sayso.server.api import filters
+from sayso.server.http import Cursor, Http, Limit, Moment
 from sayso.server.identity.guards import LOAD_CHECKS_KEY, reviewer, reviewer_or_app
 from sayso.store import approvals, surroundings
 from sayso.store.listing import Window
@@ -38,14 +39,27 @@ async def list_approvals(
             description="Only pending calls that you may approve and have not voted on."
         ),
     ] = False,
+    session_id: FromQuery[str | None] = None,
+    requested_by: filters.Requester = None,
+    since: Moment = None,
+    until: Moment = None,
+    metadata: filters.Metadata = None,
     cursor: Cursor = None,
     limit: Limit = 50,
 ) -> Page[Approval]:
     """List approvals, oldest first. `agent` is the one that asked, which may be a sub-agent."""
     window = Window(cursor=cursor, limit=limit)
+    wanted = filters.wanted(
+        requested_by=requested_by,
+        session_id=session_id,
+        since=since,
+        until=until,
+        metadata=metadata,
+    )
     return await request.read(
         approvals.search,
         window,
+        wanted,
         status=status,
         run_id=run_id,
         agent=agent,

@@ -3,7 +3,8 @@
 from litestar import Router, delete, get, post
 from litestar.params import FromPath, FromQuery, JSONBody
 
-from sayso.server.http import Cursor, Http, Limit, Wait
+from sayso.server.api import filters
+from sayso.server.http import Cursor, Http, Limit, Moment, Wait
 from sayso.server.identity.guards import LOAD_CHECKS_KEY, admin, anyone_or_app
 from sayso.store import erasure, runs, steps
 from sayso.store.listing import Window
@@ -21,14 +22,23 @@ async def list_runs(
     status: FromQuery[RunStatus | None] = None,
     agent: FromQuery[str | None] = None,
     session_id: FromQuery[str | None] = None,
+    requested_by: filters.Requester = None,
+    since: Moment = None,
+    until: Moment = None,
+    metadata: filters.Metadata = None,
     cursor: Cursor = None,
     limit: Limit = 50,
 ) -> Page[Run]:
     """List runs, newest first."""
     window = Window(cursor=cursor, limit=limit, newest_first=True)
-    return await request.read(
-        runs.search, window, status=status, agent=agent, session_id=session_id
+    wanted = filters.wanted(
+        requested_by=requested_by,
+        session_id=session_id,
+        since=since,
+        until=until,
+        metadata=metadata,
     )
+    return await request.read(runs.search, window, wanted, status=status, agent=agent)
 
 
 @get("/{run_id:str}", guards=[anyone_or_app], opt=LOAD_CHECKS_KEY)

@@ -6,7 +6,7 @@ from functools import cache
 from litestar import Litestar, Response, Router, get, route
 
 from sayso.errors import ApiError
-from sayso.server import metrics, openapi, pages
+from sayso.server import curl, metrics, openapi, pages
 from sayso.server.http import Http
 from sayso.server.identity.guards import anyone
 from sayso.store import encryption, figures
@@ -54,7 +54,7 @@ async def get_openapi(request: Http) -> bytes:
 
 @cache
 def _reference(app: Litestar) -> str:
-    return pages.render("docs.html", spec=openapi.document(app))
+    return pages.render("docs.html", spec=openapi.document(app), curl=curl)
 
 
 @get("/docs", include_in_schema=False)

@@ -2,7 +2,7 @@
 
 from litestar import Router
 
-from sayso.server.inbox import access, approvals, call, runs, sso
+from sayso.server.inbox import access, approvals, call, overview, runs, sso
 
 router = Router(
     "/",
@@ -12,6 +12,7 @@ router = Router(
         *call.handlers,
         *sso.handlers,
         *runs.handlers,
+        *overview.handlers,
     ],
     exception_handlers={Exception: access.show_error},
     request_max_body_size=256 * 1024,

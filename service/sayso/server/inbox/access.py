@@ -23,7 +23,7 @@ T = TypeVar("T")
 COOKIE = "sayso"
 
 
-def _csrf_token(request: Http) -> str:
+def csrf_token(request: Http) -> str:
     return hmac.new(request.cookies.get(COOKIE, "").encode(), b"csrf", hashlib.sha256).hexdigest()
 
 
@@ -51,12 +51,12 @@ class SignedIn(Guard):
             sign_ins.authenticate, hashed(request.cookies.get(COOKIE, ""))
         )
         if caller is None:
-            raise ApiError("unauthorized", "You are signed out. Reload the page to sign in again.")
+            raise ApiError("unauthorized", "You are signed out. Sign in again.")
         request.scope["user"] = caller
         if request.method == "POST":
             _require_own_page(request)
             sent = str((await request.form()).get("csrf", ""))
-            if not hmac.compare_digest(sent.encode(), _csrf_token(request).encode()):
+            if not hmac.compare_digest(sent.encode(), csrf_token(request).encode()):
                 raise ApiError(
                     "forbidden", "This form is out of date. Reload the page and try again."
                 )
@@ -85,7 +85,7 @@ def page(request: Http, template: str, status: int = 200, /, **values: Any) -> R
     html = pages.render(
         template,
         caller=request.scope.get("user"),
-        csrf=_csrf_token(request),
+        csrf=csrf_token(request),
         has_sso=request.service.provider is not None,
         **values,
     )
@@ -107,20 +107,27 @@ def from_script(request: Http) -> bool:
     return request.headers.get("accept") == "application/json"
 
 
+def _page_in_view(request: Http) -> str:
+    """The page that was asked for, or that a form was sent from."""
+    if request.method == "GET":
+        query = urlencode(list(request.query_params.multi_items()))
+        return request.scope["path"] + (f"?{query}" if query else "")
+    path = urlsplit(request.headers.get("referer", "")).path.removeprefix(pages.root.get())
+    own_page = re.match(r"/(runs|approvals)/\w+", path, re.ASCII)
+    return own_page[0] if own_page else "/"
+
+
 def show_error(connection: Any, error: Exception) -> Response[Any]:
     request = cast(Http, connection)
     if from_script(request):
         return problems.respond(request, error)
     refusal = problems.as_refusal(error)
     if refusal.code == "unauthorized":
-        return redirect(
-            "/signin?"
-            + urlencode({"next": request.scope["path"] if request.method == "GET" else "/"})
-        )
-    run_id = request.path_params.get("run_id") if request.method == "POST" else None
-    return page(
-        request, "error.html", refusal.status, problem=problems.body_of(refusal), run_id=run_id
-    )
+        return redirect("/signin?" + urlencode({"next": _page_in_view(request)}))
+    if refusal.detail == "Not Found":
+        refusal = ApiError("not_found", "There is no page at this address.")
+    back = _page_in_view(request) if request.method == "POST" else None
+    return page(request, "error.html", refusal.status, problem=problems.body_of(refusal), back=back)
 
 
 def set_cookie(request: Http, response: Response[str], name: str, value: str, seconds: int) -> None:

@@ -1,8 +1,7 @@
 """The pages about calls that need a decision."""
 
-import asyncio
+from dataclasses import dataclass, replace
 from typing import Any, Literal
-from urllib.parse import urlencode
 
 from litestar import Response, get, post
 from litestar.params import FromQuery
@@ -10,66 +9,65 @@ from litestar.params import FromQuery
 from sayso.errors import ApiError
 from sayso.server import pages
 from sayso.server.http import WATCHES, Http, JsonResponse
-from sayso.server.inbox.access import form_as, from_script, page, redirect, reviewer
-from sayso.store import approvals
+from sayso.server.inbox.access import form_as, from_script, redirect, reviewer
+from sayso.server.inbox.filters import Filters
+from sayso.server.inbox.live import live_page
+from sayso.store import approvals, lookup
+from sayso.store.connection import Db
 from sayso.store.listing import Window
 from sayso.wire.approvals import Approval, ApprovalStatus, Approve, Reject
-from sayso.wire.base import MAX_PAGE, Page, checksum
+from sayso.wire.base import MAX_PAGE, Page
+
+View = ApprovalStatus | Literal["mine", "all"]
 
 
-async def _search(request: Http, status: str, agent: str, tool: str, cursor: str) -> Page[Approval]:
-    """Pending calls come oldest first, so that arrivals join at the end and move nothing."""
-    return await request.read_shared(
-        approvals.search,
-        Window(cursor=cursor, newest_first=status != "pending"),
-        status=None if status == "all" else status,
-        agent=agent.strip() or None,
-        tool=tool.strip() or None,
-    )
+@dataclass(frozen=True, kw_only=True)
+class _Queue:
+    """The counts are under the same filters as the page."""
+
+    page: Page[Approval]
+    mine: int
+    pending: int
+    total: int
 
 
-def _state(found: Page[Approval]) -> str:
-    return checksum([(each.id, each.digest, each.groups, len(each.votes)) for each in found.items])[
-        :16
-    ]
-
-
-@get("/", guards=[reviewer])
-async def queue_page(
-    request: Http,
-    status: FromQuery[ApprovalStatus | Literal["all"]] = "pending",
-    agent: FromQuery[str] = "",
-    tool: FromQuery[str] = "",
-    cursor: FromQuery[str] = "",
-) -> Response[str]:
-    found = await _search(request, status, agent, tool, cursor)
-    filters = {"status": status, "agent": agent, "tool": tool}
-    live = "/queue?" + urlencode(
-        {"agent": agent, "tool": tool, "cursor": cursor, "seen": _state(found)}
-    )
-    more = found.next_cursor and "/?" + urlencode({**filters, "cursor": found.next_cursor})
-    return page(request, "queue.html", found=found.items, more=more, live=live, **filters)
-
-
-@get("/queue", guards=[reviewer], opt=WATCHES)
-async def queue_changes(
-    request: Http,
-    agent: FromQuery[str] = "",
-    tool: FromQuery[str] = "",
-    cursor: FromQuery[str] = "",
-    seen: FromQuery[str] = "",
-) -> dict[str, str]:
-    """The pending rows, once they differ from those that the page has."""
-
-    async def look() -> Page[Approval]:
-        await asyncio.sleep(0.2)  # a busy service changes far more often than anyone reads
-        return await _search(request, "pending", agent, tool, cursor)
-
-    found = await request.poll(25, look, lambda found: _state(found) != seen, lambda _: True)
-    return {
-        "seen": _state(found),
-        "html": pages.render("rows.html", found=found.items, caller=request.caller),
+async def _read_queue(db: Db, view: View, filters: Filters) -> _Queue:
+    wanted = replace(filters.wanted, anywhere=None)
+    named: approvals.Only = {"agent": filters.given.get("agent"), "tool": filters.given.get("tool")}
+    mine: approvals.Only = {**named, "needs_me": True}
+    pending: approvals.Only = {**named, "status": "pending"}
+    counts = {
+        "mine": await approvals.count(db, wanted, **mine),
+        "pending": await approvals.count(db, wanted, **pending),
     }
+    shown: approvals.Only = (
+        mine if view == "mine" else {**named, "status": None if view == "all" else view}
+    )
+    # Waiting calls come oldest first, so that arrivals join at the end and move nothing.
+    window = Window(cursor=filters.cursor, newest_first=view not in counts)
+    return _Queue(
+        page=await approvals.search(db, window, wanted, **shown),
+        total=counts[view] if view in counts else await approvals.count(db, wanted, **shown),
+        **counts,
+    )
+
+
+# Tabs that were opened before an upgrade ask for /queue.
+@get(["/", "/queue"], guards=[reviewer], opt=WATCHES)
+async def queue_page(request: Http, status: FromQuery[View] = "mine") -> Response[Any]:
+    filters = Filters.of(request, "/")
+
+    async def values(queue: _Queue) -> dict[str, Any]:
+        # The script leaves the filters alone, so it needs no suggestions.
+        names = None if "seen" in request.query_params else await request.read(lookup.names)
+        return {"queue": queue, "view": status, "filters": filters, "names": names}
+
+    return await live_page(
+        request,
+        "queue.html",
+        look=lambda: request.read_shared(_read_queue, status, filters),
+        values=values,
+    )
 
 
 @post("/decide", guards=[reviewer])
@@ -89,7 +87,8 @@ async def decide(request: Http) -> Response[Any]:
             approval = await request.write(
                 approvals.vote, id, await form_as(request, kind, digest=digest)
             )
-            outcomes.append({"id": id, "status": approval.status, "text": pages.standing(approval)})
+            status = "voted" if approval.status == "pending" else approval.status
+            outcomes.append({"id": id, "status": status, "text": pages.standing(approval)})
         except ApiError as error:
             if not from_script(request):
                 raise
@@ -107,4 +106,4 @@ async def decide(request: Http) -> Response[Any]:
     )
 
 
-handlers = (queue_page, queue_changes, decide)
+handlers = (queue_page, decide)

@@ -7,28 +7,45 @@ from litestar.params import FromPath
 
 from sayso.domain.argument_fields import editable_fields
 from sayso.errors import ApiError
-from sayso.server.http import Http
+from sayso.server.http import WATCHES, Http
 from sayso.server.inbox.access import form_as, page, redirect, reviewer
-from sayso.store import approvals, surroundings
-from sayso.wire.approvals import Answer, Edit
+from sayso.server.inbox.live import live_page
+from sayso.store import approvals, runs, story, surroundings
+from sayso.store.connection import Db
+from sayso.wire.approvals import Answer, Approval, Edit
+from sayso.wire.runs import Run
 
 
-async def _call_page(
-    request: Http, approval_id: str, status: int = 200, /, **form: Any
-) -> Response[str]:
-    """`form` has what was `typed` into a form that was refused, and the `errors` by field."""
-    approval = await request.read(approvals.get, approval_id)
-    context = await request.read(surroundings.of_approval, approval_id)
-    fields = editable_fields(approval.editable, context.parameters, approval.arguments or {})
-    values = {"typed": {}, "errors": {}, **form}
-    return page(
-        request, "approval.html", status, a=approval, context=context, edit_fields=fields, **values
+async def _values(request: Http, approval: Approval, run: Run) -> dict[str, Any]:
+    context = await request.read(surroundings.of_approval, approval.id)
+    executions = await request.read(story.executions, run.id, [approval.id])
+    return {
+        "a": approval,
+        "run": run,
+        "context": context,
+        "execution": executions.get(approval.id),
+        "edit_fields": editable_fields(
+            approval.editable, context.parameters, approval.arguments or {}
+        ),
+        "typed": {},
+        "errors": {},
+    }
+
+
+async def _read_call(db: Db, approval_id: str) -> tuple[Approval, Run]:
+    approval = await approvals.get(db, approval_id)
+    return approval, await runs.get(db, approval.run_id)
+
+
+@get("/approvals/{approval_id:str}", guards=[reviewer], opt=WATCHES)
+async def approval_page(request: Http, approval_id: FromPath[str]) -> Response[Any]:
+    return await live_page(
+        request,
+        "approval.html",
+        look=lambda: request.read_shared(_read_call, approval_id),
+        values=lambda found: _values(request, *found),
+        run_id=(await request.read(approvals.get, approval_id)).run_id,
     )
-
-
-@get("/approvals/{approval_id:str}", guards=[reviewer])
-async def approval_page(request: Http, approval_id: FromPath[str]) -> Response[str]:
-    return await _call_page(request, approval_id)
 
 
 async def _typed(request: Http) -> dict[str, str]:
@@ -38,16 +55,10 @@ async def _typed(request: Http) -> dict[str, str]:
 
 
 async def _refused(request: Http, approval_id: str, form: str, error: ApiError) -> Response[str]:
-    errors = error.extra.get("fields", {})
-    typed = await _typed(request)
-    return await _call_page(
-        request,
-        approval_id,
-        error.status,
-        form=form,
-        typed=typed,
-        errors=errors,
-        refusal=error.detail,
+    values = await _values(request, *await request.read(_read_call, approval_id))
+    values |= {"typed": await _typed(request), "errors": error.extra.get("fields", {})}
+    return page(
+        request, "approval.html", error.status, seen="", form=form, refusal=error.detail, **values
     )
 
 

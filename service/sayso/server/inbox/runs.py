@@ -1,55 +1,108 @@
 """The pages about runs."""
 
+import re
+from dataclasses import dataclass
+from typing import Annotated, Any, Literal
+from urllib.parse import urlencode
+
 from litestar import Response, get, post
-from litestar.params import FromPath, FromQuery
+from litestar.params import FromPath, FromQuery, QueryParameter
 
-from sayso.server.http import Http
-from sayso.server.inbox.access import admin, form_as, page, redirect, reviewer
-from sayso.store import events, runs, steps
+from sayso.errors import ApiError
+from sayso.server.http import WATCHES, Http
+from sayso.server.inbox.access import admin, form_as, redirect, reviewer
+from sayso.server.inbox.filters import Filters
+from sayso.server.inbox.live import live_page
+from sayso.store import erasure, lookup, runs, story
+from sayso.store.connection import Db
 from sayso.store.listing import Window
-from sayso.wire.base import MAX_PAGE
-from sayso.wire.events import Event
+from sayso.wire.base import Page
 from sayso.wire.runs import Cancel, Resolve, Run, RunStatus
-from sayso.wire.steps import Step
+
+PageNumber = Annotated[int, QueryParameter(ge=1, le=100_000)]
 
 
-@get("/runs", guards=[reviewer])
-async def runs_page(
-    request: Http, status: FromQuery[RunStatus | None] = None, cursor: FromQuery[str] = ""
-) -> Response[str]:
-    found = await request.read(runs.search, Window(cursor=cursor, newest_first=True), status=status)
-    return page(request, "runs.html", found=found, wanted=status)
+@get("/find", guards=[reviewer])
+async def find(request: Http, q: FromQuery[str] = "") -> Response[str]:
+    """An id leads to its page, and anything else to the runs that have it."""
+    text = q.strip()
+    if place := await request.read(lookup.place_of, text.strip("\"'`.,").lower()):
+        return redirect(
+            f"/approvals/{place.approval_id}" if place.approval_id else f"/runs/{place.run_id}"
+        )
+    is_pair = re.fullmatch(r"[\w .-]+=[^=].*", text)
+    return redirect("/runs?" + urlencode({"metadata" if is_pair else "q": text}))
 
 
-def _answered(run: Run, steps: list[Step], events: list[Event]) -> list[tuple[Step, Event]]:
-    """The calls of a stuck run that an admin has answered for, each with the latest answer."""
-    answers = {event.data["step_id"]: event for event in events if event.type == "run.resolved"}
-    return [
-        (step, answers[step.id])
-        for step in steps
-        if run.stuck and step.leg == run.leg and step.id in answers.keys() - run.stuck.step_ids
-        if step.resolution or step.status == "started"
-    ]
-
-
-@get("/runs/{run_id:str}", guards=[reviewer])
-async def run_page(request: Http, run_id: FromPath[str]) -> Response[str]:
-    run = await request.read(runs.get, run_id)
-    window = Window(limit=MAX_PAGE)
-    facts = (await request.read(events.search, window, run_id=run_id)).items
-    journal = (await request.read(steps.search, run_id, window)).items
-    timeline = (
-        [(each.timestamp, "event", each) for each in facts],
-        [(each.started_at, "step", each) for each in journal],
+async def _read_list(db: Db, status: RunStatus | None, filters: Filters) -> tuple[Page[Run], int]:
+    window = Window(cursor=filters.cursor, newest_first=True)
+    agent = filters.given.get("agent")
+    return (
+        await runs.search(db, window, filters.wanted, status=status, agent=agent),
+        await runs.count(db, filters.wanted, status=status, agent=agent),
     )
-    merged = sorted((entry for part in timeline for entry in part), key=lambda entry: entry[0])
-    return page(
+
+
+@get("/runs", guards=[reviewer], opt=WATCHES)
+async def runs_page(
+    request: Http, status: FromQuery[RunStatus | Literal[""]] = ""
+) -> Response[Any]:
+    filters = Filters.of(request, "/runs")
+
+    async def values(listed: tuple[Page[Run], int]) -> dict[str, Any]:
+        found, total = listed
+        return {
+            "found": found,
+            "total": total,
+            "filters": filters,
+            "names": await request.read(lookup.names),
+        }
+
+    return await live_page(
+        request,
+        "runs.html",
+        look=lambda: request.read_shared(_read_list, status or None, filters),
+        values=values,
+    )
+
+
+@dataclass(frozen=True, kw_only=True)
+class _Standing:
+    run: Run
+    revision: int
+    neighbours: story.Neighbours | None
+
+
+async def _read_run(db: Db, run_id: str) -> _Standing:
+    revision = await story.revision(db, run_id)
+    run = await runs.get(db, run_id)
+    return _Standing(run=run, revision=revision, neighbours=await story.neighbours(db, run))
+
+
+@get("/runs/{run_id:str}", guards=[reviewer], opt=WATCHES)
+async def run_page(
+    request: Http, run_id: FromPath[str], page: PageNumber = 1, log: FromQuery[bool] = False
+) -> Response[Any]:
+    async def values(db: Db, standing: _Standing) -> dict[str, Any]:
+        run = standing.run
+        in_doubt = await story.executions(db, run.id, run.stuck.step_ids) if run.stuck else {}
+        return {
+            "run": run,
+            "neighbours": standing.neighbours,
+            "asked": await story.asked(db, run) if page == 1 and not log else [],
+            "chapter": await story.chapter(db, run, page=page, in_detail=log),
+            "in_doubt": list(in_doubt.values()),
+            "resolved": await story.resolved_calls(db, run),
+            "page": page,
+            "log": log,
+        }
+
+    return await live_page(
         request,
         "run.html",
-        run=run,
-        timeline=merged,
-        answered=_answered(run, journal, facts),
-        cut=MAX_PAGE in (len(facts), len(journal)),
+        look=lambda: request.read_shared(_read_run, run_id),
+        values=lambda standing: request.read(values, standing),
+        run_id=run_id,
     )
 
 
@@ -65,4 +118,17 @@ async def cancel_from_page(request: Http, run_id: FromPath[str]) -> Response[str
     return redirect(f"/runs/{run_id}")
 
 
-handlers = (runs_page, run_page, resolve_from_page, cancel_from_page)
+@post("/runs/{run_id:str}/erase", guards=[admin])
+async def erase_from_page(request: Http, run_id: FromPath[str]) -> Response[str]:
+    form = await request.form()
+    if not form.get("sure"):
+        raise ApiError("invalid_request", "Nothing was erased. Tick the box to confirm.")
+    session_id = (await request.read(runs.get, run_id)).session_id
+    if form.get("what") == "session" and session_id:
+        await request.write(erasure.erase_session, session_id)
+    else:
+        await request.write(erasure.erase_run, run_id)
+    return redirect(f"/runs/{run_id}")
+
+
+handlers = (find, runs_page, run_page, resolve_from_page, cancel_from_page, erase_from_page)

@@ -8,6 +8,7 @@ from sayso.store import (
     erasure,
     idempotency,
     runs,
+    search_index,
     sign_ins,
     slack,
     uploads,
@@ -62,6 +63,14 @@ class Chaining(Job):
             await audit.place(db)
 
 
+class Indexing(Job):
+    name = "search index"
+
+    async def work(self) -> None:
+        async with self.store.connect(background=True) as db:
+            self.pause_seconds = 0.01 if await search_index.index_earlier_runs(db) else 10
+
+
 class Retention(Job):
     name = "retention"
     pause_seconds = 10
@@ -92,4 +101,4 @@ class Tidying(Job):
 
 
 def jobs(store: Store) -> list[Job]:
-    return [Deadlines(store), Leases(store), Chaining(store), Retention(store), Tidying(store)]
+    return [job(store) for job in (Deadlines, Leases, Chaining, Indexing, Retention, Tidying)]

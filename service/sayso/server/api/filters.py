@@ -1,0 +1,38 @@
+"""The query parameters by which both runs and calls are found."""
+
+from typing import Annotated
+
+from litestar.params import QueryParameter
+
+from sayso.errors import ApiError
+from sayso.server.http import moment
+from sayso.store.finding import Wanted
+
+_MOST_PAIRS = 10
+
+Requester = Annotated[
+    str | None, QueryParameter(description="The run's `requested_by`, in any letter case.")
+]
+Metadata = Annotated[
+    list[str] | None,
+    QueryParameter(description="KEY=VALUE in the run's metadata. Repeat it to require several."),
+]
+
+
+def wanted(
+    *,
+    requested_by: str | None,
+    session_id: str | None,
+    since: str | None,
+    until: str | None,
+    metadata: list[str] | None,
+) -> Wanted:
+    if len(metadata or []) > _MOST_PAIRS:
+        raise ApiError("invalid_request", f"Give at most {_MOST_PAIRS} metadata filters.")
+    return Wanted(
+        requested_by=requested_by,
+        session_id=session_id and session_id.strip(),
+        since=moment("since", since),
+        until=moment("until", until),
+        metadata=metadata or [],
+    )

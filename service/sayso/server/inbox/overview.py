@@ -1,0 +1,39 @@
+"""The page of figures, for whoever leads the reviewers."""
+
+from datetime import UTC, datetime, timedelta
+from typing import Any, Literal
+
+from litestar import Response, get
+from litestar.params import FromQuery
+
+from sayso.server.http import WATCHES, Http
+from sayso.server.inbox.access import reviewer
+from sayso.server.inbox.live import live_page
+from sayso.store import overview
+
+Period = Literal["day", "week", "month"]
+
+_HOUR = timedelta(hours=1)
+_SLOTS = {"day": 24, "week": 28, "month": 30}
+_SLOT = {"day": _HOUR, "week": 6 * _HOUR, "month": 24 * _HOUR}
+
+
+@get("/overview", guards=[reviewer], opt=WATCHES)
+async def overview_page(request: Http, period: FromQuery[Period] = "week") -> Response[Any]:
+    async def this_minute() -> datetime:
+        """The figures cost too much to be made anew at every change."""
+        return datetime.now(UTC).replace(second=0, microsecond=0)
+
+    async def values(minute: datetime) -> dict[str, Any]:
+        figures = await request.read_shared(
+            overview.of_period,
+            until=minute.replace(minute=0) + _HOUR,
+            slots=_SLOTS[period],
+            slot=_SLOT[period],
+        )
+        return {"figures": figures, "period": period}
+
+    return await live_page(request, "overview.html", look=this_minute, values=values)
+
+
+handlers = (overview_page,)

@@ -1,0 +1,14 @@
+// What the inbox's scripts share.
+export const $ = (selector, within = document) => within.querySelector(selector);
+export const $$ = (selector, within = document) => [...within.querySelectorAll(selector)];
+export const root = document.documentElement.dataset.root;
+
+export const element = (tag, textContent) => Object.assign(document.createElement(tag), { textContent });
+
+// Throws an error that has a `status` if the server refused.
+export async function ask(url, options = {}) {
+  const response = await fetch(url, { ...options, headers: { accept: "application/json" } });
+  const answer = await response.json();
+  if (!response.ok) throw Object.assign(new Error(answer.detail), { status: response.status });
+  return answer;
+}
