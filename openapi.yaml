@@ -103,6 +103,7 @@ paths:
                   confirm: false
                   via: null
                   fingerprint: null
+                  missing: []
                   can:
                     approve: false
                     edit: false
@@ -172,6 +173,32 @@ paths:
         required: false
         schema:
           type: string
+      - name: requested_by
+        in: query
+        required: false
+        schema:
+          type: string
+        description: The run's `requested_by`, in any letter case.
+      - name: since
+        in: query
+        required: false
+        schema:
+          type: string
+        description: A date (midnight UTC), or an ISO 8601 time with its offset.
+      - name: until
+        in: query
+        required: false
+        schema:
+          type: string
+        description: A date (midnight UTC), or an ISO 8601 time with its offset.
+      - name: metadata
+        in: query
+        required: false
+        schema:
+          type: array
+          items:
+            type: string
+        description: KEY=VALUE in the run's metadata. Repeat it to require several.
       - name: cursor
         in: query
         required: false
@@ -250,6 +277,7 @@ paths:
                     confirm: false
                     via: null
                     fingerprint: null
+                    missing: []
                     can:
                       approve: false
                       edit: false
@@ -776,6 +804,7 @@ paths:
                   confirm: false
                   via: null
                   fingerprint: null
+                  missing: []
                   can:
                     approve: false
                     edit: false
@@ -901,6 +930,7 @@ paths:
                   confirm: false
                   via: null
                   fingerprint: null
+                  missing: []
                   can:
                     approve: false
                     edit: false
@@ -1027,6 +1057,7 @@ paths:
                   confirm: false
                   via: null
                   fingerprint: null
+                  missing: []
                   can:
                     approve: false
                     edit: false
@@ -1154,6 +1185,7 @@ paths:
                   confirm: false
                   via: null
                   fingerprint: null
+                  missing: []
                   can:
                     approve: false
                     edit: false
@@ -1337,6 +1369,7 @@ paths:
                   confirm: false
                   via: null
                   fingerprint: null
+                  missing: []
                   can:
                     approve: false
                     edit: false
@@ -1400,12 +1433,23 @@ paths:
           content:
             text/event-stream:
               schema:
-                type: string
-                contentSchema:
-                  anyOf:
-                  - $ref: '#/components/schemas/StatusChange'
-                  - $ref: '#/components/schemas/Step'
-                  - $ref: '#/components/schemas/Delta'
+                type: object
+                properties:
+                  event:
+                    enum:
+                    - run
+                    - step
+                    - delta
+                  id:
+                    type: string
+                  data:
+                    type: string
+                    contentMediaType: application/json
+                    contentSchema:
+                      anyOf:
+                      - $ref: '#/components/schemas/StatusChange'
+                      - $ref: '#/components/schemas/Step'
+                      - $ref: '#/components/schemas/Delta'
         '204':
           description: The run has ended, and nothing is left to send.
         '400':
@@ -1500,6 +1544,7 @@ paths:
                   confirm: false
                   via: null
                   fingerprint: null
+                  missing: []
                   can:
                     approve: false
                     edit: false
@@ -1623,6 +1668,7 @@ paths:
                   confirm: false
                   via: null
                   fingerprint: null
+                  missing: []
                   can:
                     approve: false
                     edit: false
@@ -1744,6 +1790,7 @@ paths:
                   confirm: false
                   via: null
                   fingerprint: null
+                  missing: []
                   can:
                     approve: false
                     edit: false
@@ -1869,6 +1916,7 @@ paths:
                   confirm: false
                   via: null
                   fingerprint: null
+                  missing: []
                   can:
                     approve: false
                     edit: false
@@ -1952,6 +2000,37 @@ paths:
         schema:
           type: boolean
         description: Only pending calls that you may approve and have not voted on.
+      - name: session_id
+        in: query
+        required: false
+        schema:
+          type: string
+      - name: requested_by
+        in: query
+        required: false
+        schema:
+          type: string
+        description: The run's `requested_by`, in any letter case.
+      - name: since
+        in: query
+        required: false
+        schema:
+          type: string
+        description: A date (midnight UTC), or an ISO 8601 time with its offset.
+      - name: until
+        in: query
+        required: false
+        schema:
+          type: string
+        description: A date (midnight UTC), or an ISO 8601 time with its offset.
+      - name: metadata
+        in: query
+        required: false
+        schema:
+          type: array
+          items:
+            type: string
+        description: KEY=VALUE in the run's metadata. Repeat it to require several.
       - name: cursor
         in: query
         required: false
@@ -2017,6 +2096,7 @@ paths:
                   confirm: false
                   via: null
                   fingerprint: null
+                  missing: []
                   can:
                     approve: false
                     edit: false
@@ -2102,6 +2182,7 @@ paths:
                 confirm: false
                 via: null
                 fingerprint: null
+                missing: []
                 can:
                   approve: false
                   edit: false
@@ -2235,6 +2316,7 @@ paths:
                 confirm: false
                 via: null
                 fingerprint: null
+                missing: []
                 can:
                   approve: false
                   edit: false
@@ -2334,6 +2416,7 @@ paths:
                 confirm: false
                 via: null
                 fingerprint: null
+                missing: []
                 can:
                   approve: false
                   edit: false
@@ -2439,6 +2522,7 @@ paths:
                 confirm: false
                 via: null
                 fingerprint: null
+                missing: []
                 can:
                   approve: false
                   edit: false
@@ -2538,6 +2622,7 @@ paths:
                 confirm: false
                 via: null
                 fingerprint: null
+                missing: []
                 can:
                   approve: false
                   edit: false
@@ -6067,6 +6152,11 @@ components:
           - type: string
           - type: 'null'
           default: null
+        missing:
+          type: array
+          items:
+            $ref: '#/components/schemas/Missing'
+          default: []
         can:
           $ref: '#/components/schemas/Can'
       required:
@@ -7403,6 +7493,20 @@ components:
       - start
       - snapshot
       - notes
+    Missing:
+      title: Missing
+      description: Approvals that a call still needs from members of these groups. No group is any reviewer.
+      type: object
+      properties:
+        votes:
+          type: integer
+        groups:
+          type: array
+          items:
+            type: string
+      required:
+      - votes
+      - groups
     NewItems:
       title: NewItems
       description: Responses API input items. Those of a `new_turn` are refused while an earlier call is still open.
@@ -8564,7 +8668,8 @@ components:
       - status
     Step:
       title: Step
-      description: A model exchange or a tool call. `data` is given to the lease holder only.
+      description: A model exchange or a tool call. `data` is given to the lease holder only. `earlier_starts` are
+        the times before `started_at` at which it began and never reported.
       type: object
       properties:
         id:
@@ -8623,6 +8728,11 @@ components:
           - type: object
           - type: 'null'
           default: null
+        earlier_starts:
+          type: array
+          items:
+            type: string
+          default: []
       required:
       - id
       - leg

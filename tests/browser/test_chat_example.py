@@ -39,7 +39,6 @@ async def test_a_customer_confirms_waits_for_staff_writes_meanwhile_and_reloads(
             await page.reload()
             await expect(page.get_by_text("approve a full refund.")).to_have_count(1)
             await expect(page.get_by_role("button", name="Confirm")).to_have_count(0)
-            await page.screenshot(path="/tmp/chat.png")
 
             async with Client(staff_url, key) as staff:
                 (waiting,) = [each async for each in staff.list_approvals(status="pending")]

@@ -12,6 +12,9 @@ from sayso.store import sign_ins
 from sayso.store.pool import Store
 from tests.support.server import snapshot
 
+# Without its script a page stays as it was, like one whose update has not arrived yet.
+STALE = {"java_script_enabled": False}
+
 
 async def statuses(service, run):
     return [each["status"] for each in (await service.run(run["id"]))["approvals"]]
@@ -32,6 +35,7 @@ async def test_signing_in_gives_a_guarded_cookie_that_dies_with_the_key(service,
         "Lax",
     ) and service.reviewer.key not in cookie["value"]
     await service.admin.post("/v1/keys/reviewer-1/rotate")
+    await page.get_by_role("link", name="Sign in again").click()
     await expect(page.get_by_label("Your key")).to_be_visible()
 
 
@@ -82,6 +86,7 @@ async def test_approving_and_rejecting_by_key_and_in_bulk(service, browse):
     ]
     await page.get_by_label("Select all").check()
     await page.get_by_role("button", name="Approve selected").click()
+    await page.get_by_role("dialog").get_by_role("button", name="Approve").click()
     await expect(row(page, other, 1)).to_contain_text("Approved by reviewer-1")
     assert await statuses(service, other) == ["approved", "approved"]
 
@@ -90,8 +95,8 @@ async def test_of_two_reviewers_racing_one_wins_and_the_other_is_told(service, b
     run = await service.submit()
     path = f"/approvals/{run['approvals'][0]['id']}"
     pages = {
-        "Approve": await browse(service.reviewer, path),
-        "Reject": await browse(service.admin, path),
+        "Approve": await browse(service.reviewer, path, **STALE),
+        "Reject": await browse(service.admin, path, **STALE),
     }
     await asyncio.gather(
         *(page.get_by_role("button", name=name).click() for name, page in pages.items())
@@ -117,7 +122,7 @@ async def test_an_admin_resolves_a_stuck_run_on_a_phone(service, browse):
     assert await page.evaluate("() => document.documentElement.scrollWidth") <= 360
     await page.get_by_label("What the call returned").fill("refunded by hand")
     await page.get_by_role("button", name="It took effect").click()
-    await expect(page.locator(".timeline")).to_contain_text("refunded by hand")
+    await expect(page.locator(".story")).to_contain_text("refunded by hand")
     assert (await service.run(run["id"]))["status"] == "ready"
 
 
@@ -125,7 +130,7 @@ async def test_an_answer_about_an_earlier_crash_does_not_run_the_call_again(serv
     run = await service.ready()
     await service.claim()
     await service.lose_worker(run["id"])
-    page = await browse(service.admin, f"/runs/{run['id']}")
+    page = await browse(service.admin, f"/runs/{run['id']}", **STALE)
     await service.admin.post(f"/v1/runs/{run['id']}/resolve", {"action": "retry"})
     await service.claim()
     await service.lose_worker(run["id"])
@@ -245,7 +250,7 @@ async def test_an_admin_sees_and_corrects_a_colleagues_answer(service, browse):
     await service.claim()
     first, _ = (await service.lose_worker(run["id"]))["stuck"]["step_ids"]
     colleague = await service.key("night-desk", "admin")
-    page = await browse(service.admin, f"/runs/{run['id']}")
+    page = await browse(service.admin, f"/runs/{run['id']}", **STALE)
     await colleague.post(f"/v1/runs/{run['id']}/resolve", {"action": "retry", "step_id": first})
     await page.get_by_role("button", name="It did not: skip it").first.click()
     await expect(page.get_by_role("alert")).to_contain_text("night-desk chose retry")
@@ -256,13 +261,18 @@ async def test_an_admin_sees_and_corrects_a_colleagues_answer(service, browse):
 
 
 async def test_a_refusal_stays_on_its_row_when_the_queue_updates(service, browse):
-    own = await service.submit(requested_by="reviewer-1")
+    run = await service.submit()
     page = await browse(service.reviewer)
-    for key in "ja":
-        await page.keyboard.press(key)
-    await expect(row(page, own)).to_contain_text("somebody else must approve")
+    await row(page, run).evaluate("row => row.dataset.call = `${row.id}:another digest`")
+    await page.route("**/?seen=*", lambda route: route.abort())
+    await press(page, "ja")
+    await expect(row(page, run)).to_contain_text("digest")
+    await row(page, run).evaluate(
+        "(row, digest) => row.dataset.call = `${row.id}:${digest}`", run["approvals"][0]["digest"]
+    )
+    await page.unroute("**/?seen=*")
     await expect(row(page, await service.submit())).to_be_visible()
-    await expect(row(page, own)).to_contain_text("somebody else must approve")
+    await expect(row(page, run)).to_contain_text("digest")
 
 
 async def test_an_erased_run_says_so_on_its_page(service, browse):
@@ -320,7 +330,7 @@ async def test_markup_in_every_written_field_stays_text(service, browse):
     }
     await service.leased(claim, "steps", steps=[step])
     await service.leased(claim, "fail", error=markup("error"))
-    await page.get_by_role("link", name="Timeline").click()
+    await page.get_by_role("link", name="The whole story").click()
     await shows("arguments", "output", "error")
 
 
@@ -372,7 +382,7 @@ async def test_the_api_gives_the_same_context(service):
     assert (context["description"], context["defaults"], context["siblings"]) == (
         "Refund an order.",
         {"notify": True},
-        [first],
+        [await service.reviewer.get(f"/v1/approvals/{first['id']}")],
     )
     assert [each["role"] for each in context["conversation"]] == [
         "user",

@@ -36,7 +36,7 @@ async def test_a_reviewer_never_leaves_the_prefix(own_service, browse, tmp_path,
             await page.get_by_role("button", name="Approve refund").click()
             await expect(page.locator(".row")).to_contain_text("Approved")
             await page.get_by_role("link", name="refund").click()
-            await page.get_by_role("link", name="Runs").click()
+            await page.get_by_role("link", name="Runs", exact=True).click()
             await page.get_by_role("button", name="Sign out").click()
             await expect(page.get_by_label("Your key")).to_be_visible()
             assert [url for url in requested if not url.startswith(f"{public}/")] == []

@@ -46,7 +46,9 @@ async def test_a_person_signs_in_votes_once_and_is_signed_out_when_disabled(own_
             await expect(stranger.get_by_role("alert")).to_contain_text("not among")
             page = await signed_in_as("First+finance@Example.com")
             await page.get_by_role("button", name="Approve", exact=True).click()
-            await expect(page.get_by_text("1 of 2 approvals").first).to_be_visible()
+            await expect(
+                page.get_by_text("Needs 1 more approval from finance").first
+            ).to_be_visible()
         finally:
             provider.terminate()
 

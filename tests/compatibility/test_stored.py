@@ -94,6 +94,9 @@ async def test_a_released_database_migrates_reads_the_same_and_finishes_its_runs
         service.server.start()
         assert as_far_as(await read_everything(service.admin), before) == before
 
+        for listed in ("/v1/runs", "/v1/approvals"):
+            (found,) = (await service.admin.get(listed, metadata="large=true"))["items"]
+            assert found["id"] in (half_met["id"], half_met["run_id"])
         assert "The trail is whole" in await service.cli("audit", "verify")
         settled = await second.post(f"/v1/approvals/{half_met['id']}/approve")
         assert (settled["status"], settled["decided_by"]) == ("approved", ["first", "second"])

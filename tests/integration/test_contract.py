@@ -153,6 +153,8 @@ async def test_generated_requests_get_no_5xx_and_nothing_off_the_schema(service)
                 "approval_id": paused["approvals"][0]["id"],
             }
             real |= {"webhook_id": hook.id, "url": hook.url, "session_id": "s"}
+            if operation.path.endswith("/stream"):  # an open run's would never end
+                await service.leased(claim, "complete")
             for mode in (GenerationMode.POSITIVE, GenerationMode.NEGATIVE)[
                 : 2 if operation.body or operation.query else 1
             ]:

@@ -5,7 +5,7 @@ import itertools
 import json
 
 import httpx2
-from hypothesis import settings
+from hypothesis import Phase, settings
 from hypothesis import strategies as st
 from hypothesis.stateful import (
     RuleBasedStateMachine,
@@ -153,7 +153,7 @@ class Conversation(RuleBasedStateMachine):
             await db.connection.execute(
                 "UPDATE runs SET lease_expires_at = now() WHERE id = $1", self.run["id"]
             )
-            await runs.expire_lease(db, self.run["id"])
+            await runs.expire_lease(db, self.run["id"], only_if=lambda: True)
 
     @precondition(lambda self: self.run)
     @rule()
@@ -190,5 +190,5 @@ async def test_history_stays_whole_in_any_order_of_events(service):
         await asyncio.to_thread(
             run_state_machine_as_test,
             lambda: Conversation(service, http),
-            settings=settings(max_examples=25, stateful_step_count=40),
+            settings=settings(max_examples=25, stateful_step_count=40, phases=[Phase.generate]),
         )

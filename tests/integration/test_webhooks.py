@@ -53,10 +53,10 @@ async def test_subscribers_get_signed_thin_ordered_events_by_type_and_agent(serv
     feed = await service.events(other["id"]) + await service.events(run["id"])
     await settled(service, everything, "delivered", len(feed))
     await settled(service, narrow, "delivered", 2)
-    assert (
-        sorted(everything.verified(), key=lambda each: (each["data"]["agent"], each["sequence"]))
-        == feed
+    received = sorted(
+        everything.verified(), key=lambda each: (each["data"]["agent"], each["sequence"])
     )
+    assert received == [each | {"hash": None} for each in feed]
     assert not re.search("cents|private words|schemaVersion", json.dumps(feed))
     _, resumed = sorted(narrow.verified(), key=lambda each: each["sequence"])
     decided = [

@@ -1,6 +1,8 @@
 """The docs' diagram and map of the promises agree with the code."""
 
 import re
+import subprocess
+import sys
 
 from sayso.domain import transitions
 from tests.support.server import ROOT
@@ -36,3 +38,8 @@ def test_the_map_of_the_promises_names_what_exists():
     links = re.findall(r"\[`(\w+)`\]\(\.\./(\S+?)\)", (ROOT / "docs/developing.md").read_text())
     assert len(links) >= 15
     assert [name for name, path in links if name not in (ROOT / path).read_text()] == []
+
+
+def test_the_command_and_the_server_start_without_the_sdk():
+    program = "import sys, sayso.cli, sayso.server.serve; sys.exit('agents' in sys.modules)"
+    assert subprocess.run([sys.executable, "-c", program]).returncode == 0

@@ -4,8 +4,8 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from sayso.replay.choose import most_different
+from sayso.wire import request_delta
 from sayso.wire.exports import Outline
-from sayso.worker import request_delta
 
 
 @settings(max_examples=40)

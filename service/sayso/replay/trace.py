@@ -12,10 +12,10 @@ import msgspec
 from msgspec import Struct
 
 from sayso.errors import SaysoError
+from sayso.wire import request_delta
 from sayso.wire.base import Object, member
 from sayso.wire.exports import Export
 from sayso.wire.steps import Step, StepReport
-from sayso.worker import request_delta
 
 FORMAT = "sayso-trace/1"
 

@@ -73,8 +73,17 @@ def _operation(schemas: _Schemas, method: str, handler: HTTPRouteHandler) -> Obj
     }
     if handler.opt.get("streams"):
         data = {"anyOf": [schemas.of(each) for each in DATA_OF.values()]}
-        stream = {"schema": {"type": "string", "contentSchema": data}}
-        responses["200"]["content"] = {"text/event-stream": stream}
+        fields = {
+            "event": {"enum": list(DATA_OF)},
+            "id": {"type": "string"},
+            "data": {
+                "type": "string",
+                "contentMediaType": "application/json",
+                "contentSchema": data,
+            },
+        }
+        event = {"type": "object", "properties": fields}
+        responses["200"]["content"] = {"text/event-stream": {"schema": event}}
     if empty := handler.opt.get("or_empty"):
         responses["204"] = {"description": empty}
     errors = [400, 401, 403, 404, 429, 500, 503] if roles else [503]

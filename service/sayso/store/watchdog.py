@@ -58,12 +58,16 @@ class Watchdog:
                     sentinel.terminate()
 
     async def _until_trouble(self, sentinel: Any) -> str:
+        # Noticed a tick late, a short outage would cost the connections that were made after it.
+        closed = asyncio.Event()
+        sentinel.add_termination_listener(lambda _: closed.set())
         try:
             while (
                 await sentinel.fetchval("SHOW transaction_read_only", timeout=_PROBE_SECONDS)
                 == "off"
             ):
-                await asyncio.sleep(_TICK)
+                with suppress(TimeoutError):
+                    await asyncio.wait_for(closed.wait(), _TICK)
         except OUTAGE as error:
             return type(error).__name__
         return "the server is read-only"

@@ -11,10 +11,10 @@ from msgspec.structs import replace
 from openai.types.responses import Response, ResponseCompletedEvent, ResponseOutputItemDoneEvent
 from pydantic_core import to_jsonable_python
 
+from sayso.wire import request_delta
 from sayso.wire.base import Object, checksum, objects
 from sayso.wire.steps import StepReport
 from sayso.wire.worker_data import ModelData
-from sayso.worker import request_delta
 from sayso.worker.halt import Halt
 from sayso.worker.openai_agents import failures, sdk_patches
 from sayso.worker.openai_agents.agent_journal import AgentJournal, CallPlace

@@ -1,0 +1,91 @@
+"""Every page with long and awkward content: on a phone and a desktop, light and dark.
+
+With `--screenshots FOLDER`, it also takes their pictures.
+"""
+
+from pathlib import Path
+
+from tests.support.server import ROOT, snapshot
+from tests.support.shapes import lookup_call, refund_call
+
+LONG = "Unbroken" * 24
+SCREENS = {"phone": {"width": 360, "height": 740}, "desktop": {"width": 1180, "height": 800}}
+RULES = [
+    {
+        "name": "refunds",
+        "when": 'tool == "refund"',
+        "action": "review",
+        "editable": ["cents"],
+        "answerable": True,
+    },
+    {"name": LONG, "when": 'kind == "shell"', "action": "review", "quorum": 2, "groups": ["ops"]},
+]
+SERIOUS = """async () => (await axe.run()).violations
+    .filter((each) => ["serious", "critical"].includes(each.impact))
+    .map((each) => `${each.id}: ${each.nodes[0].html}`)"""
+
+
+async def crowd(service, sayso):
+    """Fill the service. Gives the pages' addresses by name."""
+    await service.admin.send("PUT", "/v1/policy", {"rules": RULES})
+    told = await sayso.run(
+        "support",
+        "My order A1 arrived broken. هل يمكنكم إعادة المبلغ؟",
+        session_id="c-42",
+        requested_by="customer@example.com",
+        metadata={"plan": "pro", LONG: LONG},
+    )
+    (call,) = told.approvals
+    edit = {"arguments": {"cents": 50}, "digest": call.digest, "comment": "It cost 50."}
+    await service.reviewer.post(f"/v1/approvals/{call.id}/edit", edit)
+    await sayso.resume(told.id)
+    stuck = await service.ready("parallel")
+    await service.claim()
+    await service.lose_worker(stuck["id"])
+    for _ in range(12):
+        await service.ready("custom", agent="reports")
+    await service.sql(
+        """UPDATE approvals SET created_at = created_at - number % 12 * interval '13 hours',
+               settled_at = settled_at - number % 12 * interval '11 hours' WHERE kind = 'custom'"""
+    )
+    pending = await service.submit(expires_in_seconds=7300, requested_by="customer@example.com")
+    await service.submit("hosted_mcp", requested_by=LONG, session_id=LONG)
+    await service.submit("apply_patch")
+    await service.submit(snapshot=snapshot("shell").replace("echo hello", f"echo {LONG * 3}"))
+    return {
+        "queue": "/?status=pending&since=2020-01-01",
+        "history": "/?status=all",
+        "call": f"/approvals/{pending['approvals'][0]['id']}",
+        "settled": f"/approvals/{call.id}",
+        "runs": "/runs",
+        "story": f"/runs/{told.id}",
+        "log": f"/runs/{told.id}?log=true",
+        "stuck": f"/runs/{stuck['id']}",
+        "overview": "/overview",
+        "missing": "/nowhere",
+        "docs": "/docs",
+        "signin": "/signin",
+    }
+
+
+async def test_no_page_overflows_or_has_a_serious_fault_for_axe(
+    service, browse, deploy, support, request
+):
+    agent = support([lookup_call("l1")], [refund_call()], "I have refunded 50 cents.")
+    addresses = await crowd(service, deploy(agent))
+    axe = (ROOT / "tests/node/node_modules/axe-core/axe.min.js").read_text()
+    folder = request.config.getoption("--screenshots")
+    page = await browse(service.admin)
+    faults = []
+    for name, address in addresses.items():
+        await page.goto(address)
+        await page.evaluate(axe)
+        for screen, scheme in (("phone", "dark"), ("desktop", "light")):
+            await page.set_viewport_size(SCREENS[screen])
+            await page.emulate_media(color_scheme=scheme)
+            faults += [(name, screen, each) for each in await page.evaluate(SERIOUS)]
+            if await page.evaluate("document.documentElement.scrollWidth > innerWidth"):
+                faults.append((name, screen, "scrolls sideways"))
+            if folder:
+                await page.screenshot(path=Path(folder, f"{name}-{screen}.png"), full_page=True)
+    assert faults == []
