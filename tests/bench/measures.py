@@ -137,46 +137,6 @@ async def sdk(rig):
     print(f"{requests} requests, the approval included")
 
 
-# Rows as a real run leaves them, less their content. One event each stands for the audit trail.
-_FILL = """
-INSERT INTO runs (id, agent, status, leg, ended_at)
-SELECT 'filler_' || n, 'support', CASE WHEN n > {ended} THEN 'paused' ELSE 'completed' END, 1,
-       CASE WHEN n <= {ended} THEN now() END FROM generate_series(1, {ended} + {paused}) AS n;
-INSERT INTO approvals (id, run_id, leg, position, kind, agent, tool, digest, status,
-                       decided_by, settled_at)
-SELECT id, id, 1, 0, 'function', agent, 'refund', '',
-       CASE WHEN status = 'paused' THEN 'pending' ELSE 'approved' END,
-       '{{filler}}', ended_at FROM runs;
-INSERT INTO events (id, position, type, actor, run_id, sequence, data, hash)
-SELECT id, number + 1000, 'run.paused', 'filler', id, 1, '{{}}', '' FROM runs;
-ANALYZE;
-"""
-
-
-async def scale(rig):
-    """List, decide and claim, on 1,000 runs and on 1,100,000."""
-    async with rig.sayso() as (small,), rig.sayso() as (large,):
-        await sql(small.server.dsn, _FILL.format(ended=900, paused=100))
-        await sql(large.server.dsn, _FILL.format(ended=1_000_000, paused=100_000))
-        for statement in ("VACUUM", "CHECKPOINT"):
-            await sql(large.server.dsn, statement)
-        samples = {small: [], large: []}
-        for _ in range(150):
-            for load, rows in samples.items():
-                run = await load.submit()
-                approvals, _ = await timed(load.send("GET", "/v1/approvals?status=pending"))
-                runs, _ = await timed(load.send("GET", "/v1/runs?status=paused"))
-                decided, _ = await timed(load.approve(run))
-                claimed, claim = await timed(load.claim())
-                await load.complete(claim)
-                rows.append((approvals, runs, decided, claimed))
-    medians = (map(p50, zip(*rows, strict=True)) for rows in samples.values())
-    for name, few, many in zip(
-        ("list approvals", "list runs", "decide", "claim"), *medians, strict=True
-    ):
-        print(f"{name}: p50 {few:.1f} ms and {many:.1f} ms, ratio {many / few:.2f}")
-
-
 def _megabytes(server, field):
     status = Path(f"/proc/{server.process.pid}/status").read_text()
     return int(status.partition(f"{field}:")[2].split()[0]) / 1000
@@ -286,4 +246,4 @@ async def history(rig):
         print(f"{name}: p50 {few:.2f} ms and {many:.2f} ms, ratio {many / few:.2f}")
 
 
-ALL = (trips, backlog, wake, sdk, large, storage, waiters, history, scale, cycle)
+ALL = (trips, backlog, wake, sdk, large, storage, waiters, history, cycle)

@@ -11,9 +11,6 @@ from tests.support.consumer import Consumer
 from tests.support.server import environment, program
 from tests.support.shapes import CORRECTABLE
 
-# These lines need a state that the test does not make. The server must refuse them for that alone.
-REFUSALS = {}
-
 
 @pytest.mark.timeout(300)
 async def test_every_line_works(service, tmp_path):
@@ -32,7 +29,7 @@ async def test_every_line_works(service, tmp_path):
             body, _, status = answer.rpartition("\n")
             if not status.startswith("2"):
                 refusals[name] = json.loads(body)["detail"]
-    assert refusals == REFUSALS
+    assert refusals == {}
 
 
 async def state_for(service, name, line, number, hook):
@@ -47,12 +44,12 @@ async def state_for(service, name, line, number, hook):
             f"/v1/sessions/{own}/items", {"items": [{"role": "user", "content": "Hello"}]}
         )
     if "$WEBHOOK_ID" in line:
-        await hook.subscribe(service)
+        await hook.subscribe(service, events=["*"])
         values["WEBHOOK_ID"] = hook.id
     if re.search(r"\$(RUN|APPROVAL|EVENT)_ID", line):
         rule = {**CORRECTABLE, "editable": ["cents"]}
         await service.admin.send("PUT", "/v1/policy", {"rules": [rule]})
-        run = await service.submit(agent=own)
+        run = await service.submit(agent=own, stream=True)
         (call,) = run["approvals"]
         values |= {"RUN_ID": run["id"], "APPROVAL_ID": call["id"], "DIGEST": call["digest"]}
         values["EVENT_ID"] = (await service.events(run["id"]))[0]["id"]

@@ -87,12 +87,13 @@ def _after_attempt(
 
 
 def _outcome_unknown(steps: list[Step]) -> Stuck:
-    names = ", ".join(repr(step.name) for step in steps)
+    names = ", ".join(dict.fromkeys(repr(step.name) for step in steps))
+    calls = f"A call to {names}" if len(steps) == 1 else f"{len(steps)} calls to {names}"
     return Stuck(
         reason="outcome_unknown",
         detail=(
-            f"{names} started but reported no result. "
-            "Check whether it took effect before you resolve the run."
+            f"{calls} started but reported no result. "
+            "Check what took effect before you resolve the run."
         ),
         step_ids=[step.id for step in steps],
         approval_ids=[step.approval_id for step in steps if step.approval_id],

@@ -67,7 +67,7 @@ class Finder:
             listing,
             source=f"search_terms t JOIN {listing.source} ON {row}.number = t.number",
             order="t.number",
-            filters={"term": "t.term = :term", **filters},
+            filters={"term": "t.term = :term::bytea", **filters},
         )
         self._by_time = replace(
             listing,

@@ -13,7 +13,7 @@ from sayso.store.statement import Statement
 
 # Counting stops one row past this.
 MOST_COUNTED = 10_000
-_EQUALITY = re.compile(r"([\w.]+) = (:\w+)")
+_EQUALITY = re.compile(r"([\w.]+) = (:\w+(?:::\w+)?)")
 
 
 @dataclass(frozen=True, kw_only=True)

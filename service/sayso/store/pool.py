@@ -83,6 +83,8 @@ class Store:
 
     async def _prepare(self, connection: Any) -> None:
         self.watchdog.connections.add(connection)
+        # asyncpg can read an array inside a row only once it has met that type by itself.
+        await connection.fetchval("SELECT '{}'::timestamptz[]", timeout=_CONNECT_SECONDS)
         # A transaction pooler would pass a setting on to its other clients.
         if self.settings.listen_url is None:
             await connection.execute(_SESSION, timeout=_CONNECT_SECONDS)

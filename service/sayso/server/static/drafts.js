@@ -63,6 +63,9 @@ function settleSending() {
 
 export function setUpDrafts() {
   settleSending();
+  // What was typed before this script loaded is newer than any draft.
+  const isTyped = (field) => "defaultValue" in field && field.value !== field.defaultValue;
+  $$(FIELDS).filter(isTyped).forEach((target) => remember({ target }));
   document.addEventListener("input", remember);
   document.addEventListener("submit", noteSending);
   $("#unsent button").addEventListener("click", discardUnsent);
