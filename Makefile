@@ -1,8 +1,9 @@
 UV := scripts/uv
 OLDEST_SDK := 0.24.0
+PROVIDER := local
 PYTEST = pytest -n 2 --dist worksteal
 
-.PHONY: demo chat test setup lint test-oldest crash-matrix chaos bench traces openapi
+.PHONY: demo chat test setup lint test-oldest test-live crash-matrix chaos bench traces openapi commands screenshots
 
 demo: setup
 	$(UV) run --locked sayso demo $(ARGS)
@@ -10,7 +11,7 @@ demo: setup
 chat: setup
 	$(UV) run --locked python examples/chat/start.py
 
-test: setup tests/node/node_modules
+test: setup tests/node/node_modules examples/typescript/node_modules
 	$(UV) run --locked $(PYTEST) $(ARGS)
 
 setup:
@@ -18,8 +19,8 @@ setup:
 	@scripts/ensure-postgres
 
 # A real identity provider, axe-core and TypeScript. Without npm, the tests that need them are skipped.
-tests/node/node_modules: tests/node/package-lock.json
-	@if command -v npm >/dev/null; then cd tests/node && npm ci --silent && touch node_modules; fi
+%/node_modules: %/package-lock.json
+	@if command -v npm >/dev/null; then cd $* && npm ci --silent && touch node_modules; fi
 
 lint: setup
 	$(UV) run --locked ruff check .
@@ -32,6 +33,12 @@ test-oldest: setup
 	UV_PROJECT_ENVIRONMENT=.venv-oldest $(UV) sync --locked --quiet
 	$(UV) pip install --quiet --python .venv-oldest openai-agents==$(OLDEST_SDK)
 	.venv-oldest/bin/$(PYTEST) -m sdk $(ARGS)
+
+# A real model: a small local one, or with PROVIDER=openai, OpenAI's, at your OPENAI_API_KEY's expense.
+test-live: setup
+	UV_PROJECT_ENVIRONMENT=.venv-live $(UV) sync --locked --quiet
+	$(UV) pip install --quiet --python .venv-live 'openai-agents[litellm]' gguf huggingface-hub safetensors
+	.venv-live/bin/pytest -s tests/live tests/integration/test_provider.py --provider $(PROVIDER) $(ARGS)
 
 # Every agent shape, killed at every step boundary, on both SDK versions.
 crash-matrix:
@@ -49,3 +56,10 @@ traces:
 
 openapi:
 	$(UV) run --locked python -c "from sayso.server import app, openapi; print(openapi.as_yaml(app.create_app()), end='')" > openapi.yaml
+
+commands:
+	$(UV) run --locked python -m tests.support.command_reference > docs/reference/commands.md
+
+screenshots:
+	$(MAKE) test ARGS="tests/browser/test_every_page.py --screenshots screenshots"
+	cp screenshots/readme.png docs/inbox.png

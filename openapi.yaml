@@ -5977,13 +5977,11 @@ components:
             minLength: 1
             pattern: ^(?!\s)[^\x00-\x1f\x7f\ud800-\udfff]*(?<!\s)(?!\n)$
           - type: 'null'
-          default: null
         comment:
           anyOf:
           - type: string
             maxLength: 10000
           - type: 'null'
-          default: null
       required:
       - output
       additionalProperties: false
@@ -6035,6 +6033,7 @@ components:
         annotations:
           anyOf:
           - type: object
+            additionalProperties: true
           - type: 'null'
         digest:
           type: string
@@ -6096,47 +6095,38 @@ components:
           anyOf:
           - type: string
           - type: 'null'
-          default: null
         tool_change:
           anyOf:
           - type: string
           - type: 'null'
-          default: null
         run_agent:
           type: string
-          default: ''
+          description: 'Default: "".'
         editable:
           type: array
           items:
             type: string
-          default: []
-        original_arguments:
-          default: null
+        original_arguments: {}
         original_arguments_raw:
           anyOf:
           - type: string
           - type: 'null'
-          default: null
         edits:
           type: array
           items:
             $ref: '#/components/schemas/Edited'
-          default: []
-        answer:
-          default: null
+        answer: {}
         escalates_at:
           anyOf:
           - type: string
           - type: 'null'
-          default: null
         escalated_to:
           type: array
           items:
             type: string
-          default: []
         confirm:
           type: boolean
-          default: false
+          description: 'Default: false.'
         via:
           anyOf:
           - type: array
@@ -6146,17 +6136,14 @@ components:
               - slack
               - sso
           - type: 'null'
-          default: null
         fingerprint:
           anyOf:
           - type: string
           - type: 'null'
-          default: null
         missing:
           type: array
           items:
             $ref: '#/components/schemas/Missing'
-          default: []
         can:
           $ref: '#/components/schemas/Can'
       required:
@@ -6248,9 +6235,11 @@ components:
         parameters:
           anyOf:
           - type: object
+            additionalProperties: true
           - type: 'null'
         defaults:
           type: object
+          additionalProperties: true
         conversation:
           type: array
           items:
@@ -6263,6 +6252,7 @@ components:
             $ref: '#/components/schemas/Approval'
         metadata:
           type: object
+          additionalProperties: true
       required:
       - description
       - parameters
@@ -6552,7 +6542,6 @@ components:
           - type: string
             maxLength: 10000
           - type: 'null'
-          default: null
         digest:
           anyOf:
           - type: string
@@ -6560,10 +6549,9 @@ components:
             minLength: 1
             pattern: ^(?!\s)[^\x00-\x1f\x7f\ud800-\udfff]*(?<!\s)(?!\n)$
           - type: 'null'
-          default: null
         always:
           type: boolean
-          default: false
+          description: 'Default: false.'
         on_behalf_of:
           anyOf:
           - type: string
@@ -6571,7 +6559,6 @@ components:
             minLength: 1
             pattern: ^(?!\s)[^\x00-\x1f\x7f\ud800-\udfff]*(?<!\s)(?!\n)$
           - type: 'null'
-          default: null
       required: []
       additionalProperties: false
     Blocker:
@@ -6588,22 +6575,18 @@ components:
           anyOf:
           - type: string
           - type: 'null'
-          default: null
         call_id:
           anyOf:
           - type: string
           - type: 'null'
-          default: null
         tool:
           anyOf:
           - type: string
           - type: 'null'
-          default: null
         approval_id:
           anyOf:
           - type: string
           - type: 'null'
-          default: null
       required:
       - reason
     Can:
@@ -6613,18 +6596,17 @@ components:
       properties:
         approve:
           type: boolean
-          default: false
+          description: 'Default: false.'
         edit:
           type: boolean
-          default: false
+          description: 'Default: false.'
         answer:
           type: boolean
-          default: false
+          description: 'Default: false.'
         reason:
           anyOf:
           - type: string
           - type: 'null'
-          default: null
       required: []
     Cancel:
       title: Cancel
@@ -6635,7 +6617,6 @@ components:
           - type: string
             maxLength: 10000
           - type: 'null'
-          default: null
       required: []
       additionalProperties: false
     Checkpoint:
@@ -6666,61 +6647,54 @@ components:
           type: number
         memo:
           type: object
-          default: {}
+          additionalProperties: true
         snapshot:
           anyOf:
           - type: string
           - type: 'null'
-          default: null
         decisions:
           type: array
           items:
             $ref: '#/components/schemas/Decision'
-          default: []
         carried:
           type: array
           items:
             $ref: '#/components/schemas/Decision'
-          default: []
         steps:
           type: array
           items:
             $ref: '#/components/schemas/Step'
-          default: []
         input:
           anyOf:
           - type: string
           - type: array
             items:
               type: object
+              additionalProperties: true
           - type: 'null'
-          default: null
-        context:
-          default: null
+        context: {}
         max_turns:
           anyOf:
           - type: integer
           - type: 'null'
-          default: null
         history:
           type: boolean
-          default: false
+          description: 'Default: false.'
         packed_snapshot:
           anyOf:
           - type: object
+            additionalProperties: true
           - type: 'null'
-          default: null
         suspect:
           type: boolean
-          default: false
+          description: 'Default: false.'
         start_with:
           anyOf:
           - type: string
           - type: 'null'
-          default: null
         stream:
           type: boolean
-          default: false
+          description: 'Default: false.'
       required:
       - run
       - lease
@@ -6746,10 +6720,9 @@ components:
               pattern: ^(?!\s)[^\x00-\x1f\x7f\ud800-\udfff]*(?<!\s)(?!\n)$
             maxItems: 500
           - type: 'null'
-          default: null
         journal:
           type: boolean
-          default: false
+          description: 'Default: false.'
         run_id:
           anyOf:
           - type: string
@@ -6757,12 +6730,11 @@ components:
             minLength: 1
             pattern: ^(?!\s)[^\x00-\x1f\x7f\ud800-\udfff]*(?<!\s)(?!\n)$
           - type: 'null'
-          default: null
         wait:
           type: number
           minimum: 0
           maximum: 60
-          default: 0
+          description: 'Default: 0.'
         features:
           type: array
           items:
@@ -6771,10 +6743,9 @@ components:
             minLength: 1
             pattern: ^(?!\s)[^\x00-\x1f\x7f\ud800-\udfff]*(?<!\s)(?!\n)$
           maxItems: 50
-          default: []
         skip_suspects:
           type: boolean
-          default: false
+          description: 'Default: false.'
       required:
       - agents
       additionalProperties: false
@@ -6791,26 +6762,23 @@ components:
           type: array
           items:
             type: object
+            additionalProperties: true
           maxItems: 50000
-          default: []
         notes:
           anyOf:
           - type: object
+            additionalProperties: true
           - type: 'null'
-          default: null
         progress:
           anyOf:
           - $ref: '#/components/schemas/Progress'
           - type: 'null'
-          default: null
         steps:
           type: array
           items:
             $ref: '#/components/schemas/StepReport'
           maxItems: 256
-          default: []
-        output:
-          default: null
+        output: {}
       required:
       - lease
       additionalProperties: false
@@ -6821,24 +6789,22 @@ components:
         annotations:
           anyOf:
           - type: object
+            additionalProperties: true
           - type: 'null'
-          default: null
         fingerprint:
           anyOf:
           - type: string
             maxLength: 100000
           - type: 'null'
-          default: null
         description:
           anyOf:
           - type: string
           - type: 'null'
-          default: null
         parameters:
           anyOf:
           - type: object
+            additionalProperties: true
           - type: 'null'
-          default: null
       required: []
       additionalProperties: false
     Decision:
@@ -6864,27 +6830,23 @@ components:
           anyOf:
           - type: string
           - type: 'null'
-          default: null
         fingerprint:
           anyOf:
           - type: string
           - type: 'null'
-          default: null
         arguments:
           anyOf:
           - type: object
+            additionalProperties: true
           - type: 'null'
-          default: null
         arguments_raw:
           anyOf:
           - type: string
           - type: 'null'
-          default: null
         answer:
           anyOf:
           - type: string
           - type: 'null'
-          default: null
       required:
       - approval_id
       - position
@@ -6962,12 +6924,10 @@ components:
           anyOf:
           - type: integer
           - type: 'null'
-          default: null
         error:
           anyOf:
           - type: string
           - type: 'null'
-          default: null
       required:
       - at
       - seconds
@@ -6981,10 +6941,10 @@ components:
           type: string
         text:
           type: string
-          default: ''
+          description: 'Default: "".'
         discard:
           type: boolean
-          default: false
+          description: 'Default: false.'
       required:
       - part
     Edit:
@@ -6994,6 +6954,7 @@ components:
       properties:
         arguments:
           type: object
+          additionalProperties: true
         digest:
           type: string
           maxLength: 200
@@ -7004,7 +6965,6 @@ components:
           - type: string
             maxLength: 10000
           - type: 'null'
-          default: null
       required:
       - arguments
       - digest
@@ -7020,8 +6980,10 @@ components:
           type: string
         before:
           type: object
+          additionalProperties: true
         after:
           type: object
+          additionalProperties: true
       required:
       - editor
       - created_at
@@ -7033,7 +6995,7 @@ components:
       properties:
         resend_failed:
           type: boolean
-          default: false
+          description: 'Default: false.'
       required: []
       additionalProperties: false
     Ending:
@@ -7052,24 +7014,22 @@ components:
           type: array
           items:
             type: object
+            additionalProperties: true
           maxItems: 50000
-          default: []
         notes:
           anyOf:
           - type: object
+            additionalProperties: true
           - type: 'null'
-          default: null
         progress:
           anyOf:
           - $ref: '#/components/schemas/Progress'
           - type: 'null'
-          default: null
         steps:
           type: array
           items:
             $ref: '#/components/schemas/StepReport'
           maxItems: 256
-          default: []
       required:
       - lease
       additionalProperties: false
@@ -7092,7 +7052,6 @@ components:
             minLength: 1
             pattern: ^(?!\s)[^\x00-\x1f\x7f\ud800-\udfff]*(?<!\s)(?!\n)$
           - type: 'null'
-          default: null
         sdk_version:
           anyOf:
           - type: string
@@ -7100,7 +7059,6 @@ components:
             minLength: 1
             pattern: ^(?!\s)[^\x00-\x1f\x7f\ud800-\udfff]*(?<!\s)(?!\n)$
           - type: 'null'
-          default: null
         session_id:
           anyOf:
           - type: string
@@ -7108,7 +7066,6 @@ components:
             minLength: 1
             pattern: ^(?!\s|\.\.?$)[^/\x00-\x1f\x7f\ud800-\udfff]*(?<!\s)(?!\n)$
           - type: 'null'
-          default: null
         requested_by:
           anyOf:
           - type: string
@@ -7116,41 +7073,38 @@ components:
             minLength: 1
             pattern: ^(?!\s)[^\x00-\x1f\x7f\ud800-\udfff]*(?<!\s)(?!\n)$
           - type: 'null'
-          default: null
         metadata:
           type: object
-          default: {}
+          additionalProperties: true
         expires_in_seconds:
           anyOf:
           - type: number
             exclusiveMinimum: 0
             maximum: 316224000
           - type: 'null'
-          default: null
         stream:
           type: boolean
-          default: false
+          description: 'Default: false.'
         input:
           anyOf:
           - type: string
           - type: array
             items:
               type: object
-        context:
-          default: null
+              additionalProperties: true
+        context: {}
         max_turns:
           anyOf:
           - type: integer
             minimum: 1
             maximum: 1000000
           - type: 'null'
-          default: null
         on_busy:
           enum:
           - queue
           - refuse
           - supersede
-          default: refuse
+          description: 'Default: "refuse".'
         start_with:
           anyOf:
           - type: string
@@ -7158,7 +7112,6 @@ components:
             minLength: 1
             pattern: ^(?!\s)[^\x00-\x1f\x7f\ud800-\udfff]*(?<!\s)(?!\n)$
           - type: 'null'
-          default: null
       required:
       - agent
       - input
@@ -7204,11 +7157,11 @@ components:
           - type: 'null'
         data:
           type: object
+          additionalProperties: true
         hash:
           anyOf:
           - type: string
           - type: 'null'
-          default: null
       required:
       - id
       - type
@@ -7260,37 +7213,34 @@ components:
           type: array
           items:
             type: object
+            additionalProperties: true
           maxItems: 50000
-          default: []
         notes:
           anyOf:
           - type: object
+            additionalProperties: true
           - type: 'null'
-          default: null
         progress:
           anyOf:
           - $ref: '#/components/schemas/Progress'
           - type: 'null'
-          default: null
         steps:
           type: array
           items:
             $ref: '#/components/schemas/StepReport'
           maxItems: 256
-          default: []
         error:
           type: string
           maxLength: 100000
         retryable:
           type: boolean
-          default: false
+          description: 'Default: false.'
         stuck:
           anyOf:
           - enum:
             - incompatible
             - tool_changed
           - type: 'null'
-          default: null
         approval_ids:
           type: array
           items:
@@ -7299,18 +7249,16 @@ components:
             minLength: 1
             pattern: ^(?!\s)[^\x00-\x1f\x7f\ud800-\udfff]*(?<!\s)(?!\n)$
           maxItems: 256
-          default: []
         retry_after_seconds:
           type: number
           minimum: 0
           maximum: 86400
-          default: 0
+          description: 'Default: 0.'
         current_tools:
           type: object
           additionalProperties:
             $ref: '#/components/schemas/CurrentTool'
           maxProperties: 256
-          default: {}
       required:
       - lease
       - error
@@ -7360,6 +7308,7 @@ components:
           type: array
           items:
             type: object
+            additionalProperties: true
         version:
           type: integer
       required:
@@ -7402,7 +7351,6 @@ components:
           anyOf:
           - type: string
           - type: 'null'
-          default: null
       required:
       - name
       - role
@@ -7455,7 +7403,7 @@ components:
           type: number
           minimum: 0
           maximum: 2592000
-          default: 0
+          description: 'Default: 0.'
       required: []
       additionalProperties: false
     Leased:
@@ -7479,6 +7427,7 @@ components:
         start:
           anyOf:
           - type: object
+            additionalProperties: true
           - type: 'null'
         snapshot:
           anyOf:
@@ -7487,6 +7436,7 @@ components:
         notes:
           anyOf:
           - type: object
+            additionalProperties: true
           - type: 'null'
       required:
       - leg
@@ -7516,16 +7466,16 @@ components:
           type: array
           items:
             type: object
+            additionalProperties: true
           maxItems: 50000
         new_turn:
           type: boolean
-          default: false
+          description: 'Default: false.'
         version:
           anyOf:
           - type: integer
             minimum: 0
           - type: 'null'
-          default: null
       required:
       - items
       additionalProperties: false
@@ -7553,7 +7503,6 @@ components:
             minLength: 1
             pattern: ^(?!\s)[^\x00-\x1f\x7f\ud800-\udfff]*(?<!\s)(?!\n)$
           maxItems: 100
-          default: []
         agents:
           anyOf:
           - type: array
@@ -7565,7 +7514,6 @@ components:
             maxItems: 100
             minItems: 1
           - type: 'null'
-          default: null
       required:
       - name
       - role
@@ -7589,14 +7537,14 @@ components:
           type: integer
           minimum: 0
           maximum: 1073741824
-          default: 0
+          description: 'Default: 0.'
         text:
           type: string
           maxLength: 1000000
-          default: ''
+          description: 'Default: "".'
         discard:
           type: boolean
-          default: false
+          description: 'Default: false.'
       required:
       - lease
       - key
@@ -7621,7 +7569,6 @@ components:
             maxItems: 100
             minItems: 1
           - type: 'null'
-          default: null
         agents:
           anyOf:
           - type: array
@@ -7633,7 +7580,6 @@ components:
             maxItems: 100
             minItems: 1
           - type: 'null'
-          default: null
       required:
       - url
       additionalProperties: false
@@ -7654,7 +7600,6 @@ components:
             minLength: 1
             pattern: ^(?!\s)[^\x00-\x1f\x7f\ud800-\udfff]*(?<!\s)(?!\n)$
           - type: 'null'
-          default: null
       required:
       - name
       additionalProperties: false
@@ -7685,7 +7630,6 @@ components:
           anyOf:
           - type: string
           - type: 'null'
-          default: null
       required:
       - items
     Page_Delivery_:
@@ -7701,7 +7645,6 @@ components:
           anyOf:
           - type: string
           - type: 'null'
-          default: null
       required:
       - items
     Page_Event_:
@@ -7717,7 +7660,6 @@ components:
           anyOf:
           - type: string
           - type: 'null'
-          default: null
       required:
       - items
     Page_Key_:
@@ -7733,7 +7675,6 @@ components:
           anyOf:
           - type: string
           - type: 'null'
-          default: null
       required:
       - items
     Page_Outline_:
@@ -7749,7 +7690,6 @@ components:
           anyOf:
           - type: string
           - type: 'null'
-          default: null
       required:
       - items
     Page_Person_:
@@ -7765,7 +7705,6 @@ components:
           anyOf:
           - type: string
           - type: 'null'
-          default: null
       required:
       - items
     Page_Run_:
@@ -7781,7 +7720,6 @@ components:
           anyOf:
           - type: string
           - type: 'null'
-          default: null
       required:
       - items
     Page_Step_:
@@ -7797,7 +7735,6 @@ components:
           anyOf:
           - type: string
           - type: 'null'
-          default: null
       required:
       - items
     Page_Webhook_:
@@ -7813,7 +7750,6 @@ components:
           anyOf:
           - type: string
           - type: 'null'
-          default: null
       required:
       - items
     Pause:
@@ -7830,28 +7766,27 @@ components:
           type: array
           items:
             type: object
+            additionalProperties: true
           maxItems: 50000
-          default: []
         notes:
           anyOf:
           - type: object
+            additionalProperties: true
           - type: 'null'
-          default: null
         progress:
           anyOf:
           - $ref: '#/components/schemas/Progress'
           - type: 'null'
-          default: null
         steps:
           type: array
           items:
             $ref: '#/components/schemas/StepReport'
           maxItems: 256
-          default: []
         snapshot:
           anyOf:
           - type: string
           - type: object
+            additionalProperties: true
         tools:
           type: array
           items:
@@ -7859,7 +7794,6 @@ components:
             - $ref: '#/components/schemas/ToolFacts'
             - type: 'null'
           maxItems: 256
-          default: []
         sdk_version:
           anyOf:
           - type: string
@@ -7867,17 +7801,15 @@ components:
             minLength: 1
             pattern: ^(?!\s)[^\x00-\x1f\x7f\ud800-\udfff]*(?<!\s)(?!\n)$
           - type: 'null'
-          default: null
         expires_in_seconds:
           anyOf:
           - type: number
             exclusiveMinimum: 0
             maximum: 316224000
           - type: 'null'
-          default: null
         memo:
           type: object
-          default: {}
+          additionalProperties: true
       required:
       - lease
       - snapshot
@@ -7939,17 +7871,14 @@ components:
           anyOf:
           - type: string
           - type: 'null'
-          default: null
         created_at:
           anyOf:
           - type: string
           - type: 'null'
-          default: null
         warnings:
           type: array
           items:
             type: string
-          default: []
       required:
       - version
       - rules
@@ -7992,18 +7921,15 @@ components:
           - type: string
             maxLength: 1000
           - type: 'null'
-          default: null
         last_response_id:
           anyOf:
           - type: string
             maxLength: 1000
           - type: 'null'
-          default: null
         usage:
           anyOf:
           - $ref: '#/components/schemas/Usage'
           - type: 'null'
-          default: null
       required: []
       additionalProperties: false
     Recorded:
@@ -8030,7 +7956,6 @@ components:
           - type: string
             maxLength: 10000
           - type: 'null'
-          default: null
         digest:
           anyOf:
           - type: string
@@ -8038,10 +7963,9 @@ components:
             minLength: 1
             pattern: ^(?!\s)[^\x00-\x1f\x7f\ud800-\udfff]*(?<!\s)(?!\n)$
           - type: 'null'
-          default: null
         always:
           type: boolean
-          default: false
+          description: 'Default: false.'
         on_behalf_of:
           anyOf:
           - type: string
@@ -8049,13 +7973,11 @@ components:
             minLength: 1
             pattern: ^(?!\s)[^\x00-\x1f\x7f\ud800-\udfff]*(?<!\s)(?!\n)$
           - type: 'null'
-          default: null
         message:
           anyOf:
           - type: string
             maxLength: 10000
           - type: 'null'
-          default: null
       required: []
       additionalProperties: false
     Replacement:
@@ -8070,6 +7992,7 @@ components:
           type: array
           items:
             type: object
+            additionalProperties: true
           maxItems: 50000
       required:
       - version
@@ -8096,18 +8019,15 @@ components:
             minLength: 1
             pattern: ^(?!\s)[^\x00-\x1f\x7f\ud800-\udfff]*(?<!\s)(?!\n)$
           - type: 'null'
-          default: null
-        output:
-          default: null
+        output: {}
         as_of:
           anyOf:
           - type: string
             format: date-time
           - type: 'null'
-          default: null
         replace:
           type: boolean
-          default: false
+          description: 'Default: false.'
       required:
       - action
       additionalProperties: false
@@ -8120,7 +8040,7 @@ components:
           type: number
           minimum: 0
           maximum: 2592000
-          default: 86400
+          description: 'Default: 86400.'
       required: []
       additionalProperties: false
     Rule:
@@ -8148,7 +8068,7 @@ components:
           type: integer
           minimum: 1
           maximum: 100
-          default: 1
+          description: 'Default: 1.'
         groups:
           type: array
           items:
@@ -8157,21 +8077,18 @@ components:
             minLength: 1
             pattern: ^(?!\s)[^\x00-\x1f\x7f\ud800-\udfff]*(?<!\s)(?!\n)$
           maxItems: 100
-          default: []
         expires_in_seconds:
           anyOf:
           - type: number
             exclusiveMinimum: 0
             maximum: 316224000
           - type: 'null'
-          default: null
         message:
           anyOf:
           - type: string
             maxLength: 2000
             pattern: ^[^\x00\ud800-\udfff]*$
           - type: 'null'
-          default: null
         editable:
           type: array
           items:
@@ -8180,15 +8097,13 @@ components:
             minLength: 1
             pattern: ^(?!\s)[^\x00-\x1f\x7f\ud800-\udfff]*(?<!\s)(?!\n)$
           maxItems: 100
-          default: []
         answerable:
           type: boolean
-          default: false
+          description: 'Default: false.'
         escalate:
           anyOf:
           - $ref: '#/components/schemas/Escalate'
           - type: 'null'
-          default: null
         via:
           anyOf:
           - type: array
@@ -8199,7 +8114,6 @@ components:
               - sso
             minItems: 1
           - type: 'null'
-          default: null
         slack:
           anyOf:
           - type: string
@@ -8207,7 +8121,6 @@ components:
             minLength: 1
             pattern: ^(?!\s)[^\x00-\x1f\x7f\ud800-\udfff]*(?<!\s)(?!\n)$
           - type: 'null'
-          default: null
       required:
       - name
       - when
@@ -8258,6 +8171,7 @@ components:
           - type: 'null'
         metadata:
           type: object
+          additionalProperties: true
         status:
           enum:
           - cancelled
@@ -8277,23 +8191,19 @@ components:
           type: array
           items:
             $ref: '#/components/schemas/Approval'
-        output:
-          default: null
+        output: {}
         error:
           anyOf:
           - type: string
           - type: 'null'
-          default: null
         stuck:
           anyOf:
           - $ref: '#/components/schemas/Stuck'
           - type: 'null'
-          default: null
         waiting:
           anyOf:
           - type: string
           - type: 'null'
-          default: null
         created_at:
           type: string
         updated_at:
@@ -8306,27 +8216,22 @@ components:
           anyOf:
           - type: string
           - type: 'null'
-          default: null
         queued_behind:
           anyOf:
           - type: string
           - type: 'null'
-          default: null
         last_agent:
           anyOf:
           - type: string
           - type: 'null'
-          default: null
         last_response_id:
           anyOf:
           - type: string
           - type: 'null'
-          default: null
         usage:
           anyOf:
           - $ref: '#/components/schemas/Usage'
           - type: 'null'
-          default: null
       required:
       - id
       - agent
@@ -8545,7 +8450,6 @@ components:
             minLength: 1
             pattern: ^(?!\s)[^\x00-\x1f\x7f\ud800-\udfff]*(?<!\s)(?!\n)$
           - type: 'null'
-          default: null
         sdk_version:
           anyOf:
           - type: string
@@ -8553,7 +8457,6 @@ components:
             minLength: 1
             pattern: ^(?!\s)[^\x00-\x1f\x7f\ud800-\udfff]*(?<!\s)(?!\n)$
           - type: 'null'
-          default: null
         session_id:
           anyOf:
           - type: string
@@ -8561,7 +8464,6 @@ components:
             minLength: 1
             pattern: ^(?!\s|\.\.?$)[^/\x00-\x1f\x7f\ud800-\udfff]*(?<!\s)(?!\n)$
           - type: 'null'
-          default: null
         requested_by:
           anyOf:
           - type: string
@@ -8569,41 +8471,38 @@ components:
             minLength: 1
             pattern: ^(?!\s)[^\x00-\x1f\x7f\ud800-\udfff]*(?<!\s)(?!\n)$
           - type: 'null'
-          default: null
         metadata:
           type: object
-          default: {}
+          additionalProperties: true
         expires_in_seconds:
           anyOf:
           - type: number
             exclusiveMinimum: 0
             maximum: 316224000
           - type: 'null'
-          default: null
         stream:
           type: boolean
-          default: false
+          description: 'Default: false.'
         input:
           anyOf:
           - type: string
           - type: array
             items:
               type: object
-        context:
-          default: null
+              additionalProperties: true
+        context: {}
         max_turns:
           anyOf:
           - type: integer
             minimum: 1
             maximum: 1000000
           - type: 'null'
-          default: null
         on_busy:
           enum:
           - queue
           - refuse
           - supersede
-          default: refuse
+          description: 'Default: "refuse".'
         start_with:
           anyOf:
           - type: string
@@ -8611,13 +8510,12 @@ components:
             minLength: 1
             pattern: ^(?!\s)[^\x00-\x1f\x7f\ud800-\udfff]*(?<!\s)(?!\n)$
           - type: 'null'
-          default: null
         journal:
           type: boolean
-          default: false
+          description: 'Default: false.'
         memo:
           type: object
-          default: {}
+          additionalProperties: true
       required:
       - agent
       - input
@@ -8635,7 +8533,7 @@ components:
           type: number
         memo:
           type: object
-          default: {}
+          additionalProperties: true
       required:
       - run
       - lease
@@ -8656,13 +8554,11 @@ components:
           - ready
           - running
           - stuck
-        output:
-          default: null
+        output: {}
         error:
           anyOf:
           - type: string
           - type: 'null'
-          default: null
       required:
       - id
       - status
@@ -8712,27 +8608,23 @@ components:
           anyOf:
           - type: string
           - type: 'null'
-          default: null
         arguments:
           anyOf:
           - type: string
           - type: 'null'
-          default: null
         output:
           anyOf:
           - type: string
           - type: 'null'
-          default: null
         data:
           anyOf:
           - type: object
+            additionalProperties: true
           - type: 'null'
-          default: null
         earlier_starts:
           type: array
           items:
             type: string
-          default: []
       required:
       - id
       - leg
@@ -8775,25 +8667,21 @@ components:
             minLength: 1
             pattern: ^(?!\s)[^\x00-\x1f\x7f\ud800-\udfff]*(?<!\s)(?!\n)$
           - type: 'null'
-          default: null
         repeatable:
           type: boolean
-          default: false
+          description: 'Default: false.'
         call_id:
           anyOf:
           - type: string
           - type: 'null'
-          default: null
         arguments:
           anyOf:
           - type: string
           - type: 'null'
-          default: null
         output:
           anyOf:
           - type: string
           - type: 'null'
-          default: null
         raised:
           anyOf:
           - type: string
@@ -8801,12 +8689,11 @@ components:
             minLength: 1
             pattern: ^(?!\s)[^\x00-\x1f\x7f\ud800-\udfff]*(?<!\s)(?!\n)$
           - type: 'null'
-          default: null
         data:
           anyOf:
           - type: object
+            additionalProperties: true
           - type: 'null'
-          default: null
       required:
       - key
       - kind
@@ -8850,15 +8737,13 @@ components:
           type: array
           items:
             type: string
-          default: []
         approval_ids:
           type: array
           items:
             type: string
-          default: []
         reviewable:
           type: boolean
-          default: false
+          description: 'Default: false.'
       required:
       - reason
       - detail
@@ -8879,7 +8764,6 @@ components:
             minLength: 1
             pattern: ^(?!\s)[^\x00-\x1f\x7f\ud800-\udfff]*(?<!\s)(?!\n)$
           - type: 'null'
-          default: null
         sdk_version:
           anyOf:
           - type: string
@@ -8887,7 +8771,6 @@ components:
             minLength: 1
             pattern: ^(?!\s)[^\x00-\x1f\x7f\ud800-\udfff]*(?<!\s)(?!\n)$
           - type: 'null'
-          default: null
         session_id:
           anyOf:
           - type: string
@@ -8895,7 +8778,6 @@ components:
             minLength: 1
             pattern: ^(?!\s|\.\.?$)[^/\x00-\x1f\x7f\ud800-\udfff]*(?<!\s)(?!\n)$
           - type: 'null'
-          default: null
         requested_by:
           anyOf:
           - type: string
@@ -8903,24 +8785,23 @@ components:
             minLength: 1
             pattern: ^(?!\s)[^\x00-\x1f\x7f\ud800-\udfff]*(?<!\s)(?!\n)$
           - type: 'null'
-          default: null
         metadata:
           type: object
-          default: {}
+          additionalProperties: true
         expires_in_seconds:
           anyOf:
           - type: number
             exclusiveMinimum: 0
             maximum: 316224000
           - type: 'null'
-          default: null
         stream:
           type: boolean
-          default: false
+          description: 'Default: false.'
         snapshot:
           anyOf:
           - type: string
           - type: object
+            additionalProperties: true
         tools:
           type: array
           items:
@@ -8928,21 +8809,19 @@ components:
             - $ref: '#/components/schemas/ToolFacts'
             - type: 'null'
           maxItems: 256
-          default: []
         items:
           type: array
           items:
             type: object
+            additionalProperties: true
           maxItems: 50000
-          default: []
         memo:
           type: object
-          default: {}
+          additionalProperties: true
         progress:
           anyOf:
           - $ref: '#/components/schemas/Progress'
           - type: 'null'
-          default: null
       required:
       - agent
       - snapshot
@@ -8955,14 +8834,13 @@ components:
         annotations:
           anyOf:
           - type: object
+            additionalProperties: true
           - type: 'null'
-          default: null
         fingerprint:
           anyOf:
           - type: string
             maxLength: 100000
           - type: 'null'
-          default: null
       required: []
       additionalProperties: false
     Trial:
@@ -9022,7 +8900,6 @@ components:
           type: array
           items:
             type: string
-          default: []
       required:
       - items
     Usage:
@@ -9031,16 +8908,16 @@ components:
       properties:
         requests:
           type: integer
-          default: 0
+          description: 'Default: 0.'
         input_tokens:
           type: integer
-          default: 0
+          description: 'Default: 0.'
         output_tokens:
           type: integer
-          default: 0
+          description: 'Default: 0.'
         total_tokens:
           type: integer
-          default: 0
+          description: 'Default: 0.'
       required: []
     Utterance:
       title: Utterance
@@ -9056,7 +8933,6 @@ components:
           anyOf:
           - type: string
           - type: 'null'
-          default: null
       required:
       - role
       - text
@@ -9083,17 +8959,15 @@ components:
           - key
           - slack
           - sso
-          default: key
+          description: 'Default: "key".'
         comment:
           anyOf:
           - type: string
           - type: 'null'
-          default: null
         message:
           anyOf:
           - type: string
           - type: 'null'
-          default: null
       required:
       - voter
       - approve
@@ -9132,7 +9006,6 @@ components:
           anyOf:
           - type: string
           - type: 'null'
-          default: null
       required:
       - id
       - kind

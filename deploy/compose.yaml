@@ -1,4 +1,4 @@
-# Two replicas on one PostgreSQL, and a worker. docs/operating.md has the commands that start it.
+# Two replicas on one PostgreSQL, and a worker. docs/how-to/first-deployment.md has the commands that start it.
 name: sayso
 
 x-image: &image

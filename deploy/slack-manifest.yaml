@@ -1,4 +1,4 @@
-# Create a Slack app from this. docs/people.md has the steps.
+# Create a Slack app from this. docs/how-to/slack.md has the steps.
 display_information:
   name: Sayso
   description: Approve or reject what agents want to do

@@ -43,6 +43,7 @@ def pytest_addoption(parser):
         "--chaos-runs", type=int, default=60, help="how many runs the chaos test makes"
     )
     parser.addoption("--record-traces", action="store_true", help="write tests/traces/ anew")
+    parser.addoption("--provider", choices=["local", "openai"], default="local")
     parser.addoption("--screenshots", help="a folder for pictures of the inbox's pages")
 
 

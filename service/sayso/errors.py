@@ -49,4 +49,7 @@ def not_found(noun: str, id: str) -> ApiError:
 
 
 def unknown_key() -> ApiError:
-    return ApiError("unauthorized", "This key is unknown, or has been rotated or revoked.")
+    return ApiError(
+        "unauthorized",
+        "This key is unknown, or has been rotated or revoked. Ask an admin for a new one.",
+    )

@@ -5,6 +5,8 @@ With `--screenshots FOLDER`, it also takes their pictures.
 
 from pathlib import Path
 
+from playwright.async_api import expect
+
 from tests.support.server import ROOT, snapshot
 from tests.support.shapes import lookup_call, refund_call
 
@@ -76,16 +78,34 @@ async def test_no_page_overflows_or_has_a_serious_fault_for_axe(
     axe = (ROOT / "tests/node/node_modules/axe-core/axe.min.js").read_text()
     folder = request.config.getoption("--screenshots")
     page = await browse(service.admin)
+    looks = [("phone", "dark"), ("desktop", "light")]
+    if folder:
+        looks += [("phone", "light"), ("desktop", "dark")]
     faults = []
     for name, address in addresses.items():
         await page.goto(address)
         await page.evaluate(axe)
-        for screen, scheme in (("phone", "dark"), ("desktop", "light")):
+        for screen, scheme in looks:
             await page.set_viewport_size(SCREENS[screen])
             await page.emulate_media(color_scheme=scheme)
             faults += [(name, screen, each) for each in await page.evaluate(SERIOUS)]
             if await page.evaluate("document.documentElement.scrollWidth > innerWidth"):
                 faults.append((name, screen, "scrolls sideways"))
             if folder:
-                await page.screenshot(path=Path(folder, f"{name}-{screen}.png"), full_page=True)
+                await page.screenshot(
+                    path=Path(folder, f"{name}-{screen}-{scheme}.png"), full_page=True
+                )
     assert faults == []
+
+
+async def test_the_inbox_as_the_readme_shows_it(service, browse, request):
+    rule = {**RULES[1], "name": "commands"}
+    await service.admin.send("PUT", "/v1/policy", {"rules": [rule]})
+    await service.submit(expires_in_seconds=7300, requested_by="customer@example.com")
+    for shape in ("hosted_mcp", "apply_patch", "shell"):
+        await service.submit(shape)
+    page = await browse(service.reviewer, "/?status=pending", viewport=SCREENS["desktop"])
+    await expect(page.locator(".row")).to_have_count(4)
+    await expect(page.locator(".row").get_by_role("button", name="Approve")).to_have_count(3)
+    if folder := request.config.getoption("--screenshots"):
+        await page.screenshot(path=Path(folder, "readme.png"), full_page=True)

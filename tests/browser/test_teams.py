@@ -79,6 +79,7 @@ async def test_a_page_says_when_it_is_cut_off_or_signed_out_and_recovers(service
     await page.get_by_role("link", name="Sign in again").click()
     await page.get_by_label("Your key").fill(key)
     await page.get_by_role("button", name="Sign in").click()
+    await expect(page.get_by_label("Reason for rejecting")).to_have_value("Not returned.")
     await page.get_by_role("button", name="Reject").click()
     await expect(page.locator(".heading")).to_contain_text("Rejected")
     assert (await service.claim())["decisions"][0]["message"] == "Not returned."

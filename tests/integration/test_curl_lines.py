@@ -6,9 +6,8 @@ import re
 
 import pytest
 
-from tests.integration.test_docs import shell
 from tests.support.consumer import Consumer
-from tests.support.server import environment, program
+from tests.support.server import environment, program, shell
 from tests.support.shapes import CORRECTABLE
 
 

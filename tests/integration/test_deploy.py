@@ -9,26 +9,12 @@ import yaml
 
 from sayso.cli import main
 from sayso.server.embedded import postgres
-from sayso.settings import Settings
 from tests.conftest import with_keys
 from tests.support.server import ROOT, SAYSO, Service, environment, new_database, snapshot
 from tests.support.shapes import refund_call
 
 DEPLOY = ROOT / "deploy"
 COMPOSE = yaml.safe_load((DEPLOY / "compose.yaml").read_text())["services"]
-SETTINGS = {f"SAYSO_{name.upper()}" for name in Settings.__struct_fields__}
-
-
-def test_every_setting_is_documented_and_no_other_is_named():
-    assert (
-        set(
-            re.findall(r"^\| `(SAYSO_\w+)`", (ROOT / "docs/operating.md").read_text(), re.MULTILINE)
-        )
-        >= SETTINGS
-    )
-    pages = [*DEPLOY.glob("*.*"), *ROOT.glob("docs/*.md"), ROOT / "README.md"]
-    named = {name for page in pages for name in re.findall(r"SAYSO_[A-Z_]+", page.read_text())}
-    assert named - SETTINGS == {"SAYSO_URL", "SAYSO_KEY", "SAYSO_WORKER_KEY", "SAYSO_PORT"}
 
 
 async def test_the_manifests_commands_probes_and_alerts_exist(service):

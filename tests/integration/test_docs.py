@@ -1,16 +1,8 @@
 """The examples in the docs are run as they are written."""
 
-import asyncio
-import os
 import re
-import shutil
-import subprocess
-import sys
-from pathlib import Path
 
-import pytest
-
-from tests.support.server import ROOT, environment
+from tests.support.server import ROOT, environment, program, shell
 from tests.support.shapes import refund_call
 
 
@@ -18,21 +10,13 @@ def block(page, language):
     return re.search(rf"```{language}\n(.*?)```", (ROOT / page).read_text(), re.DOTALL)[1]
 
 
-async def shell(script, cwd, **env):
-    env["PATH"] = f"{Path(sys.executable).parent}:{os.environ['PATH']}"
-    result = await asyncio.to_thread(
-        subprocess.run, ["bash", "-ec", script], cwd=cwd, env=env, capture_output=True, text=True
-    )
-    assert result.returncode == 0, result.stderr
-    return result.stdout
-
-
-@pytest.mark.skipif(
-    not shutil.which("jq") and not os.environ.get("CI"), reason="jq is not installed"
-)
 async def test_the_curl_flow(service):
+    program("jq")
     env = environment(url=service.url, database_url=service.dsn)
-    assert await shell(block("docs/http.md", "sh"), ROOT, **env) == '"approved"\n"completed"\n'
+    assert (
+        await shell(block("docs/reference/http.md", "sh"), ROOT, **env)
+        == '"approved"\n"completed"\n'
+    )
 
 
 async def test_the_readmes_agent_pauses_and_another_process_finishes_it(service, model, tmp_path):
@@ -57,7 +41,7 @@ async def test_the_readmes_agent_pauses_and_another_process_finishes_it(service,
 
 async def test_the_testing_example_passes_with_no_key(tmp_path):
     (tmp_path / "app.py").write_text(block("README.md", "python"))
-    (tmp_path / "test_app.py").write_text(block("docs/testing.md", "python"))
+    (tmp_path / "test_app.py").write_text(block("docs/how-to/test-your-agent.md", "python"))
     assert "1 passed" in await shell(
         "pytest -q -p no:logfire -p no:pytest_logfire", tmp_path, **environment()
     )

@@ -129,7 +129,9 @@ async def test_the_model_reads_an_answer_as_the_tools_result(
     namespace = {}
     exec(
         re.search(
-            r"```python\n(.*?ask_human.*?)```", (ROOT / "docs/reviewing.md").read_text(), re.DOTALL
+            r"```python\n(.*?ask_human.*?)```",
+            (ROOT / "docs/reference/rules.md").read_text(),
+            re.DOTALL,
         )[1],
         namespace,
     )

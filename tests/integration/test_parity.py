@@ -47,7 +47,7 @@ async def test_every_option_of_the_sdk_is_passed_on_or_refused_with_a_reason(dep
     for name, reason in options.REFUSED.items():
         with pytest.raises(TypeError, match=reason):
             await sayso.run("support", "Go", **{name: object()})
-        assert f"`{name}=`" in (ROOT / "docs/python.md").read_text()
+        assert f"`{name}=`" in (ROOT / "docs/reference/library.md").read_text()
 
 
 async def test_the_runner_gets_the_agent_and_each_field_of_the_config_on_every_leg(

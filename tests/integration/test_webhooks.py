@@ -254,7 +254,9 @@ def listening(port):
 
 
 async def test_the_consumer_in_the_docs_works(service):
-    code = re.search(r"```python\n(.*?)```", (ROOT / "docs/webhooks.md").read_text(), re.DOTALL)[1]
+    code = re.search(
+        r"```python\n(.*?)```", (ROOT / "docs/how-to/webhooks.md").read_text(), re.DOTALL
+    )[1]
     with socket.create_server(("127.0.0.1", 0)) as free:
         port = free.getsockname()[1]
     created = await service.cli(

@@ -46,6 +46,15 @@ def command(*arguments, cwd=None, **settings):
     )
 
 
+async def shell(script, cwd, **env):
+    env["PATH"] = f"{Path(sys.executable).parent}:{os.environ['PATH']}"
+    result = await asyncio.to_thread(
+        subprocess.run, ["bash", "-ec", script], cwd=cwd, env=env, capture_output=True, text=True
+    )
+    assert result.returncode == 0, result.stderr
+    return result.stdout
+
+
 def free_port():
     with socket.create_server(("127.0.0.1", 0)) as free:
         return free.getsockname()[1]

@@ -100,10 +100,16 @@ def approvals() -> None:
 
 
 @approvals.command("list")
-@click.option("--status", type=choice(ApprovalStatus, "all"), default="pending", show_default=True)
-@click.option("--run", "run_id")
-@click.option("--agent")
-@click.option("--tool")
+@click.option(
+    "--status",
+    type=choice(ApprovalStatus, "all"),
+    default="pending",
+    show_default=True,
+    help="Only these.",
+)
+@click.option("--run", "run_id", help="Only this run's calls.")
+@click.option("--agent", help="Only calls that this agent asked for.")
+@click.option("--tool", help="Only calls to this tool.")
 @click.option("--run-agent", help="The registered name. A handoff does not change it.")
 @click.option("--needs-me", is_flag=True, help="Only calls that you may approve and have not.")
 @search_options

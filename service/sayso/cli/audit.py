@@ -46,7 +46,10 @@ class _Feed:
 
 @click.group(cls=Group)
 def audit() -> None:
-    """Check that the record of who decided what has not been altered. Needs a key with no limit."""
+    """Check that the record of who decided what has not been altered.
+
+    Needs a key that is not limited to some agents.
+    """
 
 
 @audit.command()

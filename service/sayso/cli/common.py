@@ -203,7 +203,10 @@ def load_app(target: str) -> "Sayso":
     except ModuleNotFoundError as error:
         raise SaysoError(f"Cannot import {name!r} from {os.getcwd()}: {error}.") from None
     if not isinstance(app := getattr(module, attribute, None), Sayso):
-        raise SaysoError(f"The module {name!r} has no Sayso object named {attribute!r}.")
+        raise SaysoError(
+            f"The module {name!r} has no Sayso object named {attribute!r}. "
+            "Put the name of its Sayso() after the colon."
+        )
     return app
 
 

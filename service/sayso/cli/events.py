@@ -22,11 +22,11 @@ def _line(event: Event) -> str:
 
 
 @click.command(cls=Command)
-@click.option("--run", "run_id")
+@click.option("--run", "run_id", help="Only this run's events.")
 @click.option("--type", help="One type, or a pattern such as 'run.*'.")
-@click.option("--actor")
+@click.option("--actor", help="Only what this person, key or rule did.")
 @click.option("--since", help="A date (UTC), or a time with its offset: 2026-01-15T09:30Z.")
-@click.option("--until")
+@click.option("--until", help="Only before this date or time.")
 @click.option("--follow", "-f", is_flag=True, help="Keep printing events as they happen.")
 @click.option("--json", "as_json", is_flag=True, help="Print JSON Lines.")
 def events(as_json: bool, **options: Any) -> None:

@@ -25,7 +25,12 @@ def keys() -> None:
 
 @keys.command()
 @click.argument("name")
-@click.option("--role", type=choice(Role), required=True)
+@click.option(
+    "--role",
+    type=choice(Role),
+    required=True,
+    help="A worker runs agents, a reviewer decides, an app is a web tier, an admin does all.",
+)
 @click.option(
     "--group", "groups", multiple=True, help="A group that rules can ask for. Repeatable."
 )

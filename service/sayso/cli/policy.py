@@ -101,7 +101,7 @@ async def apply(client: Client, file: BinaryIO) -> Policy:
 
 
 @policy.command()
-@click.option("--version", type=click.IntRange(0))
+@click.option("--version", type=click.IntRange(0), help="An earlier version, not the one in force.")
 @api(_show)
 async def show(client: Client, version: int | None) -> Policy:
     """Print the rules as YAML that `apply` takes."""

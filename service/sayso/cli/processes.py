@@ -21,7 +21,9 @@ def _exit_on_sigterm() -> None:
 
 
 @click.command(cls=Command)
-@click.option("--host", default="127.0.0.1", show_default=True)
+@click.option(
+    "--host", default="127.0.0.1", show_default=True, help="0.0.0.0 lets other machines in."
+)
 @click.option("--port", type=_port, default=8000, show_default=True, help="0 picks a free one.")
 def serve(host: str, port: int) -> None:
     """Migrate the database and serve the API.
@@ -64,12 +66,12 @@ def serve(host: str, port: int) -> None:
     type=click.FloatRange(0),
     default=30,
     show_default=True,
-    help="Seconds for legs to end.",
+    help="Seconds that runs get to pause or end when the worker is stopped.",
 )
 def worker(app: str, concurrency: int, grace: float) -> None:
-    """Resume ready runs with the agents registered on a Sayso object.
+    """Run and resume the agents of a Sayso object, such as app:sayso in app.py.
 
-    On SIGTERM or Ctrl-C it claims nothing more and lets its legs end.
+    On SIGTERM or Ctrl-C it takes no new run, waits for running tools, and hands its runs back.
     """
     logs.configure()
     sayso = load_app(app)

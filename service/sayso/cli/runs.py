@@ -89,8 +89,8 @@ def runs() -> None:
 
 
 @runs.command("list")
-@click.option("--status", type=choice(RunStatus))
-@click.option("--agent")
+@click.option("--status", type=choice(RunStatus), help="Only these.")
+@click.option("--agent", help="Only this agent's runs.")
 @search_options
 @limit_option
 @api(_show_list)
@@ -117,7 +117,7 @@ async def steps(client: Client, run_id: str) -> list[Step]:
 
 @runs.command()
 @click.argument("run_id")
-@click.option("--reason")
+@click.option("--reason", help="Why, for the record.")
 @api(_show)
 async def cancel(client: Client, run_id: str, reason: str | None) -> Run:
     """Cancel an open run."""
@@ -129,10 +129,12 @@ async def cancel(client: Client, run_id: str, reason: str | None) -> Run:
 @click.option(
     "--done", metavar="OUTPUT", help="The call took effect, and this is what the model reads."
 )
-@click.option("--retry", is_flag=True, help="Try again. A call in doubt starts a second time.")
+@click.option(
+    "--retry", is_flag=True, help="Try again. A call with no result starts a second time."
+)
 @click.option("--skip", is_flag=True, help="The call did not run. Tell the model so.")
 @click.option("--review", is_flag=True, help="The tool has changed. Ask the reviewers again.")
-@click.option("--step", "step_id", help="Which call, when several are in doubt.")
+@click.option("--step", "step_id", help="Which call, when several have no result.")
 @click.option(
     "--as-of",
     type=click.DateTime(["%Y-%m-%dT%H:%M:%S.%f%z", "%Y-%m-%dT%H:%M:%S%z"]),
@@ -142,7 +144,7 @@ async def cancel(client: Client, run_id: str, reason: str | None) -> Run:
 @click.option("--replace", is_flag=True, help="Correct an earlier answer about the call in --step.")
 @api(_show)
 async def resolve(client: Client, run_id: str, done: str | None, **options: Any) -> Run:
-    """Settle a stuck run. Needs an admin key."""
+    """Say how a stuck run goes on. `runs show` gives the choices. Needs an admin key."""
     chosen: list[Any] = [action for action in ("retry", "skip", "review") if options.pop(action)]
     if done is not None:
         chosen.append("done")

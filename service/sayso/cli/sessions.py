@@ -36,7 +36,7 @@ async def show(client: Client, session_id: str) -> Session:
 @click.argument("session_id")
 @api(_show)
 async def repair(client: Client, session_id: str) -> Session:
-    """Close open calls that belong to no run. Needs an admin key."""
+    """Give an output to the history's calls that no run will answer. Needs an admin key."""
     return await client.repair_session(session_id)
 
 

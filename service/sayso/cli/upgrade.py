@@ -78,16 +78,19 @@ def traces() -> None:
 
 @traces.command()
 @_folder
-@click.option("--agent")
+@click.option("--agent", help="Only this agent's runs.")
 @click.option(
     "--status",
     type=click.Choice(["completed", "failed"], case_sensitive=False),
     default="completed",
     show_default=True,
+    help="Only runs that ended this way.",
 )
 @click.option("--since", help="A date (UTC), or a time with its offset.")
-@click.option("--until")
-@click.option("--limit", type=click.IntRange(1), default=100, show_default=True)
+@click.option("--until", help="Only before this date or time.")
+@click.option(
+    "--limit", type=click.IntRange(1), default=100, show_default=True, help="Files at most."
+)
 @click.option(
     "--run", "run_ids", multiple=True, help="Export this run, instead of choosing. Repeatable."
 )
@@ -136,7 +139,10 @@ async def export(
             except SaysoError as error:
                 click.echo(f"Skipped: {error}", err=True)
     if not written and not kept:
-        raise SaysoError("No recorded run matches, so nothing was written.")
+        raise SaysoError(
+            "No recorded run matches, so nothing was written. "
+            "Widen the filters, or finish a run first."
+        )
     say(f"Wrote {counted(written, 'trace')} to {folder}.")
     if kept:
         say(f"Left {counted(len(kept), 'trace')} there unchanged. --overwrite replaces them.")
@@ -185,24 +191,24 @@ def _prices(
     multiple=True,
     callback=_prices,
     metavar="[MODEL=]INPUT,OUTPUT",
-    help="Per million tokens.",
+    help="What a million tokens cost. Repeat it for several models.",
 )
 @click.option(
     "--max-output-tokens",
     type=click.IntRange(16),
     default=4096,
     show_default=True,
-    help="Per live request.",
+    help="The longest answer that a live request may ask for.",
 )
 @click.option(
     "--max-token-ratio",
     type=_amount,
     default=1.5,
     show_default=True,
-    help="Live tokens over recorded ones.",
+    help="Report a run that uses this many times its recorded tokens.",
 )
-@click.option("--max-cost", type=_amount, help="Per live run.")
-@click.option("--max-seconds", type=_amount, help="Per live request.")
+@click.option("--max-cost", type=_amount, help="Report a live run that costs more.")
+@click.option("--max-seconds", type=_amount, help="Report a live request that takes longer.")
 @exits
 async def replay(
     folder: Path,

@@ -107,7 +107,7 @@ async def rotate(client: Client, webhook_id: str, overlap: float) -> Webhook:
 @click.option("--resend-failed", is_flag=True, help="Also send every failed delivery again.")
 @api(_show)
 async def enable(client: Client, webhook_id: str, resend_failed: bool) -> Webhook:
-    """Enable an endpoint that answered 410."""
+    """Enable an endpoint again that was disabled for answering 410 Gone."""
     return await client.enable_webhook(webhook_id, resend_failed=resend_failed)
 
 
@@ -131,7 +131,7 @@ async def test(client: Client, webhook_id: str) -> Delivery:
 
 @webhooks.command()
 @_id
-@click.option("--status", type=choice(DeliveryStatus))
+@click.option("--status", type=choice(DeliveryStatus), help="Only these.")
 @limit_option
 @api(_show_deliveries)
 async def deliveries(client: Client, webhook_id: str, status: Any, limit: int) -> list[Delivery]:

@@ -86,7 +86,7 @@ def _encoded(body: Any) -> tuple[bytes, bool]:
         raise ApiError(
             "too_large",
             f"The content is {len(content) // 2**20} MB, and the limit is "
-            f"{MAX_CONTENT_BYTES // 2**20} MB.",
+            f"{MAX_CONTENT_BYTES // 2**20} MB. Pass large files by URL or id.",
         )
     return content, True
 

@@ -23,7 +23,10 @@ class Caller(Struct, frozen=True):
 
     def require_agent(self, agent: str) -> None:
         if not self.may_run(agent):
-            raise ApiError("forbidden", f"This key is limited to other agents than {agent!r}.")
+            raise ApiError(
+                "forbidden",
+                f"This key is limited to other agents than {agent!r}. Use a key that has this one.",
+            )
 
 
 # No key's name has a colon, so nobody can pose as the service or as a rule.

@@ -83,7 +83,9 @@ def _edited_call(approval: Approval, given: Object, occasion: Occasion) -> Call:
         )
     if len(call.edits) >= _MOST_EDITS:
         raise ApiError(
-            "not_editable", f"This call has been edited {_MOST_EDITS} times, which is the limit."
+            "not_editable",
+            f"This call has been edited {_MOST_EDITS} times, which is the limit. "
+            "Approve or reject it as it is.",
         )
     raw = json.dumps(current | changed, ensure_ascii=False)
     _require_fit(call, current | changed, raw)

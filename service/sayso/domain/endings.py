@@ -86,7 +86,8 @@ def commit_items(change: RunChange, items: Sequence[Object]) -> None:
     if (history := change.edit_history()) is None:
         raise ApiError(
             "invalid_request",
-            "`items` go into a session's history, and this run has no `session_id`.",
+            "`items` go into a session's history, and this run has no `session_id`. "
+            "Leave them out.",
         )
     history.append(items)
 

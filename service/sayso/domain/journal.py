@@ -94,13 +94,16 @@ def _require_permission(change: RunChange, earlier: Step | None, report: StepRep
         )
     if earlier and not earlier.repeatable:
         raise ApiError(
-            "step_unfinished", f"Step {report.key} has started before and may not start again."
+            "step_unfinished",
+            f"Step {report.key} has started before and may not start again. "
+            "Release the run, and an admin will be asked.",
         )
     if report.approval_id:
         approval = change.approvals.get(report.approval_id)
         if approval is None or approval.status != "approved" or approval.replaced_by:
             raise ApiError(
-                "not_approved", f"{report.approval_id} is not an approved call of this run."
+                "not_approved",
+                f"{report.approval_id} is not an approved call of this run. Do not run it.",
             )
 
 

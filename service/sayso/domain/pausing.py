@@ -42,7 +42,9 @@ class Interruption:
         calls = snapshot.pending_calls(state)
         if len(body.tools) > len(calls):
             raise ApiError(
-                "invalid_request", f"`tools` has more entries than the {len(calls)} pending calls."
+                "invalid_request",
+                f"`tools` has more entries than the {len(calls)} pending calls. "
+                "Give one for each, in order.",
             )
         for position, facts in enumerate(body.tools):
             if facts is not None:

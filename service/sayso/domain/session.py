@@ -80,7 +80,9 @@ class SessionEdit:
                 )
             if len(groups) > _MOST_OPEN_GROUPS:
                 raise ApiError(
-                    "too_large", f"A history has at most {_MOST_OPEN_GROUPS} open calls."
+                    "too_large",
+                    f"A history has at most {_MOST_OPEN_GROUPS} open calls. "
+                    "Add their outputs first.",
                 )
             self.added[session.next_position + index] = item
         self.session = replace(

@@ -130,7 +130,8 @@ def join_queue(session: Session, caller: Caller, agent: str) -> SessionEdit:
     if len(session.waiting) >= MOST_WAITING:
         raise ApiError(
             "session_busy",
-            f"{MOST_WAITING} turns already wait in session {session.id!r}, which is the limit.",
+            f"{MOST_WAITING} turns already wait in session {session.id!r}, which is the limit. "
+            "Send it later, or cancel some.",
         )
     return SessionEdit(_used_by(session, caller, agent))
 

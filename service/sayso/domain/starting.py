@@ -185,7 +185,8 @@ def _has_written_here(session: Session, body: Submit, interruption: Interruption
     if not (session.groups or interruption.held_items):
         raise ApiError(
             "no_pending_call",
-            "The session's history has no open call: this pause has been answered.",
+            "The session's history has no open call: this pause has been answered. "
+            "Submit the newest result, and only once.",
         )
     return True
 

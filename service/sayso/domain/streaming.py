@@ -16,13 +16,19 @@ def _part(change: RunChange, key: str) -> str:
 def add_text(change: RunChange, new: NewText) -> None:
     """A repeat of a request adds nothing."""
     if not change.run.stream:
-        raise ApiError("invalid_request", "This run was not started with `stream`.")
+        raise ApiError(
+            "invalid_request", "This run was not started with `stream`. Send no text for it."
+        )
     draft = change.run.draft
     sent = draft.length if draft and draft.key == new.key else 0
     if new.discard:
         discard_draft(change)
     elif new.offset > sent:
-        raise ApiError("invalid_request", f"Only {sent} characters of this step have come so far.")
+        raise ApiError(
+            "invalid_request",
+            f"Only {sent} characters of this step have come so far. "
+            "Send the text from that offset.",
+        )
     elif text := new.text[sent - new.offset :]:
         change.update(draft=Draft(key=new.key, length=sent + len(text)))
         change.delta = Delta(part=_part(change, new.key), text=text)

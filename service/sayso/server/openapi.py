@@ -1,7 +1,7 @@
 """The OpenAPI document, generated from the app's routes and the wire types."""
 
 import inspect
-import re
+import json
 from collections.abc import Iterator
 from functools import cache
 from importlib.metadata import version
@@ -46,6 +46,30 @@ def roles_of(handler: HTTPRouteHandler) -> tuple[str, ...]:
     return next((guard.roles for guard in guards if isinstance(guard, Guard)), ())
 
 
+def _for_generators(schema: Object) -> Object:
+    """The same schema, in the form that generators of client types read rightly.
+
+    They take a field with a `default` as required, and an object with no properties as empty.
+    """
+    result = dict(schema)
+    if "description" in result:
+        result["description"] = " ".join(result["description"].split())
+    if (default := result.pop("default", None)) not in (None, [], {}):
+        said = result.get("description", "")
+        result["description"] = f"{said} Default: {json.dumps(default)}.".strip()
+    if result.get("type") == "object" and "properties" not in result:
+        result.setdefault("additionalProperties", True)
+    for keyword in ("items", "additionalProperties"):
+        if isinstance(result.get(keyword), dict):
+            result[keyword] = _for_generators(result[keyword])
+    if "anyOf" in result:
+        result["anyOf"] = [_for_generators(each) for each in result["anyOf"]]
+    if "properties" in result:
+        fields = result["properties"].items()
+        result["properties"] = {name: _for_generators(each) for name, each in fields}
+    return result
+
+
 class _Schemas:
     """msgspec describes the types that it also validates, limits and unknown fields included."""
 
@@ -54,8 +78,8 @@ class _Schemas:
 
     def of(self, type: Any) -> Object:
         (schema,), components = msgspec.json.schema_components([type], ref_template=_REF)
-        self.components |= components
-        return schema
+        self.components |= {name: _for_generators(each) for name, each in components.items()}
+        return _for_generators(schema)
 
     def content(self, type: Any, media_type: str = "application/json") -> Object:
         example = {"example": msgspec.to_builtins(EXAMPLES[type])} if type in EXAMPLES else {}
@@ -182,9 +206,6 @@ def document(app: Litestar) -> Object:
         for status in sorted(set(STATUS_BY_CODE.values()) - {405})
     }
     webhooks = {type: {"post": _webhook(schemas, type, data)} for type, data in DATA.items()}
-    for schema in schemas.components.values():
-        if "description" in schema:
-            schema["description"] = re.sub(r"\s+", " ", schema["description"])
     return {
         "openapi": "3.1.0",
         "info": {

@@ -51,7 +51,9 @@ class Waker:
     def waiter(self, wants: Callable[[Object], bool], exclusive: bool = False) -> Iterator[Waiter]:
         if len(self._waiters) >= MAX_WAITERS:
             raise ApiError(
-                "too_many_requests", f"This replica already has {MAX_WAITERS} requests waiting."
+                "too_many_requests",
+                f"This replica already has {MAX_WAITERS} requests waiting. "
+                "Try again shortly, or add a replica.",
             )
         waiter = Waiter(wants, exclusive)
         self._waiters[waiter] = None

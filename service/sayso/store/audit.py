@@ -86,6 +86,8 @@ async def place(db: Db) -> Checkpoint:
 async def checkpoint(db: Db) -> Checkpoint:
     if db.caller.agents is not None:
         raise ApiError(
-            "forbidden", "A key that is limited to some agents sees only part of the trail."
+            "forbidden",
+            "A key that is limited to some agents sees only part of the trail. "
+            "Use one with no such limit.",
         )
     return await place(db)

@@ -62,11 +62,15 @@ async def first_reply(db: Db) -> Any:
         return None
     if first.request != request.digest:
         raise ApiError(
-            "idempotency_mismatch", "This Idempotency-Key was used for a different request."
+            "idempotency_mismatch",
+            "This Idempotency-Key was used for a different request. "
+            "Make a new one for each request.",
         )
     if first.reply is None:
         raise ApiError(
-            "run_ended", "This request was carried out before, and its result has been erased."
+            "run_ended",
+            "This request was carried out before, and its result has been erased. "
+            "Do not send it again.",
         )
     nonce = first.reply[:_NONCE_BYTES]
     sealed = first.reply[_NONCE_BYTES:]

@@ -67,7 +67,10 @@ async def create(db: Db, new: NewKey) -> Key:
             "invalid_request", "An address must be ASCII, or it could pass for another person's."
         )
     if new.agents is not None and new.role == "admin":
-        raise ApiError("invalid_request", "An admin key cannot be limited to agents.")
+        raise ApiError(
+            "invalid_request",
+            "An admin key cannot be limited to agents. Choose another role, or name no agent.",
+        )
     secret = _new_secret()
     key = await db.row(
         Key,

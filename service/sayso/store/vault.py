@@ -57,13 +57,16 @@ class Vault:
         if (cipher := self.ciphers.get(stored[1:5])) is None:
             raise ApiError(
                 "undecryptable",
-                f"SAYSO_ENCRYPTION_KEY on this replica lacks the key {stored[1:5].hex()}.",
+                f"SAYSO_ENCRYPTION_KEY on this replica lacks the key {stored[1:5].hex()}. "
+                "Add it, and restart.",
             )
         try:
             return zstandard.decompress(cipher.decrypt(stored[5:17], stored[17:], encode(place)))
         except InvalidTag:
             raise ApiError(
-                "undecryptable", f"A value in {place[0]} was altered, or moved from another row."
+                "undecryptable",
+                f"A value in {place[0]} was altered, or moved from another row. "
+                "Restore it from a backup.",
             ) from None
 
     def is_encrypted(self, stored: bytes) -> bool:

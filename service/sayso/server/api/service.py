@@ -30,10 +30,14 @@ async def check_readiness(request: Http) -> dict[str, str]:
         )
     async with asyncio.timeout(3), request.service.store.connect() as db:
         if await db.value(figures.IS_READ_ONLY):
-            raise ApiError("unavailable", "The database is read-only.")
+            raise ApiError(
+                "unavailable", "The database is read-only. Point SAYSO_DATABASE_URL at the primary."
+            )
         if await encryption.missing_keys(db):
             raise ApiError(
-                "unavailable", "SAYSO_ENCRYPTION_KEY on this replica lacks a key that is in use."
+                "unavailable",
+                "SAYSO_ENCRYPTION_KEY on this replica lacks a key that is in use. "
+                "Add it, and restart.",
             )
     return {"status": "ok"}
 
@@ -42,7 +46,9 @@ async def check_readiness(request: Http) -> dict[str, str]:
 async def get_metrics(request: Http) -> bytes:
     if request.caller.role == "reviewer" and request.caller.agents is not None:
         raise ApiError(
-            "forbidden", "Metrics count every agent's runs, and this key is limited to some."
+            "forbidden",
+            "Metrics count every agent's runs, and this key is limited to some. "
+            "Use a key with no such limit.",
         )
     return await request.read(metrics.scrape)
 

@@ -41,7 +41,9 @@ def _require_own_page(request: Http) -> None:
         if site
         else origin and origin.partition("://")[2] not in own
     ):
-        raise ApiError("forbidden", "This form was sent from another site.")
+        raise ApiError(
+            "forbidden", "This form was sent from another site. Open the inbox and try there."
+        )
 
 
 @dataclass(frozen=True)

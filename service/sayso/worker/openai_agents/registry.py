@@ -96,7 +96,8 @@ class Registration:
                 agent = await stack.enter_async_context(agent)
             if not isinstance(agent, Agent):
                 raise SaysoError(
-                    f"The function for {self.name!r} gave a {type(agent).__name__}, not an Agent."
+                    f"The function for {self.name!r} gave a {type(agent).__name__}, not an Agent. "
+                    "Make it return one."
                 )
             config = self.given_config
             if callable(config):

@@ -261,7 +261,8 @@ class Sayso:
         if session_id := used_by.get(result.context_wrapper):
             if options.setdefault("session_id", session_id) != session_id:
                 raise SaysoError(
-                    f"This run used the session {session_id!r}, not {options['session_id']!r}."
+                    f"This run used the session {session_id!r}, not {options['session_id']!r}. "
+                    "Leave session_id out."
                 )
         elif snapshot.used_a_session(saved.snapshot):
             raise SaysoError(

@@ -119,4 +119,6 @@ class Buffer:
         return self.items.pop() if self.items else None
 
     async def clear_session(self) -> None:
-        raise SaysoError("A session cannot be cleared from inside one of its runs.")
+        raise SaysoError(
+            "A session cannot be cleared from inside one of its runs. Do it when the run has ended."
+        )
