@@ -76,7 +76,7 @@ class SessionEdit:
                 raise ApiError(
                     "unpaired_item",
                     f"Item {index} ({item['type']}) answers {call_id!r}, but no call with "
-                    "that id is open.",
+                    "that id is open. Add the call first, and answer it once.",
                 )
             if len(groups) > _MOST_OPEN_GROUPS:
                 raise ApiError(
