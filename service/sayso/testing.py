@@ -58,7 +58,7 @@ class PrivateSayso:
         """
         model = ScriptedModel([_response(turn) for turn in script])
         self._monkeypatch.setattr(sayso, "_client", self.client)
-        self._monkeypatch.setattr(sayso, "_transport", self.client._transport)
+        self._monkeypatch.setattr(sayso._driver, "client", self.client)
         for registration in sayso._registry.all:
             self._monkeypatch.setattr(registration, "stand_in_model", model)
         return model

@@ -10,15 +10,17 @@ import click
 from sayso.cli import (
     approvals,
     audit,
+    check,
     database,
     events,
     keys,
     people,
     policy,
     processes,
+    replay,
     runs,
     sessions,
-    upgrade,
+    traces,
     webhooks,
 )
 from sayso.errors import SaysoError
@@ -54,7 +56,7 @@ main.add_command(sessions.sessions)
 main.add_command(events.events)
 main.add_command(webhooks.webhooks)
 main.add_command(policy.policy)
-main.add_command(upgrade.traces)
-main.add_command(upgrade.replay)
-main.add_command(upgrade.check)
+main.add_command(traces.traces)
+main.add_command(replay.replay)
+main.add_command(check.check)
 main.add_command(database.encryption)

@@ -5,18 +5,9 @@ from typing import Any
 
 import click
 
-from sayso.cli.common import (
-    Group,
-    api,
-    choice,
-    facts,
-    first,
-    limit_option,
-    say,
-    search_options,
-    table,
-    when,
-)
+from sayso.cli.options import Group, choice, limit_option, search_options
+from sayso.cli.output import facts, say, table, when
+from sayso.cli.running import api, first
 from sayso.client import Client
 from sayso.domain import argument_fields
 from sayso.errors import SaysoError

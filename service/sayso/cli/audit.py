@@ -8,7 +8,9 @@ from pathlib import Path
 import click
 import msgspec
 
-from sayso.cli.common import Group, exits, say
+from sayso.cli.options import Group
+from sayso.cli.output import say
+from sayso.cli.running import connect, exits
 from sayso.client import Client
 from sayso.client.transport import path
 from sayso.domain.audit import Trail
@@ -56,7 +58,7 @@ def audit() -> None:
 @exits
 async def checkpoint() -> int:
     """Print the end of the trail. Keep it where the database's admins cannot write."""
-    async with Client(retry_for=2) as client:
+    async with connect() as client:
         say(encode(await _checkpoint(client)).decode())
     return 0
 
@@ -68,7 +70,7 @@ async def export(file: Path) -> int:
     """Write the whole trail to FILE, as JSON Lines."""
     count = 0
     draft = file.with_name(f"{file.name}.partial")
-    async with Client(retry_for=2) as client:
+    async with connect() as client:
         await _checkpoint(client)
         with draft.open("wb") as lines:
             async for event in _Feed(client):
@@ -144,7 +146,7 @@ async def verify(checkpoint_file: Path | None, file: Path | None) -> int:
     if file:
         _check_file(trail, file)
     else:
-        async with Client(retry_for=2) as client:
+        async with connect() as client:
             await _check_server(trail, client)
     if not trail.passed_checkpoint:
         trail.faults.append(

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, TypeVar
 
 import click
 
-from sayso.cli.common import Group
+from sayso.cli.options import Group
 from sayso.settings import Settings
 
 if TYPE_CHECKING:

@@ -5,7 +5,8 @@ from typing import Any
 
 import click
 
-from sayso.cli.common import Command, say, when
+from sayso.cli.options import Command, since_option, until_option
+from sayso.cli.output import say, when
 from sayso.client import Client
 from sayso.wire.base import encode
 from sayso.wire.events import Event
@@ -25,8 +26,8 @@ def _line(event: Event) -> str:
 @click.option("--run", "run_id", help="Only this run's events.")
 @click.option("--type", help="One type, or a pattern such as 'run.*'.")
 @click.option("--actor", help="Only what this person, key or rule did.")
-@click.option("--since", help="A date (UTC), or a time with its offset: 2026-01-15T09:30Z.")
-@click.option("--until", help="Only before this date or time.")
+@since_option
+@until_option
 @click.option("--follow", "-f", is_flag=True, help="Keep printing events as they happen.")
 @click.option("--json", "as_json", is_flag=True, help="Print JSON Lines.")
 def events(as_json: bool, **options: Any) -> None:

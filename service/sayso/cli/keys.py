@@ -6,8 +6,9 @@ from typing import Any
 import click
 import msgspec
 
-from sayso.cli.common import Group, choice, json_option, table, when
 from sayso.cli.database import on_database
+from sayso.cli.options import Group, choice, json_option
+from sayso.cli.output import table, when
 from sayso.errors import SaysoError
 from sayso.wire.keys import NewKey, Role
 

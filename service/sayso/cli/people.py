@@ -2,7 +2,9 @@
 
 import click
 
-from sayso.cli.common import Group, api, say, table, when
+from sayso.cli.options import Group
+from sayso.cli.output import say, table, when
+from sayso.cli.running import api
 from sayso.client import Client
 from sayso.wire.keys import Person
 

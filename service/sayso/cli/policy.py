@@ -8,7 +8,9 @@ import msgspec
 import yaml
 
 from sayso.cli import policy_file
-from sayso.cli.common import Group, api, say, table, when
+from sayso.cli.options import Group
+from sayso.cli.output import say, table, when
+from sayso.cli.running import api
 from sayso.client import Client
 from sayso.text import counted, fold, visible
 from sayso.wire.policy import Policy, Rule, Trial, Trials

@@ -9,7 +9,8 @@ import sys
 import click
 
 from sayso import logs
-from sayso.cli.common import Command, load_app, until_signalled
+from sayso.cli.options import Command
+from sayso.cli.running import load_app, until_signalled
 from sayso.settings import Settings
 
 _port = click.IntRange(0, 65535)

@@ -5,18 +5,9 @@ from typing import Any
 import click
 
 from sayso.cli import approvals
-from sayso.cli.common import (
-    Group,
-    api,
-    choice,
-    facts,
-    first,
-    limit_option,
-    say,
-    search_options,
-    table,
-    when,
-)
+from sayso.cli.options import Group, choice, limit_option, search_options
+from sayso.cli.output import facts, say, table, when
+from sayso.cli.running import api, first
 from sayso.client import Client
 from sayso.wire.runs import Run, RunStatus
 from sayso.wire.steps import Step

@@ -2,7 +2,9 @@
 
 import click
 
-from sayso.cli.common import Group, api, facts
+from sayso.cli.options import Group
+from sayso.cli.output import facts
+from sayso.cli.running import api
 from sayso.client import Client
 from sayso.wire.sessions import Session, in_words
 

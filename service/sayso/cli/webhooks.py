@@ -5,7 +5,9 @@ from typing import Any
 
 import click
 
-from sayso.cli.common import Group, api, choice, facts, first, limit_option, table, when
+from sayso.cli.options import Group, choice, limit_option
+from sayso.cli.output import facts, table, when
+from sayso.cli.running import api, first
 from sayso.client import Client
 from sayso.errors import SaysoError
 from sayso.wire.webhooks import Delivery, DeliveryStatus, Webhook

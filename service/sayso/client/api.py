@@ -10,7 +10,7 @@ from typing import Any, Literal, Self, TypedDict, TypeVar, Unpack, cast
 import msgspec
 
 from sayso.client.blocking import Blocking
-from sayso.client.transport import Transport, path
+from sayso.client.transport import StreamEnded, Transport, path
 from sayso.wire.approvals import (
     Answer,
     Approval,
@@ -235,7 +235,7 @@ class Client:
 
     async def follow(self, run_id: str, *, after: str | None = None) -> AsyncIterator[Followed]:
         """A run's events from its start, or after the one with that id, until it has ended."""
-        with suppress(EOFError):
+        with suppress(StreamEnded):
             while True:
                 async with aclosing(
                     self._transport.events(path("runs", run_id, "stream"), after)

@@ -14,6 +14,19 @@ T = TypeVar("T")
 _DONE: Any = object()
 
 
+async def _start(work: Awaitable[T]) -> "asyncio.Future[T]":
+    return asyncio.ensure_future(work)
+
+
+async def _result(task: "asyncio.Future[T]") -> T:
+    return await task
+
+
+async def _stop(task: "asyncio.Future[Any]") -> None:
+    task.cancel()
+    await asyncio.wait([task])
+
+
 class _Background:
     """One event loop for the process, in a thread, so that connections are kept between calls."""
 
@@ -40,14 +53,13 @@ class _Background:
                 )
                 self._thread.start()
 
-        async def awaiting() -> T:
-            return await work
-
-        future = asyncio.run_coroutine_threadsafe(awaiting(), self._loop)
+        task = asyncio.run_coroutine_threadsafe(_start(work), self._loop).result()
         try:
-            return future.result()
+            return asyncio.run_coroutine_threadsafe(_result(task), self._loop).result()
         finally:
-            future.cancel()  # after Ctrl-C, this gives the run back
+            # After Ctrl-C, a tool that is running finishes and reports. Another Ctrl-C abandons it.
+            if not task.done():
+                asyncio.run_coroutine_threadsafe(_stop(task), self._loop).result()
 
 
 wait_for = _Background().wait_for

@@ -91,6 +91,10 @@ def _encoded(body: Any) -> tuple[bytes, bool]:
     return content, True
 
 
+class StreamEnded(Exception):
+    """A run has ended, and its follower has had every event."""
+
+
 class Transport:
     def __init__(self, url: str | None, key: str | None, timeout: float, retry_for: float) -> None:
         self.url = (url or os.environ.get("SAYSO_URL") or DEFAULT_URL).strip().rstrip("/")
@@ -184,7 +188,7 @@ class Transport:
 
         Getting it is retried as a request is, and then it may break off.
 
-        Raises EOFError if the server has no more to send.
+        Raises StreamEnded if the server has no more to send.
         """
 
         async def connect() -> httpx2.Response:
@@ -204,7 +208,7 @@ class Transport:
 
         response = await self._until_answered(connect, accept, self.retry_for)
         if response.status_code == 204:
-            raise EOFError
+            raise StreamEnded
         try:
             with suppress(httpx2.RequestError):
                 async for event in httpx2.EventSource(response, max_event_size=None):

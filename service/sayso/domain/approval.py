@@ -109,6 +109,14 @@ class Approval(Struct, frozen=True, kw_only=True):
             (each for each in self.votes if fold(each.voter.name) == fold(voter.name)), None
         )
 
+    def has_counted(self, voter: Voter) -> bool:
+        """Whether their vote is in, and they have gained no group since that the call asks for."""
+        earlier = self.vote_of(voter)
+        if earlier is None or not earlier.counts:
+            return False
+        asked_for = set(self.demand.groups)
+        return not (asked_for & set(voter.groups)) > (asked_for & set(earlier.voter.groups))
+
     @property
     def _approvers(self) -> list[Voter]:
         return [vote.voter for vote in self.votes if vote.approve and vote.counts]

@@ -21,7 +21,7 @@ def link(previous_hash: str, event: Event) -> str:
 
 
 @dataclass(kw_only=True)
-class Facts:
+class Account:
     """What an approval's events say of it, or what is stored. The two must be equal."""
 
     digest: str
@@ -40,7 +40,7 @@ class Trail:
     def __init__(self, checkpoint: str = BEFORE_THE_FIRST) -> None:
         self.faults: list[str] = []
         self.count = 0
-        self.approvals: dict[str, Facts] = {}
+        self.approvals: dict[str, Account] = {}
         self.passed_checkpoint = checkpoint == BEFORE_THE_FIRST
         self._checkpoint = checkpoint
         self._head = BEFORE_THE_FIRST
@@ -67,7 +67,7 @@ class Trail:
         approval_id = data["approval_id"]
         what = event.type.removeprefix("approval.")
         if what == "requested":
-            self.approvals[approval_id] = Facts(
+            self.approvals[approval_id] = Account(
                 digest=data["digest"], tool=data["tool"], quorum=data["quorum"]
             )
         facts = self.approvals[approval_id]
@@ -90,7 +90,7 @@ class Trail:
             return f"Approval {approval.id} has no event."
         is_erased = not approval.call_id and not approval.arguments_raw
         answer_hash = None if approval.answer is None else checksum(approval.answer)
-        stored = Facts(
+        stored = Account(
             digest=approval.digest,
             tool=label(approval.tool),
             quorum=approval.quorum,

@@ -143,3 +143,8 @@ def changes(recorded: str | None, current: str) -> list[str]:
     if len(found) > 1:
         found.pop("the schema", None)
     return [f"{part} {how}" for part, how in found.items()]
+
+
+def already_run(output: str | None) -> str:
+    """What the model reads of a finished call whose result cannot be given as the tool's."""
+    return f"This call has already run and was not repeated. Its result: {output}"

@@ -16,7 +16,7 @@ from sayso.wire.base import Object
 from sayso.wire.streams import Delta
 
 
-class Answer(Struct, frozen=True):
+class Resolution(Struct, frozen=True):
     """What an admin chose for a stuck run."""
 
     actor: str
@@ -27,7 +27,7 @@ class Answer(Struct, frozen=True):
 class Past(Struct, frozen=True, kw_only=True):
     """The parts of a run's record that only resolving it or repairing its history needs."""
 
-    answers: list[Answer] = []
+    resolutions: list[Resolution] = []
     # False for a run that was submitted: its first calls were made out of Sayso's sight.
     began_here: bool = False
 

@@ -41,6 +41,9 @@ class Demand(Struct, frozen=True, kw_only=True, omit_defaults=True):
     slack: str | None = None
     # The run's requester decides, and not staff.
     confirm: bool = False
+    # Since an escalation, the votes already cast would do. That never approves, so one of the
+    # voters must say yes again.
+    met_by_escalation: bool = False
 
     @property
     def groups(self) -> list[str]:
@@ -54,23 +57,28 @@ class Demand(Struct, frozen=True, kw_only=True, omit_defaults=True):
         """At least what both ask for, and no more than both allow."""
         if rule.action != "review" or rule.name in self.review_rules:
             return replace(self, rule=self.rule or rule.name)
-        is_first = not self.review_rules
-        editable = [field for field in rule.editable if is_first or self.may_edit(field)]
-        if EVERY_FIELD in rule.editable and not is_first:
-            editable = self.editable
-        via = self.via
-        if rule.via is not None:
-            via = [way for way in rule.via if self.via is None or way in self.via]
         return replace(
             self._with_groups(rule),
             rule=self.rule or rule.name,
             review_rules=[*self.review_rules, rule.name],
             quorum=max(self.quorum, rule.quorum),
-            editable=editable,
-            via=via,
+            editable=self._editable_under(rule),
+            via=self._ways_under(rule),
             slack=self.slack or rule.slack,
-            answerable=rule.answerable and (is_first or self.answerable),
+            answerable=rule.answerable and (self.answerable or not self.review_rules),
         )
+
+    def _editable_under(self, rule: Rule) -> list[str]:
+        if not self.review_rules:
+            return rule.editable
+        if EVERY_FIELD in rule.editable:
+            return self.editable
+        return [field for field in rule.editable if self.may_edit(field)]
+
+    def _ways_under(self, rule: Rule) -> list[Via] | None:
+        if rule.via is None or self.via is None:
+            return self.via if rule.via is None else rule.via
+        return [way for way in rule.via if way in self.via]
 
     def _with_groups(self, rule: Rule) -> Self:
         groups = _folded(rule.groups)

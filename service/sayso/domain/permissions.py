@@ -41,8 +41,9 @@ def against_approving(approval: Approval, voter: Voter, requested_by: str | None
     if groups and set(groups).isdisjoint(voter.groups):
         return f"Only reviewers in {' or '.join(groups)} may approve this call."
     if (ways := approval.demand.via) is not None and voter.via not in ways:
-        allowed = " or ".join(_WAYS[way] for way in ways) or "in no way that all its rules allow"
-        return f"This call can be approved only {allowed}."
+        if not ways:
+            return "This call's rules have no `via` in common. Reject it, and correct the rules."
+        return f"This call can be approved only {' or '.join(_WAYS[way] for way in ways)}."
     return None
 
 
@@ -93,8 +94,7 @@ def can(approval: Approval, caller: Caller, requested_by: str | None) -> Can:
     voter = voter_of(caller)
     if reason := against_approving(approval, voter, requested_by):
         return Can(reason=reason)
-    own = approval.vote_of(voter)
-    has_voted = own is not None and own.counts and not approval.quorum_met_by
+    has_voted = approval.has_counted(voter) and not approval.quorum_met_by
     return Can(
         approve=not has_voted,
         edit=against_editing(approval) is None,

@@ -62,7 +62,7 @@ def resolve(record: RunRecord, occasion: Occasion, body: Resolve, policy: Policy
 def _who_chose_what(change: RunChange, step_id: str | None) -> str:
     """The latest answer about each call, or about this one, as sentences."""
     latest = {}
-    for answer in change.require_past().answers:
+    for answer in change.require_past().resolutions:
         if step_id in (None, answer.step_id):
             about = f" for {answer.step_id}" if answer.step_id else ""
             latest[answer.step_id] = f" {answer.actor} chose {answer.action}{about}."
@@ -130,10 +130,18 @@ def _ask_again(change: RunChange, stuck: Stuck, policy: Policy) -> None:
             "No worker has reported a changed definition for this run, so there is nothing to "
             "review. If a tool did change, upgrade the worker and retry the run first.",
         )
+    finished = {step.approval_id for step in change.steps.values() if step.finished_at}
+    earlier = [change.approvals[id] for id in current_tools if id not in finished]
+    earlier = [each for each in earlier if each.status == "approved"]
+    if not earlier:
+        raise ApiError(
+            "already_resolved",
+            "The call has reported its result meanwhile, or was never approved, so there is "
+            "nothing to review. Retry the run: a finished call does not run again.",
+        )
     change.emit("run.resolved", action="review", reason=stuck.reason, step_id=None)
     transitions.move(change, transitions.REVIEW)
     change.update(attempts=0, resumed_leg=change.run.leg - 1)
-    earlier = [change.approvals[approval_id] for approval_id in current_tools]
     calls = {each.position: _as_now(each.known_call, current_tools[each.id]) for each in earlier}
     asked = pausing.ask_about(change, calls, policy, expires_in_seconds=None)
     for old, new_id in zip(earlier, asked, strict=True):

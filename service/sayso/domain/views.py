@@ -1,9 +1,8 @@
 """The domain's values as the API shows them."""
 
-from sayso.domain import permissions, sessions
+from sayso.domain import decisions, permissions, sessions
 from sayso.domain.approval import Approval, Vote
 from sayso.domain.caller import Caller
-from sayso.domain.calls import as_text
 from sayso.domain.change import Change, RunChange, RunRecord, latest_pause
 from sayso.domain.run import Run
 from sayso.domain.session import NeedsWholeRecord, Session
@@ -15,8 +14,6 @@ from sayso.wire import steps as wire_steps
 from sayso.wire.base import encode
 from sayso.wire.exports import Export, LegRecord
 from sayso.wire.large_values import to_envelope
-
-_EXPIRED = "The request expired: nobody approved it before its deadline."
 
 
 def _execution(step: Step | None, current_lease: str | None) -> wire_approvals.Execution:
@@ -107,12 +104,8 @@ def approval(
     )
 
 
-def _steps_by_approval(state: RunChange) -> dict[str | None, Step]:
-    return {each.approval_id: each for each in state.steps.values()}
-
-
 def approvals(state: RunChange, values: list[Approval]) -> list[wire_approvals.Approval]:
-    steps = _steps_by_approval(state)
+    steps = decisions.steps_by_approval(state)
     if state.run.erased_at:
         values = [value.erased() for value in values]
     current_lease = state.run.lease.token if state.run.lease else None
@@ -182,43 +175,6 @@ def step(value: Step, *, with_data: bool) -> wire_steps.Step:
     )
 
 
-def decision(value: Approval, its_step: Step | None) -> wire_approvals.Decision:
-    """What a worker is to do with a call. One that an admin skipped counts as refused."""
-    call = value.known_call
-    approved = value.status == "approved"
-    message = next(
-        (vote.note.message for vote in value.votes if not vote.approve), value.demand.rule_message
-    )
-    if value.status == "expired":
-        message = _EXPIRED
-    if its_step and its_step.resolution == "skip":
-        approved = False
-        message = its_step.output
-    answer = None if value.answer is None else as_text(value.answer)
-    if answer:
-        message = f"A reviewer answered in place of the tool. Take this as its result: {answer}"
-    runs_edited = approved and bool(call.edits)
-    return wire_approvals.Decision(
-        approval_id=value.id,
-        position=value.position,
-        call_id=call.call_id,
-        approved=approved,
-        message=message,
-        # A call that does not run is known to the worker only as the snapshot has it.
-        digest=call.as_asked.digest if call.edits and not runs_edited else value.digest,
-        server=call.server,
-        fingerprint=call.fingerprint,
-        arguments=call.arguments()[0] if runs_edited else None,
-        arguments_raw=call.arguments_raw if runs_edited else None,
-        answer=answer,
-    )
-
-
-def _in_force(change: RunChange) -> list[Approval]:
-    current = [each for each in change.approvals.values() if not each.replaced_by]
-    return sorted(current, key=lambda each: (each.leg, each.position))
-
-
 def started(change: RunChange) -> wire_runs.Started:
     assert change.new_leg is not None
     return wire_runs.Started(
@@ -239,26 +195,6 @@ def claim(change: RunChange, *, inspecting: bool = False, packed: bool = False) 
     if (leg := change.before.leg) is None:
         raise NeedsWholeRecord
     current_leg = change.run.leg
-    steps = _steps_by_approval(change)
-    decisions = []
-    carried = []
-    for value in _in_force(change):
-        its_step = steps.get(value.id)
-        if value.leg == current_leg:
-            decided = decision(value, its_step)
-            if decided.approved and its_step and its_step.finished_at and not worker_keeps_journal:
-                # This worker cannot be fed a result, so that travels as a refusal to run it again.
-                decided.approved = False
-                decided.message = (
-                    f"This call has already run and was not repeated. Its result: {its_step.output}"
-                )
-            decisions.append(decided)
-        elif (
-            value.kind == "hosted_mcp"
-            and value.status == "approved"
-            and (its_step is None or its_step.leg == current_leg)
-        ):
-            carried.append(decision(value, None))
     own_steps = [
         each for each in change.steps.values() if each.leg == current_leg and worker_keeps_journal
     ]
@@ -277,8 +213,8 @@ def claim(change: RunChange, *, inspecting: bool = False, packed: bool = False) 
         snapshot=snapshot,
         packed_snapshot=packed_snapshot,
         suspect=change.run.lost_worker,
-        decisions=decisions,
-        carried=carried,
+        decisions=decisions.of_this_leg(change, can_be_fed_results=worker_keeps_journal),
+        carried=decisions.carried(change),
         steps=[step(each, with_data=True) for each in own_steps],
         input=leg.start.input,
         context=leg.start.context,
@@ -292,13 +228,13 @@ def claim(change: RunChange, *, inspecting: bool = False, packed: bool = False) 
 
 def export(change: RunChange, legs: list[LegRecord]) -> Export:
     steps = {(each.approval_id, each.leg): each for each in change.steps.values()}
-    asked = _in_force(change)
+    asked = decisions.in_force(change)
     return Export(
         run=run(change),
         legs=legs,
         steps=[step(each, with_data=True) for each in change.steps.values()],
         approvals=approvals(change, asked),
-        decisions=[decision(each, steps.get((each.id, each.leg))) for each in asked],
+        decisions=[decisions.decision(each, steps.get((each.id, each.leg))) for each in asked],
     )
 
 

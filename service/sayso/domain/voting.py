@@ -21,7 +21,9 @@ def require_digest(approval: Approval, digest: str | None) -> None:
         )
 
 
-def require_pending(approval: Approval, now: datetime, *, or_already: str = "pending") -> None:
+def require_pending(
+    approval: Approval, now: datetime, *, or_already: ApprovalStatus | None = None
+) -> None:
     status = "expired" if approval.is_overdue(now) else approval.status
     if status not in ("pending", or_already):
         by = f" by {', '.join(approval.decided_by)}" if approval.decided_by else ""
@@ -56,9 +58,9 @@ def vote(record: RunRecord, occasion: Occasion, approval_id: str, body: Approve)
     approve = not isinstance(body, Reject)
     require_digest(approval, body.digest)
     # A rejection that comes after an answer has not had its way.
-    same_outcome = "approved" if approve else "rejected"
+    same_outcome: ApprovalStatus = "approved" if approve else "rejected"
     require_pending(
-        approval, occasion.now, or_already=same_outcome if approval.answer is None else ""
+        approval, occasion.now, or_already=same_outcome if approval.answer is None else None
     )
     if approve and approval.edited and body.digest is None:
         raise ApiError(
@@ -114,10 +116,10 @@ def cast_standing_votes(
 
 
 def count(change: RunChange, approval: Approval, new: Vote) -> None:
-    """A second vote counts only if the first no longer does, or to reject, or to add `always`."""
+    """A person's second vote replaces their first only where it says more."""
     earlier = approval.vote_of(new.voter)
     adds_always = earlier is not None and new.always and not earlier.always
-    if earlier is None or not earlier.counts or not new.approve or adds_always:
+    if not approval.has_counted(new.voter) or not new.approve or adds_always:
         if earlier:
             new = replace(new, voter=replace(new.voter, name=earlier.voter.name))
         others = [each for each in approval.votes if each is not earlier]
@@ -173,5 +175,6 @@ def _escalate(change: RunChange, approval: Approval) -> None:
         due_at = approval.created_at + timedelta(seconds=each.after_seconds)
         if not each.done and due_at <= change.occasion.now:
             approval = replace(approval, demand=approval.demand.escalated(each))
-            change.approvals[approval.id] = approval
+            demand = replace(approval.demand, met_by_escalation=not approval.missing)
+            approval = change.approvals[approval.id] = replace(approval, demand=demand)
             change.emit_about("approval.escalated", approval, groups=each.groups)

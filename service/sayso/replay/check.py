@@ -6,6 +6,7 @@ from sayso.wire.runs import Claim
 from sayso.worker import Sayso
 from sayso.worker.halt import Halt
 from sayso.worker.openai_agents import states
+from sayso.worker.openai_agents.driver import Obstacle
 from sayso.worker.run_context import RunInfo
 
 
@@ -18,12 +19,12 @@ class Stranded(Struct):
     finish_with: str
 
 
-async def _obstacle(app: Sayso, claim: Claim) -> tuple[str, str] | None:
+async def _obstacle(app: Sayso, claim: Claim) -> Obstacle | None:
     run = claim.run
     if all(each.name != run.agent for each in app._registry.all):
-        return "agent not registered", f"No agent is registered as {run.agent!r}."
+        return Obstacle("agent not registered", f"No agent is registered as {run.agent!r}.")
     registration = app._registry.for_run(run)
-    if mismatch := app._mismatch(registration, run):
+    if mismatch := app._driver.mismatch(registration, run):
         return mismatch
     for approval, decision in zip(run.approvals, claim.decisions, strict=True):
         # The harder case: an approved call must match its tool.
@@ -36,10 +37,10 @@ async def _obstacle(app: Sayso, claim: Claim) -> tuple[str, str] | None:
                 await states.load(live, claim, saved, context)
     except Halt as halt:
         if isinstance(cause := halt.__cause__, states.Unfit):
-            return cause.reason, str(cause)
-        return "tool changed" if halt.stuck else "does not load", str(halt)
+            return Obstacle(cause.reason, str(cause))
+        return Obstacle("tool changed" if halt.stuck else "does not load", str(halt))
     except Exception as error:  # from the function that builds the agent or its config
-        return "does not load", registration.describe(error)
+        return Obstacle("does not load", registration.describe(error))
     return None
 
 
@@ -47,5 +48,10 @@ async def check(app: Sayso, claim: Claim) -> Stranded | None:
     if (obstacle := await _obstacle(app, claim)) is None:
         return None
     return Stranded(
-        claim.run.id, claim.run.agent, claim.run.status, *obstacle, states.saved_by(claim.run)
+        run_id=claim.run.id,
+        agent=claim.run.agent,
+        status=claim.run.status,
+        reason=obstacle.reason,
+        detail=obstacle.detail,
+        finish_with=states.saved_by(claim.run),
     )

@@ -15,6 +15,7 @@ from pydantic_core import to_jsonable_python
 from sayso.domain.calls import Call
 from sayso.domain.history_groups import unanswered_approvals
 from sayso.errors import SaysoError
+from sayso.replay.budget import Limits
 from sayso.replay.compare import Difference, content_differences, guardrail_differences
 from sayso.replay.offline import Verdict
 from sayso.replay.rerun import rerun
@@ -33,27 +34,6 @@ _UNUSABLE = (
     *("AuthenticationError", "OpenAIError"),
 )
 _NO_RESULT = "This is a replay: the call was not run, and the recording has no result for it."
-
-
-@dataclass
-class Limits:
-    """`prices` are per million input and output tokens, by model. The name "" prices any."""
-
-    budget: float
-    prices: dict[str, tuple[float, float]]
-    max_output_tokens: int = 4096
-    max_token_ratio: float = 1.5
-    max_cost: float | None = None
-    max_seconds: float | None = None
-    spent: float = 0
-
-    def cost(self, model: str, input_tokens: int, output_tokens: int) -> float:
-        if (price := self.prices.get(model) or self.prices.get("")) is None:
-            raise SaysoError(
-                f"There is no price for the model {model!r}. "
-                f"Give one with --price {model}=INPUT,OUTPUT."
-            )
-        return (input_tokens * price[0] + output_tokens * price[1]) / 1e6
 
 
 def _disarmed(items: list[Object]) -> list[Object]:
@@ -79,7 +59,7 @@ def _disarmed(items: list[Object]) -> list[Object]:
 
 
 @dataclass
-class _Session:
+class _LiveRun:
     """What the legs of one live run share."""
 
     trace: Trace
@@ -141,7 +121,7 @@ class _Session:
 
 class _LiveTape(Tape):
     def __init__(
-        self, registration: Registration, claim: Claim, session: _Session, number: int
+        self, registration: Registration, claim: Claim, session: _LiveRun, number: int
     ) -> None:
         self._session = session
         self._reserved: dict[str, tuple[str, float]] = {}
@@ -264,7 +244,7 @@ def _evidence(trace: Trace) -> dict[Any, Any]:
     }
 
 
-def _findings(old: Trace, new: Trace, session: _Session, cost: float) -> Iterator[Difference]:
+def _findings(old: Trace, new: Trace, session: _LiveRun, cost: float) -> Iterator[Difference]:
     limits = session.limits
     for agent in dict.fromkeys(each.agent for each in new.exchanges):
         before, after = (
@@ -319,7 +299,7 @@ def _findings(old: Trace, new: Trace, session: _Session, cost: float) -> Iterato
 
 async def replay(app: Sayso, trace: Trace, limits: Limits, ignore: Sequence[str] = ()) -> Verdict:
     registration = app._registry.find(trace.agent)
-    session = _Session(trace, limits)
+    session = _LiveRun(trace, limits)
     before = limits.spent
     new, stopped_by = await rerun(
         registration,

@@ -14,14 +14,15 @@ from typing import Any
 import msgspec
 
 from sayso.replay.trace import Trace
-from sayso.wire.base import REDACTED, Object, member, objects
+from sayso.wire.base import CREDENTIAL_FIELD, REDACTED, Object, member, objects
 
-_FIELDS = r"[\w-]*(?:password|passwd|secret|token|api[_-]?key|authorization|private[_-]?key)"
 _SHAPES = (
     r"\b(?:sk-|sayso_|whsec_|xox[a-z]-|gh[pousr]_)[\w+/=-]{16,}",
     r"(?<=Bearer )[\w.~+/=-]{16,}",
 )
 _PAIR = re.compile(r"""(?<![\w-])([\w-]+)["']?\s*[:=]\s*(["'])(.+?)\2""")
+# The trace's own structure, and the ids that pair its items, are not the user's text.
+_STRUCTURE = re.compile(r"format|kind|key|type|role|id|(call|item|run|approval_request)_id")
 # Shorter values would take innocent text with them. They are replaced in their own field only.
 _SHORTEST = 4
 
@@ -68,13 +69,43 @@ def _sensitive(value: Any, is_field: Callable[[str], bool], inside: bool = False
         yield from (match[3] for match in _PAIR.finditer(value) if is_field(match[1]))
 
 
+def _cleaner(secrets: set[Any], patterns: Sequence[str]) -> Callable[[str], str]:
+    """A function that takes these values, and what looks like a key, out of a text."""
+    spellings = {each for each in secrets if isinstance(each, str)}
+    numbers = secrets - spellings
+    for _ in range(2):  # as it is written in JSON, and in JSON inside JSON
+        spellings |= {
+            form for each in spellings for form in (json.dumps(each)[1:-1], repr(each)[1:-1])
+        }
+    literal = map(re.escape, sorted(spellings, key=len, reverse=True))
+    finders = [(re.compile(each), REDACTED) for each in (*literal, *_SHAPES, *patterns)]
+    # A number becomes 0, so that the JSON around it can still be read.
+    finders += [(re.compile(rf"(?<![\w.]){re.escape(str(each))}(?!\w)"), "0") for each in numbers]
+
+    def clean(text: str) -> str:
+        for finder, replacement in finders:
+            text = finder.sub(replacement, text)
+        return text
+
+    return clean
+
+
+def _clean_stream(events: list[Object], clean: Callable[[str], str]) -> None:
+    """A text that changes goes whole into its first delta."""
+    for pieces in _fragments(events):
+        whole = "".join(container[key] for container, key in pieces)
+        cleaned = clean(whole)
+        if cleaned != whole:
+            for number, (container, key) in enumerate(pieces):
+                container[key] = "" if number else cleaned
+
+
 def redacted(
     trace: Trace, patterns: Sequence[str] = (), fields: Sequence[str] = (), keep: Sequence[str] = ()
 ) -> Trace:
     document = msgspec.to_builtins(trace)
-    named = re.compile(
-        "|".join([_FIELDS, *(re.escape(each.strip()) for each in fields)]), re.IGNORECASE
-    )
+    names = [CREDENTIAL_FIELD, *(re.escape(each.strip()) for each in fields)]
+    named = re.compile("|".join(names), re.IGNORECASE)
     kept = {each.strip().lower() for each in keep}
 
     def is_field(name: str) -> bool:
@@ -82,43 +113,14 @@ def redacted(
 
     secrets = set(_sensitive(document, is_field)) - {REDACTED}
     long = {each for each in secrets if len(str(each)) >= _SHORTEST}
-    spellings = {each for each in long if isinstance(each, str)}
-    for _ in range(2):  # as it is written in JSON, and in JSON inside JSON
-        spellings |= {
-            form for each in spellings for form in (json.dumps(each)[1:-1], repr(each)[1:-1])
-        }
-    finders = [
-        (re.compile(each), REDACTED)
-        for each in (*map(re.escape, sorted(spellings, key=len, reverse=True)), *_SHAPES, *patterns)
-    ]
-    # A number becomes 0, so that the JSON around it can still be read.
-    finders += [
-        (re.compile(rf"(?<![\w.]){re.escape(str(each))}(?!\w)"), "0")
-        for each in long
-        if not isinstance(each, str)
-    ]
-
-    def clean(text: str) -> str:
-        for finder, replacement in finders:
-            text = finder.sub(replacement, text)
-        return text
-
+    clean = _cleaner(long, patterns)
     for leg in document["legs"]:
         for step in leg.get("steps", []):
-            for pieces in _fragments(member(step, "wire", "events") or step.get("events") or []):
-                if (
-                    text := clean(whole := "".join(container[key] for container, key in pieces))
-                ) != whole:
-                    for container, key in pieces:
-                        container[key] = text
-                        text = ""
+            _clean_stream(member(step, "wire", "events") or step.get("events") or [], clean)
     for container, key in _slots(document):
         value = container[key]
         if value in (secrets if is_field(str(key)) else long):
             container[key] = REDACTED if isinstance(value, str) else 0
-        # The trace's own structure, and the ids that pair its items, are not the user's text.
-        elif isinstance(value, str) and not re.fullmatch(
-            r"format|kind|key|type|role|id|(call|item|run|approval_request)_id", str(key)
-        ):
+        elif isinstance(value, str) and not _STRUCTURE.fullmatch(str(key)):
             container[key] = clean(value)
     return msgspec.convert(document, Trace)

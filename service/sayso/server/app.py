@@ -11,7 +11,8 @@ from litestar.static_files import create_static_files_router
 from sayso.errors import ApiError
 from sayso.server import inbox, problems
 from sayso.server.api import api, service
-from sayso.server.http import Http, JsonResponse, Service
+from sayso.server.http import Http, JsonResponse
+from sayso.server.replica import Service
 from sayso.wire.base import MAX_BODY_BYTES
 
 

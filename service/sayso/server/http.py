@@ -5,40 +5,25 @@ import hashlib
 import re
 import time
 from collections.abc import Awaitable, Callable
-from dataclasses import dataclass, field
-from datetime import UTC, datetime
-from typing import Annotated, Any, Concatenate, ParamSpec, TypeVar, cast
+from dataclasses import dataclass
+from typing import Any, Concatenate, ParamSpec, TypeVar, cast
 
-import msgspec
 from litestar import Request, Response
-from litestar.params import QueryParameter
 
 from sayso.domain.caller import Caller
 from sayso.errors import ApiError, unknown_key
-from sayso.server.identity.auth_throttle import AuthThrottle
-from sayso.server.identity.oidc import Provider
-from sayso.server.jobs.job import Job
-from sayso.server.sharing import Sharing
-from sayso.server.traffic import Traffic
-from sayso.server.waker import Waker
+from sayso.server.bodies import read_as
+from sayso.server.replica import Service
 from sayso.store import keys, uploads
 from sayso.store.connection import Db, Repeatable
 from sayso.store.perform import transact
-from sayso.store.pool import Store
-from sayso.wire.base import MAX_PAGE, MAX_WAIT, Object, TooManyItems, encode, member, parse
-from sayso.wire.large_values import MAX_EXPANDED_BYTES, UPLOAD_HEADER, from_envelope
+from sayso.wire.base import Object, encode
+from sayso.wire.large_values import UPLOAD_HEADER
 
 P = ParamSpec("P")
 R = TypeVar("R")
 Work = Callable[Concatenate[Db, P], Awaitable[R]]
 
-Cursor = Annotated[str | None, QueryParameter(description="The `next_cursor` of the page before.")]
-Limit = Annotated[int, QueryParameter(ge=1, le=MAX_PAGE, description="Items per page.")]
-Wait = Annotated[float, QueryParameter(ge=0, le=MAX_WAIT, description="A long poll, in seconds.")]
-Moment = Annotated[
-    str | None,
-    QueryParameter(description="A date (midnight UTC), or an ISO 8601 time with its offset."),
-]
 
 Authenticate = Callable[[Db, set[bytes]], Awaitable[dict[bytes, Caller]]]
 # For a route that many clients wait on at once. Their keys are checked together.
@@ -47,18 +32,20 @@ _LARGE = 256 * 1024
 
 
 @dataclass
-class Service:
-    """What one replica's requests share."""
+class Progress:
+    """What has been learned about one request so far."""
 
-    store: Store
-    waker: Waker = field(default_factory=Waker)
-    auth_throttle: AuthThrottle = field(default_factory=AuthThrottle)
-    sharing: Sharing = field(default_factory=Sharing)
-    traffic: Traffic = field(default_factory=Traffic)
-    provider: Provider | None = None
-    jobs: list[Job] = field(default_factory=list)
-    # When each kind of claim is next to be noted as a worker's presence.
-    presence_due: dict[bytes, float] = field(default_factory=dict)
+    # How its guard found the caller.
+    identify: Callable[["Http"], Awaitable[None]] | None = None
+    # The hash of a key that was taken from memory. The request's first statement checks it.
+    unconfirmed_key: bytes | None = None
+    uploaded: bytes | None = None
+    is_large: bool = False
+    waited: bool = False
+
+    @staticmethod
+    def of(scope: Any) -> "Progress":
+        return cast(Progress, scope["state"].setdefault("progress", Progress()))
 
 
 class JsonResponse(Response[Any]):
@@ -79,7 +66,16 @@ class Http(Request[Any, Any, Any]):
     def caller(self) -> Caller:
         return cast(Caller, self.scope["user"])
 
-    async def holder(self, authenticate: Authenticate, secret_hash: bytes) -> Caller | None:
+    @property
+    def progress(self) -> Progress:
+        return Progress.of(self.scope)
+
+    async def identify_again(self) -> None:
+        """After a wait, during which the key may have been revoked."""
+        assert self.progress.identify is not None
+        await self.progress.identify(self)
+
+    async def owner_of(self, authenticate: Authenticate, secret_hash: bytes) -> Caller | None:
         """Whose key or cookie this is."""
 
         async def look_up(hashes: set[bytes]) -> dict[bytes, Caller]:
@@ -96,7 +92,7 @@ class Http(Request[Any, Any, Any]):
         address = self.client.host if self.client else ""
         key_hash = keys.hashed(key)
         self.service.auth_throttle.admit(address, key_hash)
-        caller = await self.holder(keys.authenticate, key_hash)
+        caller = await self.owner_of(keys.authenticate, key_hash)
         self.service.auth_throttle.note(address, key_hash, caller)
         return caller
 
@@ -104,7 +100,7 @@ class Http(Request[Any, Any, Any]):
         if (caller := await self.look_up(self.scope["auth"])) is None:
             raise unknown_key()
         self.scope["user"] = caller
-        self.scope["state"].pop("unconfirmed_key", None)
+        self.progress.unconfirmed_key = None
 
     async def body(self) -> bytes:
         """No body reads as an empty object, so that its missing fields are named."""
@@ -113,30 +109,29 @@ class Http(Request[Any, Any, Any]):
         return await super().body() or b"{}"
 
     async def _uploaded(self, header: str) -> bytes:
-        state = self.scope["state"]
-        if "uploaded" not in state:
+        if self.progress.uploaded is None:
             named = re.fullmatch(r"([\w-]{1,64});\s*parts=([0-9]{1,3})", header.strip())
             if named is None or "auth" not in self.scope:
                 raise ApiError("invalid_request", "Write Sayso-Upload as `ID; parts=COUNT`.")
             await self.confirm_key()
-            state["uploaded"] = await self.read(uploads.take, named[1], int(named[2]))
-        return cast(bytes, state["uploaded"])
+            self.progress.uploaded = await self.read(uploads.take, named[1], int(named[2]))
+        return self.progress.uploaded
 
     async def json(self) -> Any:
         """The body as the handler's `data`, with no coercion between types."""
         wanted = self.route_handler.parsed_fn_signature.parameters["data"].annotation
         packed = UPLOAD_HEADER in self.headers
-        return await self.compute(lambda body: _read_as(wanted, body, packed), await self.body())
+        return await self.compute(lambda body: read_as(wanted, body, packed), await self.body())
 
     async def compute(self, work: Callable[[Any], R], value: Any) -> R:
         """Run work whose cost grows with the body: in a thread if that is large."""
         try:
             if len(await self.body()) > _LARGE:
-                self.scope["state"]["large"] = True
+                self.progress.is_large = True
                 return await asyncio.to_thread(work, value)
             return work(value)
         except ApiError:
-            if "unconfirmed_key" in self.scope["state"]:  # a revoked key is told only that
+            if self.progress.unconfirmed_key:  # a revoked key is told only that
                 await self.confirm_key()
             raise
 
@@ -163,9 +158,9 @@ class Http(Request[Any, Any, Any]):
     ) -> R:
         try:
             async with self.service.traffic, self.service.store.connect(self.caller) as db:
-                db.unconfirmed_key = self.scope["state"].get("unconfirmed_key")
+                db.unconfirmed_key = self.progress.unconfirmed_key
                 db.repeatable = repeatable
-                db.is_heavy = "large" in self.scope["state"]
+                db.is_heavy = self.progress.is_large
                 return await work(db)
         except ApiError as error:
             if error.code == "unauthorized":
@@ -211,7 +206,7 @@ class Http(Request[Any, Any, Any]):
             result = await look()
             if enough(result):
                 return result
-            self.scope["state"]["waited"] = True
+            self.progress.waited = True
             gone = asyncio.create_task(self._disconnect())
             gone.add_done_callback(lambda _: waiter.woken.set())
             try:
@@ -224,8 +219,7 @@ class Http(Request[Any, Any, Any]):
                     # A run leased to nobody would wait out its lease.
                     if gone.done() or waker.draining:
                         break
-                    # The key may have been revoked meanwhile.
-                    await self.scope["state"]["identify"](self)
+                    await self.identify_again()
                     result = await look()
                 return result
             finally:
@@ -234,52 +228,3 @@ class Http(Request[Any, Any, Any]):
     async def _disconnect(self) -> None:
         while (await self.receive())["type"] != "http.disconnect":
             pass
-
-
-def moment(name: str, text: str | None) -> datetime | None:
-    if not text:
-        return None
-    try:
-        value = datetime.fromisoformat(text.strip().upper())
-        if value.tzinfo or len(text.strip()) == len("2026-01-15"):
-            return value.replace(tzinfo=value.tzinfo or UTC).astimezone(UTC)
-    except (ValueError, OverflowError):
-        pass
-    raise ApiError(
-        "invalid_request",
-        f"`{name}` must be a date, or a time with its offset, as in 2026-01-15T09:30Z.",
-    )
-
-
-def _read_as(wanted: Any, body: bytes, packed: bool) -> Any:
-    try:
-        value = from_envelope(parse(body)) if packed else parse(body)
-        return msgspec.convert(value, wanted)
-    except TooManyItems as error:
-        raise ApiError("too_large", f"The body is too large: {error}.") from None
-    except OverflowError:
-        limit = MAX_EXPANDED_BYTES // 2**20
-        raise ApiError(
-            "too_large", f"Unpacked, the body is beyond the limit of {limit} MB."
-        ) from None
-    except msgspec.ValidationError as error:
-        cause = _plainly(str(error), value)
-        raise ApiError("invalid_request", f"The body is not valid: {cause}.") from None
-    except ValueError as error:
-        raise ApiError("invalid_request", f"The body cannot be read as JSON: {error}.") from None
-
-
-def _plainly(message: str, body: Any) -> str:
-    if message.startswith("Expected `str` matching regex"):
-        slash = ", no slash" if "[^/" in message else ""
-        message = (
-            f"{message.rpartition(' - at ')[2]} must have no control character{slash} and no "
-            "space at either end"
-        )
-    # An entry of a list is easier to find by its name than by its number.
-    if (place := re.search(r"`\$\.(\w+)\[(\d+)\][^`]*`[^`]*$", message)) and isinstance(
-        entries := member(body, place[1]), list
-    ):
-        name = member(dict(enumerate(entries)).get(int(place[2])), "name")
-        message += f" (in {name!r})" if name else ""
-    return message

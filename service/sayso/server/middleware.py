@@ -11,6 +11,7 @@ import structlog
 from litestar.types import ASGIApp, Receive, Scope, Send
 
 from sayso.server import metrics, pages
+from sayso.server.http import Progress
 
 log = structlog.get_logger()
 
@@ -56,7 +57,7 @@ def around(app: ASGIApp, *, prefix: str) -> ASGIApp:
         route = scope.get("path_template")
         seconds = time.perf_counter() - began
         method = scope.get("method") if route else None
-        waited = "waited" in scope["state"]
+        waited = Progress.of(scope).waited
         metrics.request_seconds.labels(
             method or "", route or "", status, str(waited).lower()
         ).observe(seconds)

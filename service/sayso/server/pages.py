@@ -64,7 +64,7 @@ def standing(approval: Approval) -> str:
         + (f" from {' or '.join(each.groups)}" if each.groups else "")
         for each in approval.missing
     ]
-    return f"Needs {', and '.join(needs)}" if needs else "Pending"
+    return f"Needs {', and '.join(needs)}" if needs else "Escalated: approve again to start it"
 
 
 def _settles(approval: Approval, reader: Caller) -> bool:

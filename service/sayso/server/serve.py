@@ -16,10 +16,10 @@ from sayso.server import middleware
 from sayso.server.app import create_app
 from sayso.server.delivery.notifications import Notifiers
 from sayso.server.delivery.sender import Sender
-from sayso.server.http import Service
 from sayso.server.identity.oidc import Provider
 from sayso.server.jobs import upkeep
 from sayso.server.jobs.job import Job
+from sayso.server.replica import Service
 from sayso.store import audit, encryption, policies, search_index, webhooks
 from sayso.store.database_url import for_asyncpg
 from sayso.store.pool import Store, connecting

@@ -18,8 +18,7 @@ MAX_WAITERS = 10_000
 
 @dataclass(eq=False)
 class Waiter:
-    """`wants` is asked about each signal: a changed run's id, status and routing, or {} for other
-    events.
+    """`wants` is asked about each signal that store/save.py sends.
 
     Of the `exclusive` waiters that want a signal, one is woken, since only one can have the run.
     """

@@ -52,8 +52,9 @@ _LIST = Listing(
         "person": f"""(a.groups = '{{}}' OR a.groups && :groups)
             AND a.requester IS DISTINCT FROM :person AND NOT a.terms::jsonb ? 'confirm'
             AND coalesce(a.terms::jsonb -> 'via' ? :via, true)
-            AND NOT EXISTS (SELECT FROM votes v WHERE v.approval_id = a.id AND v.person = :person
-                            AND NOT v.outdated AND {records.REVOKED_AT} IS NULL)""",
+            AND (a.terms::jsonb ? 'met_by_escalation' OR NOT EXISTS (
+                SELECT FROM votes v WHERE v.approval_id = a.id AND v.person = :person
+                AND NOT v.outdated AND {records.REVOKED_AT} IS NULL))""",
     },
 )
 _FINDER = Finder(_LIST, "call")

@@ -85,7 +85,9 @@ async def export(db: Db, run_id: str) -> Export:
             await lock(db, target)
             loaded = await load(db, target)
             if loaded.run.run.erased_at:
-                raise ApiError("run_ended", f"The content of run {run_id} has been erased.")
+                raise ApiError(
+                    "run_ended", f"The content of run {run_id} has been erased, so it has no trace."
+                )
             rows = await db.rows(_LegRow, _LEGS, run_id=run_id)
             legs = await opened(db, lambda vault: [row.view(vault) for row in rows])
             change = RunChange.of(loaded.run, loaded.occasion)
@@ -99,7 +101,7 @@ async def inspect(db: Db, run_id: str) -> Claim:
     def decide(loaded: Loaded) -> Decided[Claim]:
         change = RunChange.of(loaded.run, loaded.occasion)
         if change.run.ended_at:
-            raise ApiError("run_ended", f"Run {run_id} has ended.")
+            raise ApiError("run_ended", f"Run {run_id} has ended, so it needs no check.")
         change.emit("snapshot.read", purpose="check")
         return Decided(changes=[change], reply=views.claim(change, inspecting=True))
 

@@ -9,6 +9,7 @@ from sayso.store import search_index
 from sayso.store.connection import Db
 from sayso.store.listing import Found, Listing, Window
 from sayso.store.search_terms import Hasher, Subject
+from sayso.wire.base import Object
 
 # Few rows have one of these, so its index is a better start than that of the time.
 _OPEN = ("pending", "running", "paused", "ready", "stuck")
@@ -76,24 +77,24 @@ class Finder:
             leading_at_cursor=f"(SELECT created_at FROM {table} WHERE number = :after)",
         )
 
-    async def _choose(self, db: Db, wanted: Wanted, values: dict[str, Any]) -> Listing:
-        """The listing whose index suits the search. Its arguments are added to `values`."""
+    async def _choose(self, db: Db, wanted: Wanted, given: Object) -> tuple[Listing, Object]:
+        """The listing whose index suits the search, and its arguments."""
         terms = list(dict.fromkeys(wanted.terms(Hasher(db.vault.search_secret, self._subject))))
-        values |= {"since": wanted.since, "until": wanted.until}
-        db.patient = wanted != ANY  # two filters that seldom meet can take a while
+        values = given | {"since": wanted.since, "until": wanted.until}
         if terms:
             await search_index.require_complete(db)
-            values |= {"term": terms[0], "other_terms": terms[1:] or None}
-            return self._by_term
+            return self._by_term, values | {"term": terms[0], "other_terms": terms[1:] or None}
         is_narrow = values.get("status") in _OPEN or values.get("run_id") or wanted.session_id
         if (wanted.since or wanted.until) and not is_narrow:
-            return self._by_time
-        return self._by_column
+            return self._by_time, values
+        return self._by_column, values
 
-    async def page(self, db: Db, window: Window, wanted: Wanted, /, **values: Any) -> Found:
-        listing = await self._choose(db, wanted, values)
+    async def page(self, db: Db, window: Window, wanted: Wanted, /, **given: Any) -> Found:
+        listing, values = await self._choose(db, wanted, given)
+        db.patient |= wanted != ANY  # two filters that seldom meet can take a while
         return await listing.page(db, window, **values)
 
-    async def count(self, db: Db, wanted: Wanted, /, **values: Any) -> int:
-        listing = await self._choose(db, wanted, values)
+    async def count(self, db: Db, wanted: Wanted, /, **given: Any) -> int:
+        listing, values = await self._choose(db, wanted, given)
+        db.patient |= wanted != ANY
         return await listing.count(db, **values)

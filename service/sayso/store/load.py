@@ -117,7 +117,9 @@ class UnreadableRun(ApiError):
         if isinstance(error, ApiError):
             super().__init__(error.code, error.detail)
         else:
-            super().__init__("internal", f"What is stored of run {run_id} is damaged.")
+            super().__init__(
+                "internal", f"What is stored of run {run_id} is damaged. Restore it from a backup."
+            )
         self.run_id = run_id
 
 

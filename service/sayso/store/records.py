@@ -10,7 +10,7 @@ from typing import Any
 from asyncpg import Record
 
 from sayso.domain.approval import Approval
-from sayso.domain.change import Answer, Past, RunRecord
+from sayso.domain.change import Past, Resolution, RunRecord
 from sayso.domain.session import Session
 from sayso.store.rows import ApprovalRow, ItemRow, LegRow, RunRow, SessionRow, StepRow, VoteRow
 from sayso.store.statement import columns
@@ -68,7 +68,7 @@ _LEG = f"""(SELECT ({columns(LegRow, "l")}) FROM legs l
             WHERE l.run_id = r.id AND l.leg = r.leg) AS leg"""
 _PAST = """
 ARRAY(SELECT (actor, data::json ->> 'action', data::json ->> 'step_id') FROM events
-      WHERE run_id = r.id AND type || '' = 'run.resolved' ORDER BY sequence) AS answers,
+      WHERE run_id = r.id AND type || '' = 'run.resolved' ORDER BY sequence) AS resolutions,
 EXISTS (SELECT FROM legs WHERE run_id = r.id AND leg = 0) AS began_here"""
 
 # Enough to show a run in a list.
@@ -136,9 +136,9 @@ def read_run(record: Record, vault: Vault, session: Session | None = None) -> Ru
     approvals = [read_approval(each, votes, vault) for each, votes in record["approvals"]]
     steps = [StepRow(*each).value(vault) for each in record["steps"]]
     past = None
-    if "answers" in record:
-        answers = [Answer(*each) for each in record["answers"]]
-        past = Past(answers=answers, began_here=record["began_here"])
+    if "resolutions" in record:
+        resolutions = [Resolution(*each) for each in record["resolutions"]]
+        past = Past(resolutions=resolutions, began_here=record["began_here"])
     return RunRecord(
         run=row.value(vault),
         revision=row.revision,

@@ -25,6 +25,7 @@ _LIST = Listing(
         "session_id": "r.session_id = :session_id",
         "status": "r.status = :status",
         "agent": "r.agent = :agent",
+        "open": "(r.ended_at IS NULL) = :open",
         "visible_agents": "r.agent = ANY (:visible_agents)",
     },
 )
@@ -72,13 +73,16 @@ async def search(
     *,
     status: str | None = None,
     agent: str | None = None,
+    open: bool | None = None,
 ) -> Page[Run]:
+    db.patient = open is not None  # no index has the open runs in order
     found = await _FINDER.page(
         db,
         window,
         wanted,
         status=status,
         agent=agent,
+        open=open,
         session_id=wanted.session_id,
         visible_agents=db.caller.agents,
     )

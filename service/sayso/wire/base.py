@@ -20,6 +20,10 @@ MAX_TURNS = 1_000_000
 MAX_WAIT = 60
 _STRING = re.compile(r'"(?:[^"\\]++|\\.)*+"?', re.DOTALL)
 REDACTED = "[redacted]"
+# A pattern for the names of fields whose values are credentials, in any letter case.
+CREDENTIAL_FIELD = (
+    r"[\w-]*(?:password|passwd|secret|token|authorization|(?:api|private|access|secret)[_-]?key)"
+)
 
 # No control characters, and no space at either end: a name goes into URLs, logs and indexes.
 Name = Annotated[

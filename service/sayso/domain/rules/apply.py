@@ -1,5 +1,6 @@
 """What the rules ask of one call. Whatever goes wrong sends the call to a person."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -13,7 +14,7 @@ from sayso.wire.base import Object
 from sayso.wire.policy import Action, Rule
 
 
-@dataclass(kw_only=True)
+@dataclass(frozen=True, kw_only=True)
 class Ruling:
     """`applied` are the rules whose demands the call must meet."""
 
@@ -57,13 +58,29 @@ def _misfit(call: Call, arguments: Any) -> str | None:
     return None
 
 
+def _matching(rules: list[Rule], facts: Facts) -> Iterator[tuple[Rule, str | None]]:
+    """The rules that match, and with its error each one that might."""
+    for rule in rules:
+        try:
+            if facts.satisfy(rule.when):
+                yield rule, None
+        except Undecided as cause:
+            yield rule, f"Rule {rule.name!r} failed: {cause}."
+
+
+def _hides_later_rules(rule: Rule, requested_by: str | None) -> bool:
+    """A server's claim about itself, or a confirmation with nobody to ask, shields no call."""
+    has_nobody_to_ask = rule.action == "confirm" and not requested_by
+    return not has_nobody_to_ask and not reads(rule.when, "annotations")
+
+
 def decide(
     rules: list[Rule], call: Call, requested_by: str | None, metadata: Object, run_agent: str = ""
 ) -> Ruling:
     arguments, unsound = call.arguments()
-    ruling = Ruling(error=unsound and "The arguments are not sound JSON.")
+    error = "The arguments are not sound JSON." if unsound else None
     if rules and not unsound:
-        ruling.error = _misfit(call, arguments)
+        error = _misfit(call, arguments)
     variables: Object = {
         "tool": call.tool,
         "kind": call.kind,
@@ -74,28 +91,21 @@ def decide(
         "requested_by": requested_by or "",
         "metadata": metadata,
     }
-    if not ruling.error:
+    if not error:
         variables["args"] = {"input": call.arguments_raw} if call.kind == "custom" else arguments
-    facts = Facts(variables)
-    others = []
-    for rule in rules:
-        try:
-            if not (matched := facts.satisfy(rule.when)):
-                continue
-        except Undecided as cause:
-            # It might have matched, and so might a later one: the call must satisfy them all.
-            matched = False
-            ruling.error = ruling.error or f"Rule {rule.name!r} failed: {cause}."
+
+    applied: list[Rule] = []
+    for rule, failure in _matching(rules, Facts(variables)):
+        error = error or failure
         spares_staff = rule.action == "approve" or (rule.action == "confirm" and requested_by)
-        if not ruling.error and (rule.action == "reject" or (spares_staff and ruling.rule is None)):
+        settles_alone = rule.action == "reject" or (spares_staff and not applied)
+        if settles_alone and not error:
             return Ruling(action=rule.action, applied=[rule])
-        if ruling.rule and rule.action == "review":
-            others.append(repr(rule.name))
-        ruling.applied.append(rule)
-        # A server's claim about itself may add a demand, but not shield its call from a stricter
-        # rule below.
-        if matched and not reads(rule.when, "annotations"):
+        applied.append(rule)
+        # After a rule that only might have matched, so might a later one. All of them count.
+        if not failure and _hides_later_rules(rule, requested_by):
             break
-    if ruling.error and others:
-        ruling.error += f" The demands of {', '.join(others)} count too."
-    return ruling
+    others = [repr(rule.name) for rule in applied[1:] if rule.action == "review"]
+    if error and others:
+        error += f" The demands of {', '.join(others)} count too."
+    return Ruling(error=error, applied=applied)

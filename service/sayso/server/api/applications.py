@@ -11,7 +11,7 @@ from litestar.response import ServerSentEvent, ServerSentEventMessage
 
 from sayso.errors import ApiError
 from sayso.server.http import WATCHES, Http
-from sayso.server.identity.guards import LOAD_CHECKS_KEY, Guard, anyone_or_app
+from sayso.server.identity.guards import LOAD_CHECKS_KEY, Guard, any_role
 from sayso.store import legs, runs, streams
 from sayso.store.connection import OUTAGE
 from sayso.wire.base import Object, encode
@@ -33,14 +33,14 @@ async def enqueue_run(request: Http, data: JSONBody[Enqueue]) -> Run:
 
 
 async def _events(
-    request: Http, run_id: str, found: list[Followed], after: str | None
+    request: Http, run: Run, found: list[Followed], after: str | None
 ) -> AsyncIterator[ServerSentEventMessage]:
     """Each follower reads from the database at its own pace, so a slow one holds up nothing."""
     waker = request.service.waker
-    request.scope["state"]["waited"] = True
+    request.progress.waited = True
 
     def is_about_the_run(signal: Object) -> bool:
-        return run_id in (signal.get("id"), signal.get("followed"))
+        return run.id in (signal.get("id"), signal.get("followed"))
 
     # On an outage or a revoked key the stream just closes. Connecting again gives the cause.
     with suppress(ApiError, *OUTAGE), waker.waiter(is_about_the_run) as waiter:
@@ -58,15 +58,17 @@ async def _events(
             if time.monotonic() - sent_at > _KEEP_ALIVE_SECONDS:
                 yield ServerSentEventMessage(data=None, comment="waiting")
                 sent_at = time.monotonic()
-            await request.scope["state"]["identify"](request)
-            found = await request.read_shared(streams.read, run_id, after)
+            await request.identify_again()
+            found = await request.read_shared(streams.read, run.id, after)
             if not found:
+                if run.ended_at:  # the follower had the last event, and came back for late steps
+                    return
                 await waiter.sleep(min(waker.poll_seconds, _KEEP_ALIVE_SECONDS))
 
 
 @get(
     "/runs/{run_id:str}/stream",
-    guards=[anyone_or_app],
+    guards=[any_role],
     opt={**WATCHES, "streams": True, "or_empty": "The run has ended, and nothing is left to send."},
 )
 async def follow_run(request: Http, run_id: FromPath[str]) -> Response[Any]:
@@ -80,7 +82,7 @@ async def follow_run(request: Http, run_id: FromPath[str]) -> Response[Any]:
     found = await request.read_shared(streams.read, run_id, after)
     if run.ended_at and not found:
         return Response(None, status_code=204)
-    return ServerSentEvent(_events(request, run_id, found, after))
+    return ServerSentEvent(_events(request, run, found, after))
 
 
 router = Router("/", tags=["Runs"], route_handlers=[enqueue_run, follow_run])

@@ -6,8 +6,9 @@ from litestar import Router, get, post
 from litestar.params import FromPath, FromQuery, JSONBody, QueryParameter
 
 from sayso.server.api import filters
-from sayso.server.http import Cursor, Http, Limit, Moment
+from sayso.server.http import Http
 from sayso.server.identity.guards import LOAD_CHECKS_KEY, reviewer, reviewer_or_app
+from sayso.server.parameters import Cursor, Limit, Moment
 from sayso.store import approvals, surroundings
 from sayso.store.listing import Window
 from sayso.wire.approvals import (

@@ -5,8 +5,9 @@ from typing import Annotated, Any
 from litestar import Router, get
 from litestar.params import FromQuery, QueryParameter
 
-from sayso.server.http import WATCHES, Cursor, Http, Limit, Moment, Wait, moment
+from sayso.server.http import WATCHES, Http
 from sayso.server.identity.guards import reviewer
+from sayso.server.parameters import Cursor, Limit, Moment, Wait, moment
 from sayso.store import audit, events
 from sayso.store.listing import Window
 from sayso.wire.base import Page

@@ -5,8 +5,9 @@ from typing import Literal
 from litestar import Router, get, post
 from litestar.params import FromPath, FromQuery
 
-from sayso.server.http import Cursor, Http, Limit, Moment, moment
+from sayso.server.http import Http
 from sayso.server.identity.guards import admin
+from sayso.server.parameters import Cursor, Limit, Moment, moment
 from sayso.store import exports
 from sayso.store.listing import Window
 from sayso.wire.base import Page

@@ -5,13 +5,17 @@ from typing import Annotated
 from litestar.params import QueryParameter
 
 from sayso.errors import ApiError
-from sayso.server.http import moment
+from sayso.server.parameters import moment
 from sayso.store.finding import Wanted
 
 _MOST_PAIRS = 10
 
 Requester = Annotated[
     str | None, QueryParameter(description="The run's `requested_by`, in any letter case.")
+]
+Open = Annotated[
+    bool | None,
+    QueryParameter(description="Whether the run has yet to end. It is slower than `status`."),
 ]
 Metadata = Annotated[
     list[str] | None,

@@ -3,8 +3,9 @@
 from litestar import Router, delete, get, post
 from litestar.params import FromPath, JSONBody
 
-from sayso.server.http import Cursor, Http, Limit
+from sayso.server.http import Http
 from sayso.server.identity.guards import admin
+from sayso.server.parameters import Cursor, Limit
 from sayso.store import keys
 from sayso.store.listing import Window
 from sayso.wire.base import Page

@@ -4,8 +4,9 @@ from litestar import Router, delete, get, post
 from litestar.params import FromPath, FromQuery, JSONBody
 
 from sayso.server.api import filters
-from sayso.server.http import Cursor, Http, Limit, Moment, Wait
-from sayso.server.identity.guards import LOAD_CHECKS_KEY, admin, anyone_or_app
+from sayso.server.http import Http
+from sayso.server.identity.guards import LOAD_CHECKS_KEY, admin, any_role
+from sayso.server.parameters import Cursor, Limit, Moment, Wait
 from sayso.store import erasure, runs, steps
 from sayso.store.listing import Window
 from sayso.wire.base import Page
@@ -16,11 +17,12 @@ _AT_REST = (*ENDED, "stuck")
 _NO_REASON = Cancel()
 
 
-@get("/", guards=[anyone_or_app])
+@get("/", guards=[any_role])
 async def list_runs(
     request: Http,
     status: FromQuery[RunStatus | None] = None,
     agent: FromQuery[str | None] = None,
+    open: filters.Open = None,
     session_id: FromQuery[str | None] = None,
     requested_by: filters.Requester = None,
     since: Moment = None,
@@ -38,10 +40,10 @@ async def list_runs(
         until=until,
         metadata=metadata,
     )
-    return await request.read(runs.search, window, wanted, status=status, agent=agent)
+    return await request.read(runs.search, window, wanted, status=status, agent=agent, open=open)
 
 
-@get("/{run_id:str}", guards=[anyone_or_app], opt=LOAD_CHECKS_KEY)
+@get("/{run_id:str}", guards=[any_role], opt=LOAD_CHECKS_KEY)
 async def get_run(request: Http, run_id: FromPath[str], wait: Wait = 0) -> Run:
     """Read a run. With `wait`, the answer comes once it has ended or is stuck, or time is up."""
     return await request.poll(
@@ -52,7 +54,7 @@ async def get_run(request: Http, run_id: FromPath[str], wait: Wait = 0) -> Run:
     )
 
 
-@get("/{run_id:str}/steps", guards=[anyone_or_app])
+@get("/{run_id:str}/steps", guards=[any_role])
 async def list_steps(
     request: Http, run_id: FromPath[str], cursor: Cursor = None, limit: Limit = 50
 ) -> Page[Step]:
@@ -60,7 +62,7 @@ async def list_steps(
     return await request.read(steps.search, run_id, Window(cursor=cursor, limit=limit))
 
 
-@post("/{run_id:str}/cancel", guards=[anyone_or_app], status_code=200)
+@post("/{run_id:str}/cancel", guards=[any_role], status_code=200)
 async def cancel_run(
     request: Http, run_id: FromPath[str], data: JSONBody[Cancel] = _NO_REASON
 ) -> Run:

@@ -8,7 +8,7 @@ from litestar import Litestar, Response, Router, get, route
 from sayso.errors import ApiError
 from sayso.server import curl, metrics, openapi, pages
 from sayso.server.http import Http
-from sayso.server.identity.guards import anyone
+from sayso.server.identity.guards import staff_or_worker
 from sayso.store import encryption, figures
 
 
@@ -42,7 +42,12 @@ async def check_readiness(request: Http) -> dict[str, str]:
     return {"status": "ok"}
 
 
-@get("/metrics", guards=[anyone], media_type="text/plain; version=0.0.4", include_in_schema=False)
+@get(
+    "/metrics",
+    guards=[staff_or_worker],
+    media_type="text/plain; version=0.0.4",
+    include_in_schema=False,
+)
 async def get_metrics(request: Http) -> bytes:
     if request.caller.role == "reviewer" and request.caller.agents is not None:
         raise ApiError(

@@ -6,7 +6,7 @@ from litestar import Router, delete, get, post
 from litestar.params import FromPath, JSONBody, QueryParameter
 
 from sayso.server.http import Http
-from sayso.server.identity.guards import admin, anyone, worker
+from sayso.server.identity.guards import admin, staff_or_worker, worker
 from sayso.store import erasure, sessions
 from sayso.wire.sessions import Items, NewItems, Replacement, Session
 
@@ -15,7 +15,7 @@ Newest = Annotated[
 ]
 
 
-@get("/", guards=[anyone])
+@get("/", guards=[staff_or_worker])
 async def get_session(request: Http, session_id: FromPath[str]) -> Session:
     """Read a session's status, and ask whether it may be compacted."""
     return await request.read(sessions.get, session_id)

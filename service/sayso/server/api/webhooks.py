@@ -4,8 +4,9 @@ from litestar import Router, delete, get, post
 from litestar.params import FromPath, FromQuery, JSONBody
 
 from sayso.server.delivery import destinations
-from sayso.server.http import Cursor, Http, Limit
+from sayso.server.http import Http
 from sayso.server.identity.guards import admin
+from sayso.server.parameters import Cursor, Limit
 from sayso.store import deliveries, webhooks
 from sayso.store.listing import Window
 from sayso.wire.base import Page

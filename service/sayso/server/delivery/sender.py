@@ -18,8 +18,8 @@ from standardwebhooks import Webhook
 from sayso.errors import ApiError
 from sayso.server.delivery import destinations, notifications
 from sayso.server.delivery.notifications import Notifiers, NotSent
-from sayso.server.http import Service
 from sayso.server.jobs.job import Job
+from sayso.server.replica import Service
 from sayso.store import approvals, deliveries, webhooks
 from sayso.store.connection import OUTAGE
 from sayso.store.deliveries import Due

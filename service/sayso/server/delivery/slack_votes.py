@@ -25,6 +25,12 @@ _UNKNOWN = (
     "Sayso does not know you as a reviewer. "
     "Sign in to its inbox once, with the address that you have in Slack."
 )
+_NO_ADDRESS = (
+    "Your vote was not counted: Slack would not tell Sayso who you are ({code}). "
+    "Decide in the inbox, and ask an admin to check the app's scopes."
+)
+# Answers of users.info that another try would not change.
+_LASTING = ("missing_scope", "user_not_found", "user_not_visible")
 
 
 class SlackVotes(Job):
@@ -97,7 +103,7 @@ class SlackVotes(Job):
         except SlackApiError as error:
             structlog.get_logger().warning("slack_vote_postponed", error=error_code(error))
             wait = max(wait_asked(error), 1) if error.response.status_code == 429 else 5
-        except (*AWAY, *OUTAGE):
+        except (*AWAY, *OUTAGE, ApiError):
             wait = 5
         except Exception:
             self.row_failed(click_id)
@@ -109,9 +115,7 @@ class SlackVotes(Job):
                 await slack.postpone_click(db, click_id, wait)
 
     async def _address(self, user_id: str) -> str:
-        """Empty for a bot, or a member of another workspace, whose addresses are not
-        ours to trust.
-        """
+        """Empty for a bot, or a member of another workspace: that address is not ours to trust."""
         own = await self._web.auth_test()
         user: Object = (await self._web.users_info(user=user_id))["user"]
         organisation = member(user, "enterprise_user", "enterprise_id")
@@ -121,10 +125,19 @@ class SlackVotes(Job):
         is_doubtful = (
             user.get("deleted") or user.get("is_bot") or user.get("is_email_confirmed") is False
         )
-        return member(user, "profile", "email") or "" if is_ours and not is_doubtful else ""
+        if is_doubtful or not is_ours:
+            return ""
+        return member(user, "profile", "email") or ""
 
     async def _vote(self, click: Click) -> None:
-        address = await self._address(click.user)
+        """Raises if the vote is worth another try."""
+        try:
+            address = await self._address(click.user)
+        except SlackApiError as error:
+            if (code := error_code(error)) not in _LASTING:
+                raise
+            await self._tell(click, _NO_ADDRESS.format(code=code))
+            return
         body = (
             Approve(digest=click.digest)
             if click.approve
@@ -138,7 +151,7 @@ class SlackVotes(Job):
                 await approvals.vote(db, click.approval_id, body)
         except ApiError as refusal:
             if refusal.status >= 500:
-                raise ConnectionError from refusal
+                raise
             await self._tell(click, refusal.detail)
 
     async def _tell(self, click: Click, text: str) -> None:

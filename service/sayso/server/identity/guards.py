@@ -28,14 +28,14 @@ class Guard:
         known = request.service.auth_throttle.known.get(key_hash)
         if known and known.role in self.roles and "load_checks_key" in request.route_handler.opt:
             request.scope["user"] = known
-            request.scope["state"]["unconfirmed_key"] = key_hash
+            request.progress.unconfirmed_key = key_hash
         else:
             await request.confirm_key()
 
     async def __call__(self, connection: Any, _handler: Any) -> None:
         request = cast(Http, connection)
         await self.identify(request)
-        request.scope["state"]["identify"] = self.identify
+        request.progress.identify = self.identify
         if request.caller.role not in self.roles:
             raise ApiError(
                 "forbidden",
@@ -47,7 +47,7 @@ class Guard:
 admin = Guard(("admin",))
 worker = Guard(("worker", "admin"))
 reviewer = Guard(("reviewer", "admin"))
-anyone = Guard(("worker", "reviewer", "admin"))
+staff_or_worker = Guard(("worker", "reviewer", "admin"))
 # With the web tier, which relays what its users do.
-anyone_or_app = Guard(("worker", "reviewer", "admin", "app"))
+any_role = Guard(("worker", "reviewer", "admin", "app"))
 reviewer_or_app = Guard(("reviewer", "admin", "app"))

@@ -36,11 +36,11 @@ def _require_own_page(request: Http) -> None:
     origin = request.headers.get("origin")
     public = urlsplit(request.service.store.settings.public_url or "").netloc
     own = (request.headers.get("host"), public or None)
-    if (
-        site not in ("same-origin", "none")
-        if site
-        else origin and origin.partition("://")[2] not in own
-    ):
+    if site:
+        is_own = site in ("same-origin", "none")
+    else:
+        is_own = not origin or origin.partition("://")[2] in own
+    if not is_own:
         raise ApiError(
             "forbidden", "This form was sent from another site. Open the inbox and try there."
         )
@@ -49,7 +49,7 @@ def _require_own_page(request: Http) -> None:
 @dataclass(frozen=True)
 class SignedIn(Guard):
     async def identify(self, request: Http) -> None:
-        caller = await request.holder(
+        caller = await request.owner_of(
             sign_ins.authenticate, hashed(request.cookies.get(COOKIE, ""))
         )
         if caller is None:

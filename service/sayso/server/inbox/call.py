@@ -55,8 +55,13 @@ async def _typed(request: Http) -> dict[str, str]:
 
 
 async def _refused(request: Http, approval_id: str, form: str, error: ApiError) -> Response[str]:
-    values = await _values(request, *await request.read(_read_call, approval_id))
-    values |= {"typed": await _typed(request), "errors": error.extra.get("fields", {})}
+    approval, run = await request.read(_read_call, approval_id)
+    typed = await _typed(request)
+    if typed.get("digest") != approval.digest:
+        # Their untouched fields would undo a colleague's edit. The browser keeps the touched ones.
+        typed = {name: text for name, text in typed.items() if not name.startswith("argument:")}
+    values = await _values(request, approval, run)
+    values |= {"typed": typed, "errors": error.extra.get("fields", {})}
     return page(
         request, "approval.html", error.status, seen="", form=form, refusal=error.detail, **values
     )

@@ -46,6 +46,7 @@ class AgentJournal(Journal):
         self.issued: set[CallPlace] = set()
         self.exchanges: Counter[str] = Counter()
         self.model_errors: list[BaseException] = []
+        self.tool_errors: list[BaseException] = []
         # For traces: what MCP servers listed, and the hashes of each agent's last request.
         self.mcp_tools: dict[str, list[Object]] = {}
         self.last_requests: dict[str, Object] = {}

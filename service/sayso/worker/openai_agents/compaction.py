@@ -1,4 +1,4 @@
-"""Compacting a session once its gate is open."""
+"""Compacting a session once nothing blocks that."""
 
 from collections.abc import Awaitable, Callable
 from dataclasses import dataclass

@@ -33,6 +33,15 @@ _GONE_AT_THE_PROVIDER = (
     "Otherwise cancel the run, and go on in a new one."
 )
 
+# Known by name, as every HTTP client has exceptions of its own.
+_NOTHING_SENT = re.compile(
+    r"(Connect|Pool)\w*Timeout\w*|ConnectError|ClientConnector\w+|NewConnectionError"
+)
+_UNANSWERED = re.compile(
+    r"\w*Timeout\w*|RemoteProtocolError|ReadError|ConnectionResetError|ServerDisconnectedError"
+    r"|IncompleteRead"
+)
+
 # JSON-RPC reserves this range. A client also makes up such codes when it gets no usable answer.
 _RESERVED_CODES = range(-32768, -31999)
 _METHOD_NOT_FOUND = -32601
@@ -43,6 +52,9 @@ _MCP_1_TIMEOUT = 408
 def halt_for(error: BaseException, journal: AgentJournal) -> Halt:
     """What becomes of a run whose attempt ended with this error."""
     cause = journal.registration.describe(error)
+    if _is_wrapped(error) and error.__cause__ not in journal.tool_errors:
+        # From a hook, a guardrail or Sayso itself, and so not the tool's last word.
+        error = error.__cause__ or error
     resumed = journal.claim.snapshot is not None
     if resumed and getattr(error, "code", None) == _EXPIRED:
         return Halt(f"{_GONE_AT_THE_PROVIDER} {cause}", stuck="incompatible")
@@ -51,12 +63,17 @@ def halt_for(error: BaseException, journal: AgentJournal) -> Halt:
         return Halt(f"{cause} {remedy}", stuck="incompatible")
     return Halt(
         cause,
-        retryable=_may_pass(error, resumed=resumed, from_model=error in journal.model_errors),
+        retryable=_is_retryable(error, resumed=resumed, from_model=error in journal.model_errors),
         retry_after=retry_after(getattr(getattr(error, "response", None), "headers", {})),
     )
 
 
-def _may_pass(error: BaseException, *, resumed: bool, from_model: bool) -> bool:
+def _is_wrapped(error: BaseException) -> bool:
+    """The SDK wraps whatever is raised around a function tool's call."""
+    return isinstance(error, UserError) and str(error).startswith("Error running tool")
+
+
+def _is_retryable(error: BaseException, *, resumed: bool, from_model: bool) -> bool:
     """A resumed leg holds decisions and finished calls, so it is given up less easily."""
     if isinstance(error, Unreachable | ModelTimeoutError):
         return True
@@ -78,16 +95,27 @@ def was_not_processed(error: BaseException) -> bool:
     )
 
 
-def timed_out(error: BaseException) -> bool:
-    """Known by name, as every HTTP client has its own. A timeout while connecting sent nothing."""
+def _causes(error: BaseException) -> list[BaseException]:
+    if isinstance(error, BaseExceptionGroup):
+        return list(error.exceptions)
+    cause = error.__cause__ if error.__suppress_context__ else error.__context__
+    return [cause] if cause else []
+
+
+def got_no_answer(error: BaseException, depth: int = 20) -> bool:
+    """Whether a request may have gone out, and timed out or was cut off. Libraries wrap that."""
     names = [cls.__name__ for cls in type(error).__mro__]
-    return any("Timeout" in name for name in names) and not names[0].startswith(("Connect", "Pool"))
+    if _NOTHING_SENT.fullmatch(names[0]):
+        return False
+    if any(_UNANSWERED.fullmatch(name) for name in names):
+        return True
+    return depth > 0 and any(got_no_answer(cause, depth - 1) for cause in _causes(error))
 
 
 def leaves_doubt(tool: FunctionTool, error: BaseException) -> bool:
     """Whether a call that raised this may have taken effect all the same."""
     if not sdk_patches.mcp_server_name(tool):
-        return timed_out(error)
+        return got_no_answer(error)
     if isinstance(code := getattr(getattr(error, "error", None), "code", None), int):
         refused = code in (_METHOD_NOT_FOUND, _INVALID_PARAMS)
         return not refused and (code in _RESERVED_CODES or code == _MCP_1_TIMEOUT)

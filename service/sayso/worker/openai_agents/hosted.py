@@ -57,7 +57,9 @@ class HostedApprovals:
             name=name,
             status="started",
             approval_id=key if decision else None,
-            repeatable=f"{server}.{name}" in self.journal.registration.idempotent,
+            repeatable=bool(
+                {f"{server}.{name}", f"{server}.*"} & self.journal.registration.idempotent
+            ),
             call_id=call_id,
             arguments=asked.get("arguments") or (mine[0].arguments_raw if mine else "{}"),
             data=ToolData(path=list(self.path), agent=self.agent, server=server).written(),
@@ -73,9 +75,10 @@ class HostedApprovals:
             else:
                 # Settled by an operator. With its `mcp_call` beside it, an approval is history, not
                 # an order.
-                call = _mcp_call(
-                    step, **{"error" if done.resolution == "skip" else "output": done.output}
-                )
+                if done.resolution == "skip":
+                    call = _mcp_call(step, error=done.output)
+                else:
+                    call = _mcp_call(step, output=done.output)
                 self._settled.append(call)
                 self.request["input"] = [*self.request["input"], call]
         return self.steps

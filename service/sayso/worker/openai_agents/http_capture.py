@@ -12,6 +12,7 @@ from agents import Handoff, HostedMCPTool
 from pydantic_core import to_jsonable_python
 
 from sayso.wire.base import REDACTED, Object, member, objects
+from sayso.worker.openai_agents.credentials import without_credential_fields
 
 Send = Callable[[httpx2.Request], Awaitable[httpx2.Response]]
 
@@ -60,7 +61,7 @@ def _as_the_model_saw_it(call: Object) -> Object:
     request = {
         **{
             name: REDACTED if name in ("extra_headers", "extra_query") else value
-            for name, value in settings.items()
+            for name, value in without_credential_fields(settings).items()
         },
         "instructions": call["system_instructions"],
         "input": call["input"],

@@ -54,7 +54,7 @@ def refuse_unknown(options: Iterable[str], known: Any) -> None:
         raise TypeError(f"Unknown argument {name!r}. The options are: {choices}.")
 
 
-def gate_of(conversation: Object) -> str | None:
+def session_id_of(conversation: Object) -> str | None:
     """A conversation at the provider takes one run at a time, as a session does."""
     conversation_id = conversation.get("conversation_id")
     return f"conversation:{conversation_id}" if conversation_id else None
@@ -72,7 +72,7 @@ async def start_request(registration: Registration, input: Input, options: RunOp
         fields["max_turns"] = MAX_TURNS  # no limit to the SDK, but its default limit on the wire
     conversation = {name: value for name in CONVERSATION if (value := fields.pop(name, None))}
     if fields.get("session_id") is None:
-        fields["session_id"] = gate_of(conversation)
+        fields["session_id"] = session_id_of(conversation)
     memo = Memo(
         context_type=registration.contexts.type_of(context), conversation=conversation or None
     )

@@ -1,30 +1,22 @@
 """An agent as the application registered it."""
 
 import dataclasses
-import json
-import os
-import re
 from collections.abc import AsyncIterator, Awaitable, Callable
 from contextlib import AbstractAsyncContextManager, AsyncExitStack, asynccontextmanager
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
-from urllib.parse import parse_qsl, urlsplit
 
-from agents import Agent, HostedMCPTool, Model, RunConfig, RunErrorHandlers, RunHooks
+from agents import Agent, Model, RunConfig, RunErrorHandlers, RunHooks
 from openai import APIError
 
 from sayso.errors import SaysoError
-from sayso.wire.base import REDACTED, member
 from sayso.wire.runs import Run
-from sayso.worker.openai_agents import sdk_patches
+from sayso.worker.openai_agents import credentials, sdk_patches
 from sayso.worker.openai_agents.compaction import Compaction
 from sayso.worker.openai_agents.formatter import tool_error_formatter
 from sayso.worker.run_context import Contexts, RunInfo
 from sayso.worker.values import awaited
-
-# Headers and query parameters with other names hold ordinary words, such as "production".
-_CREDENTIAL = re.compile("auth|key|token|secret|pass|cookie|credential|sig", re.IGNORECASE)
 
 
 def reachable(root: Agent[Any]) -> dict[str, Agent[Any]]:
@@ -128,34 +120,9 @@ class Registration:
     def mcp_servers(self) -> list[Any]:
         return [server for agent in self.agents.values() for server in agent.mcp_servers]
 
-    def secrets(self) -> list[str]:
-        """The credentials that these agents are known to hold, longest first."""
-        configs = [getattr(server, "params", None) for server in self.mcp_servers]
-        for agent in self.agents.values():
-            configs += [tool.tool_config for tool in agent.tools if isinstance(tool, HostedMCPTool)]
-        found = [os.environ.get("OPENAI_API_KEY"), os.environ.get("SAYSO_KEY")]
-        for config in configs:
-            url = urlsplit(member(config, "server_url") or member(config, "url") or "")
-            named = [*parse_qsl(url.query), *(member(config, "headers") or {}).items()]
-            found += [
-                str(value).split(" ")[-1] for name, value in named if _CREDENTIAL.search(name)
-            ]
-            found += [
-                member(config, "authorization"),
-                url.password,
-                *re.findall(r"[^/]{20,}", url.path),
-            ]
-        return sorted({each for each in found if each and len(each) >= 8}, key=len, reverse=True)
-
     def scrub(self, value: Any) -> Any:
-        """A JSON value with those credentials taken out of its text."""
-        text = original = json.dumps(value)
-        for secret in self.secrets():
-            text = text.replace(json.dumps(secret)[1:-1], REDACTED)
-        try:
-            return value if text == original else json.loads(text)
-        except ValueError:  # the credential read as a number, or as part of an escape
-            return REDACTED if isinstance(value, str) else type(value)()
+        """A JSON value with these agents' credentials taken out of its text."""
+        return credentials.removed(value, credentials.held_by(self.agents.values()))
 
     def describe(self, error: BaseException) -> str:
         """An error as it may be stored, logged and shown."""

@@ -3,7 +3,6 @@
 import secrets
 import warnings
 from collections.abc import AsyncIterator, Iterable
-from contextlib import AbstractAsyncContextManager, suppress
 from typing import Any, Self, Unpack
 from weakref import WeakKeyDictionary
 
@@ -20,42 +19,36 @@ from agents import (
 from agents import Session as SdkSession
 from pydantic_core import to_jsonable_python
 
-from sayso import logs
 from sayso.client import Client
 from sayso.client.api import EnqueueOptions
 from sayso.client.blocking import Blocking
-from sayso.client.transport import path
+from sayso.client.transport import Transport, path
 from sayso.domain import snapshot
-from sayso.errors import ApiError, SaysoError
+from sayso.errors import SaysoError
 from sayso.wire.base import MAX_WAIT
-from sayso.wire.runs import ENDED, Claim, ClaimRequest, Offer, Run, Started, Submit
+from sayso.wire.runs import ENDED, Offer, Run, Submit
 from sayso.wire.sessions import Session, in_words
 from sayso.wire.streams import Followed
 from sayso.wire.worker_data import Memo
-from sayso.worker import loop, values
-from sayso.worker.attempt import Attempt
+from sayso.worker import values
 from sayso.worker.halt import Halt
-from sayso.worker.lease import Lease
 from sayso.worker.openai_agents import handover, sdk_check, sdk_patches, states
-from sayso.worker.openai_agents.agent_journal import AgentJournal
 from sayso.worker.openai_agents.compaction import Compaction, compact
-from sayso.worker.openai_agents.leg import Leg, Listener, progress_of
-from sayso.worker.openai_agents.mcp_connections import McpConnections
+from sayso.worker.openai_agents.driver import Driver
+from sayso.worker.openai_agents.leg import progress_of
 from sayso.worker.openai_agents.options import (
     CONVERSATION,
     Input,
     RunOptions,
     SubmitOptions,
-    gate_of,
     refuse_unknown,
-    start_request,
+    session_id_of,
 )
 from sayso.worker.openai_agents.registry import ConfigSource, Factory, Registration, Registry
-from sayso.worker.openai_agents.sessions import Buffer, SaysoSession, import_history, used_by
+from sayso.worker.openai_agents.sessions import SaysoSession, import_history, used_by
 from sayso.worker.openai_agents.stream import RunStream
 from sayso.worker.run_context import ContextCodec, Contexts, RunInfo
 
-_FEATURES = ["edit", "packed_snapshot", "start_with"]
 # Submitting a result again gives the run that it became, not a second one with the same calls.
 _submitted: WeakKeyDictionary[object, str] = WeakKeyDictionary()
 
@@ -69,10 +62,12 @@ class Sayso:
     def __init__(self, url: str | None = None, key: str | None = None) -> None:
         sdk_check.require_supported_sdk()
         self._client = Client(url, key)
-        self._transport = self._client._transport
         self._registry = Registry()
-        self._connections = McpConnections()
-        self._schemas = sorted(sdk_patches.private("SUPPORTED_SCHEMA_VERSIONS"))
+        self._driver = Driver(self._client, self._registry)
+
+    @property
+    def _transport(self) -> Transport:
+        return self._client._transport
 
     async def __aenter__(self) -> Self:
         return self
@@ -191,34 +186,12 @@ class Sayso:
 
         An error in the agent gives a `failed` run.
         """
-        return await self._start(agent, input, options, None)
+        return await self._driver.start(agent, input, options, None)
 
     def run_streamed(
         self, agent: Agent[Any] | Factory | str, input: Input, **options: Unpack[RunOptions]
     ) -> RunStream:
-        return RunStream(lambda listener: self._start(agent, input, options, listener))
-
-    async def _start(
-        self,
-        agent: Agent[Any] | Factory | str,
-        input: Input,
-        options: RunOptions,
-        listener: Listener | None,
-    ) -> Run:
-        start = await start_request(self._registry.find(agent), input, options)
-        started = await self._transport.send("POST", path("runs"), Started, start)
-        if started.run.queued_behind:
-            return started.run
-        claim = Claim(
-            **msgspec.structs.asdict(started),
-            input=start.input,
-            max_turns=start.max_turns,
-            history=True,
-            start_with=start.start_with,
-            stream=start.stream,
-        )
-        run = await self._attempt(claim, listener, options.get("context"))
-        return await self._drive(run or await self._client.get_run(claim.run.id), listener)
+        return RunStream(lambda listener: self._driver.start(agent, input, options, listener))
 
     async def submit(
         self,
@@ -271,7 +244,7 @@ class Sayso:
                 "their outputs. Run it with session=sayso.session(id), or with none."
             )
         if options.get("session_id") is None:
-            options["session_id"] = gate_of(conversation)
+            options["session_id"] = session_id_of(conversation)
         body = Submit(
             agent=registration.name,
             agent_version=registration.version,
@@ -294,7 +267,7 @@ class Sayso:
     async def compact(self, agent: Agent[Any] | Factory | str, session_id: str) -> Session:
         """Compact a session now, as registered for the agent.
 
-        Raises `ApiError` if the gate is closed.
+        Raises `ApiError` while the session has an open run, or a call without its output.
         """
         run = RunInfo(id="", session_id=session_id, metadata={}, context=None, resumed=False)
         return await compact(self._transport, self._registry.find(agent), run, force=True)
@@ -311,122 +284,22 @@ class Sayso:
     async def resume(self, run_id: str) -> Run:
         """Resume a ready run here, until it has ended or needs a person.
 
-        One that is not ready comes back as it is.
+        While another worker has it, this waits. A paused, stuck or ended run comes back as it is.
         """
-        return await self._resume(run_id, None)
+        return await self._driver.resume(run_id, None)
 
     def resume_streamed(self, run_id: str) -> RunStream:
-        return RunStream(lambda listener: self._resume(run_id, listener))
-
-    async def _resume(self, run_id: str, listener: Listener | None) -> Run:
-        claim = None
-        with suppress(ApiError):  # reading the run tells more
-            claim = await self._claim(self._registry.all, run_id, wait=0)
-        run = await self._attempt(claim, listener) if claim else None
-        return await self._drive(run or await self._client.get_run(run_id), listener)
-
-    async def _attempt(
-        self, claim: Claim, listener: Listener | None = None, context: Any = None
-    ) -> Run | None:
-        """The run as one attempt left it, or None if its lease was lost."""
-        registration = self._registry.for_run(claim.run)
-        lease = Lease(self._transport, claim)
-        journal = AgentJournal(registration, claim, lease, self._connections)
-        session_id = claim.run.session_id
-        buffer = None
-        # The SDK takes no session for a conversation that the provider keeps.
-        if claim.history and session_id and not journal.memo.conversation:
-            buffer = Buffer(session_id, self.session(session_id).get_items)
-        leg = Leg(journal=journal, buffer=buffer, listener=listener, context=context)
-        run = await Attempt(lease=lease, journal=journal, work=leg).run()
-        if run and run.ended_at and buffer and registration.compaction:
-            try:
-                await compact(
-                    self._transport, registration, RunInfo.of(claim, leg.context), force=False
-                )
-            except Exception as error:  # the history is whole, and the next run's end tries again
-                cause = registration.describe(error)
-                logs.library().warning("compaction_failed", run_id=run.id, error=cause)
-        return run
-
-    def _mismatch(self, registration: Registration, run: Run) -> tuple[str, str] | None:
-        """Why the server would not hand this process the run: in short, and as a sentence."""
-        if run.agent_version not in (None, registration.version):
-            pinned = (
-                f"The run is pinned to version {run.agent_version!r}, and this is "
-                f"{registration.version!r}."
-            )
-            return "agent version", pinned
-        if run.schema_version not in (None, *self._schemas):
-            return "schema version", f"This SDK does not read snapshot schema {run.schema_version}."
-        return None
-
-    async def _drive(self, run: Run, listener: Listener | None) -> Run:
-        """Take the run whenever it is ready, and wait while another worker has it."""
-        while run.status in ("ready", "running") and not run.queued_behind:
-            registration = self._registry.for_run(run)
-            if mismatch := self._mismatch(registration, run):
-                raise SaysoError(f"Run {run.id} is left for another worker. {mismatch[1]}")
-            claim = await self._claim([registration], run.id, wait=0.25)
-            ended = await self._attempt(claim, listener) if claim else None
-            run = ended or await self._client.get_run(run.id)
-        return run
-
-    async def _claim(
-        self,
-        registered: Iterable[Registration],
-        run_id: str | None,
-        wait: float,
-        skip_suspects: bool = False,
-    ) -> Claim | None:
-        offers = [Offer(each.name, each.version) for each in registered]
-        request = ClaimRequest(
-            agents=offers,
-            schema_versions=self._schemas,
-            journal=True,
-            run_id=run_id,
-            wait=wait,
-            features=_FEATURES,
-            skip_suspects=skip_suspects,
-        )
-        claim_or_none: Any = Claim | None
-        claim: Claim | None = await self._transport.send(
-            "POST", path("claims"), claim_or_none, request, wait=wait
-        )
-        return claim
-
-    def _connected(self) -> AbstractAsyncContextManager[None]:
-        registered = self._registry.all
-        return self._connections.kept(server for each in registered for server in each.mcp_servers)
+        return RunStream(lambda listener: self._driver.resume(run_id, listener))
 
     async def work(self, *, concurrency: int = 10, grace_seconds: float = 30) -> None:
         """Resume ready runs until cancelled, `concurrency` at a time.
 
         Local MCP servers are kept connected.
 
-        When cancelled, legs get `grace_seconds` to end. Then they are given back, once their calls
-        have reported.
+        When cancelled, its runs get `grace_seconds` to pause or end. Then they are given back, once
+        their running tools have reported.
         """
         if not self._registry.all or concurrency < 1:
             raise SaysoError("A worker needs a registered agent and a concurrency of 1 or more.")
 
-        async def resume(claim: Claim) -> None:
-            run = await self._attempt(claim)
-            logs.library().info("leg_ended", run_id=claim.run.id, status=run and run.status)
-
-        async def claim(*, skip_suspects: bool) -> Claim | None:
-            wait = 0.25 if skip_suspects else MAX_WAIT / 2
-            return await self._claim(self._registry.all, None, wait, skip_suspects)
-
-        async with self._connected():
-            logs.library().info(
-                "worker_started",
-                agents=[each.name for each in self._registry.all],
-                concurrency=concurrency,
-            )
-            await loop.work(
-                claim,
-                resume,
-                concurrency,
-                grace_seconds,
-            )
+        await self._driver.work(concurrency, grace_seconds)

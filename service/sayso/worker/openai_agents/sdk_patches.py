@@ -100,7 +100,7 @@ _edited: ContextVar[str | None] = ContextVar("sayso_edited", default=None)
 _once = ContextVar("sayso_once", default=False)
 _computer_user: ContextVar[tuple[Agent[Any], Any]] = ContextVar("sayso_computer_user")
 _witness: ContextVar[Witness] = ContextVar("sayso_witness")
-_replays: list[None] = []
+_replays_under_way = 0
 # The application's own runs, by their result's `context_wrapper`.
 runner_calls: WeakKeyDictionary[RunContextWrapper[Any], RunnerCall] = WeakKeyDictionary()
 
@@ -138,15 +138,16 @@ def install() -> None:
 @contextmanager
 def replaying() -> Iterator[None]:
     """While this lasts, no agent in the process runs for real."""
-    _replays.append(None)
+    global _replays_under_way
+    _replays_under_way += 1
     try:
         yield
     finally:
-        _replays.pop()
+        _replays_under_way -= 1
 
 
 def _refuse_stray() -> None:
-    if _replays and interceptor.get() is None:
+    if _replays_under_way and interceptor.get() is None:
         raise SaysoError(
             "An agent was run outside the replay, from a thread without its context. "
             "Use asyncio.to_thread."

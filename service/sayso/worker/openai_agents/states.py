@@ -11,7 +11,7 @@ from msgspec.structs import replace
 from pydantic import ValidationError
 
 from sayso.domain import snapshot
-from sayso.domain.calls import Call
+from sayso.domain.calls import Call, already_run
 from sayso.errors import SaysoError
 from sayso.wire.approvals import Decision
 from sayso.wire.base import Object, member, objects
@@ -220,8 +220,13 @@ async def load(registration: Registration, claim: Claim, saved: Object, context:
         raise _incompatible(claim, error) from error
     pending = await _pending(registration, state, saved)
     _check_tools(claim, pending)
+    results = {step.approval_id: step.output for step in claim.steps if step.status == "finished"}
     for each, decision in zip(pending, claim.decisions, strict=True):
-        if decision.approved:
+        is_gone = each.tool is None and not each.is_checked_later
+        if decision.approved and is_gone and decision.approval_id in results:
+            # With no tool to feed the result through, it travels as a refusal to run it again.
+            state.reject(each.item, rejection_message=already_run(results[decision.approval_id]))
+        elif decision.approved:
             state.approve(each.item)
         elif decision.answer:
             state.reject(each.item, rejection_message=decision.answer)
@@ -266,7 +271,7 @@ def _check_tools(claim: Claim, pending: list[Pending]) -> None:
                 "Put it back and retry, or cancel the run.",
                 stuck="tool_changed",
             )
-        has_run = each.tool is not None and decision.approval_id in finished
+        has_run = decision.approval_id in finished
         if not decision.approved or has_run or each.is_checked_later:
             continue
         if each.is_switched_off:

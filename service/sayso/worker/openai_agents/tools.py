@@ -2,7 +2,6 @@
 
 import asyncio
 import copy
-import json
 from collections.abc import Awaitable, Callable
 from contextlib import nullcontext
 from dataclasses import dataclass
@@ -16,16 +15,16 @@ from msgspec.structs import replace
 from sayso.domain.calls import edit_note
 from sayso.domain.snapshot import payload
 from sayso.text import label
-from sayso.wire.approvals import Approval
 from sayso.wire.base import checksum
 from sayso.wire.steps import StepReport
 from sayso.wire.worker_data import ToolData, ToolError
 from sayso.worker import values
 from sayso.worker.halt import Halt
 from sayso.worker.journal import Result
-from sayso.worker.openai_agents import definitions, edit_notes, formatter, sdk_patches
+from sayso.worker.openai_agents import edit_notes, formatter, sdk_patches
 from sayso.worker.openai_agents.agent_journal import AgentJournal, CallPlace
-from sayso.worker.openai_agents.failures import halt_for, leaves_doubt, timed_out
+from sayso.worker.openai_agents.approved_calls import ApprovedCalls
+from sayso.worker.openai_agents.failures import got_no_answer, halt_for, leaves_doubt
 from sayso.worker.openai_agents.models import Journalled, Turn
 from sayso.worker.openai_agents.patch_editor import gathering_editor
 from sayso.worker.openai_agents.patching import setting
@@ -44,6 +43,10 @@ class Scope:
     journal: AgentJournal
     path: tuple[str, ...] = ()
 
+    @property
+    def approved(self) -> ApprovedCalls:
+        return ApprovedCalls(self.journal, self.path)
+
     def check(self) -> None:
         self.journal.check()
 
@@ -58,74 +61,15 @@ class Scope:
     def model(self, agent: Agent[Any], model: Model) -> Any:
         return Journalled(Turn(journal=self.journal, path=self.path, agent=agent, model=model))
 
-    def _approval(self, agent: Any, tool: Any, call_id: str, arguments: str) -> Approval | None:
-        """The approval that this call runs on, checked against what is about to run."""
-        if CallPlace(self.path, agent.name, call_id) in self.journal.issued:
-            return None
-        claim = self.journal.claim
-        pending = [
-            each
-            for each in claim.run.approvals
-            if (each.agent, each.call_id) == (agent.name, call_id)
-        ]
-        for each in pending:
-            decision = claim.decisions[each.position]
-            if decision.approved and each.tool == tool.name and _same(each, arguments):
-                if each.id not in self.journal.finished and (
-                    halt := definitions.drift(tool.name, decision, tool, agent)
-                ):
-                    self.journal.halt(halt)
-                return each
-        if pending:
-            self.journal.halt(
-                Halt(
-                    f"The call to {tool.name!r} is not the one that was decided.",
-                    stuck="tool_changed",
-                )
-            )
-        return None
-
-    def _step(self, agent: Any, tool: Any, call_id: str, arguments: str) -> StepReport:
-        approval = self._approval(agent, tool, call_id, arguments)
-        name = getattr(tool, "qualified_name", tool.name)
-        place = checksum([self.path, agent.name, name, call_id, arguments])[:32]
-        return StepReport(
-            key=approval.id if approval else f"tool:{place}",
-            kind="tool",
-            name=name,
-            status="started",
-            approval_id=approval.id if approval else None,
-            repeatable=approval is None or name in self.journal.registration.idempotent,
-            call_id=call_id,
-            arguments=arguments,
-            data=ToolData(
-                path=list(self.path),
-                agent=agent.name,
-                screened=bool(getattr(tool, "tool_output_guardrails", None)),
-            ).written(),
-        )
-
-    def _edited(self, context: ToolContext[Any]) -> Approval | None:
-        agent = context.agent.name if context.agent else ""
-        if CallPlace(self.path, agent, context.tool_call_id) in self.journal.issued:
-            return None
-        claim = self.journal.claim
-        for each, decision in zip(claim.run.approvals, claim.decisions, strict=True):
-            is_this_call = (each.agent, each.call_id) == (agent, context.tool_call_id)
-            spellings = (each.original_arguments_raw, decision.arguments_raw)
-            if is_this_call and decision.arguments_raw and context.tool_arguments in spellings:
-                return each
-        return None
-
     def edited_arguments(self, context: ToolContext[Any]) -> str | None:
-        approval = self._edited(context)
+        approval = self.approved.edited(context)
         return approval.arguments_raw if approval else None
 
     def annotate(self, tool: FunctionTool, context: ToolContext[Any], output_item: Any) -> None:
         """A sub-agent may not pass an edit on, so each of its parents is told too."""
         owed = self.journal.edit_notes
         notes = owed.pop(checksum([*self.path, context.tool_call_id]), [])
-        if approval := self._edited(context):
+        if approval := self.approved.edited(context):
             notes.append(edit_note(tool.name, approval.arguments_raw))
         if notes:
             edit_notes.add(notes, tool, output_item)
@@ -133,7 +77,9 @@ class Scope:
             owed.setdefault(checksum(self.path), []).extend(notes)
 
     def has_run(self, tool: FunctionTool, context: ToolContext[Any]) -> bool:
-        step = self._step(context.agent, tool, context.tool_call_id, context.tool_arguments)
+        step = self.approved.step_for(
+            context.agent, tool, context.tool_call_id, context.tool_arguments
+        )
         return self.journal.has_run(step.key)
 
     async def list_tools(self, name: str, ask: Callable[[], Awaitable[Any]]) -> Any:
@@ -149,15 +95,6 @@ class Scope:
 
     def owes_result(self, tool: FunctionTool) -> bool:
         return any(step.name == tool.qualified_name for step in self.journal.owed.values())
-
-    def _refuse_unrecorded(self, step: StepReport, tool: Any, context: Any) -> None:
-        """The SDK's `always_approve`, left in a submitted snapshot, is no decision on this call."""
-        gate = getattr(tool, "needs_approval", False)
-        gated = gate is True or (gate and context.is_tool_approved(tool.name, step.call_id))
-        if gated and step.approval_id is None and not self.journal.has_run(step.key):
-            self.journal.halt(
-                Halt(f"{step.name!r} was about to run on an approval that Sayso did not record.")
-            )
 
     def _in_doubt(self, step: StepReport, error: BaseException) -> NoReturn:
         """The step stays started.
@@ -184,11 +121,11 @@ class Scope:
     async def function(
         self, tool: FunctionTool, context: ToolContext[Any], arguments: str, invoke: Invoke
     ) -> Any:
-        step = self._step(context.agent, tool, context.tool_call_id, arguments)
+        step = self.approved.step_for(context.agent, tool, context.tool_call_id, arguments)
         # A sub-agent that paused further in is entered again without an approval of its own.
         place = CallPlace(self.path, context.agent.name if context.agent else "", step.call_id)
         if not sdk_patches.sub_agent(tool) or place in self.journal.issued:
-            self._refuse_unrecorded(step, tool, context)
+            self.approved.refuse_unrecorded(step, tool, context)
         if sdk_patches.sub_agent(tool):
             return await self._sub_agent(replace(step, repeatable=True), tool, context, invoke)
         servers = sdk_patches.mcp_servers(context.agent, sdk_patches.mcp_server_name(tool))
@@ -200,16 +137,30 @@ class Scope:
             result = await self.journal.call(
                 step, context.context, lambda: self._invoke(step, tool, invoke)
             )
-        if result.live:
-            return result.live()
-        if result.error:
-            handle = sdk_patches.private("maybe_invoke_function_tool_failure_error_function")
-            with setting(sdk_patches.raised, None):
-                # Or it would count as an enclosing sub-agent's error.
-                handled = result.output is not None and await handle(
-                    function_tool=tool, context=context, error=result.error
-                )
-            result.output = handled if isinstance(handled, str) else _raise(result.error)
+        try:
+            if result.live:
+                return result.live()
+            if result.error:
+                result.output = await self._handled(tool, context, result, result.error)
+        except Exception as error:
+            self.journal.tool_errors.append(error)
+            raise
+        return self._from_journal(tool, result)
+
+    async def _handled(
+        self, tool: FunctionTool, context: ToolContext[Any], result: Result, error: Exception
+    ) -> str:
+        """In a replay, what the tool raised goes through today's error handler."""
+        if result.output is None:
+            raise error
+        handle = sdk_patches.private("maybe_invoke_function_tool_failure_error_function")
+        with setting(sdk_patches.raised, None):  # or it would count as an enclosing sub-agent's
+            text = await handle(function_tool=tool, context=context, error=error)
+        if not isinstance(text, str):
+            raise error
+        return text
+
+    def _from_journal(self, tool: FunctionTool, result: Result) -> Any:
         if result.output is None and result.raised:
             raise UserError(
                 f"Error running tool {tool.name}: {result.data.error and result.data.error.text}"
@@ -291,7 +242,7 @@ class Scope:
             try:
                 value = await awaited(act())
             except Exception as error:
-                if step.approval_id and timed_out(error):
+                if step.approval_id and got_no_answer(error):
                     self._in_doubt(step, error)
                 text = formatter.failure(step.name, error, details)
                 shown = RuntimeError(text) if hide_errors else error
@@ -315,9 +266,11 @@ class Scope:
         raw = as_object(raw_call)
 
         async def run(act: Callable[[], Any]) -> Any:
-            step = self._step(agent, tool, raw.get("call_id") or raw["id"], payload(raw))
+            step = self.approved.step_for(
+                agent, tool, raw.get("call_id") or raw["id"], payload(raw)
+            )
             if getattr(tool, "on_approval", None) is None:
-                self._refuse_unrecorded(step, tool, context)
+                self.approved.refuse_unrecorded(step, tool, context)
             elif context.is_tool_approved(tool.name, step.call_id):
                 # By the application's own callback, perhaps.
                 step = replace(step, repeatable=step.name in self.journal.registration.idempotent)
@@ -338,14 +291,10 @@ class Scope:
         self, agent: Agent[Any], raw_call: Any, context: Any, act: Callable[[], Any]
     ) -> Any:
         raw = as_object(raw_call)
-        step = self._step(agent, SimpleNamespace(name="computer"), raw["call_id"], payload(raw))
+        step = self.approved.step_for(
+            agent, SimpleNamespace(name="computer"), raw["call_id"], payload(raw)
+        )
         return await self._plain(step, context, act, hide_errors=False)
-
-
-def _same(approval: Approval, arguments: str) -> bool:
-    if approval.kind in ("shell", "apply_patch"):  # objects, which were only written as text by us
-        return bool(json.loads(arguments) == approval.arguments)
-    return arguments == approval.arguments_raw
 
 
 def _raise(error: BaseException) -> NoReturn:

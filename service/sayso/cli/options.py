@@ -1,0 +1,109 @@
+"""Options that several commands take, and the command classes that check them."""
+
+import re
+from collections.abc import Callable
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, get_args
+
+import click
+
+if TYPE_CHECKING:
+    pass
+
+limit_option = click.option(
+    "--limit", type=click.IntRange(1), default=100, show_default=True, help="Rows at most."
+)
+since_option = click.option(
+    "--since", metavar="TIME", help="A date (UTC), or a time such as 2026-01-15T09:30Z."
+)
+until_option = click.option("--until", metavar="TIME", help="Only before this date or time.")
+json_option = click.option("--json", "as_json", is_flag=True, help="Print JSON, for scripts.")
+
+
+def _as_metadata(
+    _context: click.Context, _option: object, pairs: tuple[str, ...]
+) -> dict[str, str]:
+    metadata = {}
+    for pair in pairs:
+        key, equals, value = pair.partition("=")
+        if not equals or key.strip() in metadata:
+            raise click.BadParameter("write KEY=VALUE, once for each key.")
+        metadata[key.strip()] = value
+    return metadata
+
+
+def search_options(command: Callable[..., None]) -> Callable[..., None]:
+    """The filters by which both runs and calls are found."""
+    options = [
+        click.option("--session", "session_id", help="Only in this session."),
+        click.option("--requested-by", metavar="NAME", help="Only for this requester."),
+        since_option,
+        until_option,
+        click.option(
+            "--metadata",
+            metavar="KEY=VALUE",
+            multiple=True,
+            callback=_as_metadata,
+            help="Only with this in the run's metadata. Repeatable.",
+        ),
+    ]
+    for option in reversed(options):
+        command = option(command)
+    return command
+
+
+class Command(click.Command):
+    """Refuses an option that is given twice. Click would keep only its last value."""
+
+    def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:
+        _, _, given = self.make_parser(ctx).parse_args(list(args))
+        for option in given:
+            takes_one_value = isinstance(option, click.Option) and not (
+                option.multiple or option.is_flag
+            )
+            if takes_one_value and given.count(option) > 1:
+                raise click.UsageError(f"Give {option.opts[0]} once: it takes one value.", ctx)
+        return super().parse_args(ctx, args)
+
+
+class Group(click.Group):
+    command_class = Command
+
+
+def choice(literal: Any, *more: str) -> click.Choice[str]:
+    return click.Choice([*get_args(literal), *more], case_sensitive=False)
+
+
+app_option = click.option(
+    "--app", metavar="MODULE:ATTR", required=True, help="The Sayso object that has the agents."
+)
+folder_argument = click.argument("folder", metavar="DIR", type=click.Path(path_type=Path))
+
+
+def redaction_options(command: Callable[..., Any]) -> Callable[..., Any]:
+    def compiles(_context: object, _option: object, patterns: tuple[str, ...]) -> tuple[str, ...]:
+        try:
+            if any(re.search(each, "") for each in patterns):
+                raise click.BadParameter("it must not match empty text")
+            return patterns
+        except re.error as error:
+            raise click.BadParameter(f"not a regular expression: {error}") from None
+
+    command = click.option(
+        "--redact",
+        "patterns",
+        metavar="REGEX",
+        multiple=True,
+        callback=compiles,
+        help="Also redact this text.",
+    )(command)
+    command = click.option(
+        "--keep-field", "keep", metavar="NAME", multiple=True, help="Do not redact this field."
+    )(command)
+    return click.option(
+        "--redact-field",
+        "fields",
+        metavar="NAME",
+        multiple=True,
+        help="Also redact this field's values.",
+    )(command)

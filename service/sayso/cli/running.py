@@ -1,0 +1,142 @@
+"""Running a command's work: against the API, on the application, or until a signal."""
+
+import asyncio
+import functools
+import importlib
+import json
+import os
+import signal
+import sys
+import traceback
+from collections.abc import AsyncIterator, Awaitable, Callable, Coroutine
+from contextlib import suppress
+from typing import TYPE_CHECKING, Any, TypeVar
+
+import click
+import msgspec
+
+from sayso.cli.options import (
+    json_option,
+)
+from sayso.client import Client
+from sayso.errors import SaysoError
+from sayso.text import visible
+
+if TYPE_CHECKING:
+    from sayso.worker import Sayso
+
+T = TypeVar("T")
+
+
+def connect() -> Client:
+    """A person is waiting, so a server that is away is not waited for."""
+    return Client(retry_for=2)
+
+
+def api(
+    show: Callable[[Any], None],
+) -> Callable[[Callable[..., Awaitable[Any]]], Callable[..., None]]:
+    """Make a command of a coroutine that takes a client.
+
+    Its result goes to `show`, or out as JSON.
+    """
+
+    def decorate(work: Callable[..., Awaitable[Any]]) -> Callable[..., None]:
+        async def call(options: dict[str, Any]) -> Any:
+            async with connect() as client:
+                return await work(client, **options)
+
+        @json_option
+        @functools.wraps(work)
+        def command(as_json: bool, **options: Any) -> None:
+            ids = {
+                name: value.strip()
+                for name, value in options.items()
+                if name.endswith("_id") and value
+            }
+            result = asyncio.run(call(options | ids))
+            if as_json:
+                click.echo(json.dumps(msgspec.to_builtins(result), indent=2))
+            else:
+                show(result)
+
+        return command
+
+    return decorate
+
+
+async def first(items: AsyncIterator[T], limit: int, quietly: bool = False) -> list[T]:
+    found: list[T] = []
+    async for item in items:
+        if len(found) == limit:
+            if not quietly:
+                click.echo(f"Showing the first {limit}. Raise --limit for more.", err=True)
+            break
+        found.append(item)
+    return found
+
+
+def until_signalled(
+    main: Coroutine[Any, Any, T], new_loop: Callable[[], asyncio.AbstractEventLoop] | None = None
+) -> T | None:
+    """Run until SIGINT or SIGTERM cancels `main`.
+
+    Each further signal cancels it again, to hurry it.
+    """
+
+    async def run() -> T | None:
+        task = asyncio.create_task(main)
+        for each in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
+            if each != signal.SIGHUP or signal.getsignal(each) != signal.SIG_IGN:  # nohup
+                asyncio.get_running_loop().add_signal_handler(each, task.cancel)
+        with suppress(asyncio.CancelledError):
+            return await task
+        return None
+
+    with asyncio.Runner(loop_factory=new_loop) as runner:
+        return runner.run(run())
+
+
+def load_app(target: str) -> "Sayso":
+    from sayso.worker import Sayso
+
+    name, _, attribute = target.strip().partition(":")
+    name = name.removesuffix(".py").removeprefix("./").replace("/", ".")
+    if not name or not attribute:
+        raise SaysoError(
+            f"Name the Sayso object as MODULE:ATTR, for example app:sayso, not {target!r}."
+        )
+    sys.path.insert(0, os.getcwd())
+    try:
+        module = importlib.import_module(name)
+    except ModuleNotFoundError as error:
+        raise SaysoError(f"Cannot import {name!r} from {os.getcwd()}: {error}.") from None
+    if not isinstance(app := getattr(module, attribute, None), Sayso):
+        raise SaysoError(
+            f"The module {name!r} has no Sayso object named {attribute!r}. "
+            "Put the name of its Sayso() after the colon."
+        )
+    return app
+
+
+def exits(work: Callable[..., Awaitable[int]]) -> Callable[..., None]:
+    """Make a command of a coroutine that gives its exit code.
+
+    One that could not run exits with 2.
+    """
+
+    @functools.wraps(work)
+    def command(**options: Any) -> None:
+        async def main() -> int:
+            return await work(**options)
+
+        try:
+            sys.exit(asyncio.run(main()))
+        except click.ClickException:
+            raise
+        except Exception as error:
+            said = str(error) if isinstance(error, SaysoError | OSError) else traceback.format_exc()
+            click.echo(f"Error: {visible(said, keep=chr(10))}", err=True)
+            sys.exit(2)
+
+    return command

@@ -1,0 +1,97 @@
+"""Matching a call that is about to run with the decision that allows it."""
+
+import json
+from dataclasses import dataclass
+from typing import Any
+
+from agents.tool_context import ToolContext
+
+from sayso.wire.approvals import Approval
+from sayso.wire.base import checksum
+from sayso.wire.steps import StepReport
+from sayso.wire.worker_data import ToolData
+from sayso.worker.halt import Halt
+from sayso.worker.openai_agents import definitions
+from sayso.worker.openai_agents.agent_journal import AgentJournal, CallPlace
+
+
+@dataclass(frozen=True)
+class ApprovedCalls:
+    """`path` lists the `as_tool` calls that led to the agent that makes the calls."""
+
+    journal: AgentJournal
+    path: tuple[str, ...]
+
+    def _approval(self, agent: Any, tool: Any, call_id: str, arguments: str) -> Approval | None:
+        """The approval that this call runs on, checked against what is about to run."""
+        if CallPlace(self.path, agent.name, call_id) in self.journal.issued:
+            return None
+        claim = self.journal.claim
+        pending = [
+            each
+            for each in claim.run.approvals
+            if (each.agent, each.call_id) == (agent.name, call_id)
+        ]
+        for each in pending:
+            decision = claim.decisions[each.position]
+            if decision.approved and each.tool == tool.name and _same(each, arguments):
+                if each.id not in self.journal.finished and (
+                    halt := definitions.drift(tool.name, decision, tool, agent)
+                ):
+                    self.journal.halt(halt)
+                return each
+        if pending:
+            self.journal.halt(
+                Halt(
+                    f"The call to {tool.name!r} is not the one that was decided.",
+                    stuck="tool_changed",
+                )
+            )
+        return None
+
+    def step_for(self, agent: Any, tool: Any, call_id: str, arguments: str) -> StepReport:
+        approval = self._approval(agent, tool, call_id, arguments)
+        name = getattr(tool, "qualified_name", tool.name)
+        place = checksum([self.path, agent.name, name, call_id, arguments])[:32]
+        return StepReport(
+            key=approval.id if approval else f"tool:{place}",
+            kind="tool",
+            name=name,
+            status="started",
+            approval_id=approval.id if approval else None,
+            repeatable=approval is None or name in self.journal.registration.idempotent,
+            call_id=call_id,
+            arguments=arguments,
+            data=ToolData(
+                path=list(self.path),
+                agent=agent.name,
+                screened=bool(getattr(tool, "tool_output_guardrails", None)),
+            ).written(),
+        )
+
+    def edited(self, context: ToolContext[Any]) -> Approval | None:
+        agent = context.agent.name if context.agent else ""
+        if CallPlace(self.path, agent, context.tool_call_id) in self.journal.issued:
+            return None
+        claim = self.journal.claim
+        for each, decision in zip(claim.run.approvals, claim.decisions, strict=True):
+            is_this_call = (each.agent, each.call_id) == (agent, context.tool_call_id)
+            spellings = (each.original_arguments_raw, decision.arguments_raw)
+            if is_this_call and decision.arguments_raw and context.tool_arguments in spellings:
+                return each
+        return None
+
+    def refuse_unrecorded(self, step: StepReport, tool: Any, context: Any) -> None:
+        """The SDK's `always_approve`, left in a submitted snapshot, is no decision on this call."""
+        gate = getattr(tool, "needs_approval", False)
+        gated = gate is True or (gate and context.is_tool_approved(tool.name, step.call_id))
+        if gated and step.approval_id is None and not self.journal.has_run(step.key):
+            self.journal.halt(
+                Halt(f"{step.name!r} was about to run on an approval that Sayso did not record.")
+            )
+
+
+def _same(approval: Approval, arguments: str) -> bool:
+    if approval.kind in ("shell", "apply_patch"):  # objects, which were only written as text by us
+        return bool(json.loads(arguments) == approval.arguments)
+    return arguments == approval.arguments_raw
