@@ -168,6 +168,12 @@ paths:
         required: false
         schema:
           type: string
+      - name: open
+        in: query
+        required: false
+        schema:
+          type: boolean
+        description: Whether the run has yet to end. It is slower than `status`.
       - name: session_id
         in: query
         required: false

@@ -1,4 +1,4 @@
-"""Every exception that Sayso raises on purpose."""
+"""The exceptions that callers of Sayso can catch."""
 
 from typing import Any
 

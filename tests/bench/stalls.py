@@ -63,7 +63,7 @@ async def _tab(load):
         await browser.post("/signin", data={"key": load.key})
         seen = ""
         while True:
-            async with browser.get("/queue", params={"seen": seen}) as response:
+            async with browser.get("/", params={"seen": seen}) as response:
                 seen = (await response.json())["seen"]
 
 

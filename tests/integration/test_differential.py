@@ -13,6 +13,7 @@ from agents import (
     RunState,
     SQLiteSession,
     ToolGuardrailFunctionOutput,
+    UserError,
     handoff,
     tool_input_guardrail,
 )
@@ -121,6 +122,8 @@ async def on_bare_sdk(case):
 
 
 async def on_sayso(case, service, deploy):
+    """Gives the run once it can go no further."""
+
     async def decide(run_id):
         for each in (await service.run(run_id))["approvals"]:
             action, body = (
@@ -133,14 +136,21 @@ async def on_sayso(case, service, deploy):
     run = await shapes.start(
         sayso, case.agent, case.streamed, "Go", context=None, session_id=session_id, max_turns=20
     )
-    run = await shapes.finish(sayso, decide, run.id, case.streamed)
-    assert run.status == "completed", run.error
-    return case.observed(run.output, await service.history())
+    return await shapes.finish(sayso, decide, run.id, case.streamed)
 
 
 @pytest.mark.parametrize("seed", SEEDS)
 async def test_effects_requests_history_and_output_agree(service, deploy, model, tmp_path, seed):
     case = Case(seed, model, tmp_path)
     async with shapes.connected(case.agent):
-        expected = await on_bare_sdk(case)
-        assert await on_sayso(case, service, deploy) == expected
+        try:
+            expected = await on_bare_sdk(case)
+        except UserError as error:  # the oldest SDK cannot resume some pauses under a guardrail
+            refusal = str(error).rstrip(".")
+            run = await on_sayso(case, service, deploy)
+            assert (run.status, run.stuck.reason) == ("stuck", "incompatible")
+            assert "nobody was asked" in run.stuck.detail and refusal in run.stuck.detail
+            return
+        run = await on_sayso(case, service, deploy)
+        assert run.status == "completed", run.error
+        assert case.observed(run.output, await service.history()) == expected

@@ -1,4 +1,4 @@
-"""`Client`: one method for each thing that a reviewer or an admin does."""
+"""`Client`: the HTTP API as methods, for reviewers, admins and web applications."""
 
 import asyncio
 import json
@@ -66,8 +66,7 @@ def _search_query(options: SearchOptions) -> dict[str, Any]:
 
 
 class Client:
-    """The reviewer's and admin's side of the API. Lists are async iterators that fetch page by
-    page.
+    """The API, less the workers' side. Lists are async iterators that fetch page by page.
 
     `url` and `key` default to SAYSO_URL and SAYSO_KEY. One request may take `timeout` seconds, and
     one that gets no answer is sent again for `retry_for` seconds. Every error is a `SaysoError`.

@@ -97,7 +97,7 @@ def _operation(schemas: _Schemas, method: str, handler: HTTPRouteHandler) -> Obj
     }
     if handler.opt.get("streams"):
         data = {"anyOf": [schemas.of(each) for each in DATA_OF.values()]}
-        fields = {
+        lines = {
             "event": {"enum": list(DATA_OF)},
             "id": {"type": "string"},
             "data": {
@@ -106,7 +106,7 @@ def _operation(schemas: _Schemas, method: str, handler: HTTPRouteHandler) -> Obj
                 "contentSchema": data,
             },
         }
-        event = {"type": "object", "properties": fields}
+        event = {"type": "object", "properties": lines}
         responses["200"]["content"] = {"text/event-stream": {"schema": event}}
     if empty := handler.opt.get("or_empty"):
         responses["204"] = {"description": empty}

@@ -39,7 +39,9 @@ READ = (
     "agents.models._retry_runtime:provider_managed_retries_disabled",
     "agents.models._retry_runtime:websocket_pre_event_retries_disabled",
     "agents.run_config:_coerce_run_config",
+    "agents.run_internal.blocked_output:_validate_resumed_session_output_guardrail_safety",
     "agents.run_state:RunState._context",
+    "agents.run_state:RunState._current_agent",
     "agents.run_state:RunState._starting_agent",
     "agents.run_state:SUPPORTED_SCHEMA_VERSIONS",
 )
@@ -411,6 +413,18 @@ def openai_client(model: Any) -> AsyncOpenAI | None:
 
 def starting_agent(state: RunState[Any, Any]) -> Any:
     return state._starting_agent
+
+
+def check_output_guardrails(
+    state: RunState[Any, Any], run_config: RunConfig, *, has_session: bool
+) -> None:
+    """Raises the UserError with which the runner would refuse to resume this state."""
+    private("_validate_resumed_session_output_guardrail_safety")(
+        agent=state._current_agent,
+        run_config=run_config,
+        session=object() if has_session else None,  # only its presence is read
+        run_state=copy.copy(state),
+    )
 
 
 def context_wrapper(state: RunState[Any, Any]) -> Any:

@@ -71,7 +71,9 @@ async def _pending(registration: Registration, state: State, saved: Object) -> l
     ]
 
 
-async def _restore(registration: Registration, saved: Object, context: Any) -> State:
+async def _restore(
+    registration: Registration, saved: Object, context: Any, *, has_session: bool
+) -> State:
     """Raises Unfit, or a retryable Halt if the cause lies outside the snapshot."""
     _check_agents(registration, saved)
     causes: list[Exception] = []
@@ -84,10 +86,12 @@ async def _restore(registration: Registration, saved: Object, context: Any) -> S
 
     try:
         with setting(sdk_patches.load_failed, note):
-            return await RunState.from_json(registration.agent, saved, context_override=context)
+            state = await RunState.from_json(registration.agent, saved, context_override=context)
+        sdk_patches.check_output_guardrails(state, registration.run_config, has_session=has_session)
     except Exception as error:
         note(error)
         raise causes[0] from None
+    return state
 
 
 def _while_listing_tools(error: Exception) -> bool:
@@ -120,7 +124,7 @@ async def save(registration: Registration, state: State, context: Any) -> Saved:
     snapshot.strip_credentials(saved)
     pending = await _pending(registration, state, saved)
     try:
-        await _restore(registration, copy.deepcopy(saved), context)
+        await _restore(registration, copy.deepcopy(saved), context, has_session=False)
         for each in pending:
             if each.is_switched_off:
                 raise Unfit("tool disabled", _switched_off(each))
@@ -215,7 +219,8 @@ async def load(registration: Registration, claim: Claim, saved: Object, context:
     """The state with its decisions applied. Raises Halt."""
     _check_digests(claim, snapshot.pending_calls(saved))
     try:
-        state = await _restore(registration, saved, context)
+        has_session = claim.run.session_id is not None
+        state = await _restore(registration, saved, context, has_session=has_session)
     except Unfit as error:
         raise _incompatible(claim, error) from error
     pending = await _pending(registration, state, saved)
