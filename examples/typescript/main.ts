@@ -65,7 +65,7 @@ receiver.on("request", async (request, response) => {
 
 try {
   const { data: run } = await sayso.POST("/v1/runs/enqueue", {
-    body: { agent: "support", input: "Refund 500 cents on order A1", metadata: { customer: "c-42" } },
+    body: { agent: "support", input: "Refund A1 500", metadata: { customer: "c-42" } },
   });
   const [[event]] = await Promise.all([once(receiver, `ended ${run!.id}`), follow(run!.id)]);
   console.log(`Verified webhook: ${event.type}`);

@@ -47,3 +47,17 @@ async def test_a_call_is_answered(service, browse):
     await page.get_by_role("button", name="Send the answer").click()
     await expect(page.get_by_text("Answered by reviewer-1")).to_be_visible()
     assert (await service.claim())["decisions"][0]["answer"] == "Paid in cash."
+
+
+async def test_a_refused_form_does_not_undo_a_colleagues_edit(service, browse):
+    await service.admin.send(
+        "PUT", "/v1/policy", {"rules": [{**RULE, "quorum": 2, "editable": ["*"]}]}
+    )
+    (approval,) = (await service.submit())["approvals"]
+    page = await browse(service.reviewer, f"/approvals/{approval['id']}", java_script_enabled=False)
+    await page.get_by_text("Correct the arguments").click()
+    await page.get_by_label("cents", exact=True).fill("50")
+    edit = {"arguments": {"order": "B2"}, "digest": approval["digest"]}
+    await service.admin.post(f"/v1/approvals/{approval['id']}/edit", edit)
+    await page.get_by_role("button", name="Save the correction").click()
+    await expect(page.get_by_label("order", exact=True)).to_have_value("B2")

@@ -9,6 +9,7 @@ from contextlib import asynccontextmanager
 import msgspec
 import pytest
 from agents import Agent, SessionSettings, SQLiteSession
+from agents.mcp import MCPServerStdio
 
 from sayso import ApiError, Client, SaysoError, SessionBusy
 from sayso.demo.model import message
@@ -264,3 +265,46 @@ async def test_importing_a_session_is_safe_to_repeat_and_names_an_open_call(
     await other.add_items(items[::-1])
     with pytest.raises(SaysoError, match="another history"):
         await sayso.import_session(other)
+
+
+INTERRUPTED = """
+import os, signal, time
+from agents import Agent, function_tool
+from agents.testing import ScriptedModel, function_call
+from sayso import Sayso
+
+@function_tool
+def refund() -> str:
+    os.kill(os.getpid(), signal.SIGINT)
+    time.sleep(0.5)
+    return "paid"
+
+sayso = Sayso()
+script = [[function_call("refund", {}, call_id="call_1")]]
+sayso.register(Agent("support", model=ScriptedModel(script), tools=[refund]))
+signal.signal(signal.SIGINT, signal.default_int_handler)
+try:
+    sayso.sync.run("support", "Go")
+except KeyboardInterrupt:
+    os._exit(0)
+"""
+
+
+async def test_ctrl_c_in_a_blocking_form_lets_the_running_tool_report(service):
+    env = environment(url=service.url, key=service.worker.key)
+    await asyncio.to_thread(
+        subprocess.check_call, [sys.executable, "-c", INTERRUPTED], env=env, timeout=60
+    )
+    (run,) = (await service.admin.get("/v1/runs"))["items"]
+    steps = (await service.admin.get(f"/v1/runs/{run['id']}/steps"))["items"]
+    assert (run["status"], steps[-1]["name"], steps[-1]["status"]) == (
+        "ready",
+        "refund",
+        "finished",
+    )
+
+
+async def test_a_worker_that_cannot_reach_an_mcp_server_says_whose_it_is(deploy, support):
+    server = MCPServerStdio({"command": "no-such-program"})
+    with pytest.raises(SaysoError, match="Cannot connect to an MCP server of 'support'"):
+        await deploy(support(mcp_servers=[server])).work()

@@ -18,6 +18,7 @@ from agents import (
     ModelRetrySettings,
     ModelSettings,
     RunContextWrapper,
+    RunHooks,
     ToolGuardrailFunctionOutput,
     function_tool,
     retry_policies,
@@ -500,3 +501,68 @@ async def test_a_context_that_a_tool_made_unstorable_matters_only_on_a_retry(
     assert (
         await deploy(support([lookup_call("c")], tools=[lookup])).run("support", "Go", context={})
     ).status == status
+
+
+@pytest.mark.parametrize("is_gone", [False, True], ids=["changed", "gone"])
+async def test_a_finished_call_is_not_asked_about_or_run_again_whatever_became_of_its_tool(
+    deploy, killed, model, ledger, is_gone
+):
+    @function_tool(needs_approval=True)
+    def refund(order: str, amount: int) -> str:
+        ledger.add("refund again")
+        return "ok"
+
+    run_id, _ = await killed("function", "after refund finished")
+    agent = shapes.build("function", model.url, ledger).clone(tools=[] if is_gone else [refund])
+    run = await deploy(agent).resume(run_id)
+    assert (run.status, ledger.effects) == ("completed", ["refund A1"]), run.stuck or run.error
+    assert "refunded A1" in model.outputs()[0]
+
+
+def wrapped(error):
+    wrapper = RuntimeError("The payment library failed.")
+    wrapper.__cause__ = error
+    return wrapper
+
+
+@pytest.mark.parametrize(
+    ("error", "execution"),
+    [
+        (wrapped(httpx2.ReadTimeout("slow")), "unknown"),
+        (ExceptionGroup("tasks", [wrapped(TimeoutError())]), "unknown"),
+        (httpx2.RemoteProtocolError("cut off"), "unknown"),
+        (wrapped(httpx2.ConnectTimeout("nothing sent")), "failed"),
+        (wrapped(KeyError("order")), "failed"),
+    ],
+    ids=["wrapped", "grouped", "cut off", "never sent", "definite"],
+)
+async def test_a_request_without_an_answer_leaves_doubt_however_it_is_wrapped(
+    approved, support, error, execution
+):
+    @function_tool(needs_approval=True)
+    async def refund(order: str, cents: int) -> str:
+        raise error
+
+    run_id, sayso = await approved(support(tools=[refund]))
+    assert (await sayso.resume(run_id)).approvals[0].execution == execution
+
+
+async def test_a_hook_that_fails_before_an_approved_call_does_not_cost_the_decision(
+    approved, support, ledger
+):
+    faults = [ConnectionError("The log service is away.")]
+
+    class Logging(RunHooks):
+        async def on_tool_start(self, *_):
+            if faults:
+                raise faults.pop()
+
+    run_id, sayso = await approved(support(), hooks=Logging())
+    assert ((await sayso.resume(run_id)).status, ledger.effects) == ("completed", ["refund A1"])
+    assert not faults
+
+
+async def test_an_approved_hosted_call_of_an_idempotent_server_is_sent_again(approved, model):
+    run_id, sayso = await approved(hosted_agent(model), idempotent=["tracker.*"])
+    model.failures = [500]
+    assert (await sayso.resume(run_id)).status == "completed"

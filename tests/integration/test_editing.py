@@ -223,3 +223,29 @@ async def test_rules_see_the_registered_name_and_unknown_names_are_warned_of(ser
         )
         assert "argument 'cents'" not in said and "Rule 'registered'" not in said
     assert (await service.submit("handoff"))["approvals"][0]["decided_by"] == ["rule:registered"]
+
+
+async def test_a_call_that_an_escalation_left_one_yes_short_is_back_in_its_voters_queue(service):
+    escalate = {"after_seconds": 3600, "groups": ["finance"]}
+    rules = [
+        {"name": "hinted", "when": "!has(annotations.title)", "groups": ["board"]},
+        {"name": "usual", "when": "true", "groups": ["finance"]},
+    ]
+    rules[0]["escalate"] = escalate
+    await service.admin.send(
+        "PUT", "/v1/policy", {"rules": [{**rule, "action": "review"} for rule in rules]}
+    )
+    voter = await service.key("clerk", "reviewer", groups=["finance"])
+    run = await service.submit()
+    await voter.post(f"/v1/approvals/{run['approvals'][0]['id']}/approve")
+    assert (await voter.get("/v1/approvals", needs_me=True))["items"] == []
+    await service.sql(
+        "UPDATE approvals SET created_at = now() - interval '2 hours', escalates_at = now()"
+    )
+
+    async def is_escalated():
+        return "approval.escalated" in await service.event_types(run["id"])
+
+    await eventually(is_escalated)
+    waiting = (await voter.get("/v1/approvals", needs_me=True))["items"]
+    assert [each["run_id"] for each in waiting] == [run["id"]]

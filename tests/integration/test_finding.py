@@ -90,3 +90,11 @@ async def test_an_erased_run_is_not_found_by_its_metadata(service):
     assert await found(service.admin, metadata="k=v") == set()
     assert await found(service.admin, requested_by="me") == {alone["id"]}
     assert json.loads(await service.cli("runs", "show", alone["id"], "--json"))["erased_at"]
+
+
+async def test_open_runs_are_listed_whatever_their_status(service):
+    runs = [await service.submit(), await service.ready(), await service.submit()]
+    await service.reviewer.post(f"/v1/runs/{runs[2]['id']}/cancel")
+    for is_open, expected in [(True, runs[:2]), (False, runs[2:])]:
+        listed = (await service.reviewer.get("/v1/runs", open=is_open))["items"]
+        assert {run["id"] for run in listed} == {run["id"] for run in expected}

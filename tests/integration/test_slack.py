@@ -83,6 +83,11 @@ async def test_clicks_are_votes_through_repeats_rate_limits_and_an_outage(
     await eventually(lambda: "Rejected by u3@example.com" in json.dumps(message))
     assert (await second.get(here))["votes"][0]["message"] == "Too odd."
     assert len(slack.messages) == 2 and len(slack.notices) == 4
+
+    slack.out_of_scope = {"users.info"}
+    here, message = await posted()
+    await slack.click("U1", buttons(message)["Approve"])
+    await eventually(lambda: "Your vote was not counted" in json.dumps(slack.notices))
     assert "CANARY" not in service.server.log + other.log + await everything_stored(service.dsn)
     await asyncio.to_thread(other.stop)
     await asyncio.to_thread(service.server.stop)

@@ -94,6 +94,8 @@ class Slack:
         self.sockets = []
         # By method: statuses for its next requests.
         self.failures = {}
+        # Methods whose scope the app lacks.
+        self.out_of_scope = set()
         self._numbers = itertools.count(1)
         self.routes = [web.route("*", "/api/{method}", self._call), web.get("/link", self._link)]
 
@@ -109,6 +111,8 @@ class Slack:
             return web.json_response(body, status=failures.pop(0), headers={"Retry-After": "1"})
         if not request.headers["authorization"].endswith("-CANARY"):
             return web.json_response({"ok": False, "error": "invalid_auth"})
+        if method in self.out_of_scope:
+            return web.json_response({"ok": False, "error": "missing_scope"})
         is_json = request.content_type == "application/json"
         given = {**request.query, **(await request.json() if is_json else await request.post())}
         return web.json_response({"ok": True, **(self._result(method, given) or {})})

@@ -144,3 +144,14 @@ def test_escalation_widens_only_its_own_rules_groups_once_and_never_approves():
 def test_a_shadowed_rule_is_warned_of(earlier, later, is_shadowed):
     found = advice([Rule("a", earlier, "review"), Rule("b", later, "review")], Known())
     assert len(found) == is_shadowed
+
+
+def test_a_second_vote_counts_once_its_voter_has_joined_a_group_that_is_asked_for():
+    rules = [
+        Rule("hinted", "!has(annotations.title)", "review", groups=["board"]),
+        Rule("usual", "true", "review", groups=["finance"]),
+    ]
+    memory = paused(rules)
+    assert vote(memory, FIRST, Approve()).status == "pending"
+    promoted = Caller("first", "reviewer", ["finance", "board"])
+    assert vote(memory, promoted, Approve()).status == "approved"

@@ -116,3 +116,10 @@ def test_ordinary_cel_passes_the_check():
     }
     call = Call("local_mcp", "c", "tool.x", "a.b", None, "x", json.dumps(arguments))
     assert decide([Rule("rich", when, "approve")], call, None, {}).action == "approve"
+
+
+def test_a_confirmation_with_nobody_to_ask_does_not_hide_a_stricter_rule():
+    rules = [Rule("own", "true", "confirm"), LARGE]
+    call = Call("function", "c", "support", "refund", None, None, '{"cents": 5000}')
+    assert decide(rules, call, "customer", {}).action == "confirm"
+    assert decide(rules, call, None, {}).demand.quorum == 2
