@@ -230,7 +230,7 @@ async def test_a_database_outage_is_a_503_that_ends_by_itself_and_sigterm_drains
     await service.admin.get("/healthz")
     await sql(cluster, f"ALTER DATABASE {name} ALLOW_CONNECTIONS true")
     await service.admin.get("/readyz")
-    run = await service.submit()
+    run = await service.run((await service.submit())["id"])
 
     polls = asyncio.gather(service.claim(wait=60), service.run(run["id"], wait=60))
     await eventually(lambda: service.sql("SELECT FROM offers"))

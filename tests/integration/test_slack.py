@@ -57,7 +57,7 @@ async def test_clicks_are_votes_through_repeats_rate_limits_and_an_outage(
 
     first_button = buttons(message)["Approve"]
     await slack.click("U1", first_button)
-    await eventually(lambda: "1 of 2" in json.dumps(message))
+    await eventually(lambda: "Needs 1 more approval" in json.dumps(message))
     edit = {"arguments": {"order": "B2"}, "digest": first_button["value"].partition(":")[2]}
     await second.post(f"{here}/edit", edit)
     await eventually(lambda: "B2" in json.dumps(message))
