@@ -177,9 +177,7 @@ async def large(rig):
 
 
 async def storage(rig):
-    """Bytes stored for a session of 10 turns and of 100, and a run that holds 50 MB of
-    screenshots.
-    """
+    """Bytes stored for 10 turns and for 100, and memory for a run with 50 MB of screenshots."""
     ledger = Ledger(Path(rig.folder) / "effects")
 
     @function_tool

@@ -27,9 +27,7 @@ def _pause_on(schema, arguments):
 
 
 async def inputs(rig):
-    """The worst small call against a usual one, and a 40 KB call under 500 rules for
-    other tools.
-    """
+    """The worst small call against a usual one, and a 40 KB call under 500 unrelated rules."""
 
     async def cost(body):
         return p50([(await timed(load.submit(body)))[0] for _ in range(21)])
@@ -125,9 +123,7 @@ async def webhooks(rig):
 
 
 async def failover(rig):
-    """Until a write works again: after connections go silent, and after a standby is
-    promoted too.
-    """
+    """Until a write works again: after silent connections, and after a failover as well."""
 
     async def until_served():
         while True:

@@ -276,3 +276,12 @@ async def test_a_draft_is_tried_on_the_past_then_applied_and_shown(service, tmp_
     assert [
         each["actor"] for each in await service.events() if each["type"] == "policy.updated"
     ] == ["root"]
+
+
+@pytest.mark.parametrize(("name", "is_plain"), [("Rückerstattung", True), ("a\u202eb", False)])
+async def test_a_shown_policy_is_readable_and_applies_unchanged(service, tmp_path, name, is_plain):
+    await apply(service, Rule("never", "true", "reject", message=name))
+    shown = await service.cli("policy", "show")
+    assert (name in shown) == is_plain
+    (file := tmp_path / "policy.yaml").write_text(shown)
+    assert "Version 1" in await service.cli("policy", "apply", file)

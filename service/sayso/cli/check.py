@@ -1,7 +1,6 @@
 """`sayso check`."""
 
 import json
-from typing import TYPE_CHECKING
 
 import click
 import msgspec
@@ -13,9 +12,6 @@ from sayso.client.transport import path
 from sayso.errors import ApiError
 from sayso.wire.base import Page
 from sayso.wire.runs import Claim, Run
-
-if TYPE_CHECKING:
-    pass
 
 
 @click.command(cls=Command)

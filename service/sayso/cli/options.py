@@ -3,12 +3,9 @@
 import re
 from collections.abc import Callable
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, get_args
+from typing import Any, get_args
 
 import click
-
-if TYPE_CHECKING:
-    pass
 
 limit_option = click.option(
     "--limit", type=click.IntRange(1), default=100, show_default=True, help="Rows at most."

@@ -4,7 +4,7 @@ import json
 import sys
 from collections.abc import Iterable, Sequence
 from datetime import UTC, datetime
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import click
 from rich.console import Console
@@ -13,9 +13,6 @@ from rich.table import Table
 from rich.text import Text
 
 from sayso.text import visible
-
-if TYPE_CHECKING:
-    pass
 
 
 def say(text: str) -> None:

@@ -34,11 +34,11 @@ def _show(current: Policy) -> None:
         f"# Version {current.version}"
         + (f", by {current.author} at {when(current.created_at)}" if current.author else "")
     )
-    say(
-        yaml.safe_dump(
-            {"rules": msgspec.to_builtins(current.rules)}, sort_keys=False, width=200
-        ).rstrip()
-    )
+    document = {"rules": msgspec.to_builtins(current.rules)}
+    text = yaml.safe_dump(document, sort_keys=False, width=200, allow_unicode=True)
+    if visible(text, keep="\n") != text:  # YAML's own escapes read back as they were
+        text = yaml.safe_dump(document, sort_keys=False, width=200)
+    say(text.rstrip())
 
 
 def _show_trials(trials: list[Trial]) -> None:

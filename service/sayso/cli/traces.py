@@ -1,7 +1,7 @@
 """`sayso traces`."""
 
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import click
 
@@ -20,9 +20,6 @@ from sayso.replay import choose, redact, trace
 from sayso.text import counted
 from sayso.wire.base import Page
 from sayso.wire.exports import Export, Outline
-
-if TYPE_CHECKING:
-    pass
 
 
 @click.group(cls=Group)

@@ -114,9 +114,7 @@ def encoded(request: Object, status: int, body: Object) -> tuple[str, bytes]:
 
 
 class ScriptedServer(Loopback):
-    """`answer` takes a request's path and body, and gives a status and a body, or a
-    whole answer.
-    """
+    """`answer` turns a request's path and body into a status and a body, or a whole answer."""
 
     def __init__(self, answer: Callable[[str, Object], tuple[int, Object] | Answer]) -> None:
         def handle(path: str, _headers: dict[str, str], raw: bytes) -> Answer:

@@ -1,6 +1,4 @@
-"""A pending call: its arguments, its tool's fingerprint, and the digest that a decision is bound
-to.
-"""
+"""A pending call: its arguments, its tool's fingerprint, and the digest that is decided on."""
 
 import json
 import math

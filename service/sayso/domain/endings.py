@@ -69,9 +69,7 @@ def end(
 
 
 def _leave_session(change: RunChange) -> None:
-    """The session is saved even if nobody waits, so that a turn which joins just now is
-    not missed.
-    """
+    """The session is saved even if nobody waits, so that a turn joining just now is not missed."""
     if (history := change.edit_history()) is None:
         return
     waiting = [run_id for run_id in history.session.waiting if run_id != change.run.id]

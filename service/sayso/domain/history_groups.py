@@ -104,9 +104,7 @@ def _advance_hosted(groups: list[Group], item: Object, position: int) -> bool:
 
 
 def unanswered_approvals(items: Iterable[Object]) -> dict[str, Object]:
-    """Hosted approvals that the provider would act on if sent these items, each with its request if
-    present.
-    """
+    """Hosted approvals that the provider would act on, each with its request if present."""
     groups: list[Group] = []
     requests: dict[Any, Object] = {}
     for position, item in enumerate(items):

@@ -1,6 +1,4 @@
-"""Around every request: its id, its log line, its latency and the headers that every response
-carries.
-"""
+"""Around every request: its id, its log line, its latency and every response's headers."""
 
 import re
 import secrets

@@ -61,9 +61,7 @@ async def _slack(store: Store, base_url: str) -> "tuple[Slack | None, list[Job]]
 
 @asynccontextmanager
 async def serving(store: Store, host: str, port: int) -> AsyncIterator[str]:
-    """Serve while the block lasts, and give the URL. On the way out, long polls answer and requests
-    finish.
-    """
+    """Serve while the block lasts, and give the URL. Requests under way finish on the way out."""
     if listen_url := store.settings.listen_url:
         listen_url = for_asyncpg(listen_url, "SAYSO_LISTEN_URL")
         with connecting("SAYSO_LISTEN_URL"):

@@ -19,9 +19,7 @@ class Sharing:
     async def together(
         self, question: Hashable, member: K, work: Callable[[set[K]], Awaitable[T]]
     ) -> T:
-        """`work` is done once for all who ask this `question` in a moment, and is given
-        their members.
-        """
+        """`work` is done once for all who ask `question` in a moment, and gets their members."""
 
         async def gather_then_work(members: set[K]) -> T:
             await asyncio.sleep(_GATHER_SECONDS)

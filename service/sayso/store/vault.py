@@ -1,6 +1,4 @@
-"""User content to and from `bytea`: a zstd frame or, with a key set, `1 | key id | nonce |
-AES-GCM(frame)`.
-"""
+"""User content to and from `bytea`: a zstd frame, or `1 | key id | nonce | AES-GCM(frame)`."""
 
 import hashlib
 import json

@@ -1,6 +1,4 @@
-"""One attempt's view of its leg's journal: what is done already, and whether anything new may
-start.
-"""
+"""One attempt's view of its leg's journal: what is done, and whether anything new may start."""
 
 import asyncio
 from collections.abc import Awaitable, Callable, Coroutine

@@ -110,9 +110,7 @@ class Contexts:
         return values.load_model(cls, data) if cls else data
 
     async def restore(self, context: Any, data: dict[str, Any]) -> None:
-        """Set a live context to stored values, in place: the SDK and its sub-agents hold this very
-        object.
-        """
+        """Set a live context to stored values, in place: the SDK holds this very object."""
         stored = await self.load(self.type_of(context), data)
         if isinstance(context, dict):
             context.clear()

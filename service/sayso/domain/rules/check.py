@@ -128,9 +128,7 @@ def _field_fault(rule: Rule) -> str | None:
 
 
 def check(rules: list[Rule], in_force: Collection[Rule] = ()) -> None:
-    """A `when` that is `in_force` already is not refused, so that it does not hold up other
-    changes.
-    """
+    """A `when` that is `in_force` is not refused, so that it holds up no other change."""
     names: set[str] = set()
     kept = {rule.when for rule in in_force}
     for rule in rules:

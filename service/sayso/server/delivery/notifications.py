@@ -18,9 +18,7 @@ class NotSent(Exception):
 
 
 def inert(name: str) -> str:
-    """Letters and digits, with single joiners between them: nothing that any chat reads as markup,
-    link or mention.
-    """
+    """Only letters, digits and single joiners: no chat reads that as markup, link or mention."""
     words = re.findall(r"[^\W_]+(?:[_-][^\W_]+)*", name)
     text = " ".join(words)
     return (text if len(text) <= 60 else f"{text[:60]}…") or "(unnamed)"

@@ -40,9 +40,7 @@ def _installed(folder: str | None) -> Iterator[tuple[int, Path]]:
 
 
 def find(folder: str | None = None, major: int | None = None) -> Path:
-    """The folder of `postgres` and `initdb`: of version `major` if given, as an existing cluster
-    needs.
-    """
+    """The folder of `postgres` and `initdb`. An existing cluster needs its own `major`."""
     seen = set()
     for version, path in _installed(folder):
         if version == major or (major is None and version >= OLDEST):

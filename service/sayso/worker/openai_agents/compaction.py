@@ -62,9 +62,7 @@ async def _summarise(
 async def compact(
     transport: Transport, registration: "Registration", run: RunInfo, *, force: bool
 ) -> Session:
-    """The gate is asked before anything is paid for, and again by the server as it replaces the
-    history.
-    """
+    """Blockers are checked before anything is paid for, and again as the history is replaced."""
     compaction = registration.compaction or Compaction()
     where = path("sessions", run.session_id or "")
     session = await transport.send("GET", where, Session)

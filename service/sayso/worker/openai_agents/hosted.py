@@ -1,6 +1,4 @@
-"""Hosted MCP: the provider runs the tool, so the model request that carries the approval is the
-call.
-"""
+"""Hosted MCP: the provider runs the tool, so the request that carries the approval is the call."""
 
 from msgspec.structs import replace
 
@@ -84,9 +82,7 @@ class HostedApprovals:
         return self.steps
 
     def finish(self, output: list[Object]) -> tuple[list[Object], list[StepReport]]:
-        """Items to put before the response, so that no approval is left alone, and the finished
-        steps.
-        """
+        """Items to put before the response, so that no approval is alone, and the ended steps."""
         added = list(self._settled)
         finished = []
         calls = [item for item in output if item.get("type") == "mcp_call"]

@@ -250,9 +250,7 @@ async def _needs_approval(covered: Function, tool: FunctionTool, context: Any, c
 
 
 def watch_is_enabled(tool: Any) -> None:
-    """A tool that switches itself off once it has run must stay on until a retry has been fed that
-    result.
-    """
+    """A tool that switches itself off after running stays on until a retry has its result."""
     if (
         isinstance(tool, FunctionTool)
         and callable(own := tool.is_enabled)
