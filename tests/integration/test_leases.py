@@ -6,6 +6,7 @@ from contextlib import suppress
 import httpx2
 import pytest
 
+from sayso import Client
 from tests.support.server import eventually, snapshot
 
 
@@ -249,6 +250,42 @@ async def test_a_late_result_corrects_an_answer_that_the_call_did_not_run(servic
     await service.leased(claim, "steps", steps=[step(claim, "finished", output="paid")])
     again = await service.claim(journal=True)
     assert (again["decisions"][0]["approved"], again["steps"][0]["output"]) == (True, "paid")
+
+
+async def test_reviewers_are_not_asked_again_about_a_call_whose_result_came_late(service):
+    claim, run_id = await in_flight(service)
+    approval_id = claim["decisions"][0]["approval_id"]
+    await service.lose_worker(run_id)
+    await resolve(service, run_id, "retry")
+    stuck = await service.leased(
+        await service.claim(journal=True),
+        "fail",
+        error="The tool changed.",
+        stuck="tool_changed",
+        approval_ids=[approval_id],
+        current_tools={approval_id: {"description": "Reworded."}},
+    )
+    assert stuck["stuck"]["reviewable"]
+
+    await service.leased(claim, "steps", steps=[step(claim, "finished", output="paid")])
+    assert (await resolve(service, run_id, "review", expect=409))["code"] == "already_resolved"
+    await resolve(service, run_id, "retry")
+    again = await service.claim(journal=True)
+    assert [each["output"] for each in again["steps"]] == ["paid"]
+
+
+async def test_the_stream_of_an_ended_run_closes_after_a_late_result(service):
+    claim, run_id = await in_flight(service)
+    await service.lose_worker(run_id)
+    await service.admin.post(f"/v1/runs/{run_id}/cancel")
+    async with Client(service.url, service.admin.key) as client:
+        events = [each async for each in client.follow(run_id)]
+        assert events[-1].data.status == "cancelled"
+
+        await service.leased(claim, "steps", steps=[step(claim, "finished", output="paid")])
+        async with asyncio.timeout(30):
+            late = [each async for each in client.follow(run_id, after=events[-1].id)]
+    assert [(each.type, each.data.status) for each in late] == [("step", "finished")]
 
 
 async def test_a_rejected_call_cannot_be_started(service):
