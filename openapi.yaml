@@ -109,6 +109,9 @@ paths:
                     edit: false
                     answer: false
                     reason: null
+                  blocked_by: null
+                  earlier_error: null
+                  answer_salt: null
                 output: null
                 error: null
                 stuck: null
@@ -289,6 +292,9 @@ paths:
                       edit: false
                       answer: false
                       reason: null
+                    blocked_by: null
+                    earlier_error: null
+                    answer_salt: null
                   output: null
                   error: null
                   stuck: null
@@ -816,6 +822,9 @@ paths:
                     edit: false
                     answer: false
                     reason: null
+                  blocked_by: null
+                  earlier_error: null
+                  answer_salt: null
                 output: null
                 error: null
                 stuck: null
@@ -942,6 +951,9 @@ paths:
                     edit: false
                     answer: false
                     reason: null
+                  blocked_by: null
+                  earlier_error: null
+                  answer_salt: null
                 output: null
                 error: null
                 stuck: null
@@ -1069,6 +1081,9 @@ paths:
                     edit: false
                     answer: false
                     reason: null
+                  blocked_by: null
+                  earlier_error: null
+                  answer_salt: null
                 output: null
                 error: null
                 stuck: null
@@ -1109,8 +1124,8 @@ paths:
       summary: 'Give the run back for another worker.
 
 
-        Without a journal, this vouches that no approved call started'
-      description: 'Role: worker, admin.'
+        Without a journal, send `nothing_started` if no approved call has'
+      description: 'Otherwise they are in doubt. Role: worker, admin.'
       security:
       - key: []
       parameters:
@@ -1125,9 +1140,10 @@ paths:
         content:
           application/json:
             schema:
-              $ref: '#/components/schemas/Ending'
+              $ref: '#/components/schemas/Release'
             example:
               lease: lease_example
+              nothing_started: true
       responses:
         '200':
           description: Done.
@@ -1197,6 +1213,9 @@ paths:
                     edit: false
                     answer: false
                     reason: null
+                  blocked_by: null
+                  earlier_error: null
+                  answer_salt: null
                 output: null
                 error: null
                 stuck: null
@@ -1381,6 +1400,9 @@ paths:
                     edit: false
                     answer: false
                     reason: null
+                  blocked_by: null
+                  earlier_error: null
+                  answer_salt: null
                 output: null
                 error: null
                 stuck: null
@@ -1556,6 +1578,9 @@ paths:
                     edit: false
                     answer: false
                     reason: null
+                  blocked_by: null
+                  earlier_error: null
+                  answer_salt: null
                 output: null
                 error: null
                 stuck: null
@@ -1680,6 +1705,9 @@ paths:
                     edit: false
                     answer: false
                     reason: null
+                  blocked_by: null
+                  earlier_error: null
+                  answer_salt: null
                 output: null
                 error: null
                 stuck: null
@@ -1802,6 +1830,9 @@ paths:
                     edit: false
                     answer: false
                     reason: null
+                  blocked_by: null
+                  earlier_error: null
+                  answer_salt: null
                 output: null
                 error: null
                 stuck: null
@@ -1928,6 +1959,9 @@ paths:
                     edit: false
                     answer: false
                     reason: null
+                  blocked_by: null
+                  earlier_error: null
+                  answer_salt: null
                 output: null
                 error: null
                 stuck: null
@@ -2108,6 +2142,9 @@ paths:
                     edit: false
                     answer: false
                     reason: null
+                  blocked_by: null
+                  earlier_error: null
+                  answer_salt: null
                 next_cursor: null
         '400':
           $ref: '#/components/responses/400'
@@ -2194,6 +2231,9 @@ paths:
                   edit: false
                   answer: false
                   reason: null
+                blocked_by: null
+                earlier_error: null
+                answer_salt: null
         '400':
           $ref: '#/components/responses/400'
         '401':
@@ -2328,6 +2368,9 @@ paths:
                   edit: false
                   answer: false
                   reason: null
+                blocked_by: null
+                earlier_error: null
+                answer_salt: null
         '400':
           $ref: '#/components/responses/400'
         '401':
@@ -2428,6 +2471,9 @@ paths:
                   edit: false
                   answer: false
                   reason: null
+                blocked_by: null
+                earlier_error: null
+                answer_salt: null
         '400':
           $ref: '#/components/responses/400'
         '401':
@@ -2534,6 +2580,9 @@ paths:
                   edit: false
                   answer: false
                   reason: null
+                blocked_by: null
+                earlier_error: null
+                answer_salt: null
         '400':
           $ref: '#/components/responses/400'
         '401':
@@ -2634,6 +2683,9 @@ paths:
                   edit: false
                   answer: false
                   reason: null
+                blocked_by: null
+                earlier_error: null
+                answer_salt: null
         '400':
           $ref: '#/components/responses/400'
         '401':
@@ -4897,6 +4949,42 @@ webhooks:
           description: Received.
         '410':
           description: Disables the endpoint.
+  run.late_result:
+    post:
+      operationId: on_run_late_result
+      summary: run.late_result, signed as Standard Webhooks describes
+      parameters:
+      - name: webhook-id
+        in: header
+        required: true
+        schema:
+          type: string
+      - name: webhook-timestamp
+        in: header
+        required: true
+        schema:
+          type: string
+      - name: webhook-signature
+        in: header
+        required: true
+        schema:
+          type: string
+      requestBody:
+        content:
+          application/json:
+            schema:
+              allOf:
+              - $ref: '#/components/schemas/Event'
+              - properties:
+                  type:
+                    const: run.late_result
+                  data:
+                    $ref: '#/components/schemas/LateResultData'
+      responses:
+        2XX:
+          description: Received.
+        '410':
+          description: Disables the endpoint.
   snapshot.read:
     post:
       operationId: on_snapshot_read
@@ -5072,6 +5160,42 @@ webhooks:
                     const: approval.answered
                   data:
                     $ref: '#/components/schemas/ApprovalAnsweredData'
+      responses:
+        2XX:
+          description: Received.
+        '410':
+          description: Disables the endpoint.
+  approval.blocked:
+    post:
+      operationId: on_approval_blocked
+      summary: approval.blocked, signed as Standard Webhooks describes
+      parameters:
+      - name: webhook-id
+        in: header
+        required: true
+        schema:
+          type: string
+      - name: webhook-timestamp
+        in: header
+        required: true
+        schema:
+          type: string
+      - name: webhook-signature
+        in: header
+        required: true
+        schema:
+          type: string
+      requestBody:
+        content:
+          application/json:
+            schema:
+              allOf:
+              - $ref: '#/components/schemas/Event'
+              - properties:
+                  type:
+                    const: approval.blocked
+                  data:
+                    $ref: '#/components/schemas/ApprovalBlockedData'
       responses:
         2XX:
           description: Received.
@@ -5395,7 +5519,7 @@ webhooks:
                   type:
                     const: person.signed_in
                   data:
-                    $ref: '#/components/schemas/KeyData'
+                    $ref: '#/components/schemas/PersonData'
       responses:
         2XX:
           description: Received.
@@ -5431,7 +5555,7 @@ webhooks:
                   type:
                     const: person.disabled
                   data:
-                    $ref: '#/components/schemas/KeyData'
+                    $ref: '#/components/schemas/PersonData'
       responses:
         2XX:
           description: Received.
@@ -5467,7 +5591,7 @@ webhooks:
                   type:
                     const: person.enabled
                   data:
-                    $ref: '#/components/schemas/KeyData'
+                    $ref: '#/components/schemas/PersonData'
       responses:
         2XX:
           description: Received.
@@ -5897,7 +6021,7 @@ components:
     '409':
       description: 'Codes: already_decided, already_resolved, cancel_requested, compaction_blocked, digest_mismatch,
         feature_needed, lease_lost, name_taken, not_approved, not_stuck, run_changed, webhook_disabled, run_ended,
-        run_open, session_busy, stale_version, step_unfinished, upload_missing.'
+        run_open, session_busy, stale_version, step_unfinished, upload_missing, would_settle.'
       content:
         application/problem+json:
           schema:
@@ -6152,6 +6276,18 @@ components:
             $ref: '#/components/schemas/Missing'
         can:
           $ref: '#/components/schemas/Can'
+        blocked_by:
+          anyOf:
+          - type: string
+          - type: 'null'
+        earlier_error:
+          anyOf:
+          - type: string
+          - type: 'null'
+        answer_salt:
+          anyOf:
+          - type: string
+          - type: 'null'
       required:
       - id
       - run_id
@@ -6229,6 +6365,55 @@ components:
       - rule
       - policy_version
       - answer_hash
+    ApprovalBlockedData:
+      title: ApprovalBlockedData
+      description: The call was approved, but one of its tool's input guardrails kept it from running.
+      type: object
+      properties:
+        run_id:
+          type: string
+        agent:
+          type: string
+        session_id:
+          anyOf:
+          - type: string
+          - type: 'null'
+        approval_id:
+          type: string
+        kind:
+          enum:
+          - apply_patch
+          - custom
+          - function
+          - hosted_mcp
+          - local_mcp
+          - other
+          - shell
+        tool:
+          type: string
+        digest:
+          type: string
+        rule:
+          anyOf:
+          - type: string
+          - type: 'null'
+        policy_version:
+          anyOf:
+          - type: integer
+          - type: 'null'
+        guardrail:
+          type: string
+      required:
+      - run_id
+      - agent
+      - session_id
+      - approval_id
+      - kind
+      - tool
+      - digest
+      - rule
+      - policy_version
+      - guardrail
     ApprovalContext:
       title: ApprovalContext
       description: '`defaults` are parameters that the call leaves out. `omitted` counts entries before `conversation`.'
@@ -6523,6 +6708,10 @@ components:
           - key
           - slack
           - sso
+        person:
+          anyOf:
+          - type: string
+          - type: 'null'
       required:
       - run_id
       - agent
@@ -6539,8 +6728,9 @@ components:
       - via
     Approve:
       title: Approve
-      description: With `digest`, the vote counts only for that exact call. The model never reads `comment`. `always`
-        casts the same vote on the run's other calls to this tool, pending or later.
+      description: 'With `digest`, the vote counts only for that exact call. The model never reads `comment`. `always`
+        casts the same vote on the run''s other calls to this tool, pending or later. With `may_settle: false`,
+        an approval is refused if it would be the last one that the call needs.'
       type: object
       properties:
         comment:
@@ -6558,6 +6748,9 @@ components:
         always:
           type: boolean
           description: 'Default: false.'
+        may_settle:
+          type: boolean
+          description: 'Default: true.'
         on_behalf_of:
           anyOf:
           - type: string
@@ -6802,6 +6995,9 @@ components:
           - type: string
             maxLength: 100000
           - type: 'null'
+        has_output_guardrails:
+          type: boolean
+          description: 'Default: false.'
         description:
           anyOf:
           - type: string
@@ -7004,41 +7200,6 @@ components:
           description: 'Default: false.'
       required: []
       additionalProperties: false
-    Ending:
-      title: Ending
-      description: The end of a leg. `items` join the session's history if the run pauses or ends, not if it is
-        tried again. `notes` are the worker's own, for a trace. `steps` are recorded first, as by the route for
-        steps.
-      type: object
-      properties:
-        lease:
-          type: string
-          maxLength: 200
-          minLength: 1
-          pattern: ^(?!\s)[^\x00-\x1f\x7f\ud800-\udfff]*(?<!\s)(?!\n)$
-        items:
-          type: array
-          items:
-            type: object
-            additionalProperties: true
-          maxItems: 50000
-        notes:
-          anyOf:
-          - type: object
-            additionalProperties: true
-          - type: 'null'
-        progress:
-          anyOf:
-          - $ref: '#/components/schemas/Progress'
-          - type: 'null'
-        steps:
-          type: array
-          items:
-            $ref: '#/components/schemas/StepReport'
-          maxItems: 256
-      required:
-      - lease
-      additionalProperties: false
     Enqueue:
       title: Enqueue
       description: A run for any worker to take. With `stream`, its followers get the model's text as it comes.
@@ -7207,7 +7368,8 @@ components:
     Fail:
       title: Fail
       description: '`retryable` makes the run ready again; `stuck` hands it to a person; with neither it has failed.
-        From a worker without a journal, either one vouches that no approved call has started.'
+        From a worker without a journal, `retryable` leaves the approved calls in doubt, unless it comes with `nothing_started`.
+        `stuck` says that the worker could not begin.'
       type: object
       properties:
         lease:
@@ -7235,6 +7397,9 @@ components:
           items:
             $ref: '#/components/schemas/StepReport'
           maxItems: 256
+        nothing_started:
+          type: boolean
+          description: 'Default: false.'
         error:
           type: string
           maxLength: 100000
@@ -7412,6 +7577,46 @@ components:
           description: 'Default: 0.'
       required: []
       additionalProperties: false
+    LateResultData:
+      title: LateResultData
+      description: A call reported after the run had gone on without its result. `contradicts` is true if an admin
+        had said the opposite of it.
+      type: object
+      properties:
+        run_id:
+          type: string
+        agent:
+          type: string
+        session_id:
+          anyOf:
+          - type: string
+          - type: 'null'
+        step_id:
+          type: string
+        approval_id:
+          anyOf:
+          - type: string
+          - type: 'null'
+        tool:
+          type: string
+        execution:
+          enum:
+          - failed
+          - finished
+          - not_started
+          - started
+          - unknown
+        contradicts:
+          type: boolean
+      required:
+      - run_id
+      - agent
+      - session_id
+      - step_id
+      - approval_id
+      - tool
+      - execution
+      - contradicts
     Leased:
       title: Leased
       type: object
@@ -7822,9 +8027,12 @@ components:
       additionalProperties: false
     Person:
       title: Person
-      description: Someone who decides calls. `role`, `groups` and `agents` are from their last single sign-on.
+      description: Someone who decides calls. `name` is their latest address, or their key's name, and `id` stays
+        the same when that changes. `role`, `groups` and `agents` are from their last single sign-on.
       type: object
       properties:
+        id:
+          type: string
         name:
           type: string
         role:
@@ -7854,6 +8062,7 @@ components:
         disabled:
           type: boolean
       required:
+      - id
       - name
       - role
       - groups
@@ -7861,6 +8070,18 @@ components:
       - last_sign_in_at
       - has_key
       - disabled
+    PersonData:
+      title: PersonData
+      type: object
+      properties:
+        name:
+          type: string
+        person:
+          anyOf:
+          - type: string
+          - type: 'null'
+      required:
+      - name
     Policy:
       title: Policy
       description: Version 0 is the empty policy that a new service starts with. `warnings` name stored rules that
@@ -7972,6 +8193,9 @@ components:
         always:
           type: boolean
           description: 'Default: false.'
+        may_settle:
+          type: boolean
+          description: 'Default: true.'
         on_behalf_of:
           anyOf:
           - type: string
@@ -7985,6 +8209,43 @@ components:
             maxLength: 10000
           - type: 'null'
       required: []
+      additionalProperties: false
+    Release:
+      title: Release
+      description: The worker gives the run back. One without a journal leaves its approved calls in doubt, unless
+        it sends `nothing_started`.
+      type: object
+      properties:
+        lease:
+          type: string
+          maxLength: 200
+          minLength: 1
+          pattern: ^(?!\s)[^\x00-\x1f\x7f\ud800-\udfff]*(?<!\s)(?!\n)$
+        items:
+          type: array
+          items:
+            type: object
+            additionalProperties: true
+          maxItems: 50000
+        notes:
+          anyOf:
+          - type: object
+            additionalProperties: true
+          - type: 'null'
+        progress:
+          anyOf:
+          - $ref: '#/components/schemas/Progress'
+          - type: 'null'
+        steps:
+          type: array
+          items:
+            $ref: '#/components/schemas/StepReport'
+          maxItems: 256
+        nothing_started:
+          type: boolean
+          description: 'Default: false.'
+      required:
+      - lease
       additionalProperties: false
     Replacement:
       title: Replacement
@@ -8570,8 +8831,11 @@ components:
       - status
     Step:
       title: Step
-      description: A model exchange or a tool call. `data` is given to the lease holder only. `earlier_starts` are
-        the times before `started_at` at which it began and never reported.
+      description: 'A model exchange or a tool call. `data` is given to the lease holder only. `earlier_starts`
+        are the times before `started_at` at which it began and never reported. `execution` says what became of
+        it, as for an approval. The `output` of a call that was `cut_off` is Sayso''s notice to the model. A tool
+        that `reported_late` did so after the model had been given another output, and its own is `late_output`.
+        Only a run''s stream has `refused` steps: calls that were rejected, or that expired.'
       type: object
       properties:
         id:
@@ -8590,6 +8854,13 @@ components:
           enum:
           - finished
           - started
+        execution:
+          enum:
+          - failed
+          - finished
+          - not_started
+          - started
+          - unknown
         approval_id:
           anyOf:
           - type: string
@@ -8631,6 +8902,23 @@ components:
           type: array
           items:
             type: string
+        blocked_by:
+          anyOf:
+          - type: string
+          - type: 'null'
+        reported_late:
+          type: boolean
+          description: 'Default: false.'
+        late_output:
+          anyOf:
+          - type: string
+          - type: 'null'
+        cut_off:
+          type: boolean
+          description: 'Default: false.'
+        refused:
+          type: boolean
+          description: 'Default: false.'
       required:
       - id
       - leg
@@ -8638,6 +8926,7 @@ components:
       - kind
       - name
       - status
+      - execution
       - approval_id
       - raised
       - resolution
@@ -8645,9 +8934,11 @@ components:
       - finished_at
     StepReport:
       title: StepReport
-      description: A journal entry. `key` names it within the leg, the same on every attempt. A step with `approval_id`
-        starts once, unless it is `repeatable`. `withdrawn` takes back a start that provably had no effect. `output`
-        is what the model reads, `raised` the type of an exception, and `data` whatever else a retry needs.
+      description: A journal entry. `key` names it within the leg, the same on every attempt. A step starts once,
+        unless it is `repeatable`. If it never reports, the run stops for an admin; but one that is `ungated` comes
+        back with the next claim, with a notice for the model as its output. `withdrawn` takes back a start that
+        provably had no effect. `output` is what the model reads, `raised` the type of an exception, and `data`
+        whatever else a retry needs. `blocked_by` names the guardrail that kept a call from running.
       type: object
       properties:
         key:
@@ -8676,6 +8967,9 @@ components:
         repeatable:
           type: boolean
           description: 'Default: false.'
+        ungated:
+          type: boolean
+          description: 'Default: false.'
         call_id:
           anyOf:
           - type: string
@@ -8689,6 +8983,13 @@ components:
           - type: string
           - type: 'null'
         raised:
+          anyOf:
+          - type: string
+            maxLength: 200
+            minLength: 1
+            pattern: ^(?!\s)[^\x00-\x1f\x7f\ud800-\udfff]*(?<!\s)(?!\n)$
+          - type: 'null'
+        blocked_by:
           anyOf:
           - type: string
             maxLength: 200
@@ -8834,7 +9135,9 @@ components:
       additionalProperties: false
     ToolFacts:
       title: ToolFacts
-      description: What a snapshot lacks about a pending call. `fingerprint` stands for the tool's definition.
+      description: What a snapshot lacks about a pending call. `fingerprint` stands for the tool's definition. With
+        `has_output_guardrails`, a result that a person gives in the tool's place enters no history unless a worker
+        has passed it.
       type: object
       properties:
         annotations:
@@ -8847,6 +9150,9 @@ components:
           - type: string
             maxLength: 100000
           - type: 'null'
+        has_output_guardrails:
+          type: boolean
+          description: 'Default: false.'
       required: []
       additionalProperties: false
     Trial:

@@ -80,6 +80,9 @@ class Settings(msgspec.Struct, frozen=True):
     slack_bot_token: str = ""
     slack_app_token: str = ""
     slack_channel: str = ""
+    # How long a sign-in's role and groups count in Slack. Short: reviewers must sign in often.
+    # Long: somebody who has left a group can go on approving for it.
+    slack_sign_in_days: Annotated[float, Meta(gt=0, le=3650)] = 7
     slack_api_url: Annotated[str, Meta(pattern=r"^https?://\S+$")] = "https://slack.com/api/"
 
     def __post_init__(self) -> None:

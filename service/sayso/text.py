@@ -1,13 +1,15 @@
-"""Showing text that somebody else wrote."""
+"""Showing and sending text that somebody else wrote."""
 
 import re
 import unicodedata
+from typing import Any
 
 _NOT_PLAIN = re.compile(r"[^\x20-\x7e]")
 # Drawn as nothing, although Unicode files them as letters, marks or symbols.
 _BLANK = re.compile(
     "[\u034f\u115f\u1160\u17b4\u17b5\u180b-\u180f\u2800\u3164\ufe00-\ufe0e\uffa0\U000e0100-\U000e01ef]"
 )
+_HALF_A_PAIR = re.compile("[\ud800-\udfff]")
 
 
 def is_hidden(char: str) -> bool:
@@ -25,6 +27,17 @@ def visible(text: str, keep: str = "") -> str:
         )
 
     return _NOT_PLAIN.sub(show, text)
+
+
+def well_formed(value: Any) -> Any:
+    """A JSON value with U+FFFD for each half of a surrogate pair, which no request can carry."""
+    if isinstance(value, str):
+        return value if value.isascii() else _HALF_A_PAIR.sub("\ufffd", value)
+    if isinstance(value, dict):
+        return {well_formed(name): well_formed(each) for name, each in value.items()}
+    if isinstance(value, list):
+        return [well_formed(each) for each in value]
+    return value
 
 
 def fold(name: str) -> str:

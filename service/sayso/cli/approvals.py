@@ -68,6 +68,7 @@ def _show(a: Approval) -> None:
     facts(edits="\n".join(edits), answer=a.answer, editable=", ".join(a.editable))
     facts(escalated_to=", ".join(a.escalated_to), escalates=when(a.escalates_at))
     facts(you_cannot=a.can.reason if a.status == "pending" else None)
+    facts(identical_call_raised=a.earlier_error, blocked_by_guardrail=a.blocked_by)
     facts(tool_change=a.tool_change, replaced_by=a.replaced_by)
     facts(server_claims=a.annotations, digest=a.digest, votes="\n".join(votes))
     facts(

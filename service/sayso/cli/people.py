@@ -18,10 +18,11 @@ def _show_list(found: list[Person]) -> None:
             when(each.last_sign_in_at),
             each.role,
             ", ".join(each.groups),
+            each.id,
         )
         for each in found
     )
-    table(("NAME", "STATE", "KEY", "LAST SIGN-IN", "ROLE", "GROUPS"), rows, "Nobody yet.")
+    table(("NAME", "STATE", "KEY", "LAST SIGN-IN", "ROLE", "GROUPS", "ID"), rows, "Nobody yet.")
 
 
 def _show(person: Person) -> None:
@@ -44,7 +45,10 @@ async def list_people(client: Client) -> list[Person]:
 @click.argument("name")
 @api(_show)
 async def disable(client: Client, name: str) -> Person:
-    """End a person's sign-ins, stop their key, and void their votes on pending calls."""
+    """End a person's sign-ins, stop their key, and void their votes on pending calls.
+
+    NAME may be their id.
+    """
     return await client.disable_person(name.strip())
 
 

@@ -80,7 +80,11 @@ def worker(app: str, concurrency: int, grace: float) -> None:
 
 
 @click.command(cls=Command)
-@click.option("--auto", is_flag=True, help="Decide over HTTP without a person, then exit.")
+@click.option(
+    "--auto",
+    is_flag=True,
+    help="Decide over HTTP without a person, then exit. The default if input is no terminal.",
+)
 @click.option("--port", type=_port, default=0, help="By default a free one.")
 def demo(auto: bool, port: int) -> None:
     """Run a server, a worker and a sample agent, on a scripted model and a throwaway database."""
@@ -89,6 +93,7 @@ def demo(auto: bool, port: int) -> None:
     from sayso.demo import tour
     from sayso.server.embedded.cluster import database
 
+    auto = auto or not (sys.stdin and sys.stdin.isatty())
     logs.configure(logging.ERROR)
     _exit_on_sigterm()
     with tempfile.TemporaryDirectory(prefix="sayso-demo-") as home:

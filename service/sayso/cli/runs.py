@@ -64,10 +64,17 @@ def _show(run: Run) -> None:
         approvals.show_list(run.approvals)
 
 
+def _state_of(step: Step) -> str:
+    if step.blocked_by:
+        return f"blocked by {step.blocked_by}"
+    if step.reported_late:
+        return f"{step.execution}, reported late: {step.late_output}"
+    return step.resolution or ("unknown" if step.execution == "unknown" else step.status)
+
+
 def _show_steps(found: list[Step]) -> None:
     rows = (
-        (s.id, s.leg, s.kind, s.name, s.resolution or s.status, s.raised, s.arguments, s.output)
-        for s in found
+        (s.id, s.leg, s.kind, s.name, _state_of(s), s.raised, s.arguments, s.output) for s in found
     )
     table(
         ("ID", "LEG", "KIND", "NAME", "STATUS", "RAISED", "ARGUMENTS", "OUTPUT"), rows, "No steps."

@@ -1,5 +1,6 @@
 """An approval: one call that needs a decision, with the votes on it."""
 
+import itertools
 from datetime import datetime, timedelta
 from typing import Any
 
@@ -15,14 +16,27 @@ from sayso.wire.keys import Via
 
 class Voter(Struct, frozen=True, kw_only=True):
     name: str
+    # Stays the same when their name changes.
+    person: str | None
     groups: list[str]
     via: Via = "key"
+    # The folded name of the key whose standing they voted with.
+    key: str | None = None
+    # Every name that they have had, folded. Known only while they vote.
+    names: list[str] = []
     # When their key was revoked, or they were disabled, if that has happened since the vote.
     revoked_at: datetime | None = None
 
     @property
     def is_end_user(self) -> bool:
         return self.name.startswith("user:")
+
+    def is_known_as(self, name: str) -> bool:
+        return fold(name) in (fold(self.name), *self.names)
+
+    def may_hold_key_of(self, other: "Voter") -> bool:
+        """An account that was made anew has a new id, and its owner still has their key."""
+        return other.key == fold(self.name)
 
 
 class Note(Struct, frozen=True, kw_only=True, omit_defaults=True):
@@ -35,6 +49,8 @@ class Note(Struct, frozen=True, kw_only=True, omit_defaults=True):
     message: str | None = None
     # What the voter gave in place of the tool.
     answer: Any = None
+    # Keeps the answer's hash in the audit trail from being guessed, once this note is erased.
+    answer_salt: str | None = None
 
 
 class Vote(Struct, frozen=True, kw_only=True):
@@ -81,8 +97,12 @@ class Approval(Struct, frozen=True, kw_only=True):
     edited: bool = False
 
     @property
+    def refusal_note(self) -> Note:
+        return next((vote.note for vote in self.votes if not vote.approve), Note())
+
+    @property
     def answer(self) -> Any:
-        return next((vote.note.answer for vote in self.votes if not vote.approve), None)
+        return self.refusal_note.answer
 
     @property
     def escalates_at(self) -> datetime | None:
@@ -105,8 +125,20 @@ class Approval(Struct, frozen=True, kw_only=True):
         )
 
     def vote_of(self, voter: Voter) -> Vote | None:
+        own = (vote for vote in self.votes if vote.voter.person == voter.person)
+        by_key = (
+            vote
+            for vote in self.votes
+            if voter.may_hold_key_of(vote.voter) or vote.voter.may_hold_key_of(voter)
+        )
+        return next(own, None) or next(by_key, None)
+
+    def unused_name_for(self, voter: Voter) -> str:
+        """Their name, with a number if an earlier holder of that address has voted here."""
+        used = {fold(vote.voter.name) for vote in self.votes}
+        numbered = (f"{voter.name} ({number})" for number in itertools.count(2))
         return next(
-            (each for each in self.votes if fold(each.voter.name) == fold(voter.name)), None
+            name for name in itertools.chain([voter.name], numbered) if fold(name) not in used
         )
 
     def has_counted(self, voter: Voter) -> bool:

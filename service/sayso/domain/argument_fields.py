@@ -1,7 +1,9 @@
 """A call's arguments as fields that a person fills in, on a page or a command line."""
 
 import json
+import re
 from dataclasses import dataclass
+from decimal import Decimal
 from typing import Any, Literal
 
 from sayso.text import visible
@@ -15,34 +17,92 @@ class Field:
     """`text` is how its value is shown. `choices` are, by their text, all that it may be."""
 
     name: str
-    kind: Literal["text", "number", "choice", "json"]
+    kind: Literal["text", "integer", "number", "decimal", "choice", "json"]
     text: str
     description: str
     choices: Object
+    # Whether the value was a JSON string.
+    was_text: bool
+
+    def is_changed_by(self, typed: str) -> bool:
+        return self._tidied(typed) != self._tidied(self.text)
+
+    def _tidied(self, typed: str) -> str:
+        """Without stray space at the ends, unless this is text in which that space has meaning."""
+        typed = typed.replace("\r\n", "\n")
+        is_spaced = self.text != self.text.strip() or "\n" in self.text
+        return typed if self.kind == "text" and is_spaced else typed.strip()
 
     def read(self, typed: str) -> Any:
         """Raises ValueError, with what to type instead."""
-        typed = typed.replace("\r\n", "\n")
-        if self.kind == "text":
-            return typed.strip()
-        if self.kind == "choice":
-            return self._choice(typed.strip())
-        try:
-            value = parse(typed)
-            json.dumps(value, allow_nan=False)
-            if self.kind == "json" or type(value) in (int, float):
-                return value
-        except ValueError:
-            pass
-        if self.kind == "number":
-            raise ValueError("Enter a plain number, such as 50 or 19.99")
-        raise ValueError('Enter JSON, such as "text", 50, null or ["a"]')
+        typed = self._tidied(typed)
+        match self.kind:
+            case "text":
+                return typed
+            case "choice":
+                return self._choice(typed)
+            case "integer":
+                return _integer(typed)
+            case "number":
+                return _number(typed)
+            case "decimal":
+                return _decimal(typed, as_text=self.was_text)
+            case "json":
+                return _json(typed)
 
     def _choice(self, typed: str) -> Any:
         alike = [text for text in self.choices if text.casefold() == typed.casefold()]
         if typed not in alike and len(alike) != 1:
             raise ValueError(f"Choose one of: {', '.join(self.choices)}")
         return self.choices[typed if typed in alike else alike[0]]
+
+
+class _TooManyDigits(ValueError):
+    def __init__(self) -> None:
+        super().__init__("This would be rounded. Enter a number of at most 15 digits")
+
+
+def _integer(typed: str) -> int:
+    if not re.fullmatch(r"[+-]?[0-9]{1,100}", typed):
+        raise ValueError("Enter a whole number with no point, comma or space, such as 1000")
+    return int(typed)
+
+
+def _is_exact_as_float(text: str) -> bool:
+    return Decimal(repr(float(text))) == Decimal(text)
+
+
+def _exact_float(text: str) -> float:
+    if not _is_exact_as_float(text):
+        raise _TooManyDigits
+    return float(text)
+
+
+def _require_plain_number(typed: str) -> None:
+    if not re.fullmatch(r"-?[0-9]{1,100}(\.[0-9]{1,100})?([eE][+-]?[0-9]{1,3})?", typed):
+        raise ValueError("Enter a plain number, such as 50 or 19.99")
+
+
+def _number(typed: str) -> float:
+    _require_plain_number(typed)
+    return int(typed) if typed.lstrip("-").isdigit() else _exact_float(typed)
+
+
+def _decimal(typed: str, *, as_text: bool) -> float | str:
+    """A JSON number reaches the tool through a float, so text carries what that would round."""
+    _require_plain_number(typed)
+    return typed if as_text or not _is_exact_as_float(typed) else _number(typed)
+
+
+def _json(typed: str) -> Any:
+    try:
+        value = parse(typed, parse_float=_exact_float)
+        json.dumps(value, allow_nan=False)
+    except _TooManyDigits:
+        raise
+    except ValueError:
+        raise ValueError('Enter JSON, such as "text", 50, null or ["a"]') from None
+    return value
 
 
 def _resolved(schema: Any, root: Object) -> Object:
@@ -55,6 +115,13 @@ def _resolved(schema: Any, root: Object) -> Object:
 
 def _shown(value: Any) -> str:
     return value if isinstance(value, str) else json.dumps(value)
+
+
+def _is_decimal(alternatives: list[Object], value: Any) -> bool:
+    """Pydantic describes a `Decimal` as a number or text."""
+    if sorted(str(each.get("type")) for each in alternatives) != ["number", "string"]:
+        return False
+    return value is _ABSENT or re.fullmatch(r"-?[0-9.]+", _shown(value)) is not None
 
 
 def field(name: str, parameters: Object | None, arguments: Object) -> Field:
@@ -74,14 +141,23 @@ def field(name: str, parameters: Object | None, arguments: Object) -> Field:
     if choices:
         kind = "choice"
     elif schema.get("type") in ("integer", "number"):
-        kind = "number"
+        kind = schema["type"]
+    elif _is_decimal(others, value):
+        kind = "decimal"
     elif schema.get("type") == "string" and is_plain:
         kind = "text"
     elif value is not _ABSENT:
         text = json.dumps(value, indent=2, ensure_ascii=False)
         if visible(text, keep="\n") != text or not is_plain:
             text = json.dumps(value, indent=2)
-    return Field(name=name, kind=kind, text=text, description=description, choices=choices)
+    return Field(
+        name=name,
+        kind=kind,
+        text=text,
+        description=description,
+        choices=choices,
+        was_text=isinstance(value, str),
+    )
 
 
 def editable_fields(

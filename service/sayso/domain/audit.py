@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass, field
 from datetime import UTC
+from typing import Any
 
 from sayso.domain.calls import Call
 from sayso.text import label
@@ -18,6 +19,11 @@ def link(previous_hash: str, event: Event) -> str:
     return checksum(
         [previous_hash, event.id, event.type, timestamp, event.actor, event.sequence, event.data]
     )
+
+
+def answer_hash(answer: Any, salt: str | None) -> str:
+    """Answers that were stored without a salt keep the hash that their event has."""
+    return checksum([salt, answer] if salt else answer)
 
 
 @dataclass(kw_only=True)
@@ -89,7 +95,9 @@ class Trail:
         if (told := self.approvals.get(approval.id)) is None:
             return f"Approval {approval.id} has no event."
         is_erased = not approval.call_id and not approval.arguments_raw
-        answer_hash = None if approval.answer is None else checksum(approval.answer)
+        of_answer = None
+        if approval.answer is not None:
+            of_answer = answer_hash(approval.answer, approval.answer_salt)
         stored = Account(
             digest=approval.digest,
             tool=label(approval.tool),
@@ -97,7 +105,7 @@ class Trail:
             status=approval.status,
             decided_by=approval.decided_by,
             votes={vote.voter: (vote.approve, vote.via) for vote in approval.votes},
-            answer_hash=told.answer_hash if is_erased else answer_hash,
+            answer_hash=told.answer_hash if is_erased else of_answer,
         )
         differing = [name for name, value in vars(stored).items() if value != getattr(told, name)]
         if not is_erased and _call_of(approval).digest != told.digest:

@@ -17,6 +17,11 @@ class Caller(Struct, frozen=True):
     groups: list[str] = []
     agents: list[str] | None = None
     via: Via = "key"
+    # For a reviewer or an admin: the id of the person, and every name that they have had.
+    person: str | None = None
+    names: list[str] = []
+    # The folded name of the key that gives them this standing, if one does.
+    key: str | None = None
 
     def may_run(self, agent: str) -> bool:
         return self.agents is None or agent in self.agents

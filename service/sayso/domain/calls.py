@@ -30,6 +30,14 @@ class Call(Struct, frozen=True):
     # After an edit, `arguments_raw` is what will run, and this is what the model gave.
     original_arguments_raw: str | None = None
     edits: list[Edited] = []
+    has_output_guardrails: bool = False
+    # What an identical call of the run raised.
+    earlier_error: str | None = None
+
+    @property
+    def qualified_tool(self) -> str:
+        """With its namespace. The SDK gives a deferred tool its own name as one."""
+        return self.tool if self.namespace in (None, self.tool) else f"{self.namespace}.{self.tool}"
 
     @property
     def as_asked(self) -> "Call":
@@ -88,6 +96,19 @@ def _finite(text: str) -> float:
     if not math.isfinite(number := float(text)):
         raise ValueError(f"{text[:20]} is not a finite number")
     return number
+
+
+def signature(tool: str, arguments_raw: str) -> str:
+    """Equal for identical calls, however their arguments are spaced, ordered or spelt."""
+    try:
+        return checksum([tool, parse(arguments_raw or "{}", parse_float=_whole_if_possible)])
+    except ValueError:
+        return checksum([tool, arguments_raw])
+
+
+def _whole_if_possible(text: str) -> float:
+    number = float(text)
+    return int(number) if number.is_integer() else number
 
 
 def as_text(output: Any) -> str:

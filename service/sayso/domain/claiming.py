@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from msgspec import Struct
 from msgspec.structs import replace
 
-from sayso.domain import journal, transitions
+from sayso.domain import journal, lost_calls, transitions
 from sayso.domain.caller import Occasion
 from sayso.domain.change import RunChange, RunRecord
 from sayso.domain.run import Lease, Run
@@ -13,9 +13,17 @@ from sayso.errors import ApiError
 from sayso.wire.events import DecisionData
 from sayso.wire.runs import ClaimRequest, Offer
 
+_UPGRADE = "Upgrade Sayso on the worker."
 _WHY_NEEDED = {
-    "edit": "A reviewer has edited a call of this run, and an older worker would run the original.",
-    "start_with": "This run has `start_with`, which an older worker would ignore.",
+    "edit": (
+        "A reviewer has edited a call of this run, and an older worker would run the original. "
+        f"{_UPGRADE}"
+    ),
+    "start_with": f"This run has `start_with`, which an older worker would ignore. {_UPGRADE}",
+    "journal": (
+        "Calls of this run have started, and a worker without a journal would repeat them. "
+        "Start a worker that keeps one."
+    ),
 }
 
 
@@ -43,7 +51,7 @@ def fits(request: ClaimRequest, run: Run | Routing) -> bool:
     """Whether a claim may have a run. The statement that finds candidates says the same in SQL."""
     return (
         request.run_id in (None, run.id)
-        and set(run.needs) <= set(request.features)
+        and set(run.needs) <= set(request.abilities)
         and not (request.skip_suspects and run.lost_worker)
         and any(
             offer.name == run.agent and run.agent_version in (None, offer.version)
@@ -58,7 +66,7 @@ def fits(request: ClaimRequest, run: Run | Routing) -> bool:
 
 def _lack(run: Run, features: list[str]) -> str | None:
     missing = [need for need in run.needs if need not in features]
-    return f"{_WHY_NEEDED[missing[0]]} Upgrade Sayso on the worker." if missing else None
+    return _WHY_NEEDED[missing[0]] if missing else None
 
 
 def claim(
@@ -69,7 +77,7 @@ def claim(
     if claim_key and run.lease and run.lease.claim_key == claim_key:
         return renew(record, occasion, run.lease.token)
     is_wanted = run.status == "ready" and occasion.caller.may_run(run.agent)
-    if is_wanted and request.run_id and (lack := _lack(run, request.features)):
+    if is_wanted and request.run_id and (lack := _lack(run, request.abilities)):
         raise ApiError("feature_needed", lack)
     change = RunChange.of(record, occasion)
     if not (transitions.allows(change, transitions.CLAIM) and fits(request, run)):
@@ -86,6 +94,7 @@ def claim(
         versions = [offer.version for offer in request.agents if offer.name == run.agent]
         change.update(agent_version=versions[-1])
     change.update(unstarted=False, worker_keeps_journal=request.journal, resumed_leg=run.leg)
+    lost_calls.hand_over(change)
     if not request.journal:
         journal.presume_started(change, lease.token)
     if run.resumed_leg < run.leg:

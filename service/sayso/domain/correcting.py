@@ -1,14 +1,17 @@
 """A reviewer steps in: correcting a call's arguments, or answering in place of its tool."""
 
 import json
+from datetime import datetime
 
 from msgspec.structs import replace
 
 from sayso.domain import permissions, schemas, voting
 from sayso.domain.approval import Approval, Note, Vote
+from sayso.domain.audit import answer_hash
 from sayso.domain.caller import Occasion
 from sayso.domain.calls import Call, as_text
 from sayso.domain.change import RunChange, RunRecord
+from sayso.domain.demand import Demand
 from sayso.domain.rules.apply import Ruling, decide
 from sayso.errors import ApiError
 from sayso.text import label
@@ -42,7 +45,7 @@ def edit(
         call=call,
         digest=call.digest,
         edited=True,
-        demand=ruling.added_to(before.demand),
+        demand=_demand_after_edit(before, ruling, occasion.now),
         expires_at=min(filter(None, deadlines), default=None),
         votes=tuple(replace(vote, outdated=True) for vote in before.votes),
     )
@@ -62,6 +65,18 @@ def edit(
     )
     voting.count(change, after, vote)
     return change
+
+
+def _demand_after_edit(before: Approval, ruling: Ruling, now: datetime) -> Demand:
+    """An escalation that the edit brings in counts its time from the edit."""
+    demand = ruling.added_to(before.demand)
+    kept = before.demand.escalations
+    waited = (now - before.created_at).total_seconds()
+    added = [
+        replace(each, after_seconds=waited + each.after_seconds)
+        for each in demand.escalations[len(kept) :]
+    ]
+    return replace(demand, escalations=[*kept, *added])
 
 
 def _edited_call(approval: Approval, given: Object, occasion: Occasion) -> Call:
@@ -165,8 +180,9 @@ def answer(record: RunRecord, occasion: Occasion, approval_id: str, body: Answer
             "invalid_request",
             "Give the answer as `output`. The agent reads it as the tool's result.",
         )
-    change.emit_about("approval.answered", approval, answer_hash=checksum(body.output))
-    note = Note(comment=body.comment, answer=body.output)
+    salt = occasion.new_id("salt")
+    change.emit_about("approval.answered", approval, answer_hash=answer_hash(body.output, salt))
+    note = Note(comment=body.comment, answer=body.output, answer_salt=salt)
     voting.count(
         change, approval, Vote(voter=voter, approve=False, note=note, created_at=occasion.now)
     )

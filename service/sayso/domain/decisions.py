@@ -61,7 +61,7 @@ def of_this_leg(change: RunChange, *, can_be_fed_results: bool) -> list[wire_app
         decided = decision(approval, step)
         if decided.approved and step and step.finished_at and not can_be_fed_results:
             decided.approved = False
-            decided.message = already_run(step.output)
+            decided.message = step.output if step.blocked_by else already_run(step.output)
         decisions.append(decided)
     return decisions
 

@@ -16,6 +16,7 @@ class Escalation(Struct, frozen=True, kw_only=True):
     # Which of the demand's lists of groups it widens.
     group_set: int
     groups: list[str]
+    # From the call's arrival.
     after_seconds: float
     done: bool = False
 

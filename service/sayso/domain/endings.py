@@ -8,7 +8,7 @@ from sayso.domain import history_repair, journal, transitions
 from sayso.domain.caller import Occasion
 from sayso.domain.change import RunChange, RunRecord
 from sayso.domain.history_groups import advance
-from sayso.domain.run import NO_OUTCOME, Details, Outcome
+from sayso.domain.run import CANCELLED_BY, NO_OUTCOME, Details, Outcome
 from sayso.domain.session import NeedsWholeRecord
 from sayso.errors import ApiError
 from sayso.wire.base import Object
@@ -33,7 +33,7 @@ def cancel(record: RunRecord, occasion: Occasion, body: Cancel) -> RunChange:
     if run.status == "cancelled" or run.cancel_requested:
         return change
     ending = f": {body.reason}" if body.reason else "."
-    outcome = Outcome(error=f"Cancelled by {occasion.caller.name}{ending}")
+    outcome = Outcome(error=f"{CANCELLED_BY} {occasion.caller.name}{ending}")
     if run.status == "running":
         change.update(cancel_requested=True, outcome=outcome, updated_at=occasion.now)
         change.emit("run.cancel_requested")
@@ -112,6 +112,10 @@ def erase(record: RunRecord, occasion: Occasion) -> RunChange:
     if run.ended_at is None:
         raise ApiError("run_open", f"Run {run.id} is {run.status}. Cancel it before you erase it.")
     if run.erased_at is None:
-        change.update(details=Details(), outcome=NO_OUTCOME, erased_at=occasion.now)
+        # The id of a response fetches its content from the provider.
+        progress = run.progress and replace(run.progress, last_response_id=None)
+        change.update(
+            details=Details(), outcome=NO_OUTCOME, progress=progress, erased_at=occasion.now
+        )
         change.emit("run.erased")
     return change

@@ -34,6 +34,9 @@ _FAILED = Fate("This call ran and failed with an error.")
 _WITHHELD = (
     "This call ran. Its output is not available: the run ended before it was checked or stored."
 )
+_ANSWER_WITHHELD = (
+    "A reviewer answered in place of the tool. The run ended before that answer was checked."
+)
 
 
 def close_after_run(change: RunChange, *, completed: bool) -> None:
@@ -90,21 +93,24 @@ def fate(change: RunChange, group: Group) -> Fate | None:
             # A sub-agent's calls are not in the history, although they can have the same ids.
             is_sub_agents = bool(ToolData.read(step.body.data).path)
             if not is_sub_agents:
-                return _with_edit(_fate_of_step(step), change.approvals.get(step.approval_id or ""))
+                return _fate_of_call(step, change.approvals.get(step.approval_id or ""))
     for approval in reversed(change.approvals.values()):
         call = approval.known_call
         is_this_call = call.call_id == group.call_id and group.tool in (None, call.tool)
         if is_this_call and not approval.replaced_by:
             if started := change.step_for(approval.id):
-                return _with_edit(_fate_of_step(started), approval)
+                return _fate_of_call(started, approval)
             if approval.answer is not None:
-                return Fate(as_text(approval.answer), succeeded=True)
+                answer = _ANSWER_WITHHELD if call.has_output_guardrails else approval.answer
+                return Fate(as_text(answer), succeeded=True)
             return _REFUSED if approval.status in ("rejected", "expired") else NOT_RUN
     return None
 
 
-def _with_edit(known: Fate, approval: Approval | None) -> Fate:
-    if approval is None or not approval.edited or known is NOT_RUN:
+def _fate_of_call(step: Step, approval: Approval | None) -> Fate:
+    is_screened = approval is not None and approval.known_call.has_output_guardrails
+    known = _fate_of_step(step, is_screened=is_screened)
+    if approval is None or not approval.edited or known in (NOT_RUN, _REFUSED):
         return known
     call = approval.known_call
     note = edit_note(call.tool, call.arguments_raw)
@@ -113,16 +119,20 @@ def _with_edit(known: Fate, approval: Approval | None) -> Fate:
     return dataclasses.replace(known, text=f"{known.text}\n\n{note}")
 
 
-def _fate_of_step(step: Step) -> Fate:
+def _fate_of_step(step: Step, *, is_screened: bool) -> Fate:
     data = ToolData.read(step.body.data if step.body else None)
+    if step.blocked_by:
+        return _REFUSED
+    if step.late_execution:
+        return _FAILED if step.late_execution == "failed" else Fate(_WITHHELD, succeeded=True)
     if step.resolution == "skip":
         return NOT_RUN
-    if step.finished_at is None or (data.sub_agent and step.output is None):
+    if step.execution(None) == "unknown" or (data.sub_agent and step.output is None):
         return UNKNOWN
     if step.raised and step.output is None:
         return _FAILED
     # A step has the output from before the tool's guardrails, which may keep it from the model.
-    if step.output is None or data.screened:
+    if step.output is None or data.screened or is_screened:
         return Fate(_WITHHELD, succeeded=not step.raised)
     return Fate(step.output, succeeded=not step.raised, mcp_call=data.item)
 

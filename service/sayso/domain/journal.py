@@ -1,6 +1,6 @@
 """The journal's rules: who may start what, and which late reports still count.
 
-This is where an approved call is kept from starting twice.
+This is where a call is kept from starting twice.
 """
 
 from collections.abc import Sequence
@@ -8,12 +8,12 @@ from datetime import datetime
 
 from msgspec.structs import replace
 
-from sayso.domain import streaming
+from sayso.domain import lost_calls, streaming
 from sayso.domain.approval import Approval
 from sayso.domain.caller import Occasion
 from sayso.domain.change import RunChange, RunRecord
 from sayso.domain.run import Lease, Run
-from sayso.domain.step import Step, StepBody
+from sayso.domain.step import IfLost, Step, StepBody
 from sayso.errors import ApiError
 from sayso.text import label
 from sayso.wire.runs import Ending
@@ -45,7 +45,7 @@ def take_reports(change: RunChange, lease: str, reports: Sequence[StepReport]) -
     """Record a worker's reports. Gives the steps that it wants to start but that have a result."""
     have_results = []
     for report in reports:
-        step = _find(change.steps, change.run.leg, report)
+        step = _find(change.steps, change.run.leg, lease, report)
         own = step is not None and step.lease == lease
         # From a lost lease, only the outcome of a step that it had started is taken.
         if not change.run.is_held_by(lease) and (report.status == "started" or not own):
@@ -55,7 +55,13 @@ def take_reports(change: RunChange, lease: str, reports: Sequence[StepReport]) -
                 "not_approved", f"Step {report.key} was recorded with a different approval."
             )
 
-        if step and step.finished_at and not (own and _corrects_an_admin(change.run, step, report)):
+        if step and step.resolution and own and report.status == "finished":
+            # The tool's own word counts over a person's, unless a model may have acted on that.
+            if step.is_handed_over:
+                lost_calls.keep_late_result(change, step, report)
+            else:
+                _write(change, step, lease, report)
+        elif step and step.finished_at:
             if report.status == "started":
                 have_results.append(step)
         elif report.status == "withdrawn":
@@ -68,23 +74,19 @@ def take_reports(change: RunChange, lease: str, reports: Sequence[StepReport]) -
     return have_results
 
 
-def _find(steps: dict[str, Step], leg: int, report: StepReport) -> Step | None:
-    by_key = (step for step in steps.values() if (step.leg, step.key) == (leg, report.key))
-    by_approval = (
-        step
-        for step in steps.values()
-        if report.approval_id and step.approval_id == report.approval_id
-    )
-    return next(by_key, None) or next(by_approval, None)
-
-
-def _corrects_an_admin(run: Run, step: Step, report: StepReport) -> bool:
-    """The tool's own word counts over a person's, unless another attempt may have acted on that."""
-    return (
-        step.resolution is not None
-        and report.status == "finished"
-        and run.status in ("stuck", "ready")
-    )
+def _find(steps: dict[str, Step], leg: int, lease: str, report: StepReport) -> Step | None:
+    """A key names a step within a leg. That may be an earlier leg, for a lease that was lost."""
+    with_key = [step for step in steps.values() if step.key == report.key]
+    candidates = [
+        *(step for step in with_key if step.lease == lease),
+        *(step for step in with_key if step.leg == leg),
+        *(
+            step
+            for step in steps.values()
+            if report.approval_id and step.approval_id == report.approval_id
+        ),
+    ]
+    return next(iter(candidates), None)
 
 
 def _require_permission(change: RunChange, earlier: Step | None, report: StepReport) -> None:
@@ -92,7 +94,7 @@ def _require_permission(change: RunChange, earlier: Step | None, report: StepRep
         raise ApiError(
             "cancel_requested", "The run is being cancelled. Start nothing new, and release it."
         )
-    if earlier and not earlier.repeatable:
+    if earlier and earlier.if_lost != "repeat":
         raise ApiError(
             "step_unfinished",
             f"Step {report.key} has started before and may not start again. "
@@ -111,7 +113,7 @@ def _write(change: RunChange, earlier: Step | None, lease: str, report: StepRepo
     now = change.occasion.now
     finished = report.status == "finished"
     # A step that this very request withdrew still has its row.
-    same = earlier or _find(change.before.steps, change.run.leg, report)
+    same = earlier or _find(change.before.steps, change.run.leg, lease, report)
     body = StepBody(
         call_id=report.call_id, arguments=report.arguments, output=report.output, data=report.data
     )
@@ -123,8 +125,9 @@ def _write(change: RunChange, earlier: Step | None, lease: str, report: StepRepo
         name=label(report.name),
         approval_id=report.approval_id,
         lease=lease,
-        repeatable=report.repeatable,
+        if_lost=_if_lost(report),
         raised=report.raised,
+        blocked_by=report.blocked_by if finished else None,
         body=None if change.run.erased_at else body,
         started_at=earlier.started_at if earlier and earlier.lease == lease and finished else now,
         earlier_starts=_starts_before(earlier, lease),
@@ -133,6 +136,18 @@ def _write(change: RunChange, earlier: Step | None, lease: str, report: StepRepo
     change.steps[step.id] = step
     if finished:
         streaming.keep_draft(change, report.key)
+    if step.blocked_by and step.approval_id:
+        approval = change.approvals[step.approval_id]
+        change.emit_about("approval.blocked", approval, guardrail=step.blocked_by)
+    if step.kind == "tool" and not step.approval_id and change.run.worker_keeps_journal:
+        # Any other worker would ask the model again, and so repeat the call.
+        change.set_need("journal", needed=True)
+
+
+def _if_lost(report: StepReport) -> IfLost:
+    if report.repeatable:
+        return "repeat"
+    return "go_on" if report.ungated and not report.approval_id else "ask"
 
 
 def _starts_before(earlier: Step | None, lease: str) -> list[datetime]:
@@ -151,14 +166,14 @@ def _withdraw(change: RunChange, step: Step) -> None:
         return
     *before, last = step.earlier_starts
     change.steps[step.id] = replace(
-        step, lease="", repeatable=True, started_at=last, earlier_starts=before
+        step, lease="", if_lost="repeat", started_at=last, earlier_starts=before
     )
 
 
 def step_of_approval(change: RunChange, approval: Approval, lease: str) -> Step:
     """The call's step under this lease, for a call that no worker has reported."""
     if earlier := change.step_for(approval.id):
-        return replace(earlier, lease=lease, repeatable=False)
+        return replace(earlier, lease=lease, if_lost="ask")
     return Step(
         id=change.occasion.new_id("stp"),
         leg=change.run.leg,
@@ -167,7 +182,7 @@ def step_of_approval(change: RunChange, approval: Approval, lease: str) -> Step:
         name=approval.tool,
         approval_id=approval.id,
         lease=lease,
-        repeatable=False,
+        if_lost="ask",
         started_at=change.occasion.now,
     )
 

@@ -6,7 +6,7 @@ from typing import Self
 import msgspec
 from msgspec.structs import replace
 
-from sayso.domain import endings, journal, snapshot, transitions, voting
+from sayso.domain import endings, journal, repeats, snapshot, transitions, voting
 from sayso.domain.approval import Approval
 from sayso.domain.caller import Occasion
 from sayso.domain.calls import Call
@@ -79,6 +79,7 @@ def pause(
         return change
     transitions.move(change, transitions.PAUSE)
     change.update(leg=change.run.leg + 1, attempts=0, sdk_version=body.sdk_version)
+    change.set_need("journal", needed=False)
     ask_for_approvals(change, body, interruption, policy)
     return change
 
@@ -93,7 +94,7 @@ def ask_for_approvals(
     endings.commit_items(change, body.items)
     change.update(schema_version=interruption.schema_version, held_items=interruption.held_items)
     change.new_leg = Leg(start=LegStart(memo=body.memo), snapshot=interruption.snapshot)
-    calls = dict(enumerate(interruption.calls))
+    calls = dict(enumerate(repeats.with_earlier_errors(change, interruption.calls)))
     ask_about(change, calls, policy, expires_in_seconds=body.expires_in_seconds)
 
 

@@ -10,7 +10,14 @@ _WAYS = {"key": "with a key", "sso": "after single sign-on", "slack": "in Slack"
 
 
 def voter_of(caller: Caller) -> Voter:
-    return Voter(name=caller.name, groups=caller.groups, via=caller.via)
+    return Voter(
+        name=caller.name,
+        person=caller.person or fold(caller.name),
+        groups=caller.groups,
+        via=caller.via,
+        key=caller.key,
+        names=caller.names,
+    )
 
 
 def end_user(approval: Approval, name: str | None, requested_by: str | None) -> Voter:
@@ -24,7 +31,7 @@ def end_user(approval: Approval, name: str | None, requested_by: str | None) -> 
             "forbidden",
             "`on_behalf_of` must be the run's `requested_by`: nobody else confirms this call.",
         )
-    return Voter(name=f"user:{name}", groups=[])
+    return Voter(name=f"user:{name}", person=fold(f"user:{name}"), groups=[])
 
 
 def against_approving(approval: Approval, voter: Voter, requested_by: str | None) -> str | None:
@@ -35,7 +42,7 @@ def against_approving(approval: Approval, voter: Voter, requested_by: str | None
             if voter.is_end_user
             else f"Only {requested_by} can confirm this call. You may reject it."
         )
-    if requested_by and fold(requested_by) == fold(voter.name):
+    if requested_by and voter.is_known_as(requested_by):
         return "You requested this run, so somebody else must approve its calls."
     groups = approval.demand.groups
     if groups and set(groups).isdisjoint(voter.groups):

@@ -10,7 +10,7 @@ from sayso.domain.change import RunChange, RunRecord
 from sayso.domain.run import Outcome
 from sayso.domain.step import Step
 from sayso.wire.base import Object
-from sayso.wire.runs import Ending, Fail, Stuck
+from sayso.wire.runs import Fail, Release, Stuck
 from sayso.wire.steps import Steps
 
 _LONGEST_BACKOFF_SECONDS = 3600
@@ -18,9 +18,10 @@ _LONGEST_BACKOFF_SECONDS = 3600
 
 def fail(record: RunRecord, occasion: Occasion, body: Fail) -> RunChange:
     change = journal.end_attempt(record, occasion, body)
-    if body.retryable or body.stuck:
+    if body.nothing_started or body.stuck:
         journal.withdraw_presumed(change)
-    elif not (change.run.worker_keeps_journal and change.steps_in_doubt):
+    is_final = not (body.retryable or body.stuck)
+    if is_final and not (change.run.worker_keeps_journal and change.steps_in_doubt):
         change.notes = body.notes
         endings.end(change, transitions.FAIL, Outcome(error=body.error), items=body.items)
         return change
@@ -42,10 +43,11 @@ def fail(record: RunRecord, occasion: Occasion, body: Fail) -> RunChange:
     return change
 
 
-def release(record: RunRecord, occasion: Occasion, body: Ending) -> RunChange:
+def release(record: RunRecord, occasion: Occasion, body: Release) -> RunChange:
     """The worker gives the run back. That costs no attempt."""
     change = journal.end_attempt(record, occasion, body)
-    journal.withdraw_presumed(change)
+    if body.nothing_started:
+        journal.withdraw_presumed(change)
     _after_attempt(change, error=None, items=body.items)
     return change
 
@@ -108,8 +110,10 @@ def record_steps(
     A result that comes after its lease ran out can free the run.
     """
     change = RunChange.of(record, occasion)
+    in_doubt = change.steps_in_doubt
     have_results = journal.take_reports(change, body.lease, body.steps)
-    reconsider(change)
+    if change.steps_in_doubt != in_doubt:
+        reconsider(change)
     return change, have_results
 
 
@@ -119,7 +123,9 @@ def reconsider(change: RunChange) -> None:
     if outcome.stuck is None or outcome.stuck.reason != "outcome_unknown":
         return
     if change.steps_in_doubt:
-        change.update(outcome=replace(outcome, stuck=_outcome_unknown(change.steps_in_doubt)))
+        stuck = _outcome_unknown(change.steps_in_doubt)
+        outcome = replace(outcome, stuck=stuck, is_partly_answered=True)
+        change.update(outcome=outcome, updated_at=change.occasion.now)
     else:
         make_ready(change)
 

@@ -71,7 +71,9 @@ def _who_chose_what(change: RunChange, step_id: str | None) -> str:
 
 def _chosen_step(change: RunChange, body: Resolve) -> Step:
     matching = [step for step in change.steps_in_doubt if body.step_id in (None, step.id)]
-    if len(matching) == 1:
+    # Whoever names neither a call nor a moment may mean the call that was answered meanwhile.
+    may_mean_another = change.run.outcome.is_partly_answered and not (body.step_id or body.as_of)
+    if len(matching) == 1 and not may_mean_another:
         return matching[0]
     step = change.steps.get(body.step_id or "")
     if step and step.leg == change.run.leg:
@@ -96,14 +98,14 @@ def _chosen_step(change: RunChange, body: Resolve) -> Step:
 def _answered(step: Step, body: Resolve, occasion: Occasion) -> Step:
     if body.action == "retry":
         # The step stays, so a result that arrives before the next start is still taken.
-        return replace(step, repeatable=True, resolution=None, finished_at=None)
+        return replace(step, if_lost="repeat", resolution=None, finished_at=None)
     output = _SKIPPED if body.action == "skip" else as_text(body.output)
     return replace(
         step,
-        repeatable=False,
+        if_lost="ask",
         resolution=body.action,
         finished_at=occasion.now,
-        body=replace(step.body or StepBody(), output=output, data=None),
+        body=replace(step.body or StepBody(), output=output),
     )
 
 
@@ -161,5 +163,6 @@ def _as_now(call: Call, tool: CurrentTool) -> Call:
         description=tool.description or call.description,
         parameters=tool.parameters or call.parameters,
         annotations=tool.annotations or call.annotations,
+        has_output_guardrails=tool.has_output_guardrails,
         tool_change="\n".join([f"Since the earlier approval, {summary}.", *difference]),
     )

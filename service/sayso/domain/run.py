@@ -34,9 +34,13 @@ class Outcome(Struct, frozen=True, kw_only=True, omit_defaults=True):
     stuck: Stuck | None = None
     # By approval id: the tools that were found changed, as they are now.
     current_tools: dict[str, CurrentTool] = {}
+    # Whether the run stopped with more calls in doubt than it has now.
+    is_partly_answered: bool = False
 
 
 NO_OUTCOME = Outcome()
+# How the error of a cancelled run begins. The name follows, and then any reason after a colon.
+CANCELLED_BY = "Cancelled by"
 
 
 class Draft(Struct, frozen=True, kw_only=True):
@@ -88,8 +92,12 @@ class Run(Struct, frozen=True, kw_only=True):
     ended_at: datetime | None = None
     erased_at: datetime | None = None
 
+    @property
+    def lease_token(self) -> str | None:
+        return self.lease.token if self.lease else None
+
     def is_held_by(self, token: str) -> bool:
-        return self.lease is not None and self.lease.token == token
+        return self.lease_token == token
 
 
 class LegStart(Struct, frozen=True, kw_only=True, omit_defaults=True):

@@ -87,10 +87,11 @@ def enter(
     ]
     if open_run or (new_turn and open_calls):
         raise _busy(session, open_calls, open_run)
-    return SessionEdit(_used_by(session, caller, agent))
+    return SessionEdit(_used_by(session, caller, agent, is_empty=not session.length))
 
 
-def _used_by(session: Session, caller: Caller, agent: str | None) -> Session:
+def _used_by(session: Session, caller: Caller, agent: str | None, *, is_empty: bool) -> Session:
+    """Only a session that `is_empty`, and that no run is about to write to, changes hands."""
     if session.belongs_to_nobody:
         return replace(
             session, agents=[agent] if agent else caller.agents or [], opened_for=caller.agents
@@ -99,7 +100,7 @@ def _used_by(session: Session, caller: Caller, agent: str | None) -> Session:
         return session
     if session.opened_for is None or agent in session.opened_for:
         return replace(session, agents=[*session.agents, agent])
-    if session.length:
+    if not is_empty:
         raise ApiError(
             "session_busy",
             f"Session {session.id!r} holds history from a key that may not run {agent!r}. "
@@ -133,7 +134,7 @@ def join_queue(session: Session, caller: Caller, agent: str) -> SessionEdit:
             f"{MOST_WAITING} turns already wait in session {session.id!r}, which is the limit. "
             "Send it later, or cancel some.",
         )
-    return SessionEdit(_used_by(session, caller, agent))
+    return SessionEdit(_used_by(session, caller, agent, is_empty=False))
 
 
 def holder(open_run: RunRecord | None) -> RunRecord | None:

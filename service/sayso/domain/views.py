@@ -4,7 +4,7 @@ from sayso.domain import decisions, permissions, sessions
 from sayso.domain.approval import Approval, Vote
 from sayso.domain.caller import Caller
 from sayso.domain.change import Change, RunChange, RunRecord, latest_pause
-from sayso.domain.run import Run
+from sayso.domain.run import CANCELLED_BY, Run
 from sayso.domain.session import NeedsWholeRecord, Session
 from sayso.domain.step import Step, StepBody
 from sayso.wire import approvals as wire_approvals
@@ -16,12 +16,13 @@ from sayso.wire.exports import Export, LegRecord
 from sayso.wire.large_values import to_envelope
 
 
-def _execution(step: Step | None, current_lease: str | None) -> wire_approvals.Execution:
-    if step is None or step.resolution == "skip":
-        return "not_started"
-    if step.finished_at is None:
-        return "started" if step.lease == current_lease else "unknown"
-    return "failed" if step.raised else "finished"
+def error(value: Run, reader: Caller) -> str | None:
+    """The run's error. An app key, which speaks to end users, gets no reason but its own."""
+    text = value.outcome.error
+    if text is None or reader.role != "app" or not text.startswith(CANCELLED_BY):
+        return text
+    who, has_reason, _ = text.partition(": ")
+    return f"{who}." if has_reason and who != f"{CANCELLED_BY} {reader.name}" else text
 
 
 def _vote(vote: Vote, approval: Approval, reader: Caller) -> wire_approvals.Vote:
@@ -72,7 +73,7 @@ def approval(
         annotations=call.annotations,
         digest=value.digest,
         status=value.status,
-        execution=_execution(step, current_lease),
+        execution=step.execution(current_lease) if step else "not_started",
         votes=[_vote(vote, value, reader) for vote in value.votes],
         decided_by=value.decided_by,
         quorum=value.demand.quorum,
@@ -101,6 +102,9 @@ def approval(
         fingerprint=call.fingerprint,
         missing=value.missing if value.status == "pending" else [],
         can=permissions.can(value, reader, requested_by),
+        blocked_by=step.blocked_by if step else None,
+        earlier_error=None if reader.role == "app" else call.earlier_error,
+        answer_salt=value.refusal_note.answer_salt,
     )
 
 
@@ -108,14 +112,13 @@ def approvals(state: RunChange, values: list[Approval]) -> list[wire_approvals.A
     steps = decisions.steps_by_approval(state)
     if state.run.erased_at:
         values = [value.erased() for value in values]
-    current_lease = state.run.lease.token if state.run.lease else None
     return [
         approval(
             value,
             steps.get(value.id),
             reader=state.occasion.caller,
             requested_by=state.run.requested_by,
-            current_lease=current_lease,
+            current_lease=state.run.lease_token,
         )
         for value in values
     ]
@@ -139,7 +142,7 @@ def run(state: RunChange, *, waiting: str | None = None) -> wire_runs.Run:
         cancel_requested=value.cancel_requested,
         approvals=approvals(state, latest_pause(value, state.approvals)),
         output=value.outcome.output,
-        error=value.outcome.error,
+        error=error(value, state.occasion.caller),
         stuck=value.outcome.stuck,
         waiting=waiting,
         created_at=value.created_at,
@@ -153,7 +156,8 @@ def run(state: RunChange, *, waiting: str | None = None) -> wire_runs.Run:
     )
 
 
-def step(value: Step, *, with_data: bool) -> wire_steps.Step:
+def step(value: Step, *, current_lease: str | None, with_data: bool) -> wire_steps.Step:
+    """`current_lease` is its run's."""
     body = value.body or StepBody()
     return wire_steps.Step(
         id=value.id,
@@ -162,15 +166,20 @@ def step(value: Step, *, with_data: bool) -> wire_steps.Step:
         kind=value.kind,
         name=value.name,
         status="finished" if value.finished_at else "started",
+        execution=value.execution(current_lease),
         approval_id=value.approval_id,
         raised=value.raised,
-        resolution=value.resolution,
+        blocked_by=value.blocked_by,
+        resolution=None if value.resolution == "cut_off" else value.resolution,
+        cut_off=value.resolution == "cut_off",
         started_at=value.started_at,
         finished_at=value.finished_at,
         earlier_starts=value.earlier_starts,
         call_id=body.call_id,
         arguments=body.arguments,
         output=body.output,
+        reported_late=value.late_execution is not None,
+        late_output=body.late_output,
         data=body.data if with_data else None,
     )
 
@@ -215,7 +224,7 @@ def claim(change: RunChange, *, inspecting: bool = False, packed: bool = False) 
         suspect=change.run.lost_worker,
         decisions=decisions.of_this_leg(change, can_be_fed_results=worker_keeps_journal),
         carried=decisions.carried(change),
-        steps=[step(each, with_data=True) for each in own_steps],
+        steps=[step(each, current_lease=lease, with_data=True) for each in own_steps],
         input=leg.start.input,
         context=leg.start.context,
         max_turns=leg.start.max_turns,
@@ -232,7 +241,10 @@ def export(change: RunChange, legs: list[LegRecord]) -> Export:
     return Export(
         run=run(change),
         legs=legs,
-        steps=[step(each, with_data=True) for each in change.steps.values()],
+        steps=[
+            step(each, current_lease=change.run.lease_token, with_data=True)
+            for each in change.steps.values()
+        ],
         approvals=approvals(change, asked),
         decisions=[decisions.decision(each, steps.get((each.id, each.leg))) for each in asked],
     )

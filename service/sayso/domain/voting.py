@@ -77,6 +77,12 @@ def vote(record: RunRecord, occasion: Occasion, approval_id: str, body: Approve)
         approval,
         Vote(voter=voter, approve=approve, note=note, always=body.always, created_at=occasion.now),
     )
+    if not body.may_settle and change.approvals[approval_id].status == "approved":
+        raise ApiError(
+            "would_settle",
+            "A colleague has approved this call meanwhile, so your approval would now start it. "
+            "It was not counted. Approve again if you mean that.",
+        )
     if body.always:
         for sibling in change.pause:
             same_tool = sibling.scope == approval.scope and sibling.id != approval.id
@@ -105,6 +111,7 @@ def cast_standing_votes(
         barred = (
             refusals_only
             or approval.demand.rule_error
+            or approval.known_call.earlier_error
             or permissions.against_approving(approval, wish.voter, change.run.requested_by)
         )
         if not (wish.approve and barred):
@@ -120,8 +127,8 @@ def count(change: RunChange, approval: Approval, new: Vote) -> None:
     earlier = approval.vote_of(new.voter)
     adds_always = earlier is not None and new.always and not earlier.always
     if not approval.has_counted(new.voter) or not new.approve or adds_always:
-        if earlier:
-            new = replace(new, voter=replace(new.voter, name=earlier.voter.name))
+        name = earlier.voter.name if earlier else approval.unused_name_for(new.voter)
+        new = replace(new, voter=replace(new.voter, name=name))
         others = [each for each in approval.votes if each is not earlier]
         approval = change.approvals[approval.id] = replace(approval, votes=(*others, new))
         change.emit_about(
@@ -132,6 +139,7 @@ def count(change: RunChange, approval: Approval, new: Vote) -> None:
             always=new.always,
             standing=new.standing,
             via=new.voter.via,
+            person=new.voter.person,
         )
     if not new.approve:
         settle(change, approval, "rejected", decided_by=[new.voter.name])

@@ -28,6 +28,7 @@ from sayso.worker import Sayso
 from sayso.worker.openai_agents import models, sdk_patches
 from sayso.worker.openai_agents.http_capture import Send
 from sayso.worker.openai_agents.registry import Registration
+from sayso.worker.openai_agents.unsafe_requests import unasked_in, unasked_tools
 
 _UNUSABLE = (
     *("APIConnectionError", "APITimeoutError", "InternalServerError", "RateLimitError"),
@@ -147,6 +148,13 @@ class _LiveTape(Tape):
         self._session.fatal = error
         self.stop("not run", "", str(error))
 
+    def _refuse_hosted(self, names: list[str]) -> None:
+        # A program runs nothing but the agent's own tools, which the trace answers.
+        if armed := ", ".join(name for name in names if name != "programmatic_tool_calling"):
+            self._refuse(
+                SaysoError(f"A request that could run a hosted tool was not sent: {armed}.")
+            )
+
     def route(self, exchange: models.Exchange, model: Any, streamed: bool) -> Any:
         request = exchange.request
         limits = self._session.limits
@@ -167,6 +175,7 @@ class _LiveTape(Tape):
             else each
             for each in request["tools"]
         ]
+        self._refuse_hosted(unasked_tools(request, idempotent=frozenset()))
         if isinstance(request["input"], list):
             request["input"] = _disarmed(request["input"])
         most = min(
@@ -194,13 +203,9 @@ class _LiveTape(Tape):
     async def _send(self, request: httpx2.Request, send: Send) -> httpx2.Response:
         """The last look, at the very bytes: `extra_body` can add what no argument shows."""
         body = json.loads(request.content)
-        unguarded = (
-            t
-            for t in objects(body.get("tools"))
-            if t.get("type") == "mcp" and t.get("require_approval") != "always"
-        )
-        if any(unguarded) or any(item.get("approve") for item in objects(body.get("input"))):
-            self._refuse(SaysoError("A request that could run a hosted MCP tool was not sent."))
+        self._refuse_hosted(unasked_in(objects(body.get("tools"))))
+        if any(item.get("approve") for item in objects(body.get("input"))):
+            self._refuse_hosted(["an approved call"])
         asked = [
             body.get(name) for name in ("max_output_tokens", "max_completion_tokens", "max_tokens")
         ]

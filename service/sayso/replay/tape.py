@@ -15,7 +15,7 @@ from agents import ModelResponse
 from mcp.types import Tool as McpTool
 from msgspec.structs import asdict, replace
 from openai import BaseModel
-from openai.types.responses import Response, ResponseStreamEvent
+from openai.types.responses import ResponseStreamEvent
 
 from sayso.errors import SaysoError
 from sayso.replay.compare import UNGATED, Difference
@@ -28,8 +28,10 @@ from sayso.worker.halt import Halt
 from sayso.worker.journal import Result
 from sayso.worker.openai_agents import models
 from sayso.worker.openai_agents.agent_journal import AgentJournal
+from sayso.worker.openai_agents.input_queue import QueuedInput
 from sayso.worker.openai_agents.patching import setting
 from sayso.worker.openai_agents.registry import Registration
+from sayso.worker.openai_agents.responses import Answer
 
 _offline = ContextVar("sayso_offline", default=False)
 
@@ -65,17 +67,16 @@ class _StandIn:
     """For a model that is not on the OpenAI client: its recorded answer, as the runner got it."""
 
     def __init__(self, recorded: Exchange) -> None:
-        self._recorded = recorded
+        self._events = recorded.events or []
+        self._answer = Answer.of_record(recorded.response, recorded.turn)
 
     async def get_response(self, **_: Any) -> ModelResponse:
-        return models.as_model_response(Response.construct(**self._recorded.response))
+        return self._answer.as_response()
 
     async def stream_response(self, *_: Any, **__: Any) -> AsyncIterator[Any]:
-        for event in [
-            *(self._recorded.events or []),
-            {"type": "response.completed", "response": self._recorded.response},
-        ]:
+        for event in self._events:
             yield _Event.construct(event=event).event
+        yield self._answer.as_event()
 
 
 class Tape(AgentJournal):
@@ -91,11 +92,15 @@ class Tape(AgentJournal):
         self.reports: list[StepReport | Step] = []
         self.stopped_by: Difference | None = None
         self._unasked = {each.key: each for each in self.leg.exchanges}
+        recorded = [
+            each.data if isinstance(each, ToolCall) else asdict(each) for each in self.leg.steps
+        ]
+        self.queued_input = QueuedInput(self.memo.queued_input, recorded=recorded)
         self.prepare()
 
     def prepare(self) -> None:
-        """What an operator said of a call in doubt is part of the recording."""
-        self.finished = {each.key: as_step(each) for each in self.leg.calls if each.resolution}
+        """What the model read in place of a lost call's result is part of the recording."""
+        self.finished = {each.key: as_step(each) for each in self.leg.calls if each.is_stand_in}
         self.reports += self.finished.values()
 
     def stop(self, kind: str, path: str, detail: str) -> NoReturn:
@@ -139,7 +144,7 @@ class Tape(AgentJournal):
         """The body is never run."""
         recorded = self.recorded_call(step)
         self.finished[step.key] = as_step(recorded)
-        if not recorded.resolution:
+        if not recorded.is_stand_in:
             self.reports.append(
                 replace(
                     step,

@@ -34,6 +34,9 @@ class Exchange(Struct, tag="model", tag_field="kind", omit_defaults=True):
     wire: Object | None = None
     events: list[Object] | None = None
     streamed_text: str | None = None
+    turn: Object = {}
+    queued_input: list[str] = []
+    inputs_taken: int | None = None
 
     @property
     def line(self) -> str:
@@ -57,6 +60,12 @@ class ToolCall(Struct, tag="tool", tag_field="kind", omit_defaults=True):
     data: Object
     raised: str | None = None
     resolution: Literal["done", "skip"] | None = None
+    cut_off: bool = False
+
+    @property
+    def is_stand_in(self) -> bool:
+        """Whether the output is an admin's or Sayso's, since the tool gave none."""
+        return self.cut_off or self.resolution is not None
 
 
 class Decided(Struct, omit_defaults=True):
@@ -129,6 +138,8 @@ def leg_of(steps: Iterable[Step | StepReport], notes: Object, previous: dict[str
     )
     for step in steps:
         data = json.loads(json.dumps(step.data or {}))
+        if step.blocked_by:  # today's guardrails give their own verdict
+            continue
         if step.status == "finished" and step.kind == "tool":
             resolution = getattr(step, "resolution", None)
             leg.steps.append(
@@ -141,6 +152,7 @@ def leg_of(steps: Iterable[Step | StepReport], notes: Object, previous: dict[str
                     data=data,
                     raised=step.raised,
                     resolution=resolution,
+                    cut_off=getattr(step, "cut_off", False),
                 )
             )
         elif step.status == "finished":
@@ -161,6 +173,8 @@ def from_export(export: Export) -> Trace:
         raise SaysoError(
             f"Run {run.id} failed on an error from the model, which leaves no response to replay."
         )
+    if any(member(each.notes, "sandbox_lost") for each in export.legs):
+        raise SaysoError(f"Run {run.id} lost its sandbox on the way, which no replay can repeat.")
     previous: dict[str, Object] = {}
     legs = [Leg()] * first.leg
     legs += [

@@ -4,7 +4,7 @@ import json
 from contextvars import ContextVar
 from datetime import UTC, datetime
 from itertools import groupby
-from typing import Any
+from typing import Any, Literal
 
 import jinja2
 from markupsafe import Markup
@@ -67,12 +67,15 @@ def standing(approval: Approval) -> str:
     return f"Needs {', and '.join(needs)}" if needs else "Escalated: approve again to start it"
 
 
-def _settles(approval: Approval, reader: Caller) -> bool:
-    """Whether the reader's approval would be the last one that the call needs."""
-    return all(
+def _effect(approval: Approval, reader: Caller) -> Literal["runs", "counts", "none"]:
+    """What the reader's approval would do: start the call, only be counted, or nothing."""
+    if not approval.can.approve:
+        return "none"
+    is_the_last = all(
         each.votes == 1 and (not each.groups or not set(each.groups).isdisjoint(reader.groups))
         for each in approval.missing
     )
+    return "runs" if is_the_last else "counts"
 
 
 def _count(number: int) -> str:
@@ -95,7 +98,7 @@ _environment.filters |= {
     "duration": _duration,
     "total": _count,
     "standing": standing,
-    "settles": _settles,
+    "effect": _effect,
 }
 
 

@@ -50,10 +50,11 @@ _LIST = Listing(
         "tool": "a.tool = :tool",
         "visible_agents": "a.run_agent = ANY (:visible_agents)",
         "person": f"""(a.groups = '{{}}' OR a.groups && :groups)
-            AND a.requester IS DISTINCT FROM :person AND NOT a.terms::jsonb ? 'confirm'
+            AND coalesce(a.requester <> ALL (:names), true) AND NOT a.terms::jsonb ? 'confirm'
             AND coalesce(a.terms::jsonb -> 'via' ? :via, true)
             AND (a.terms::jsonb ? 'met_by_escalation' OR NOT EXISTS (
-                SELECT FROM votes v WHERE v.approval_id = a.id AND v.person = :person
+                SELECT FROM votes v WHERE v.approval_id = a.id
+                AND (v.person = :person OR v.key = :name OR lower(v.voter) = :key)
                 AND NOT v.outdated AND {records.REVOKED_AT} IS NULL))""",
     },
 )
@@ -89,7 +90,10 @@ def _filters(db: Db, only: Only) -> dict[str, Any]:
         caller = db.caller
         filters |= {
             "status": "pending",
-            "person": fold(caller.name),
+            "person": caller.person or fold(caller.name),
+            "name": fold(caller.name),
+            "names": caller.names,
+            "key": caller.key,
             "groups": caller.groups,
             "via": caller.via,
         }

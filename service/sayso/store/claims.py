@@ -52,7 +52,7 @@ def _target(request: ClaimRequest, claim_key: bytes | None) -> Target:
         "agents": [agent.name for agent in request.agents],
         "versions": [agent.version for agent in request.agents],
         "schema_versions": request.schema_versions,
-        "features": request.features,
+        "features": request.abilities,
         "skip_suspects": request.skip_suspects,
     }
     return Target(way=_BY_CLAIM, arguments=arguments, depth=Depth.LEG)

@@ -5,6 +5,8 @@ import re
 import secrets
 from collections.abc import Collection
 
+from asyncpg import Record
+
 from sayso.domain.caller import Caller
 from sayso.errors import ApiError, not_found
 from sayso.store.connection import Db
@@ -17,9 +19,12 @@ from sayso.wire.keys import Key, NewKey
 
 _SHOWN = "name, role, groups, agents, created_at, rotated_at, revoked_at"
 
+# The fields of a `Caller` but `via`, for a row `k` of the view `working_keys`.
+HOLDER = """k.name, k.role, k.groups, k.agents, k.person, k.folded AS key,
+            coalesce((SELECT names FROM people WHERE id = k.person), '{}') AS names"""
+
 _AUTHENTICATE = Statement(
-    "authenticate",
-    "SELECT hash, name, role, groups, agents FROM working_keys WHERE hash = ANY (:hashes)",
+    "authenticate", f"SELECT hash, {HOLDER} FROM working_keys k WHERE hash = ANY (:hashes)"
 )
 _CREATE = Statement(
     "create a key",
@@ -53,8 +58,13 @@ def _new_secret() -> str:
 
 async def authenticate(db: Db, hashes: Collection[bytes]) -> dict[bytes, Caller]:
     """The holders of those keys that work."""
-    records = await db.records(_AUTHENTICATE, hashes=list(hashes))
-    return {key_hash: Caller(*holder) for key_hash, *holder in records}
+    return callers_by_hash(await db.records(_AUTHENTICATE, hashes=list(hashes)))
+
+
+def callers_by_hash(records: list[Record]) -> dict[bytes, Caller]:
+    """Each record has `hash`, and the fields of a `Caller`."""
+    rows = (dict(record) for record in records)
+    return {row.pop("hash"): Caller(**row) for row in rows}
 
 
 async def create(db: Db, new: NewKey) -> Key:

@@ -5,7 +5,7 @@ from sayso.domain.pausing import Interruption
 from sayso.store.connection import Db
 from sayso.store.load import Loaded, Target, latest_run
 from sayso.store.perform import Decided, perform, showing_run
-from sayso.wire.runs import Complete, Ending, Enqueue, Fail, Pause, Run, Start, Started, Submit
+from sayso.wire.runs import Complete, Enqueue, Fail, Pause, Release, Run, Start, Started, Submit
 
 
 async def start(db: Db, body: Start) -> Started:
@@ -75,7 +75,7 @@ async def fail(db: Db, run_id: str, body: Fail) -> Run:
     return await perform(db, Target.run(run_id, reports=body.steps), decide)
 
 
-async def release(db: Db, run_id: str, body: Ending) -> Run:
+async def release(db: Db, run_id: str, body: Release) -> Run:
     def decide(loaded: Loaded) -> Decided[Run]:
         return showing_run(recovery.release(loaded.run, loaded.occasion, body))
 

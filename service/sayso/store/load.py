@@ -8,8 +8,9 @@ from typing import Any, Self
 
 import msgspec
 import zstandard
+from msgspec.structs import replace
 
-from sayso.domain.caller import Occasion
+from sayso.domain.caller import Caller, Occasion
 from sayso.domain.change import RunRecord
 from sayso.domain.session import Session
 from sayso.errors import ApiError, not_found, unknown_key
@@ -26,6 +27,12 @@ from sayso.wire.steps import StepReport
 # True unless the caller's key has stopped working since this replica last looked it up.
 KEY_STANDS = """(:key_hash::bytea IS NULL
                  OR EXISTS (SELECT FROM working_keys WHERE hash = :key_hash))"""
+# The caller as a person, as they stand now. Nothing, if they may no longer vote.
+_VOTER = """(SELECT (id, names) FROM people WHERE NOT disabled AND id = CASE
+                 WHEN :caller_key::text IS NULL THEN :caller_person::text
+                 ELSE (SELECT person FROM api_keys
+                       WHERE folded = :caller_key AND revoked_at IS NULL)
+             END) AS voter"""
 _POLICY = "(SELECT (version, rules) FROM policies ORDER BY version DESC LIMIT 1) AS policy"
 
 
@@ -127,6 +134,8 @@ class UnreadableRun(ApiError):
 def _statement(way: Way, depth: Depth, with_policy: bool) -> Statement:
     parts = ["clock_timestamp() AS now", f"{KEY_STANDS} AS key_stands"]
     source = ""
+    if way is _BY_APPROVAL:
+        parts.append(_VOTER)
     if with_policy:
         parts.append(_POLICY)
     if way.run_id:
@@ -154,18 +163,29 @@ def occasion_at(db: Db, now: datetime) -> Occasion:
     )
 
 
+def _as_now(caller: Caller, voter: tuple[str, list[str]] | None) -> Caller:
+    if voter is None:
+        raise ApiError("unauthorized", "You have been disabled, or your key revoked. Ask an admin.")
+    person, names = voter
+    return replace(caller, person=person, names=names)
+
+
 async def load(db: Db, target: Target) -> Loaded:
     approval_ids = [target.arguments.get("approval_id")]
     approval_ids += [report.approval_id for report in target.reports]
     (record,) = await db.records(
         _statement(target.way, target.depth, target.with_policy),
         key_hash=db.unconfirmed_key,
+        caller_key=db.caller.key,
+        caller_person=db.caller.person,
         step_keys=[report.key for report in target.reports],
         approval_ids=[each for each in approval_ids if each],
         **target.arguments,
     )
     if not record["key_stands"]:
         raise unknown_key()
+    if db.caller.person and "voter" in record:
+        db.caller = _as_now(db.caller, record["voter"])
     version, rules = record.get("policy") or (0, "[]")
 
     def read(vault: Vault) -> Loaded:

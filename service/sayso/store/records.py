@@ -30,15 +30,14 @@ class Depth(Enum):
     WHOLE = "whole"
 
 
-_NAMED_STEP = """(st.leg = r.leg AND st.key = ANY (:step_keys::text[])
+_NAMED_STEP = """((st.leg = r.leg OR st.is_handed_over) AND st.key = ANY (:step_keys::text[])
                   OR st.approval_id = ANY (:approval_ids::text[]))"""
 _NAMED_APPROVAL = "a.id = ANY (:approval_ids::text[])"
 # When the vote `v` stopped counting, if it has.
 REVOKED_AT = """least(
-        (SELECT revoked_at FROM api_keys WHERE folded = v.person
-         AND (v.via = 'key' OR v.via = 'slack' AND revoked_at > v.created_at)),
+        (SELECT revoked_at FROM api_keys WHERE folded = v.key),
         (SELECT last_disabled_at FROM people
-         WHERE name = v.person AND last_disabled_at > v.created_at))"""
+         WHERE id = v.person AND (disabled OR last_disabled_at > v.created_at)))"""
 _VOTE = columns(VoteRow, "v", revoked_at=REVOKED_AT)
 # The votes on the approval `a`.
 VOTES = f"ARRAY(SELECT ({_VOTE}) FROM votes v WHERE v.approval_id = a.id ORDER BY v.created_at)"
@@ -87,7 +86,8 @@ _PARTS = {
     Depth.PAUSE: [
         _approvals(wanted="true", with_call=f"a.leg = r.leg OR {_NAMED_APPROVAL}"),
         _steps(
-            wanted=f"st.finished_at IS NULL OR st.approval_id IS NOT NULL OR {_NAMED_STEP}",
+            wanted=f"""st.finished_at IS NULL OR st.approval_id IS NOT NULL
+                       OR st.raised IS NOT NULL AND st.if_lost = 'ask' OR {_NAMED_STEP}""",
             with_body="false",
         ),
     ],

@@ -2,7 +2,7 @@
 
 import json
 from datetime import datetime
-from typing import Literal, Self
+from typing import Self
 
 import msgspec
 from msgspec import Struct
@@ -13,10 +13,9 @@ from sayso.domain.demand import Demand
 from sayso.domain.history_groups import Group
 from sayso.domain.run import Details, Draft, Lease, Leg, LegStart, Outcome, Run
 from sayso.domain.session import Session
-from sayso.domain.step import Step, StepBody
+from sayso.domain.step import IfLost, Resolved, Step, StepBody
 from sayso.store.vault import PACKED, Vault
-from sayso.text import fold
-from sayso.wire.approvals import ApprovalStatus, Kind
+from sayso.wire.approvals import ApprovalStatus, Execution, Kind
 from sayso.wire.keys import Via
 from sayso.wire.runs import Progress, RunStatus
 from sayso.wire.steps import StepKind
@@ -131,6 +130,7 @@ class VoteRow(Struct):
     person: str | None
     groups: list[str]
     via: Via
+    key: str | None
     # Of the voter's key, or when they were disabled.
     revoked_at: datetime | None = None
 
@@ -140,7 +140,8 @@ class VoteRow(Struct):
         return cls(
             approval_id=approval_id,
             voter=vote.voter.name,
-            person=fold(vote.voter.name),
+            person=vote.voter.person,
+            key=vote.voter.key,
             groups=vote.voter.groups,
             via=vote.voter.via,
             approve=vote.approve,
@@ -155,7 +156,12 @@ class VoteRow(Struct):
         note = vault.unpack(self.note, "votes.note", self.approval_id, self.voter)
         return Vote(
             voter=Voter(
-                name=self.voter, groups=self.groups, via=self.via, revoked_at=self.revoked_at
+                name=self.voter,
+                person=self.person,
+                groups=self.groups,
+                via=self.via,
+                key=self.key,
+                revoked_at=self.revoked_at,
             ),
             approve=self.approve,
             note=msgspec.convert(note or {}, Note),
@@ -271,9 +277,12 @@ class StepRow(Struct):
     name: str
     approval_id: str | None
     lease: str
-    repeatable: bool
+    if_lost: IfLost
     raised: str | None
-    resolution: Literal["done", "skip"] | None
+    blocked_by: str | None
+    resolution: Resolved | None
+    is_handed_over: bool
+    late_execution: Execution | None
     body: bytes | None
     started_at: datetime
     finished_at: datetime | None

@@ -7,6 +7,7 @@ import msgspec
 import structlog
 from msgspec.structs import replace
 
+from sayso.domain.approval import Approval
 from sayso.domain.change import Change, NewEvent, RunChange
 from sayso.domain.run import NO_OUTCOME, Run
 from sayso.domain.session import SessionEdit
@@ -21,6 +22,12 @@ from sayso.wire.base import encode
 
 def _as_json(rows: object) -> str:
     return msgspec.json.encode(rows).decode()
+
+
+def _is_being_decided(approval: Approval, before: Approval | None) -> bool:
+    if before is None or approval.votes != before.votes:
+        return True
+    return approval.status == "approved" and before.status == "pending"
 
 
 class Save:
@@ -63,6 +70,7 @@ class Save:
             self._add_legs(change)
             self._add_for_followers(change)
             self._add_approvals(change)
+            self._hold_voters(change)
             self._add_steps(change)
             is_new = change.before.revision == 0
             if is_new or self._parts or change.events or run != change.before.run:
@@ -144,6 +152,7 @@ class Save:
         is_news = (
             change.delta
             or change.steps != change.before.steps
+            or change.approvals != change.before.approvals
             or change.run.status != change.before.run.status
         )
         if change.run.stream and is_news:
@@ -210,6 +219,22 @@ class Save:
             )
         if votes:
             self.add(save_sql.WRITE_VOTES, votes=_as_json(votes))
+
+    def _hold_voters(self, change: RunChange) -> None:
+        """Whoever is counted on a call that this change votes on or settles."""
+        voters = [
+            vote.voter
+            for approval in change.approvals.values()
+            if _is_being_decided(approval, change.before.approvals.get(approval.id))
+            for vote in approval.votes
+            if vote.counts and not vote.voter.is_end_user
+        ]
+        if voters:
+            self.add(
+                save_sql.HOLD_VOTERS,
+                voter_ids=list({voter.person for voter in voters if voter.person}),
+                voter_keys=[voter.key for voter in voters if voter.key],
+            )
 
     def _add_steps(self, change: RunChange) -> None:
         before = change.before.steps

@@ -108,33 +108,42 @@ same_approvals AS (
 WRITE_VOTES = """
 new_votes AS (
     INSERT INTO votes (approval_id, voter, approve, note, always, standing, outdated, created_at,
-                       person, groups, via)
+                       person, groups, via, key)
     SELECT approval_id, voter, approve, decode(note, 'base64'), always, standing, outdated,
-           created_at, person, groups, via
+           created_at, person, groups, via, key
     FROM json_to_recordset(:votes) AS new (
         approval_id text, voter text, approve bool, note text, always bool, standing bool,
-        outdated bool, created_at timestamptz, person text, groups text[], via text)
+        outdated bool, created_at timestamptz, person text, groups text[], via text, key text)
     ON CONFLICT (approval_id, voter) DO UPDATE SET approve = excluded.approve,
         note = excluded.note, always = excluded.always, standing = excluded.standing,
         outdated = excluded.outdated, created_at = excluded.created_at,
-        groups = excluded.groups, via = excluded.via)"""
+        person = excluded.person, groups = excluded.groups, via = excluded.via,
+        key = excluded.key)"""
+
+# Disabling a voter or revoking their key waits for this save, or else makes it fail.
+HOLD_VOTERS = """
+voters AS (SELECT disabled FROM people WHERE id = ANY (:voter_ids::text[]) FOR SHARE),
+voters_keys AS (SELECT revoked_at FROM api_keys WHERE folded = ANY (:voter_keys) FOR SHARE)"""
 
 WRITE_STEPS = """
 new_steps AS (
-    INSERT INTO steps (id, run_id, leg, key, kind, name, approval_id, lease, repeatable, raised,
-                       resolution, body, started_at, finished_at, earlier_starts, revision)
-    SELECT id, :run_id, leg, key, kind, name, approval_id, lease, repeatable, raised,
-           resolution, decode(body, 'base64'), started_at, finished_at, earlier_starts,
-           :revision::bigint
+    INSERT INTO steps (id, run_id, leg, key, kind, name, approval_id, lease, if_lost, raised,
+                       blocked_by, resolution, is_handed_over, late_execution, body, started_at,
+                       finished_at, earlier_starts, revision)
+    SELECT id, :run_id, leg, key, kind, name, approval_id, lease, if_lost, raised,
+           blocked_by, resolution, is_handed_over, late_execution, decode(body, 'base64'),
+           started_at, finished_at, earlier_starts, :revision::bigint
     FROM json_to_recordset(:steps) AS new (
         id text, leg int, key text, kind text, name text, approval_id text, lease text,
-        repeatable bool, raised text, resolution text, body text, started_at timestamptz,
-        finished_at timestamptz, earlier_starts timestamptz[])
-    ON CONFLICT (id) DO UPDATE SET lease = excluded.lease, repeatable = excluded.repeatable,
-        raised = excluded.raised, resolution = excluded.resolution,
-        body = coalesce(excluded.body, steps.body), started_at = excluded.started_at,
-        finished_at = excluded.finished_at, earlier_starts = excluded.earlier_starts,
-        revision = excluded.revision)"""
+        if_lost text, raised text, blocked_by text, resolution text, is_handed_over bool,
+        late_execution text, body text, started_at timestamptz, finished_at timestamptz,
+        earlier_starts timestamptz[])
+    ON CONFLICT (id) DO UPDATE SET lease = excluded.lease, if_lost = excluded.if_lost,
+        raised = excluded.raised, blocked_by = excluded.blocked_by,
+        resolution = excluded.resolution, is_handed_over = excluded.is_handed_over,
+        late_execution = excluded.late_execution, body = coalesce(excluded.body, steps.body),
+        started_at = excluded.started_at, finished_at = excluded.finished_at,
+        earlier_starts = excluded.earlier_starts, revision = excluded.revision)"""
 
 WITHDRAW_STEPS = """
 withdrawn_steps AS (DELETE FROM steps WHERE id = ANY (:withdrawn_ids))"""
@@ -206,6 +215,11 @@ _SELECTED = {
     UPDATE_RUN: "CASE WHEN NOT EXISTS (SELECT FROM same_run) THEN sayso_changed_meanwhile() END",
     UPDATE_SESSION: """
         CASE WHEN NOT EXISTS (SELECT FROM same_session) THEN sayso_changed_meanwhile() END""",
+    HOLD_VOTERS: """
+        CASE WHEN (SELECT count(*) FILTER (WHERE NOT disabled) FROM voters)
+                  < cardinality(:voter_ids)
+               OR (SELECT count(revoked_at) FROM voters_keys) > 0
+             THEN sayso_changed_meanwhile() END""",
     TAKE_FROM_QUEUE: f"(SELECT pg_notify('{CHANNEL}', to_json(next_run)::text) FROM next_run)",
     WAKE_FOLLOWERS: f"(SELECT pg_notify('{CHANNEL}', signal) FROM followed)",
     INSERT_EVENTS: f"""

@@ -5,18 +5,13 @@ when the encryption key changes.
 """
 
 import hmac
-import json
-from collections.abc import Iterator
 from dataclasses import dataclass
-from itertools import islice
-from typing import Any, Literal
+from typing import Literal
 
 from sayso.text import fold
-from sayso.wire.base import Object, encode
+from sayso.wire.base import Object, encode, flattened
 
 Subject = Literal["run", "call"]
-
-MOST_METADATA_VALUES = 50
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -52,7 +47,7 @@ class Hasher:
         return self._hash("anywhere", fold(value))
 
     def terms(self, *, requested_by: str | None, session_id: str | None, metadata: Object) -> Terms:
-        pairs = list(islice(_flattened(metadata), MOST_METADATA_VALUES))
+        pairs = list(flattened(metadata))
         lasting = {self.requester(requested_by)} if requested_by else set()
         content = {self.metadata(key, value) for key, value in pairs}
         if self.subject == "run":
@@ -61,15 +56,3 @@ class Hasher:
         elif session_id:
             lasting.add(self.session(session_id))
         return Terms(lasting=list(lasting), content=list(content - lasting))
-
-
-def _flattened(value: Any, key: str = "") -> Iterator[tuple[str, str]]:
-    """A nested value has a dotted key, and each entry of a list has the list's."""
-    if isinstance(value, dict):
-        for name, inner in value.items():
-            yield from _flattened(inner, f"{key}.{name}" if key else name)
-    elif isinstance(value, list):
-        for inner in value:
-            yield from _flattened(inner, key)
-    else:
-        yield key, value if isinstance(value, str) else json.dumps(value)

@@ -5,7 +5,7 @@ from collections.abc import Collection
 
 from sayso.domain.caller import Caller
 from sayso.store.connection import Db
-from sayso.store.keys import hashed
+from sayso.store.keys import HOLDER, callers_by_hash, hashed
 from sayso.store.statement import Statement
 
 HOURS = 12
@@ -22,14 +22,15 @@ _REDEEM = Statement(
 )
 _AUTHENTICATE = Statement(
     "authenticate a cookie",
-    """SELECT s.hash, k.name, k.role, k.groups, k.agents, 'key' FROM sign_ins s, LATERAL (
-           SELECT name, role, groups, agents FROM working_keys
-           WHERE hash = s.key_hash AND is_current LIMIT 1) AS k
-       WHERE s.hash = ANY (:hashes) AND NOT one_time AND expires_at > now()
-       UNION ALL
-       SELECT hash, person, role, groups, agents, 'sso' FROM sign_ins
-       WHERE hash = ANY (:hashes) AND expires_at > now()
-         AND NOT (SELECT disabled FROM people WHERE name = person)""",
+    f"""SELECT s.hash, {HOLDER}, 'key' AS via FROM sign_ins s, LATERAL (
+            SELECT name, role, groups, agents, person, folded FROM working_keys
+            WHERE hash = s.key_hash AND is_current LIMIT 1) AS k
+        WHERE s.hash = ANY (:hashes) AND NOT one_time AND expires_at > now()
+        UNION ALL
+        SELECT s.hash, p.name, s.role, s.groups, s.agents, p.id, NULL, p.names, 'sso'
+        FROM sign_ins s, LATERAL (
+            SELECT id, name, names FROM people WHERE id = s.person AND NOT disabled LIMIT 1) AS p
+        WHERE s.hash = ANY (:hashes) AND expires_at > now()""",
 )
 _CREATE_FOR_PERSON = Statement(
     "sign in through the identity provider",
@@ -40,7 +41,7 @@ _CREATE_FOR_PERSON = Statement(
 _END_ALL = Statement(
     "end a person's sign-ins",
     """DELETE FROM sign_ins WHERE expires_at > now()
-       AND (person = :person OR key_hash = (SELECT hash FROM api_keys WHERE folded = :person))""",
+       AND (person = :person OR key_hash IN (SELECT hash FROM api_keys WHERE person = :person))""",
 )
 _END = Statement("sign out", "DELETE FROM sign_ins WHERE hash = :hash")
 _FORGET = Statement("forget old sign-ins", "DELETE FROM sign_ins WHERE expires_at <= now()")
@@ -56,22 +57,22 @@ async def create(db: Db, key: str, *, one_time: bool = False) -> str:
     return await _create(db, hashed(key), one_time=one_time)
 
 
-async def create_for(db: Db, person: Caller) -> str:
+async def create_for(db: Db, person_id: str, standing: Caller) -> str:
     token = secrets.token_urlsafe(32)
     await db.execute(
         _CREATE_FOR_PERSON,
         hash=hashed(token),
-        person=person.name,
-        role=person.role,
-        groups=person.groups,
-        agents=person.agents,
+        person=person_id,
+        role=standing.role,
+        groups=standing.groups,
+        agents=standing.agents,
         hours=HOURS,
     )
     return token
 
 
-async def end_all(db: Db, person: str) -> None:
-    await db.execute(_END_ALL, person=person)
+async def end_all(db: Db, person_id: str) -> None:
+    await db.execute(_END_ALL, person=person_id)
 
 
 async def redeem(db: Db, token: str) -> str | None:
@@ -82,8 +83,7 @@ async def redeem(db: Db, token: str) -> str | None:
 
 async def authenticate(db: Db, hashes: Collection[bytes]) -> dict[bytes, Caller]:
     """The holders of those cookies that work."""
-    records = await db.records(_AUTHENTICATE, hashes=list(hashes))
-    return {cookie_hash: Caller(*holder) for cookie_hash, *holder in records}
+    return callers_by_hash(await db.records(_AUTHENTICATE, hashes=list(hashes)))
 
 
 async def end(db: Db, cookie: str) -> None:

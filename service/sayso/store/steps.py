@@ -26,7 +26,9 @@ async def record(db: Db, run_id: str, body: Steps) -> Recorded:
     def decide(loaded: Loaded) -> Decided[Recorded]:
         change, have_results = recovery.record_steps(loaded.run, loaded.occasion, body)
         reply = Recorded(
-            finished=[views.step(step, with_data=True) for step in have_results],
+            finished=[
+                views.step(step, current_lease=body.lease, with_data=True) for step in have_results
+            ],
             cancel_requested=change.run.cancel_requested,
         )
         return Decided(changes=[change], reply=reply)
@@ -41,4 +43,6 @@ async def search(db: Db, run_id: str, window: Window) -> Page[Step]:
     steps = await opened(db, lambda vault: [row.value(vault) for row in rows])
     if db.caller.role == "app":  # a step's content is from before the guardrails
         steps = [replace(step, body=None) for step in steps]
-    return Page([views.step(step, with_data=False) for step in steps], found.next_cursor)
+    lease = visible.run.lease_token
+    shown = [views.step(step, current_lease=lease, with_data=False) for step in steps]
+    return Page(shown, found.next_cursor)

@@ -43,7 +43,7 @@ _LOG = _paged("a run's steps and events", f"{_STEPS} UNION ALL {_EVENTS}")
 _NAMED_STEPS = Statement(
     "steps by their id or their approval's",
     f"""SELECT {columns(StepRow, "steps")} FROM steps
-        WHERE id = ANY (:ids) OR approval_id = ANY (:ids)""",
+        WHERE id = ANY (:ids) OR approval_id = ANY (:ids) ORDER BY started_at, number""",
 )
 _RESOLUTIONS = Statement(
     "what admins chose for a run",
@@ -56,6 +56,7 @@ _FIRST_LEG = Statement(
     f"SELECT {columns(LegRow, 'legs')} FROM legs WHERE run_id = :run_id ORDER BY leg LIMIT 1",
 )
 _REVISION = Statement("a run's revision", "SELECT revision FROM runs WHERE id = :run_id")
+_LEASE = Statement("a run's lease", "SELECT lease FROM runs WHERE id = :run_id")
 _NEIGHBOUR = """(
     SELECT id FROM runs WHERE session_id = ANY (ARRAY[r.session_id]) AND number {side} r.number
     AND coalesce(agent = ANY (:visible_agents), true)
@@ -126,19 +127,22 @@ async def executions(db: Db, run_id: str, ids: list[str]) -> dict[str, Execution
     rows = await db.rows(StepRow, _NAMED_STEPS, ids=ids)
     steps = await opened(db, lambda vault: [row.value(vault) for row in rows])
     resolutions = await db.rows(Resolution, _RESOLUTIONS, run_id=run_id)
+    lease = await db.value(_LEASE, run_id=run_id)
     found: dict[str, Execution] = {}
-    for step in sorted(steps, key=lambda step: (step.started_at, step.id)):
-        execution = _execution(views.step(step, with_data=False), resolutions)
+    for step in steps:
+        execution = _execution(views.step(step, current_lease=lease, with_data=False), resolutions)
         found |= {id: execution for id in (step.id, step.approval_id) if id in ids}
     return found
 
 
-async def resolved_calls(db: Db, run: Run) -> list[Execution]:
-    """The calls of a stuck run that an admin has answered for. That can be corrected."""
+async def calls_to_resolve(db: Db, run: Run) -> list[Execution]:
+    """A stuck run's calls in doubt, and those that an admin has answered for, which can be
+    corrected. An answer changes no call's place among them.
+    """
     if run.stuck is None or not run.stuck.step_ids:
         return []
     resolutions = await db.rows(Resolution, _RESOLUTIONS, run_id=run.id)
-    ids = {each.step_id for each in resolutions if each.step_id} - {*run.stuck.step_ids}
+    ids = {each.step_id for each in resolutions if each.step_id} | {*run.stuck.step_ids}
     return [
         each
         for each in (await executions(db, run.id, list(ids))).values()

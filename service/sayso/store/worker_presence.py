@@ -32,7 +32,7 @@ async def note(db: Db, claim: ClaimRequest) -> None:
             agent=agent.name,
             version=agent.version,
             schema_versions=claim.schema_versions,
-            features=claim.features,
+            features=claim.abilities,
         )
 
 

@@ -16,12 +16,14 @@ Execution = Literal["not_started", "started", "finished", "failed", "unknown"]
 class Approve(Body, frozen=True):
     """With `digest`, the vote counts only for that exact call. The model never reads `comment`.
 
-    `always` casts the same vote on the run's other calls to this tool, pending or later.
+    `always` casts the same vote on the run's other calls to this tool, pending or later. With
+    `may_settle: false`, an approval is refused if it would be the last one that the call needs.
     """
 
     comment: Words | None = None
     digest: Name | None = None
     always: bool = False
+    may_settle: bool = True
     # For an `app` key: the user whose own confirmation it relays.
     on_behalf_of: Name | None = None
 
@@ -156,6 +158,12 @@ class Approval(Struct, kw_only=True):
     fingerprint: str | None = None
     missing: list[Missing] = []
     can: Can = field(default_factory=Can)
+    # The input guardrail that kept the call from running, although it was approved.
+    blocked_by: str | None = None
+    # What an identical call of this run raised. That one may have taken effect all the same.
+    earlier_error: str | None = None
+    # With `answer`, this gives the `answer_hash` of the call's event.
+    answer_salt: str | None = None
 
 
 class Utterance(Struct):

@@ -3,6 +3,7 @@
 import hashlib
 import json
 import re
+from collections.abc import Iterator
 from typing import Annotated, Any, Generic, TypeVar
 
 import msgspec
@@ -15,6 +16,7 @@ MAX_DEPTH = 128
 MAX_ITEMS = 2_000_000
 MAX_HISTORY_ITEMS = 50_000
 MAX_CALLS = 256
+MAX_METADATA_VALUES = 500
 MAX_PAGE = 500
 MAX_TURNS = 1_000_000
 MAX_WAIT = 60
@@ -135,3 +137,15 @@ def member(value: Any, *path: str) -> Any:
 def objects(value: Any) -> list[Object]:
     """The objects in what ought to be a list of them."""
     return [item for item in value if isinstance(item, dict)] if isinstance(value, list) else []
+
+
+def flattened(value: Any, key: str = "") -> Iterator[tuple[str, str]]:
+    """Each value as text. A nested one has a dotted key, and an entry of a list has the list's."""
+    if isinstance(value, dict):
+        for name, inner in value.items():
+            yield from flattened(inner, f"{key}.{name}" if key else name)
+    elif isinstance(value, list):
+        for inner in value:
+            yield from flattened(inner, key)
+    else:
+        yield key, value if isinstance(value, str) else json.dumps(value)

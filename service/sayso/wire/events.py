@@ -5,7 +5,7 @@ from datetime import datetime
 from msgspec import Struct
 
 from sayso.errors import ApiError
-from sayso.wire.approvals import ApprovalStatus, Kind
+from sayso.wire.approvals import ApprovalStatus, Execution, Kind
 from sayso.wire.base import Object
 from sayso.wire.keys import Role, Via
 from sayso.wire.runs import StuckReason
@@ -65,6 +65,19 @@ class RunResolvedData(RunStuckData, kw_only=True):
     step_id: str | None
 
 
+class LateResultData(RunData, kw_only=True):
+    """A call reported after the run had gone on without its result.
+
+    `contradicts` is true if an admin had said the opposite of it.
+    """
+
+    step_id: str
+    approval_id: str | None
+    tool: str
+    execution: Execution
+    contradicts: bool
+
+
 class SnapshotReadData(RunData, kw_only=True):
     purpose: str
 
@@ -90,6 +103,8 @@ class ApprovalVotedData(ApprovalData, kw_only=True):
     always: bool
     standing: bool
     via: Via
+    # The voter's id, which stays the same when their address changes.
+    person: str | None = None
 
 
 class ApprovalEditedData(ApprovalData, kw_only=True):
@@ -102,6 +117,12 @@ class ApprovalEditedData(ApprovalData, kw_only=True):
 
 class ApprovalAnsweredData(ApprovalData, kw_only=True):
     answer_hash: str
+
+
+class ApprovalBlockedData(ApprovalData, kw_only=True):
+    """The call was approved, but one of its tool's input guardrails kept it from running."""
+
+    guardrail: str
 
 
 class ApprovalEscalatedData(ApprovalData, kw_only=True):
@@ -124,6 +145,10 @@ class SessionCompactedData(SessionData):
 
 class KeyData(Struct):
     name: str
+
+
+class PersonData(KeyData):
+    person: str | None = None
 
 
 class KeyCreatedData(KeyData):
@@ -151,11 +176,13 @@ DATA: dict[str, type[Struct]] = {
     "run.resumed": RunResumedData,
     "run.stuck": RunStuckData,
     "run.resolved": RunResolvedData,
+    "run.late_result": LateResultData,
     "snapshot.read": SnapshotReadData,
     "approval.requested": ApprovalRequestedData,
     "approval.voted": ApprovalVotedData,
     "approval.edited": ApprovalEditedData,
     "approval.answered": ApprovalAnsweredData,
+    "approval.blocked": ApprovalBlockedData,
     "approval.escalated": ApprovalEscalatedData,
     **{
         f"approval.{each}": ApprovalSettledData
@@ -164,7 +191,7 @@ DATA: dict[str, type[Struct]] = {
     "session.compacted": SessionCompactedData,
     "session.repaired": SessionData,
     "session.erased": SessionData,
-    **{f"person.{each}": KeyData for each in ("signed_in", "disabled", "enabled")},
+    **{f"person.{each}": PersonData for each in ("signed_in", "disabled", "enabled")},
     "policy.updated": PolicyData,
     "key.created": KeyCreatedData,
     **{f"key.{each}": KeyData for each in ("rotated", "revoked")},

@@ -46,9 +46,11 @@ class KeyRotation(Body, frozen=True):
 class Person(Struct):
     """Someone who decides calls.
 
+    `name` is their latest address, or their key's name, and `id` stays the same when that changes.
     `role`, `groups` and `agents` are from their last single sign-on.
     """
 
+    id: str
     name: str
     role: Role | None
     groups: list[str]

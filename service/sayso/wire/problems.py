@@ -28,6 +28,7 @@ STATUS_BY_CODE = {
     "stale_version": 409,
     "step_unfinished": 409,
     "upload_missing": 409,
+    "would_settle": 409,
     "too_large": 413,
     "destination_refused": 422,
     "idempotency_mismatch": 422,

@@ -1,6 +1,7 @@
 """Runs, and what workers and admins send about them."""
 
 from datetime import datetime
+from itertools import islice
 from typing import Annotated, Any, Literal
 
 from msgspec import Meta, Struct
@@ -8,6 +9,7 @@ from msgspec import Meta, Struct
 from sayso.wire.approvals import Approval, Decision
 from sayso.wire.base import (
     MAX_CALLS,
+    MAX_METADATA_VALUES,
     MAX_TURNS,
     MAX_WAIT,
     Body,
@@ -17,6 +19,7 @@ from sayso.wire.base import (
     Seconds,
     SessionId,
     Words,
+    flattened,
     require_finite,
 )
 from sayso.wire.steps import Step, StepReport
@@ -88,11 +91,13 @@ class Run(Struct, kw_only=True):
 class ToolFacts(Body, frozen=True):
     """What a snapshot lacks about a pending call.
 
-    `fingerprint` stands for the tool's definition.
+    `fingerprint` stands for the tool's definition. With `has_output_guardrails`, a result that a
+    person gives in the tool's place enters no history unless a worker has passed it.
     """
 
     annotations: Object | None = None
     fingerprint: Annotated[str, Meta(max_length=100_000)] | None = None
+    has_output_guardrails: bool = False
 
     def __post_init__(self) -> None:
         require_finite(annotations=self.annotations)
@@ -121,6 +126,11 @@ class _NewRun(Body, frozen=True, kw_only=True):
 
     def __post_init__(self) -> None:
         require_finite(metadata=self.metadata)
+        if next(islice(flattened(self.metadata), MAX_METADATA_VALUES, None), None):
+            raise ValueError(
+                f"`metadata` has more than {MAX_METADATA_VALUES} values, which is the most that a "
+                "run can be found by. Keep the rest in the run's context"
+            )
 
 
 class Submit(_NewRun, frozen=True, kw_only=True):
@@ -188,6 +198,11 @@ class ClaimRequest(Body, frozen=True):
     features: Annotated[list[Name], Meta(max_length=50)] = []
     skip_suspects: bool = False
 
+    @property
+    def abilities(self) -> list[str]:
+        """All that a run may need of its worker, and that this one has."""
+        return [*self.features, "journal"] if self.journal else self.features
+
 
 class Claim(Started):
     """A leased run. A first leg has `input` in place of `snapshot`.
@@ -252,11 +267,21 @@ class Complete(Ending, frozen=True, kw_only=True):
         require_finite(output=self.output)
 
 
-class Fail(Ending, frozen=True, kw_only=True):
+class Release(Ending, frozen=True, kw_only=True):
+    """The worker gives the run back.
+
+    One without a journal leaves its approved calls in doubt, unless it sends `nothing_started`.
+    """
+
+    nothing_started: bool = False
+
+
+class Fail(Release, frozen=True, kw_only=True):
     """`retryable` makes the run ready again; `stuck` hands it to a person; with neither it has
     failed.
 
-    From a worker without a journal, either one vouches that no approved call has started.
+    From a worker without a journal, `retryable` leaves the approved calls in doubt, unless it comes
+    with `nothing_started`. `stuck` says that the worker could not begin.
     """
 
     error: Annotated[str, Meta(max_length=100_000)]

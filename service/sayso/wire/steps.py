@@ -5,6 +5,7 @@ from typing import Annotated, Literal
 
 from msgspec import Meta, Struct
 
+from sayso.wire.approvals import Execution
 from sayso.wire.base import MAX_CALLS, Body, Name, Object
 
 StepKind = Literal["model", "tool"]
@@ -13,9 +14,11 @@ StepKind = Literal["model", "tool"]
 class StepReport(Body, frozen=True):
     """A journal entry. `key` names it within the leg, the same on every attempt.
 
-    A step with `approval_id` starts once, unless it is `repeatable`. `withdrawn` takes back a start
-    that provably had no effect. `output` is what the model reads, `raised` the type of an
-    exception, and `data` whatever else a retry needs.
+    A step starts once, unless it is `repeatable`. If it never reports, the run stops for an admin;
+    but one that is `ungated` comes back with the next claim, with a notice for the model as its
+    output. `withdrawn` takes back a start that provably had no effect. `output` is what the model
+    reads, `raised` the type of an exception, and `data` whatever else a retry needs. `blocked_by`
+    names the guardrail that kept a call from running.
     """
 
     key: Name
@@ -24,10 +27,12 @@ class StepReport(Body, frozen=True):
     status: Literal["started", "finished", "withdrawn"]
     approval_id: Name | None = None
     repeatable: bool = False
+    ungated: bool = False
     call_id: str | None = None
     arguments: str | None = None
     output: str | None = None
     raised: Name | None = None
+    blocked_by: Name | None = None
     data: Object | None = None
 
 
@@ -42,6 +47,10 @@ class Step(Struct, kw_only=True):
     """A model exchange or a tool call. `data` is given to the lease holder only.
 
     `earlier_starts` are the times before `started_at` at which it began and never reported.
+    `execution` says what became of it, as for an approval. The `output` of a call that was
+    `cut_off` is Sayso's notice to the model. A tool that `reported_late` did so after the model
+    had been given another output, and its own is `late_output`. Only a run's stream has `refused`
+    steps: calls that were rejected, or that expired.
     """
 
     id: str
@@ -50,6 +59,7 @@ class Step(Struct, kw_only=True):
     kind: StepKind
     name: str
     status: Literal["started", "finished"]
+    execution: Execution
     approval_id: str | None
     raised: str | None
     resolution: Literal["done", "skip"] | None
@@ -60,6 +70,11 @@ class Step(Struct, kw_only=True):
     output: str | None = None
     data: Object | None = None
     earlier_starts: list[datetime] = []
+    blocked_by: str | None = None
+    reported_late: bool = False
+    late_output: str | None = None
+    cut_off: bool = False
+    refused: bool = False
 
 
 class Recorded(Struct):

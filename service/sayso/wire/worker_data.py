@@ -42,14 +42,26 @@ class ToolError(msgspec.Struct, omit_defaults=True, frozen=True):
     attributes: Object = {}
 
 
+class SessionMark(msgspec.Struct, frozen=True):
+    """What a sub-agent's own session held before a call of that agent first began."""
+
+    length: int
+    checksum: str
+
+
 class ToolData(_FreeForm, frozen=True):
     """The `data` of a tool call's step."""
 
-    # The ids of the `as_tool` calls that led here. None on a step that an admin resolved.
+    # The ids of the `as_tool` calls that led here.
     path: list[str] | None = None
     agent: str | None = None
     # Whether the call ran another agent, whose own steps hold what it did.
     sub_agent: bool = False
+    session_mark: SessionMark | None = None
+    # Whether the call could write files in a sandbox.
+    in_sandbox: bool = False
+    # What `idempotency_key()` gave inside the call.
+    idempotency_key: str | None = None
     # Whether the tool has output guardrails. The step's output is from before them.
     screened: bool = False
     # The result with its Python types, if it is not text.
@@ -57,6 +69,10 @@ class ToolData(_FreeForm, frozen=True):
     # Whether the output is an error text that need not fit the tool's output schema.
     unchecked: bool = False
     error: ToolError | None = None
+    # What the tool left for the application beside its output.
+    custom_data: Object | None = None
+    # All that the leg's input queue had been given by the end of the call.
+    queued_input: list[str] = []
     # Of a hosted call: its server's label, and the provider's `mcp_call` item.
     server: str | None = None
     item: Object | None = None
@@ -67,10 +83,15 @@ class ToolData(_FreeForm, frozen=True):
 
 
 class ModelData(_FreeForm, frozen=True):
-    """The `data` of a model exchange's step. A retry needs `response`; the rest is for traces."""
+    """The `data` of a model exchange's step. What follows `aside` is only for traces."""
 
     path: list[str] | None = None
     response: Object | None = None
+    # What the SDK's adapter said beside the response, such as whether the turn has ended.
+    turn: Object = {}
+    # All that the leg's input queue had been given, and how much of it had gone into requests.
+    queued_input: list[str] = []
+    inputs_taken: int | None = None
     # Whether the agent is outside the run's own graph, as a guardrail's is.
     aside: bool = False
     seconds: float | None = None
@@ -79,6 +100,15 @@ class ModelData(_FreeForm, frozen=True):
     wire: Object | None = None
     streamed_text: str | None = None
     events: list[Object] | None = None
+
+
+class Notice(msgspec.Struct, omit_defaults=True, frozen=True):
+    """Words for the agent at `path`, which belong after the output of one of its calls."""
+
+    path: list[str]
+    call_id: str | None
+    text: str
+    is_told: bool = False
 
 
 class Memo(_FreeForm, frozen=True):
@@ -93,6 +123,13 @@ class Memo(_FreeForm, frozen=True):
     unsent: list[Object] = []
     # What a parent is still to be told of edits in a sub-agent, by the path of calls to that.
     edit_notes: dict[str, list[str]] = {}
+    notices: list[Notice] = []
+    # By a call's signature: the idempotency key that an identical call inherits.
+    inherited_keys: dict[str, str] = {}
+    # The signatures of calls that raised, and that only a person may let start again.
+    failed_calls: list[str] = []
+    # Messages that were still in the input queue.
+    queued_input: list[str] = []
 
 
 class Notes(_FreeForm, frozen=True):
@@ -101,6 +138,7 @@ class Notes(_FreeForm, frozen=True):
     packages: dict[str, str] = {}
     streamed: bool = False
     model_failed: bool = False
+    sandbox_lost: bool = False
     # Each is a guardrail's kind, name and verdict.
     guardrails: list[list[str]] = []
     # Each is the names of the agent that handed off and the one that took over.

@@ -12,9 +12,10 @@ from sayso.errors import ApiError, SaysoError
 from sayso.wire.base import Object, checksum
 from sayso.wire.runs import Claim
 from sayso.wire.steps import Recorded, Step, StepReport, Steps
-from sayso.wire.worker_data import ToolData
+from sayso.wire.worker_data import Memo, ToolData
 from sayso.worker.halt import Halt, TooLarge
 from sayso.worker.lease import Lease
+from sayso.worker.repeats import Repeats
 from sayso.worker.run_context import Contexts
 from sayso.worker.text_relay import TextRelay
 
@@ -30,7 +31,7 @@ _RETRY_WITHOUT_IT = "Cancel the run, or retry it: no tool runs again, and the mo
 def idempotency_key() -> str | None:
     """Inside a tool: a key for this call that is the same on every attempt.
 
-    None outside a Sayso run.
+    A call that repeats one which was cut off gets that one's key. None outside a Sayso run.
     """
     return _idempotency_key.get()
 
@@ -48,6 +49,9 @@ class Result:
     live: Callable[[], Any] | None = None
     # In a replay: what the tool raised, to be handled by the current code.
     error: Exception | None = None
+    # Whether the output is an admin's or Sayso's, since the tool gave none.
+    is_stand_in: bool = False
+    is_cut_off: bool = False
 
 
 class Journal:
@@ -59,8 +63,16 @@ class Journal:
         self.claim = claim
         self._lease = lease
         self.finished = {step.key: step for step in claim.steps if step.status == "finished"}
-        # Earlier attempts' tool results that this one has not been fed yet.
-        self.owed = {key: step for key, step in self.finished.items() if step.kind == "tool"}
+        self.memo = Memo.read(claim.memo)
+        self.repeats = Repeats(self.memo)
+        # The calls that earlier attempts began, with or without a result.
+        self.earlier_calls = {step.key: step for step in claim.steps if step.kind == "tool"}
+        # Those that this attempt has yet to be fed, or to enter again.
+        self.owed = {
+            key: step
+            for key, step in self.earlier_calls.items()
+            if key in self.finished or ToolData.read(step.data).sub_agent
+        }
         # Sticky, since the SDK hands some exceptions to the model as tool errors and carries on.
         self.halted: Halt | None = None
         # Keys of model requests under way that can set off a hosted tool. They are not cut short.
@@ -177,10 +189,39 @@ class Journal:
     ) -> Result:
         """The call's recorded result; or else start it, run it and record that."""
         self.check()
-        if step.key not in self.finished and (
-            result := await self.shielded(self._run(step, context, body))
-        ):
-            return result
+        key = self._key_for(step)
+        step = replace(step, data={**(step.data or {}), **ToolData(idempotency_key=key).written()})
+        result = None
+        if step.key not in self.finished:
+            result = await self.shielded(self._run(step, key, context, body))
+        result = result or await self._recorded(step, context)
+        if result.is_cut_off or (result.raised and step.repeatable):
+            self.repeats.pass_key_on(step, key)
+        elif result.raised and not step.ungated:
+            for arguments in self._spellings(step):
+                self.repeats.note_failure(step.name, arguments)
+        return result
+
+    def _key_for(self, step: StepReport) -> str:
+        earlier = self.earlier_calls.get(step.key)
+        place = checksum([self.claim.run.id, self.claim.run.leg, step.key])[:32]
+        return (
+            (earlier and ToolData.read(earlier.data).idempotency_key)
+            or self.repeats.inherited_key(step)
+            or step.approval_id
+            or f"call_{place}"
+        )
+
+    def _spellings(self, step: StepReport) -> list[str]:
+        """The arguments that ran and, after an edit, those that the model asked for."""
+        asked_for = (
+            each.original_arguments_raw
+            for each in self.claim.run.approvals
+            if each.id == step.approval_id
+        )
+        return [step.arguments or "", *filter(None, asked_for)]
+
+    async def _recorded(self, step: StepReport, context: Any) -> Result:
         done = self.finished[step.key]
         data = ToolData.read(done.data)
         self.owed.pop(step.key, None)
@@ -191,16 +232,29 @@ class Journal:
         if data.context_version > self._context_restored and context is not None:
             self._context_restored = data.context_version
             await self._contexts.restore(context, data.context)
-        return Result(output=done.output, raised=done.raised, data=data)
+        return Result(
+            output=done.output,
+            raised=done.raised,
+            data=data,
+            is_stand_in=done.cut_off or done.resolution is not None,
+            is_cut_off=done.cut_off,
+        )
+
+    def _was_wrongly_called_repeatable(self, step: StepReport) -> bool:
+        """A worker that records no keys says of every unapproved call that it may start again."""
+        earlier = self.earlier_calls.get(step.key)
+        if earlier is None or step.repeatable or step.approval_id:
+            return False
+        return ToolData.read(earlier.data).idempotency_key is None
 
     async def _run(
-        self, step: StepReport, context: Any, body: Callable[[], Awaitable[Result]]
+        self, step: StepReport, key: str, context: Any, body: Callable[[], Awaitable[Result]]
     ) -> Result | None:
         if not await self.start(step):
             return None
-        run = self.claim.run
-        place = checksum([run.id, run.leg, step.key])[:32]
-        _idempotency_key.set(step.approval_id or f"call_{place}")
+        if self._was_wrongly_called_repeatable(step):  # it is now on record as what it is
+            self.halt(Halt(f"{step.name!r} has started before.", retryable=True))
+        _idempotency_key.set(key)
         result = await body()
         async with self._saving_context:
             data = await self._with_context(result.data, context)

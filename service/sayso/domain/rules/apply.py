@@ -94,6 +94,9 @@ def decide(
     if not error:
         variables["args"] = {"input": call.arguments_raw} if call.kind == "custom" else arguments
 
+    if call.earlier_error:  # staff must look at what the first call did
+        rules = [rule for rule in rules if rule.action in ("review", "reject")]
+
     applied: list[Rule] = []
     for rule, failure in _matching(rules, Facts(variables)):
         error = error or failure

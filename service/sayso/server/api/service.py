@@ -49,7 +49,7 @@ async def check_readiness(request: Http) -> dict[str, str]:
     include_in_schema=False,
 )
 async def get_metrics(request: Http) -> bytes:
-    if request.caller.role == "reviewer" and request.caller.agents is not None:
+    if request.caller.agents is not None:
         raise ApiError(
             "forbidden",
             "Metrics count every agent's runs, and this key is limited to some. "

@@ -20,11 +20,11 @@ from sayso.wire.runs import (
     Claim,
     ClaimRequest,
     Complete,
-    Ending,
     Fail,
     Heartbeat,
     Leased,
     Pause,
+    Release,
     Run,
     Start,
     Started,
@@ -50,7 +50,7 @@ async def start_run(request: Http, data: JSONBody[Start]) -> Started:
 
 async def _note_presence(request: Http, claim: ClaimRequest) -> None:
     due = request.service.presence_due
-    kind = hashlib.sha256(encode([claim.agents, claim.schema_versions, claim.features])).digest()
+    kind = hashlib.sha256(encode([claim.agents, claim.schema_versions, claim.abilities])).digest()
     if claim.run_id is None and due.get(kind, 0) <= time.monotonic():
         if len(due) > 10_000:
             due.clear()
@@ -132,10 +132,10 @@ async def fail_run(request: Http, run_id: FromPath[str], data: JSONBody[Fail]) -
 
 
 @post("/runs/{run_id:str}/release", status_code=200, opt={"ends_leg": True})
-async def release_run(request: Http, run_id: FromPath[str], data: JSONBody[Ending]) -> Run:
+async def release_run(request: Http, run_id: FromPath[str], data: JSONBody[Release]) -> Run:
     """Give the run back for another worker.
 
-    Without a journal, this vouches that no approved call started.
+    Without a journal, send `nothing_started` if no approved call has. Otherwise they are in doubt.
     """
     return await request.write(legs.release, run_id, data)
 

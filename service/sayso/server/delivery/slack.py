@@ -52,7 +52,7 @@ class Slack:
                 "SAYSO_SLACK_APP_TOKEN must be an app-level token, which starts with xapp-."
             )
         self.store = store
-        self._base_url = base_url
+        self.base_url = base_url
         self.web = AsyncWebClient(
             token=settings.slack_bot_token,
             base_url=settings.slack_api_url.rstrip("/") + "/",
@@ -102,7 +102,7 @@ class Slack:
         async with self.store.connect(background=True) as db:
             shown = await approvals.get(db, approval_id)
             stored = (await load(db, Target.approval(approval_id))).run.approvals[approval_id]
-        content = slack_blocks.message(shown, stored.known_call.defaults(), self._base_url)
+        content = slack_blocks.message(shown, stored.known_call.defaults(), self.base_url)
         channel = stored.demand.slack or self.store.settings.slack_channel
         if message.channel and message.ts:
             await self.web.chat_update(channel=message.channel, ts=message.ts, **content)

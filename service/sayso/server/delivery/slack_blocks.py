@@ -26,8 +26,13 @@ def _literal(text: str, kind: str = "rich_text_section") -> Object:
     return {"type": "rich_text", "elements": [{"type": kind, "elements": [element]}]}
 
 
-def private_notice(text: str) -> Object:
-    return {"text": "Your vote was not counted.", "blocks": [_literal(text)]}
+def private_notice(text: str, link: str | None) -> Object:
+    block = _literal(text)
+    if link:
+        block["elements"].append(
+            {"type": "rich_text_section", "elements": [{"type": "link", "url": link}]}
+        )
+    return {"text": "Your vote was not counted.", "blocks": [block]}
 
 
 def _content(approval: Approval, defaults: Object) -> str:
@@ -41,6 +46,11 @@ def _content(approval: Approval, defaults: Object) -> str:
         f"{each.editor} changed {written(each.before)} to {written(each.after)}"
         for each in approval.edits
     ]
+    if approval.earlier_error:  # its text is a tool's, and stays on the server
+        parts.append(
+            "An identical call failed earlier in this run, and may have taken effect. "
+            "Its error is in the inbox."
+        )
     parts += filter(None, (approval.arguments_error, approval.tool_change))
     return visible("\n\n".join(parts), keep="\n") or "(no arguments)"
 

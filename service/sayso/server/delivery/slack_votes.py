@@ -22,8 +22,8 @@ from sayso.wire.approvals import Approve, Reject
 from sayso.wire.base import Object, checksum, member, objects
 
 _UNKNOWN = (
-    "Sayso does not know you as a reviewer. "
-    "Sign in to its inbox once, with the address that you have in Slack."
+    "Sayso does not know you as a reviewer, or you last signed in more than {days:g} days ago. "
+    "Sign in to its inbox with the address that you have in Slack, and click again."
 )
 _NO_ADDRESS = (
     "Your vote was not counted: Slack would not tell Sayso who you are ({code}). "
@@ -39,6 +39,7 @@ class SlackVotes(Job):
     def __init__(self, app: Slack) -> None:
         super().__init__(app.store)
         self._web = app.web
+        self._sign_in_url = f"{app.base_url}/signin"
         self._clicked = asyncio.Event()
 
     async def run(self) -> None:
@@ -143,23 +144,28 @@ class SlackVotes(Job):
             if click.approve
             else Reject(digest=click.digest, message=click.reason)
         )
+        async with self.store.connect(background=True) as db:
+            person = await people.in_slack(db, address)
+        if person is None:
+            days = self.store.settings.slack_sign_in_days
+            await self._tell(click, _UNKNOWN.format(days=days), link=self._sign_in_url)
+            return
         try:
-            async with self.store.connect(background=True) as db:
-                if (person := await people.in_slack(db, address)) is None:
-                    raise ApiError("forbidden", _UNKNOWN)
-                db.caller = person
+            async with self.store.connect(person, background=True) as db:
                 await approvals.vote(db, click.approval_id, body)
         except ApiError as refusal:
             if refusal.status >= 500:
                 raise
             await self._tell(click, refusal.detail)
 
-    async def _tell(self, click: Click, text: str) -> None:
+    async def _tell(self, click: Click, text: str, *, link: str | None = None) -> None:
         """A refusal is final, so the click is not tried again if this fails."""
         for _ in range(3):
             try:
                 await self._web.chat_postEphemeral(
-                    channel=click.channel, user=click.user, **slack_blocks.private_notice(text)
+                    channel=click.channel,
+                    user=click.user,
+                    **slack_blocks.private_notice(text, link),
                 )
                 return
             except (SlackApiError, *AWAY) as error:

@@ -20,6 +20,7 @@ from joserfc.jwk import KeySet
 from sayso.errors import ApiError, SaysoError
 from sayso.server.identity.admission import Admission
 from sayso.settings import Settings
+from sayso.store.accounts import Account
 from sayso.text import visible
 from sayso.wire.base import Object
 
@@ -28,6 +29,7 @@ _ALGORITHMS = ["RS256", "RS384", "RS512", "PS256", "PS384", "PS512", "ES256", "E
 _CLOCK_SKEW_SECONDS = 60
 _DISCOVERY_SECONDS = 300
 _GOOGLE = "https://accounts.google.com"
+_GMAIL = ("gmail.com", "googlemail.com")
 _AWAY = "The identity provider does not answer. Try again shortly, or sign in with a key."
 
 
@@ -59,6 +61,7 @@ class Attempt:
 
 @dataclass(frozen=True, kw_only=True)
 class Identity:
+    account: Account
     address: str
     domain: str | None
     groups: list[str]
@@ -225,10 +228,20 @@ class Provider:
         if claims.get("email_verified", claims.get("xms_edov")) not in (True, "true"):
             raise _refused(f"the provider has not verified the address {address}")
         address = address.lower()
-        # Anyone can keep a private Google account under a company's address. Only `hd` is the
-        # company's word.
-        domain = claims.get("hd") if claims["iss"] == _GOOGLE else address.partition("@")[2]
+        domain: str | None = address.partition("@")[2]
+        if claims["iss"] == _GOOGLE:
+            # Anyone can keep a private Google account under a company's address. Only `hd` is the
+            # company's word.
+            if not claims.get("hd") and domain not in _GMAIL:
+                raise _refused(
+                    f"{address} is a private Google account, and not one that {domain} manages"
+                )
+            domain = claims.get("hd")
+        subject = claims["sub"]
+        if not isinstance(subject, str) or not 0 < len(subject) <= 255 or "\0" in subject:
+            raise _refused("the provider's token has no usable `sub`")
         listed = claims.get(self._settings.oidc_groups_claim) or []
         names = listed if isinstance(listed, list) else [listed]
         groups = [each for each in names if isinstance(each, str) and visible(each) == each]
-        return Identity(address=address, domain=domain, groups=groups)
+        account = Account(issuer=claims["iss"].rstrip("/"), subject=subject)
+        return Identity(account=account, address=address, domain=domain, groups=groups)

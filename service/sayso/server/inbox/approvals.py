@@ -72,7 +72,7 @@ async def queue_page(request: Http, status: FromQuery[View] = "mine") -> Respons
 
 @post("/decide", guards=[reviewer])
 async def decide(request: Http) -> Response[Any]:
-    """Each `call` is an approval's id with the digest that the page showed."""
+    """Each `call` is a stake: an approval's id, and the digest and effect that the page showed."""
     form = await request.form()
     calls = form.getall("call", [])
     kind = {"approve": Approve, "reject": Reject}.get(form.get("action", ""))
@@ -82,11 +82,11 @@ async def decide(request: Http) -> Response[Any]:
         )
     outcomes = []
     for call in calls:
-        id, _, digest = str(call).partition(":")
+        id, _, seen = str(call).partition(":")
+        digest, _, effect = seen.partition(":")
         try:
-            approval = await request.write(
-                approvals.vote, id, await form_as(request, kind, digest=digest)
-            )
+            vote = await form_as(request, kind, digest=digest, may_settle=effect != "counts")
+            approval = await request.write(approvals.vote, id, vote)
             status = "voted" if approval.status == "pending" else approval.status
             outcomes.append({"id": id, "status": status, "text": pages.standing(approval)})
         except ApiError as error:
@@ -97,6 +97,7 @@ async def decide(request: Http) -> Response[Any]:
                     "id": id,
                     "status": error.extra.get("approval_status", "pending"),
                     "error": error.detail,
+                    "code": error.code,
                 }
             )
     return (

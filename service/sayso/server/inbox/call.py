@@ -77,7 +77,7 @@ async def edit_from_page(request: Http, approval_id: FromPath[str]) -> Response[
     for field in editable_fields(approval.editable, parameters, approval.arguments or {}):
         text = typed.get(f"argument:{field.name}", field.text)
         try:
-            if text.strip() != field.text.strip():
+            if field.is_changed_by(text):
                 changes[field.name] = field.read(text)
         except ValueError as error:
             errors[field.name] = str(error)

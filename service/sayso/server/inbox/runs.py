@@ -85,15 +85,12 @@ async def run_page(
 ) -> Response[Any]:
     async def values(db: Db, standing: _Standing) -> dict[str, Any]:
         run = standing.run
-        step_ids = run.stuck.step_ids if run.stuck else []
-        executions = await story.executions(db, run.id, step_ids)
         return {
             "run": run,
             "neighbours": standing.neighbours,
             "asked": await story.asked(db, run) if page == 1 and not log else [],
             "chapter": await story.chapter(db, run, page=page, in_detail=log),
-            "in_doubt": [executions[id] for id in step_ids if id in executions],
-            "resolved": await story.resolved_calls(db, run),
+            "to_resolve": await story.calls_to_resolve(db, run),
             "page": page,
             "log": log,
         }

@@ -11,7 +11,7 @@ from sayso.errors import ApiError
 from sayso.server.http import Http
 from sayso.server.identity.oidc import Attempt, Provider
 from sayso.server.inbox.access import page, set_cookie, signed_in
-from sayso.store import people
+from sayso.store import accounts
 from sayso.store.perform import transact
 
 _COOKIE = "sayso_sso"
@@ -65,12 +65,12 @@ async def _sign_in(request: Http, attempt: Attempt) -> str:
     person = provider.admission.caller(identity.address, identity.domain, identity.groups)
     async with request.service.store.connect(person or SYSTEM) as db:
         if person is None:
-            await people.note_refusal(db, identity.address)
+            await accounts.note_refusal(db, identity.account, identity.address)
             raise ApiError(
                 "forbidden",
                 f"{identity.address} is not among this service's reviewers. Ask an admin.",
             )
-        return await transact(db, lambda db: people.sign_in(db, person))
+        return await transact(db, lambda db: accounts.sign_in(db, identity.account, person))
 
 
 handlers = (begin_sign_in, finish_sign_in)

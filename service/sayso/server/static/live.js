@@ -1,6 +1,7 @@
 // Keeps a page true: asks the server for it again, and replaces the parts that have changed.
 import { restoreDrafts } from "./drafts.js";
-import { $, $$, ask, root } from "./page.js";
+import { $, $$, ask, person, root } from "./page.js";
+import { holdIfChanged } from "./seen.js";
 import { showTimes } from "./times.js";
 
 const main = $("main");
@@ -12,9 +13,6 @@ const BACKGROUND_MS = 20_000;
 // A part with `data-version` is replaced only for another version. Times change by themselves.
 const versionOf = (part) => part.dataset.version ?? part.innerHTML.replace(/>[^<]*<\/time>/g, "");
 const versions = new Map($$("[data-part]").map((part) => [part.dataset.part, versionOf(part)]));
-
-// What the page's buttons would decide on, as the reader last knew it.
-let stake = main.dataset.stake;
 
 function replacePart(shown, fresh) {
   const titleOf = (details) => $("summary", details).textContent;
@@ -30,13 +28,6 @@ function replacePart(shown, fresh) {
   if (focused.selectionStart != null) again?.setSelectionRange(focused.selectionStart, focused.selectionEnd);
 }
 
-// Nobody decides on something that arrived under their pointer.
-function holdButtons() {
-  const isHeld = Boolean(main.dataset.stake) && main.dataset.stake !== stake;
-  $("#changed").hidden = !isHeld;
-  $$("form[method=post] button", main).forEach((button) => (button.disabled = isHeld));
-}
-
 function update(fresh) {
   document.title = fresh.title;
   main.dataset.stake = $("main", fresh).dataset.stake;
@@ -46,10 +37,10 @@ function update(fresh) {
     versions.set(name, versionOf(part));
     replacePart($(`[data-part="${name}"]`), part);
   }
-  // Signing in again, in any tab, changes both of these.
+  // Signing in again, in any tab, can change both of these.
   $$("[name=csrf]").forEach((input) => (input.value = $("[name=csrf]", fresh).value));
   $(".who").textContent = $(".who", fresh).textContent;
-  holdButtons();
+  holdIfChanged();
 }
 
 function pause(ms) {
@@ -65,10 +56,6 @@ export async function keepLive(onFresh) {
   const url = new URL(main.dataset.address || location.href, location.href);
   const here = url.pathname.slice(root.length) + url.search;
   $("#signed-out a").search = new URLSearchParams({ next: here });
-  $("#changed button").addEventListener("click", () => {
-    stake = main.dataset.stake;
-    holdButtons();
-  });
   let seen = main.dataset.seen;
   let asking;
   document.addEventListener("visibilitychange", () => asking?.abort("hidden or shown"));
@@ -84,6 +71,8 @@ export async function keepLive(onFresh) {
       $("#offline").hidden = $("#signed-out").hidden = true;
       if (answer.html) {
         const fresh = new DOMParser().parseFromString(answer.html, "text/html");
+        // Somebody else has signed in, in another tab. Nothing that is ticked or typed here is theirs.
+        if ($("main", fresh).dataset.person !== person) return location.replace(location.origin + root + here);
         update(fresh);
         onFresh?.(fresh);
         showTimes();

@@ -12,3 +12,13 @@ export async function ask(url, options = {}) {
   if (!response.ok) throw Object.assign(new Error(answer.detail), { status: response.status });
   return answer;
 }
+
+// Whom the page was made for. What they tick or type is kept under this.
+export const person = $("main").dataset.person;
+
+let toastTimer;
+export function announce(text) {
+  $("#toast").textContent = text;
+  clearTimeout(toastTimer);
+  toastTimer = setTimeout(() => ($("#toast").textContent = ""), 6000);
+}

@@ -1,25 +1,23 @@
 // The queue: live rows, selection and keys. Rows are only ever added at the end or changed in place.
-import { confirm } from "./confirming.js";
-import { forgetDraft } from "./drafts.js";
-import { $, $$, ask, root } from "./page.js";
+import { confirm, forgetReason } from "./confirming.js";
+import { typedInsteadOfApproving } from "./drafts.js";
+import { $, $$, announce, ask, person, root } from "./page.js";
+import { isInSight, stakeOf } from "./seen.js";
 
 const queue = $("#queue");
 
-let toastTimer;
-function announce(text) {
-  $("#toast").textContent = text;
-  clearTimeout(toastTimer);
-  toastTimer = setTimeout(() => ($("#toast").textContent = ""), 6000);
-}
-
-// The selection and the keyboard's place are ids of calls, never positions. They are kept with the
-// page's history entry, so that Back and a reload restore them to the same calls.
-const selection = new Set(history.state?.selection);
-let currentId = history.state?.currentId;
+// The ticks and the keyboard's place belong to versions of calls, never to positions. They are kept with the
+// page's history entry, so that Back and a reload restore them to the same calls, if those are unchanged.
+const kept = history.state?.person === person ? history.state : {};
+// By id: the version that was ticked.
+const selection = new Map(kept.selection);
+let current = kept.current;
 
 const rowOf = (id) => document.getElementById(id);
 const pending = () => $$(".row.pending", queue);
 const isPending = (id) => Boolean(rowOf(id)?.matches(".pending"));
+const isShown = (id, version) => Boolean(rowOf(id)) && stakeOf(rowOf(id)).version === version;
+const keep = () => history.replaceState({ person, selection: [...selection], current }, "");
 
 function refresh() {
   for (const row of pending()) $("input", row).checked = selection.has(row.id);
@@ -28,7 +26,7 @@ function refresh() {
   $("#all").checked = count > 0 && pending().every((row) => selection.has(row.id));
   $$(".bulk button").forEach((button) => (button.disabled = !count));
   $(".bulk").hidden = !queue.children.length;
-  history.replaceState({ selection: [...selection], currentId }, "");
+  keep();
 }
 
 // Takes calls that are no longer pending out of the selection. Returns whether `ids` had one.
@@ -40,6 +38,14 @@ function dropGone(ids, consequence) {
   announce(`${which} no longer pending here. ${consequence}`);
   refresh();
   return true;
+}
+
+// What was chosen is not what would now be decided on. Returns whether there was such a tick.
+function dropEdited() {
+  if (rowOf(current?.id) && !isShown(current.id, current.version)) moveTo(undefined);
+  const edited = [...selection].filter(([id, version]) => rowOf(id) && !isShown(id, version));
+  edited.forEach(([id]) => selection.delete(id));
+  return edited.length > 0;
 }
 
 // Opens whatever is folded in these rows. Returns whether there was any.
@@ -69,53 +75,79 @@ function report(outcomes, leftOut) {
   return `${parts.join(", ")}. Each row says what became of it.`;
 }
 
-async function send(rows, action, message, leftOut) {
+// Gives the ids of the calls that this vote would have started, though the person was told that it would not.
+async function send(stakes, action, message, leftOut) {
   const body = new URLSearchParams({ csrf: $("[name=csrf]").value, action, message });
-  rows.forEach((row) => body.append("call", row.dataset.call));
+  stakes.forEach(({ stake }) => body.append("call", stake));
   try {
     const outcomes = await ask(`${root}/decide`, { method: "POST", body });
-    for (const { id, status, text, error } of outcomes) {
+    const toAskAgain = [];
+    for (const { id, status, text, error, code } of outcomes) {
       const row = rowOf(id);
+      if (code === "would_settle") {
+        row.dataset.stake = `${stakeOf(row).version}:runs`;
+        toAskAgain.push(id);
+        continue;
+      }
       if (error) row.dataset.refusal = error;
       mark(row, status, error ?? (status === "voted" ? `You approved. ${text}` : text));
       selection.delete(id);
     }
-    if (action === "reject" && !outcomes.some((each) => each.error)) {
-      $("#confirm form").reset();
-      forgetDraft("queue");
-    }
+    if (action === "reject" && !outcomes.some((each) => each.error)) forgetReason(stakes);
     announce(report(outcomes, leftOut));
+    return toAskAgain;
   } catch (error) {
     announce(error.status ? error.message : "The server did not answer. Your vote may not have been recorded.");
+    return [];
   }
 }
 
-async function decide(ids, action) {
-  if (!ids.length || dropGone(ids, "Nothing was decided.")) return;
-  // These rows keep the digests that were read, even if an edit replaces them during the dialog.
-  const chosen = ids.map(rowOf);
-  const rows = chosen.filter((row) => action === "reject" || row.dataset.effect !== "none");
-  if (!rows.length) return announce($(".why", chosen[0]).textContent);
-  if (action === "approve" && unfold(rows)) {
-    return announce("Nothing was approved yet: part of the arguments was folded away. Read it, then approve again.");
+// Says why these rows may not be approved yet, if there is a reason. Returns whether there is.
+function holdBack(rows) {
+  const typedFor = rows.find((row) => typedInsteadOfApproving(row.id));
+  if (typedFor) {
+    typedFor.scrollIntoView({ block: "nearest" });
+    announce(`Nothing was approved: you typed ${typedInsteadOfApproving(typedFor.id)} on the page of this call. Open it, and send or discard that.`);
+    return true;
   }
-  const message = action === "reject" || chosen.length > 1 ? await confirm(chosen, action) : "";
-  if (message !== null) await send(rows, action, message, chosen.length - rows.length);
+  if (!unfold(rows)) return false;
+  announce("Nothing was approved yet: part of the arguments was folded away. Read it, then approve again.");
+  return true;
+}
+
+async function decide(ids, action, { isAskedAgain = false } = {}) {
+  if (!ids.length || dropGone(ids, "Nothing was decided.")) return;
+  if (ids.length === 1 && !isAskedAgain && !isInSight(rowOf(ids[0]))) {
+    rowOf(ids[0]).scrollIntoView({ block: "nearest" });
+    return announce("Nothing was decided: the call was out of sight. Here it is.");
+  }
+  const chosen = ids.map(rowOf).map(stakeOf);
+  const stakes = chosen.filter(({ effect }) => action === "reject" || effect !== "none");
+  if (!stakes.length) return announce($(".why", rowOf(ids[0])).textContent);
+  if (action === "approve" && holdBack(stakes.map(({ id }) => rowOf(id)))) return;
+  const needsDialog = action === "reject" || chosen.length > 1 || isAskedAgain;
+  const message = needsDialog ? await confirm(chosen, action, { isAskedAgain }) : "";
+  if (message === null) return refresh();
+  // An edited call keeps the stake that was read, and the server refuses that.
+  const hasOtherEffect = ({ id, version, stake }) => isPending(id) && isShown(id, version) && rowOf(id).dataset.stake !== stake;
+  const toAskAgain =
+    action === "approve" && chosen.some(hasOtherEffect)
+      ? chosen.filter(({ id, version }) => isPending(id) && isShown(id, version)).map(({ id }) => id)
+      : await send(stakes, action, message, chosen.length - stakes.length);
   refresh();
+  await decide(toAskAgain, action, { isAskedAgain: true });
 }
 
 function mergeRow(shown, fresh) {
-  if (shown.dataset.call !== fresh.dataset.call) {
-    // What was selected is not what would now be approved.
+  if (stakeOf(shown).version !== stakeOf(fresh).version) {
     shown.replaceWith(fresh);
-    selection.delete(fresh.id);
-    if (currentId === fresh.id) currentId = undefined;
+    dropEdited();
     announce("A colleague has edited a call. Read it again.");
   } else if (shown.matches(".pending, .gone")) {
     mark(shown, "pending", shown.dataset.refusal ?? $(".state", fresh).textContent);
     $(".meta", shown).replaceWith($(".meta", fresh));
-    if (shown.dataset.effect !== fresh.dataset.effect) {
-      shown.dataset.effect = fresh.dataset.effect;
+    if (shown.dataset.stake !== fresh.dataset.stake) {
+      shown.dataset.stake = fresh.dataset.stake;
       $(".buttons", shown).replaceWith($(".buttons", fresh));
       $(".why", shown)?.remove();
       $(".what", shown).append(...$$(".why", fresh));
@@ -142,13 +174,13 @@ export function mergeRows(page) {
 }
 
 function clearDecided() {
-  if (!isPending(currentId)) currentId = undefined;
+  if (!isPending(current?.id)) current = undefined;
   refresh();
   location.reload();
 }
 
 function moveTo(row) {
-  currentId = row?.id;
+  current = row ? stakeOf(row) : undefined;
   $$(".row", queue).forEach((each) => each.toggleAttribute("data-current", each === row));
 }
 
@@ -156,7 +188,7 @@ function onChange({ target }) {
   if (target.type !== "checkbox") return;
   const rows = target.id === "all" ? pending() : [target.closest(".row")].filter(Boolean);
   if (target.id === "all") selection.clear();
-  rows.forEach((row) => (target.checked ? selection.add(row.id) : selection.delete(row.id)));
+  rows.forEach((row) => (target.checked ? selection.set(row.id, stakeOf(row).version) : selection.delete(row.id)));
   refresh();
 }
 
@@ -165,25 +197,25 @@ function onClick(event) {
   const row = event.target.closest(".row");
   if (action && row) row.focus({ preventScroll: true }); // its buttons are about to go
   // The second half of a double click must not approve what the first half has only just shown.
-  if (action && event.detail < 2) decide(row ? [row.id] : [...selection], action);
+  if (action && event.detail < 2) decide(row ? [row.id] : [...selection.keys()], action);
 }
 
 function onFocus({ target }) {
   if (target.closest("dialog")) return;
   moveTo(target.closest(".row"));
-  history.replaceState({ ...history.state, currentId }, "");
+  keep();
 }
 
 function onKey(event) {
   const typing = event.target.matches("input:not([type=checkbox]), select, textarea, dialog *");
   if (typing || event.ctrlKey || event.metaKey || event.altKey) return;
   const rows = $$(".row", queue);
-  const row = rowOf(currentId);
+  const row = rowOf(current?.id);
   const vote = (action) => {
-    if (!selection.size) return decide(currentId ? [currentId] : [], action);
-    if (dropGone([...selection], "Nothing was decided.")) return;
+    if (!selection.size) return decide(current ? [current.id] : [], action);
+    if (dropGone([...selection.keys()], "Nothing was decided.")) return;
     // The selection may have scrolled out of sight, while the outline is on another call.
-    if (!row || selection.has(row.id)) return decide([...selection], action);
+    if (!row || selection.has(row.id)) return decide([...selection.keys()], action);
     announce("This call is not in your selection. Select it too, or use the buttons above.");
   };
   const act = {
@@ -206,10 +238,11 @@ export function setUpQueue() {
   $("main").addEventListener("change", onChange);
   document.addEventListener("focusin", onFocus);
   document.addEventListener("keydown", onKey);
-  dropGone([...selection], "The selection has only the others.");
-  if (rowOf(currentId)) {
-    moveTo(rowOf(currentId));
-    rowOf(currentId).focus({ preventScroll: true });
+  dropGone([...selection.keys()], "The selection has only the others.");
+  if (dropEdited()) announce("A call that you had selected has been edited, so it is no longer selected. Read it again.");
+  if (rowOf(current?.id)) {
+    moveTo(rowOf(current.id));
+    rowOf(current.id).focus({ preventScroll: true });
   }
   refresh();
   // After Back, a browser may tick the boxes that were at the same places.

@@ -6,14 +6,17 @@ from collections.abc import Awaitable, Callable
 from contextlib import AbstractContextManager, nullcontext
 from typing import Any, NamedTuple
 
+from msgspec.structs import replace
+
 from sayso.wire.base import Object
 from sayso.wire.runs import Claim
 from sayso.wire.steps import StepReport
-from sayso.wire.worker_data import Memo
+from sayso.wire.worker_data import Notice
 from sayso.worker.halt import Halt
 from sayso.worker.journal import Journal, Result
 from sayso.worker.lease import Lease
 from sayso.worker.openai_agents import sdk_patches
+from sayso.worker.openai_agents.input_queue import QueuedInput
 from sayso.worker.openai_agents.mcp_connections import McpConnections
 from sayso.worker.openai_agents.registry import Registration
 
@@ -40,10 +43,15 @@ class AgentJournal(Journal):
         self.connections = connections
         # Whether the provider's conversation has taken a request of this leg.
         self.conversation_answered = False
-        self.memo = Memo.read(claim.memo)
         self.edit_notes = copy.deepcopy(self.memo.edit_notes)
+        self.notices: list[Notice] = list(self.memo.notices)
+        self.queued_input = QueuedInput(
+            self.memo.queued_input, recorded=[step.data or {} for step in claim.steps]
+        )
         # Calls that a model response of this leg made. Any other call comes from the snapshot.
         self.issued: set[CallPlace] = set()
+        # The keys of the calls that an input guardrail has stopped.
+        self.blocked: set[str] = set()
         self.exchanges: Counter[str] = Counter()
         self.model_errors: list[BaseException] = []
         self.tool_errors: list[BaseException] = []
@@ -64,7 +72,9 @@ class AgentJournal(Journal):
     ) -> Result:
         async def as_one_step() -> Result:
             sdk_patches.interceptor.set(None)  # an agent run inside a tool is part of that tool
-            return await body()
+            result = await body()
+            result.data = replace(result.data, queued_input=self.queued_input.to_record())
+            return result
 
         return await super().call(step, context, as_one_step)
 

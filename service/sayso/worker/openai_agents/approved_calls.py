@@ -11,8 +11,13 @@ from sayso.wire.base import checksum
 from sayso.wire.steps import StepReport
 from sayso.wire.worker_data import ToolData
 from sayso.worker.halt import Halt
-from sayso.worker.openai_agents import definitions
+from sayso.worker.openai_agents import definitions, sandboxes, sdk_patches
 from sayso.worker.openai_agents.agent_journal import AgentJournal, CallPlace
+
+
+def has_gate(tool: Any) -> bool:
+    """Whether a call may need approval, even if a function of the application's decides that."""
+    return bool(getattr(tool, "needs_approval", False))
 
 
 @dataclass(frozen=True)
@@ -49,7 +54,10 @@ class ApprovedCalls:
             )
         return None
 
-    def step_for(self, agent: Any, tool: Any, call_id: str, arguments: str) -> StepReport:
+    def step_for(
+        self, agent: Any, tool: Any, call_id: str, arguments: str, *, may_end_run: bool = False
+    ) -> StepReport:
+        """`may_end_run` says that its output could become the run's, with no model to read it."""
         approval = self._approval(agent, tool, call_id, arguments)
         name = getattr(tool, "qualified_name", tool.name)
         place = checksum([self.path, agent.name, name, call_id, arguments])[:32]
@@ -59,13 +67,16 @@ class ApprovedCalls:
             name=name,
             status="started",
             approval_id=approval.id if approval else None,
-            repeatable=approval is None or name in self.journal.registration.idempotent,
+            repeatable=name in self.journal.registration.idempotent,
+            ungated=not (approval or has_gate(tool) or may_end_run),
             call_id=call_id,
             arguments=arguments,
             data=ToolData(
                 path=list(self.path),
                 agent=agent.name,
-                screened=bool(getattr(tool, "tool_output_guardrails", None)),
+                sub_agent=sdk_patches.sub_agent(tool) is not None,
+                in_sandbox=sandboxes.can_write_files(agent, tool),
+                screened=definitions.has_output_guardrails(tool),
             ).written(),
         )
 
@@ -79,6 +90,27 @@ class ApprovedCalls:
             spellings = (each.original_arguments_raw, decision.arguments_raw)
             if is_this_call and decision.arguments_raw and context.tool_arguments in spellings:
                 return each
+        return None
+
+    def ran_unapproved(self, call_id: str) -> bool:
+        """Whether an earlier attempt began this call with no approval."""
+        steps = (
+            step
+            for step in self.journal.owed.values()
+            if step.approval_id is None and step.call_id == call_id
+        )
+        return any(ToolData.read(step.data).path == list(self.path) for step in steps)
+
+    def needs_approval(self, tool: Any, call_id: str, arguments: str) -> bool | None:
+        """What counts in place of the tool's own gate, if anything.
+
+        A gate can change its mind between attempts, and an approval would then run a call again.
+        """
+        if self.ran_unapproved(call_id):
+            return False
+        name = getattr(tool, "qualified_name", tool.name)
+        if has_gate(tool) and self.journal.repeats.needs_a_person(name, arguments):
+            return True
         return None
 
     def refuse_unrecorded(self, step: StepReport, tool: Any, context: Any) -> None:

@@ -9,6 +9,7 @@ from openai import AsyncOpenAI
 
 from sayso.client.transport import Transport, path
 from sayso.errors import ApiError, SaysoError
+from sayso.text import well_formed
 from sayso.wire.base import Object
 from sayso.wire.sessions import Items, Replacement, Session, in_words
 from sayso.worker.openai_agents import sdk_patches
@@ -54,7 +55,9 @@ async def _summarise(
         raise SaysoError(
             "This agent's model has no OpenAI client. Give Compaction a `client` or a `function`."
         )
-    compacted = await client.responses.compact(model=compaction.model or own.model, input=items)
+    compacted = await client.responses.compact(
+        model=compaction.model or own.model, input=well_formed(items)
+    )
     items = sdk_patches.private("_normalize_compaction_output_items")(compacted.output)
     return list(sdk_patches.private("_strip_orphaned_assistant_ids")(items))
 

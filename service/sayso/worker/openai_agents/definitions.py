@@ -31,13 +31,9 @@ def find(tools: list[Tool], call: Call) -> Tool | None:
             ),
             None,
         )
-    # The SDK gives a deferred tool its own name as a namespace, and lets the last of two namesakes
-    # win.
-    qualified = (
-        call.tool if call.namespace in (None, call.tool) else f"{call.namespace}.{call.tool}"
-    )
+    # The SDK lets the last of two namesakes win.
     functions = (tool for tool in reversed(tools) if isinstance(tool, FunctionTool))
-    return next((tool for tool in functions if tool.qualified_name == qualified), None)
+    return next((tool for tool in functions if tool.qualified_name == call.qualified_tool), None)
 
 
 def fingerprint_of(tool: Any, agent: Any) -> str:
@@ -61,6 +57,10 @@ def annotations_of(tool: Any) -> Object | None:
     return (hints and hints.model_dump(mode="json", by_alias=True, exclude_none=True)) or None
 
 
+def has_output_guardrails(tool: Any) -> bool:
+    return bool(getattr(tool, "tool_output_guardrails", None))
+
+
 def drift(name: str, decision: Decision, tool: Any, agent: Any = None) -> Halt | None:
     """The stop that is due if the tool is not the one that was approved."""
     approval_ids = [decision.approval_id]
@@ -73,6 +73,7 @@ def drift(name: str, decision: Decision, tool: Any, agent: Any = None) -> Halt |
     as_now = CurrentTool(
         fingerprint=current,
         annotations=annotations_of(tool),
+        has_output_guardrails=has_output_guardrails(tool),
         description=getattr(tool, "description", None),
         parameters=getattr(tool, "params_json_schema", None),
     )

@@ -1,15 +1,14 @@
-"""What an error means: it is definite, it is worth another attempt, or the outcome is unknown."""
+"""What an error means for a run: it is final, it is worth another attempt, or it needs a person."""
 
 import re
 
 import httpx2
 import openai
-from agents import AgentsException, FunctionTool, ModelBehaviorError, ModelTimeoutError, UserError
+from agents import AgentsException, ModelBehaviorError, ModelTimeoutError, UserError
 
 from sayso.errors import Unreachable
 from sayso.wire.retry_after import retry_after
 from sayso.worker.halt import Halt
-from sayso.worker.openai_agents import sdk_patches
 from sayso.worker.openai_agents.agent_journal import AgentJournal
 
 # The Responses API can report these inside a 200, in `response.failed` or an `error` event.
@@ -25,6 +24,11 @@ _PASSING_CODES = (
 _FAILED_INSIDE_200 = re.compile(
     r"terminal event `(?:response\.failed|(?:response\.)?error)`(?:.*?code='?(\w+))?"
 )
+# A 424 says that a hosted MCP server did not answer the provider.
+_PASSING_STATUSES = (408, 409, 424, 429)
+_REFUSED_BY_THE_PROVIDER = (
+    "Put the cause right and retry the run, or cancel it. No call that has finished runs again."
+)
 _EXPIRED = "previous_response_not_found"
 _GONE_AT_THE_PROVIDER = (
     "The provider no longer has the response that this run continues from. "
@@ -32,21 +36,6 @@ _GONE_AT_THE_PROVIDER = (
     "what its calls returned. If this worker has another project's key, correct that and retry. "
     "Otherwise cancel the run, and go on in a new one."
 )
-
-# Known by name, as every HTTP client has exceptions of its own.
-_NOTHING_SENT = re.compile(
-    r"(Connect|Pool)\w*Timeout\w*|ConnectError|ClientConnector\w+|NewConnectionError"
-)
-_UNANSWERED = re.compile(
-    r"\w*Timeout\w*|RemoteProtocolError|ReadError|ConnectionResetError|ServerDisconnectedError"
-    r"|IncompleteRead"
-)
-
-# JSON-RPC reserves this range. A client also makes up such codes when it gets no usable answer.
-_RESERVED_CODES = range(-32768, -31999)
-_METHOD_NOT_FOUND = -32601
-_INVALID_PARAMS = -32602
-_MCP_1_TIMEOUT = 408
 
 
 def halt_for(error: BaseException, journal: AgentJournal) -> Halt:
@@ -58,14 +47,21 @@ def halt_for(error: BaseException, journal: AgentJournal) -> Halt:
     resumed = journal.claim.snapshot is not None
     if resumed and getattr(error, "code", None) == _EXPIRED:
         return Halt(f"{_GONE_AT_THE_PROVIDER} {cause}", stuck="incompatible")
+    from_model = error in journal.model_errors or _ends_a_response(error)
+    if _is_retryable(error, resumed=resumed, from_model=from_model):
+        headers = getattr(getattr(error, "response", None), "headers", {})
+        return Halt(cause, retryable=True, retry_after=retry_after(headers))
     if resumed and isinstance(error, openai.NotFoundError):
         remedy = "Correct the agent's model or endpoint and retry the run, or cancel it."
         return Halt(f"{cause} {remedy}", stuck="incompatible")
-    return Halt(
-        cause,
-        retryable=_is_retryable(error, resumed=resumed, from_model=error in journal.model_errors),
-        retry_after=retry_after(getattr(getattr(error, "response", None), "headers", {})),
-    )
+    if resumed and from_model:  # the decisions and the finished calls are worth keeping
+        return Halt(f"{cause} {_REFUSED_BY_THE_PROVIDER}", stuck="incompatible")
+    return Halt(cause)
+
+
+def _ends_a_response(error: BaseException) -> bool:
+    """In a stream it is the runner that raises for a response that failed or is incomplete."""
+    return isinstance(error, ModelBehaviorError) and "terminal event `" in str(error)
 
 
 def _is_wrapped(error: BaseException) -> bool:
@@ -82,7 +78,7 @@ def _is_retryable(error: BaseException, *, resumed: bool, from_model: bool) -> b
     if isinstance(error, AgentsException):
         return False
     if isinstance(status := getattr(error, "status_code", None), int):
-        return status >= 500 or status in (408, 409, 429) or (resumed and status in (401, 403))
+        return status >= 500 or status in _PASSING_STATUSES or (resumed and status in (401, 403))
     return resumed or from_model
 
 
@@ -93,31 +89,3 @@ def was_not_processed(error: BaseException) -> bool:
     return isinstance(
         error.__cause__, httpx2.ConnectError | httpx2.ConnectTimeout | httpx2.PoolTimeout
     )
-
-
-def _causes(error: BaseException) -> list[BaseException]:
-    if isinstance(error, BaseExceptionGroup):
-        return list(error.exceptions)
-    cause = error.__cause__ if error.__suppress_context__ else error.__context__
-    return [cause] if cause else []
-
-
-def got_no_answer(error: BaseException, depth: int = 20) -> bool:
-    """Whether a request may have gone out, and timed out or was cut off. Libraries wrap that."""
-    names = [cls.__name__ for cls in type(error).__mro__]
-    if _NOTHING_SENT.fullmatch(names[0]):
-        return False
-    if any(_UNANSWERED.fullmatch(name) for name in names):
-        return True
-    return depth > 0 and any(got_no_answer(cause, depth - 1) for cause in _causes(error))
-
-
-def leaves_doubt(tool: FunctionTool, error: BaseException) -> bool:
-    """Whether a call that raised this may have taken effect all the same."""
-    if not sdk_patches.mcp_server_name(tool):
-        return got_no_answer(error)
-    if isinstance(code := getattr(getattr(error, "error", None), "code", None), int):
-        refused = code in (_METHOD_NOT_FOUND, _INVALID_PARAMS)
-        return not refused and (code in _RESERVED_CODES or code == _MCP_1_TIMEOUT)
-    never_sent = isinstance(error, UserError) and "missing required parameters" in str(error)
-    return not (never_sent or isinstance(error, ModelBehaviorError))

@@ -1,96 +1,158 @@
 """What a run would lose by moving from the application's `Runner` to a Sayso worker."""
 
 import dataclasses
-import warnings
+import functools
+import inspect
+import types
 from collections.abc import Iterator
 from typing import Any
 
-from agents import ModelSettings, MultiProvider, RunConfig
+from agents import Agent, RunConfig, Runner
+from openai import AsyncOpenAI
 
 from sayso.errors import SaysoError
 from sayso.wire.base import member
-from sayso.worker.openai_agents import sdk_patches
+from sayso.worker.openai_agents import options, sdk_fields, sdk_patches
 from sayso.worker.openai_agents.registry import Registration
 from sayso.worker.openai_agents.sdk_patches import RunnerCall
 
+# They name a trace, which the snapshot carries on, and change nothing of what it holds.
+_LABELS = {"workflow_name", "trace_id", "group_id", "trace_metadata"}
+# They have done their work before the first pause, unless a sub-agent inherits them.
+_ONLY_AT_THE_START = {"input_guardrails", "input_guardrail_input_format", "session_input_callback"}
+_GUARDRAILS = ("input_guardrails", "output_guardrails")
+# With these values, less data leaves the process.
+_STRICTEST = {"tracing_disabled": True, "trace_include_sensitive_data": False}
+_DEEPEST = 6
+_UNSET = types.CellType()
 
-def _identity(guardrail: Any) -> tuple[str, object]:
-    """The same for two guardrails that one factory made."""
-    function = guardrail.guardrail_function
-    return guardrail.get_name(), getattr(function, "__code__", function)
+
+def _essence(value: Any, depth: int = _DEEPEST) -> Any:
+    """Equal for two values that were made in the same way, as by one factory."""
+    if isinstance(value, AsyncOpenAI):
+        return (value.base_url, value.api_key, value.organization, value.project)
+    if depth == 0 or isinstance(value, type):
+        return value
+    if inspect.isfunction(value):
+        cells = [cell.cell_contents for cell in value.__closure__ or () if cell != _UNSET]
+        return (value.__code__, _essence([cells, value.__defaults__], depth - 1))
+    if isinstance(value, functools.partial):
+        return _essence([value.func, value.args, value.keywords], depth - 1)
+    if isinstance(value, dict):
+        return {name: _essence(each, depth - 1) for name, each in value.items()}
+    if isinstance(value, list | tuple):
+        return [_essence(each, depth - 1) for each in value]
+    if hasattr(value, "__dict__") and not inspect.ismethod(value):
+        return (type(value), _essence(vars(value), depth - 1))
+    return value
 
 
-def _store(settings: ModelSettings | None) -> Any:
-    if settings is None:
-        return None
-    said = (
-        member(settings.extra_body, "store"),
-        member(settings.extra_args, "store"),
-        settings.store,
-    )
-    return next((each for each in said if each is not None), None)
+def _model_of(agent: Agent[Any], config: RunConfig) -> Any:
+    """Which model the agent's requests go to, at which address and with which key."""
+    try:
+        model = sdk_patches.private("get_model")(agent, config)
+    except Exception as error:  # such as a provider with no key, which only a sub-agent would ask
+        return type(error)
+    if client := sdk_patches.openai_client(model):
+        return (type(model), getattr(model, "model", None), _essence(client))
+    return _essence(model)
+
+
+def _effect(field: str, config: RunConfig, agents: list[Agent[Any]]) -> Any:
+    """What a field of the config comes to for these agents."""
+    if field in ("model", "model_provider"):
+        return [_model_of(agent, config) for agent in agents]
+    if field == "model_settings":
+        return [_essence(agent.model_settings.resolve(config.model_settings)) for agent in agents]
+    if field == "input_queue":  # every run has its own
+        return config.input_queue is None
+    return _essence(getattr(config, field))
 
 
 def _lost_guardrails(had: RunConfig, registration: Registration, field: str) -> Iterator[str]:
     def has(owner: Any, guardrail: Any) -> bool:
-        return _identity(guardrail) in map(_identity, getattr(owner, field) or [])
+        return _essence(guardrail) in map(_essence, getattr(owner, field) or [])
 
     for guardrail in getattr(had, field) or []:
         on_every_agent = all(has(agent, guardrail) for agent in registration.agents.values())
-        if not (on_every_agent or has(registration.run_config, guardrail)):
-            yield f"the guardrail {guardrail.get_name()!r} in {field}"
+        if not (on_every_agent or has(registration.own_config, guardrail)):
+            yield f"the guardrail {guardrail.get_name()!r} in run_config.{field}"
 
 
-def _lost_safeguards(had: RunConfig, registration: Registration) -> Iterator[str]:
-    kept = registration.run_config
-    yield from _lost_guardrails(had, registration, "output_guardrails")
-    # Otherwise, input guardrails have done their work before the first pause.
-    if getattr(had, "run_handoff_input_guardrails", False):
-        yield from _lost_guardrails(had, registration, "input_guardrails")
-        if not kept.run_handoff_input_guardrails:
-            yield "run_handoff_input_guardrails=True"
-    if _store(had.model_settings) is False:
-        stores = [_store(kept.model_settings)]
-        if stores == [None]:
-            stores = [_store(agent.model_settings) for agent in registration.agents.values()]
-        if any(each is not False for each in stores):
-            yield "store=False"
+def _stores(config: RunConfig, agent: Agent[Any]) -> bool:
+    settings = agent.model_settings.resolve(config.model_settings)
+    said = (member(settings.extra_body, "store"), member(settings.extra_args, "store"))
+    return next((each for each in said if each is not None), settings.store) is not False
 
 
-def _other_losses(had: RunConfig, registration: Registration) -> Iterator[str]:
-    default = RunConfig()
+def _differences(had: RunConfig, registration: Registration, at_start: RunConfig) -> Iterator[str]:
     kept = registration.own_config
-    for field in dataclasses.fields(RunConfig):
-        value = getattr(had, field.name)
-        if type(value) is MultiProvider:  # every config makes its own
+    agents = list(registration.agents.values())
+    has_sub_agents = any(sdk_patches.sub_agent(tool) for agent in agents for tool in agent.tools)
+    starts_again = has_sub_agents or getattr(had, "run_handoff_input_guardrails", False)
+    if any(_stores(kept, agent) and not _stores(had, agent) for agent in agents):
+        yield "store=False"
+    for field in (each.name for each in dataclasses.fields(RunConfig)):
+        if field in _LABELS or (field in _ONLY_AT_THE_START and not starts_again):
             continue
-        if value not in (getattr(default, field.name), getattr(kept, field.name)):
-            yield f"run_config.{field.name}"
+        if getattr(had, field) is getattr(kept, field):
+            continue
+        if field in _GUARDRAILS:
+            yield from _lost_guardrails(had, registration, field)
+        elif field not in _STRICTEST or getattr(kept, field) is not _STRICTEST[field]:
+            # A function that gives another config after a pause means that change.
+            accepted = (_effect(field, each, agents) for each in (kept, at_start))
+            if _effect(field, had, agents) not in accepted:
+                yield f"run_config.{field}"
+
+
+def _lost_runner_options(given: dict[str, Any], registration: Registration) -> Iterator[str]:
+    hooks = given.get("hooks")
+    if hooks and type(hooks) is not type(registration.hooks):
+        yield "hooks"
+    for kind in (given.get("error_handlers") or {}).keys() - (registration.error_handlers or {}):
+        yield f"error_handlers[{kind!r}]"
+
+
+def _refuse_new_options(given: dict[str, Any]) -> None:
+    for name, default in sdk_fields.settings_of(Runner.run).items():
+        if name not in options.OF_THE_RUNNER and given.get(name, default) != default:
+            sdk_fields.refuse([f"the runner's `{name}`"])
 
 
 def check(
-    registration: Registration, call: RunnerCall | None, stated: RunConfig | dict[str, Any] | None
+    registration: Registration,
+    call: RunnerCall | None,
+    *,
+    stated: RunConfig | dict[str, Any] | None,
+    at_start: RunConfig,
 ) -> None:
-    """Refuse to drop a safeguard, and warn of any other loss. `stated` is the caller's word."""
-    remedy = f"Give the same to sayso.register for {registration.name!r}, in every process."
+    """Refuse a run that would not go on as it began.
+
+    `stated` is the caller's word for its config, and `at_start` the registered one for a new run.
+    """
     if call is None and stated is None:
-        warnings.warn(
-            "Sayso did not see this run start, so it cannot tell whether the run "
-            "had a guardrail or "
-            "store=False that the registered run_config lacks. "
-            "Pass submit(result, run_config=...).",
-            stacklevel=3,
+        raise SaysoError(
+            "Sayso did not see this run start, so it cannot tell whether the registered run_config "
+            "is the one that the run had. Pass that as submit(result, run_config=...), "
+            "which is RunConfig() if it had none."
         )
-        return
-    options = call.options if call else {}
-    given = (options.get("run_config"), stated)
-    configs = [sdk_patches.as_run_config(each) for each in given if each is not None]
-    lost = dict.fromkeys(name for had in configs for name in _lost_safeguards(had, registration))
+    given = call.options if call else {}
+    _refuse_new_options(given)
+    configs = [given.get("run_config") or {}] if call else []
+    lost = list(_lost_runner_options(given, registration))
+    for config in [*configs, *([] if stated is None else [stated])]:
+        had = sdk_patches.as_run_config(config)
+        sdk_fields.check_config(had, is_for_one_run=True)
+        if getattr(getattr(had, "input_queue", None), "pending_input", None):
+            raise SaysoError(
+                "The run's `input_queue` still holds messages, which a submitted run would lose. "
+                "Start a run with live input through sayso.run."
+            )
+        lost += _differences(had, registration, at_start)
     if lost:
-        raise SaysoError(f"The run would resume without {' and '.join(lost)}. {remedy}")
-    lost = dict.fromkeys(name for had in configs for name in _other_losses(had, registration))
-    for name in ("hooks", "error_handlers"):
-        if options.get(name) and not getattr(registration, name, None):
-            lost[name] = None
-    if lost:
-        warnings.warn(f"The run will resume without its {', '.join(lost)}. {remedy}", stacklevel=3)
+        names = ", ".join(dict.fromkeys(lost))
+        raise SaysoError(
+            f"The run would not resume as it began. It differs in: {names}. "
+            f"Give the same to sayso.register for {registration.name!r}, in every process."
+        )

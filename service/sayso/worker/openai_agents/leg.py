@@ -8,7 +8,15 @@ from functools import cache
 from importlib.metadata import version
 from typing import Any
 
-from agents import HandoffOutputItem, Runner, RunResult, RunResultStreaming, StreamEvent
+from agents import (
+    HandoffOutputItem,
+    OpenAIResponsesModel,
+    Runner,
+    RunResult,
+    RunResultStreaming,
+    RunState,
+    StreamEvent,
+)
 from msgspec.structs import asdict, replace
 from pydantic_core import to_jsonable_python
 
@@ -16,7 +24,7 @@ from sayso.wire.base import Object
 from sayso.wire.runs import Complete, Ending, Pause, Progress, Usage
 from sayso.wire.worker_data import Memo, Notes
 from sayso.worker.halt import Halt
-from sayso.worker.openai_agents import failures, sdk_patches, states
+from sayso.worker.openai_agents import decisions, failures, sandboxes, sdk_patches, states
 from sayso.worker.openai_agents.agent_journal import AgentJournal
 from sayso.worker.openai_agents.patching import setting
 from sayso.worker.openai_agents.sessions import Buffer
@@ -64,6 +72,17 @@ def progress_of(result: RunResult | RunResultStreaming) -> Progress:
     )
 
 
+def _past_checkpoint(result: RunResult | RunResultStreaming) -> RunState[Any]:
+    """The state to go on from, where a model has paused and needs no approval.
+
+    Each new window of reasoning is a turn, so `max_turns` limits them.
+    """
+    state = result.to_state()
+    if result.checkpoint_reason == "reasoning_deadline_exceeded" and state.has_remaining_turns:
+        state.add_input([OpenAIResponsesModel.persistent_reasoning_update()])
+    return state
+
+
 @dataclass(kw_only=True)
 class Leg:
     journal: AgentJournal
@@ -73,6 +92,7 @@ class Leg:
     context: Any = None
     _progress: Progress | None = None
     _outcomes: Notes = field(default_factory=Notes)
+    _has_lost_sandbox: bool = False
 
     def ending(self) -> Ending:
         """What every ending carries: the history items, and what a trace needs beside the steps."""
@@ -83,6 +103,7 @@ class Leg:
             self._outcomes,
             packages=packages(),
             model_failed=bool(journal.model_errors),
+            sandbox_lost=self._has_lost_sandbox,
             streamed=self._is_streamed,
             mcp_tools=scrub(journal.mcp_tools),
             history=scrub(self.buffer.prior) if self.buffer and is_first else None,
@@ -101,6 +122,9 @@ class Leg:
 
     async def run(self) -> Pause | Complete:
         journal = self.journal
+        if notices := sandboxes.notices_of_loss(journal):
+            journal.notices += notices
+            self._has_lost_sandbox = True
         saved = states.snapshot_of(journal.claim)
         if self.context is None:
             self.context = await states.context_of(journal.registration, journal.claim, saved)
@@ -108,8 +132,12 @@ class Leg:
         async with journal.registration.for_run(run) as journal.registration:
             if journal.connections:
                 await journal.connections.revive(journal.registration.mcp_servers)
+            queue = getattr(journal.registration.run_config, "input_queue", None)
             try:
-                with setting(sdk_patches.interceptor, Scope(journal)):
+                with (
+                    setting(sdk_patches.interceptor, Scope(journal)),
+                    journal.queued_input.watching(queue, run.id),
+                ):
                     return await self._run_from(saved)
             finally:
                 await journal.drain()  # calls in flight may need what the agent's function opened
@@ -119,9 +147,12 @@ class Leg:
         claim = self.journal.claim
         input: Any = claim.input
         if snapshot is not None:
-            input = await states.load(registration, claim, snapshot, self.context)
+            input, pending = await states.load(registration, claim, snapshot, self.context)
+            await decisions.apply(input, pending, claim, registration.run_config)
         try:
             result = await self._run_agent(input)
+            while getattr(result, "checkpoint_reason", None):
+                result = await self._run_agent(_past_checkpoint(result))
         except Exception as error:
             self._outcomes = _outcomes(getattr(error, "run_data", None))
             raise
@@ -136,6 +167,10 @@ class Leg:
             conversation=self.journal.memo.conversation,
             requests=self.journal.last_requests,
             edit_notes=self.journal.edit_notes,
+            notices=self.journal.notices,
+            inherited_keys=self.journal.repeats.inherited_keys,
+            failed_calls=sorted(self.journal.repeats.failed_calls),
+            queued_input=self.journal.queued_input.take_unsent(),
         )
         return Pause(
             snapshot=saved.snapshot,
@@ -154,7 +189,7 @@ class Leg:
             "error_handlers": registration.error_handlers,
             "session": self.buffer,
         }
-        if claim.snapshot is None:
+        if not isinstance(input, RunState):
             options |= {"context": self.context, **(self.journal.memo.conversation or {})}
             if claim.max_turns:
                 options["max_turns"] = claim.max_turns

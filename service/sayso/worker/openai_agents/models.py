@@ -6,21 +6,22 @@ from collections.abc import AsyncGenerator, AsyncIterator, Iterator
 from contextlib import aclosing, contextmanager, nullcontext
 from typing import Any
 
-from agents import Agent, Model, ModelResponse, Usage
+from agents import Agent, Model, ModelResponse
 from msgspec.structs import replace
-from openai.types.responses import Response, ResponseCompletedEvent, ResponseOutputItemDoneEvent
 from pydantic_core import to_jsonable_python
 
+from sayso.text import well_formed
 from sayso.wire import request_delta
 from sayso.wire.base import Object, checksum, objects
 from sayso.wire.steps import StepReport
 from sayso.wire.worker_data import ModelData
 from sayso.worker.halt import Halt
-from sayso.worker.openai_agents import failures, sdk_patches
+from sayso.worker.openai_agents import failures, notices, sdk_patches
 from sayso.worker.openai_agents.agent_journal import AgentJournal, CallPlace
 from sayso.worker.openai_agents.hosted import HostedApprovals
 from sayso.worker.openai_agents.http_capture import HttpCapture
 from sayso.worker.openai_agents.patching import setting
+from sayso.worker.openai_agents.responses import Answer, as_items, dump
 from sayso.worker.openai_agents.unsafe_requests import RepeatGuard
 
 _ARGUMENTS = (
@@ -33,21 +34,6 @@ _ARGUMENTS = (
     "tracing",
 )
 _FROM_HOSTED_SERVER = ("mcp_call", "mcp_list_tools")
-_TOKENS = (
-    "input_tokens",
-    "output_tokens",
-    "total_tokens",
-    "input_tokens_details",
-    "output_tokens_details",
-)
-
-
-def _dump(item: Any) -> Object:
-    return dict(item.model_dump(mode="json", exclude_unset=True, by_alias=True, warnings=False))
-
-
-def _items(output: list[Object]) -> list[Any]:
-    return Response.construct(output=output).output
 
 
 def _with_unsent(outputs: list[Object], input: list[Object]) -> list[Object]:
@@ -58,11 +44,6 @@ def _with_unsent(outputs: list[Object], input: list[Object]) -> list[Object]:
 
     answered = {answers(item) for item in input}
     return [*(item for item in outputs if answers(item) not in answered), *input]
-
-
-def as_model_response(recorded: Response) -> ModelResponse:
-    tokens = {name: value for name in _TOKENS if (value := getattr(recorded.usage, name, None))}
-    return ModelResponse(recorded.output, Usage(requests=1, **tokens), recorded.id)
 
 
 @dataclasses.dataclass(frozen=True, kw_only=True)
@@ -103,33 +84,47 @@ class Exchange:
             status="started",
             repeatable=True,
         )
-        if (
-            journal.memo.unsent
-            and request.get("conversation_id")
-            and not journal.conversation_answered
-        ):
-            request["input"] = _with_unsent(journal.memo.unsent, request["input"])
+        # Whether it is a turn of the run itself, and not a sub-agent's or a guardrail's.
+        self.is_main = not (turn.path or self.is_aside)
+        self._inputs_taken = journal.queued_input.taken_count if self.is_main else None
+        if isinstance(request["input"], list):
+            request["input"] = self._with_additions(request["input"])
+        request["input"] = well_formed(request["input"])
         self.hosted = HostedApprovals(journal, turn.path, turn.agent.name, request)
         # Output guardrails judge the text only once it is whole.
         is_screened = (
             turn.agent.output_guardrails or journal.registration.run_config.output_guardrails
         )
-        is_public = not (turn.path or self.is_aside or is_screened)
+        is_public = self.is_main and not is_screened
         self.relay = journal.text_relay(self.step.key) if is_public else None
         self.guard = RepeatGuard(journal, self.step.key, turn.model, request)
 
-    async def recorded(self) -> Response | None:
+    def _with_additions(self, items: list[Object]) -> list[Object]:
+        journal = self.journal
+        if self.is_aside:
+            return items
+        opens_conversation = (
+            self.is_main
+            and self.request.get("conversation_id")
+            and not journal.conversation_answered
+        )
+        if opens_conversation and journal.memo.unsent:
+            items = _with_unsent(journal.memo.unsent, items)
+        return notices.with_notices(items, journal.notices, self.path)
+
+    async def recorded(self) -> Answer | None:
         """The response of an earlier attempt. Without one, the request is cleared to go out."""
         self.journal.check()
         while self.step.key not in self.journal.finished:
             if await self._start():
                 self.began = time.monotonic()
                 return None
-        stored = ModelData.read(self.journal.finished[self.step.key].data).response or {}
+        data = ModelData.read(self.journal.finished[self.step.key].data)
+        stored = data.response or {}
         self._count(stored["output"])
         # Unknown here, so the next request is stored whole.
         self.journal.last_requests[self.line] = {}
-        return Response.construct(**stored)
+        return Answer.of_record(stored, data.turn)
 
     async def _start(self) -> bool:
         """Commit what the request could set off.
@@ -143,7 +138,11 @@ class Exchange:
             return True
         self.journal.requests_with_effects.add(self.step.key)
         # The model step starts too, so that its response is taken even after the lease has run out.
-        return await self.journal.start(*effects, self.step)
+        return await self.journal.start(*effects, self._with_queued_input())
+
+    def _with_queued_input(self) -> StepReport:
+        data = ModelData(queued_input=self.journal.queued_input.to_record())
+        return replace(self.step, data=data.written() or None)
 
     @contextmanager
     def sending(self) -> Iterator[None]:
@@ -158,6 +157,8 @@ class Exchange:
             await self.relay.discard()
         had_effects = self.step.key in self.journal.requests_with_effects
         self.journal.requests_with_effects.discard(self.step.key)
+        if (unanswered := self._with_queued_input()).data:
+            self.journal.defer(unanswered)
         answered = bool(self.events)
         if had_effects and not answered and failures.was_not_processed(error):
             await self.journal.withdraw(*self.hosted.steps, *self.guard.steps, self.step)
@@ -170,33 +171,33 @@ class Exchange:
             self.journal.halted = self.journal.halted or Halt(reason, retryable=True)
         await self.guard.failed(error, answered=answered)
 
-    async def finish(self, output: list[Any], response_id: str | None, usage: Any) -> list[Any]:
+    async def finish(self, answer: Answer) -> Answer:
         """Record the response before any of its calls starts.
 
-        Returns the output that the runner is to see.
+        Returns the one that the runner is to see, which is the same unless it lacked hosted calls.
         """
         if self.relay:
             await self.relay.flush()
         # A hosted server can quote its own credentials. An error is cleaned for the snapshot and
         # history too.
         scrub = self.journal.registration.scrub
-        for item in output:
+        for item in answer.output:
             if item.type in _FROM_HOSTED_SERVER and item.error:
-                item.error = _items([scrub(_dump(item))])[0].error
+                item.error = as_items([scrub(dump(item))])[0].error
         dumped = [
-            scrub(_dump(item)) if item.type in _FROM_HOSTED_SERVER else _dump(item)
-            for item in output
+            scrub(dump(item)) if item.type in _FROM_HOSTED_SERVER else dump(item)
+            for item in answer.output
         ]
         added, finished = self.hosted.finish(dumped)
-        tokens = usage and {
-            name: to_jsonable_python(getattr(usage, name, None)) for name in _TOKENS
-        }
         data = replace(
             self._for_trace(),
             path=list(self.path),
             aside=self.is_aside,
             seconds=round(time.monotonic() - self.began, 3),
-            response={"id": response_id, "output": added + dumped, "usage": tokens},
+            response={**scrub(answer.envelope), "output": added + dumped},
+            turn=answer.turn,
+            queued_input=self.journal.queued_input.to_record(),
+            inputs_taken=self._inputs_taken,
         )
         parts = [part for item in dumped for part in objects(item.get("content"))]
         text = "\n".join(part.get("text") or "" for part in parts)
@@ -211,7 +212,11 @@ class Exchange:
             self.journal.defer(report)
         self.journal.requests_with_effects.discard(self.step.key)
         self._count(dumped)
-        return [*_items(added), *output] if added else output
+        if not self.is_aside:
+            self.journal.notices = notices.as_told(self.journal.notices, self.path)
+        if not added:
+            return answer
+        return dataclasses.replace(answer, output=[*as_items(added), *answer.output])
 
     def _for_trace(self) -> ModelData:
         journal = self.journal
@@ -229,12 +234,14 @@ class Exchange:
         )
         if wire:
             return data
-        events = [_dump(event) for event in self.events if not hasattr(event, "response")]
+        events = [dump(event) for event in self.events if not hasattr(event, "response")]
         return replace(data, events=scrub(events))
 
     def _count(self, output: list[Object]) -> None:
         self.journal.exchanges[self.line] += 1
-        self.journal.conversation_answered |= bool(self.request.get("conversation_id"))
+        if self.is_main:
+            self.journal.conversation_answered |= bool(self.request.get("conversation_id"))
+            self.journal.queued_input.after_response()
         self.journal.issued |= {
             CallPlace(self.path, self.agent.name, item["call_id"])
             for item in output
@@ -263,10 +270,19 @@ class Journalled:
     def __getattr__(self, name: str) -> Any:
         return getattr(self._sayso_model, name)
 
+    def get_live_input_mode(self) -> str:
+        """Never "steer": the runner would drop a recorded response, which a retry then acts on."""
+        mode = self._sayso_model.get_live_input_mode()
+        return "queue" if mode == "steer" else mode
+
+    def _reports_dispatch(self, *, stream: bool) -> bool:
+        """The runner must count the turn itself, as a recorded response is never sent."""
+        return False
+
     async def get_response(self, **request: Any) -> ModelResponse:
         exchange = Exchange(self._sayso_turn, request)
         if (recorded := await exchange.recorded()) is not None:
-            return as_model_response(recorded)
+            return recorded.as_response()
         model = exchange.journal.route(exchange, self._sayso_model, streamed=False)
         try:
             with exchange.sending():
@@ -274,19 +290,16 @@ class Journalled:
         except BaseException as error:
             await exchange.failed(error)
             raise
-        output = await exchange.finish(response.output, response.response_id, response.usage)
-        return (
-            response if output is response.output else dataclasses.replace(response, output=output)
-        )
+        answer = Answer.of_response(response)
+        finished = await exchange.finish(answer)
+        return response if finished is answer else finished.as_response()
 
     async def stream_response(self, *positional: Any, **named: Any) -> AsyncIterator[Any]:
         exchange = Exchange(
             self._sayso_turn, dict(zip(_ARGUMENTS, positional, strict=False)) | named
         )
         if (recorded := await exchange.recorded()) is not None:
-            yield ResponseCompletedEvent.construct(
-                type="response.completed", response=recorded, sequence_number=0
-            )
+            yield recorded.as_event()
             return
         model = exchange.journal.route(exchange, self._sayso_model, streamed=True)
         stream = model.stream_response(
@@ -297,13 +310,9 @@ class Journalled:
         try:
             async with aclosing(self._events(exchange, stream)) as events:
                 async for event in events:
-                    if isinstance(event, ResponseCompletedEvent):
-                        response = event.response
+                    if answer := Answer.of_event(event, seen):
                         completed = True
-                        output = response.output or [
-                            e.item for e in seen if isinstance(e, ResponseOutputItemDoneEvent)
-                        ]
-                        response.output = await exchange.finish(output, response.id, response.usage)
+                        event.response.output = (await exchange.finish(answer)).output
                     elif exchange.relay and event.type == "response.output_text.delta":
                         exchange.relay.add(event.delta)
                     seen.append(event)

@@ -44,6 +44,8 @@ REFUSED = {
     "error_handlers": _ON_EVERY_LEG,
     "session": "history is saved together with the run, so pass session_id= instead",
 }
+# Each is an option of a run, is given to `register`, or is refused with its reason.
+OF_THE_RUNNER = {"starting_agent", "input", "context", "max_turns", *CONVERSATION, *REFUSED}
 
 
 def refuse_unknown(options: Iterable[str], known: Any) -> None:

@@ -12,7 +12,7 @@ from openai import APIError
 
 from sayso.errors import SaysoError
 from sayso.wire.runs import Run
-from sayso.worker.openai_agents import credentials, sdk_patches
+from sayso.worker.openai_agents import credentials, sdk_fields, sdk_patches
 from sayso.worker.openai_agents.compaction import Compaction
 from sayso.worker.openai_agents.formatter import tool_error_formatter
 from sayso.worker.run_context import Contexts, RunInfo
@@ -73,6 +73,7 @@ class Registration:
         for server in self.mcp_servers:
             sdk_patches.watch_tool_lists(server)
         for agent in self.agents.values():
+            sdk_fields.check_agent(agent)
             for tool in agent.tools:
                 sdk_patches.watch_is_enabled(tool)
 
@@ -91,10 +92,15 @@ class Registration:
                     f"The function for {self.name!r} gave a {type(agent).__name__}, not an Agent. "
                     "Make it return one."
                 )
-            config = self.given_config
-            if callable(config):
-                config = await awaited(config(run))
+            config = await self.config_for(run)
             yield dataclasses.replace(self, agent=agent, build=None, given_config=config)
+
+    async def config_for(self, run: RunInfo) -> RunConfig:
+        if not callable(self.given_config):
+            return sdk_patches.as_run_config(self.given_config)
+        config = sdk_patches.as_run_config(await awaited(self.given_config(run)))
+        sdk_fields.check_config(config, is_for_one_run=True)
+        return config
 
     def starting_agent(self, name: str | None) -> Agent[Any]:
         if name is not None and name not in self.agents:

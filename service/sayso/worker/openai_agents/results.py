@@ -1,12 +1,16 @@
 """What a tool gave back, in a form that can be stored."""
 
-from typing import Any
+from collections.abc import Callable
+from typing import Any, NoReturn
 
 from agents import ApplyPatchResult, ShellResult
 from pydantic import BaseModel
 
+from sayso.text import label
 from sayso.wire.base import Object
+from sayso.wire.worker_data import ToolData, ToolError
 from sayso.worker import values
+from sayso.worker.journal import Result
 from sayso.worker.openai_agents import sdk_patches
 
 # Past this, a result is kept only as the text that the model reads.
@@ -33,3 +37,28 @@ def as_object(value: Any) -> Object:
     if isinstance(value, BaseModel):
         return value.model_dump(mode="json", exclude_unset=True, warnings=False)
     return dict(value) if isinstance(value, dict) else dict(values.dump_model(value))
+
+
+def failed(
+    error: BaseException,
+    *,
+    output: str | None,
+    live: Callable[[], Any],
+    scrub: Callable[[Any], Any],
+) -> Result:
+    """The result of a call that raised. `output` is what the model reads of that, if anything."""
+    simple = {name: value for name, value in vars(error).items() if isinstance(value, str | int)}
+    facts = ToolError(
+        type=values.type_name(type(error)),
+        text=scrub(f"{type(error).__name__}: {error}")[:10_000],
+        attributes=scrub(simple),
+    )
+    raised = label(type(error).__name__)[:200]
+    return Result(output=output, raised=raised, data=ToolData(error=facts), live=live)
+
+
+def raising(error: BaseException) -> Callable[[], NoReturn]:
+    def raise_it() -> NoReturn:
+        raise error
+
+    return raise_it

@@ -1,5 +1,6 @@
 """`Sayso`: the library as an application uses it."""
 
+import dataclasses
 import secrets
 import warnings
 from collections.abc import AsyncIterator, Iterable
@@ -32,7 +33,7 @@ from sayso.wire.streams import Followed
 from sayso.wire.worker_data import Memo
 from sayso.worker import values
 from sayso.worker.halt import Halt
-from sayso.worker.openai_agents import handover, sdk_check, sdk_patches, states
+from sayso.worker.openai_agents import handover, sdk_check, sdk_fields, sdk_patches, states
 from sayso.worker.openai_agents.compaction import Compaction, compact
 from sayso.worker.openai_agents.driver import Driver
 from sayso.worker.openai_agents.leg import progress_of
@@ -99,8 +100,8 @@ class Sayso:
         `agent` may be a function that builds it from a `RunInfo`, at the start and at each resume.
         It may be async, or an async context manager. A run started under a `version` resumes only
         under that version. `run_config` may be a function of the run's `RunInfo`. `context` is the
-        context's type or a `ContextCodec`. `idempotent` names the gated tools that may start again
-        after a crash. With `error_details`, the model reads the text of a tool's exception.
+        context's type or a `ContextCodec`. `idempotent` names the tools that may start again after
+        a crash. With `error_details`, the model reads the text of a tool's exception.
         """
         build = None
         if not isinstance(agent, Agent):
@@ -123,15 +124,16 @@ class Sayso:
             raise SaysoError(
                 "A name or version is text of 1 to 200 characters, with no space at either end."
             ) from None
+        if not callable(run_config):
+            run_config = sdk_patches.as_run_config(run_config)
+            sdk_fields.check_config(run_config, is_for_one_run=False)
         names = frozenset([idempotent] if isinstance(idempotent, str) else idempotent)
         registration = Registration(
             agent=agent,
             build=build,
             name=name,
             version=version,
-            given_config=run_config
-            if callable(run_config)
-            else sdk_patches.as_run_config(run_config),
+            given_config=run_config,
             error_handlers=error_handlers,
             contexts=Contexts(context),
             hooks=hooks,
@@ -202,9 +204,9 @@ class Sayso:
     ) -> Run:
         """Hand over a paused result of your own `Runner.run`. Do not resume it yourself afterwards.
 
-        The run resumes with the registered config. If that lacks a guardrail or `store=False` that
-        the run had, the result is refused. `run_config` is what the run had, and is needed only if
-        it started before any `Sayso` was made.
+        The run resumes with the registered config, and is refused if that would change what the
+        model or a tool sees, or where data goes. `run_config` is what the run had, and is needed
+        only if it started before any `Sayso` was made.
         """
         refuse_unknown(options, SubmitOptions)
         if not result.interruptions:
@@ -223,7 +225,8 @@ class Sayso:
             resumed=True,
         )
         async with registration.for_run(run) as live:
-            handover.check(live, call, run_config)
+            at_start = await registration.config_for(dataclasses.replace(run, resumed=False))
+            handover.check(live, call, stated=run_config, at_start=at_start)
             try:
                 saved = await states.save(live, state, context)
             except Halt as halt:

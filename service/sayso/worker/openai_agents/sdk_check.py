@@ -8,6 +8,8 @@ import asyncio
 import copy
 import functools
 import json
+import logging
+import threading
 from collections.abc import Awaitable, Callable
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
@@ -25,7 +27,7 @@ from sayso.wire.base import Object
 from sayso.worker.openai_agents import sdk_patches
 from sayso.worker.openai_agents.patching import setting
 
-NEWEST_TESTED = Version("0.28.0")
+NEWEST_TESTED = Version("0.30.0")
 
 _CALLS: dict[str, Object] = {
     "gated": {"type": "function_call", "name": "gated", "arguments": "{}"},
@@ -111,9 +113,11 @@ class _Probe:
         self.seen.append("model request")
         return model
 
-    def has_run(self, tool: FunctionTool, context: Any) -> bool:
+    def session_for(self, given: Any) -> Any:
+        return given
+
+    async def screen_input(self, tool: FunctionTool, context: Any, ask: Any) -> None:
         self.seen.append("tool's input guardrails")
-        return False
 
     def edited_arguments(self, context: Any) -> str:
         return _EDITED
@@ -121,8 +125,8 @@ class _Probe:
     def annotate(self, tool: FunctionTool, context: Any, output_item: Any) -> None:
         self.seen.append("tool's output")
 
-    def ran_ungated(self, call_id: str) -> bool:
-        return call_id == "already_run"
+    def needs_approval(self, tool: FunctionTool, call_id: str, arguments: str) -> bool | None:
+        return False if call_id == "already_run" else None
 
     def owes_result(self, tool: FunctionTool) -> bool:
         return False
@@ -151,7 +155,7 @@ class _Probe:
         return twin
 
     async def computer(
-        self, agent: Agent[Any], raw_call: Any, context: Any, act: Callable[[], Any]
+        self, agent: Agent[Any], raw_call: Any, context: Any, act: Any, look: Any
     ) -> str:
         self.seen.append("call to computer")
         return ""
@@ -219,8 +223,19 @@ async def _require_single_send(probe: _Probe, agent: Any) -> None:
 
 
 async def _rehearse_both_modes() -> None:
-    await _rehearse(streamed=False)
-    await _rehearse(streamed=True)
+    """The errors that this provokes are kept out of the application's log."""
+    own_thread = threading.get_ident()
+
+    def is_from_elsewhere(record: logging.LogRecord) -> bool:
+        return record.thread != own_thread
+
+    sdk_log = logging.getLogger("openai.agents")
+    sdk_log.addFilter(is_from_elsewhere)
+    try:
+        await _rehearse(streamed=False)
+        await _rehearse(streamed=True)
+    finally:
+        sdk_log.removeFilter(is_from_elsewhere)
 
 
 def _refusal(cause: str) -> SaysoError:

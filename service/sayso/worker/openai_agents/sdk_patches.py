@@ -7,15 +7,27 @@ through.
 
 import copy
 import functools
+import inspect
 from collections.abc import Awaitable, Callable, Iterator
 from contextlib import AbstractContextManager, contextmanager
 from contextvars import ContextVar
-from dataclasses import dataclass
+from dataclasses import asdict, dataclass
 from importlib.metadata import version
-from typing import Any, NoReturn, Protocol
+from types import FunctionType
+from typing import Any, NamedTuple, NoReturn, Protocol
 from weakref import WeakKeyDictionary
 
-from agents import Agent, FunctionTool, Handoff, Model, RunConfig, RunContextWrapper, RunState
+from agents import (
+    Agent,
+    FunctionTool,
+    Handoff,
+    Model,
+    ModelResponse,
+    RunConfig,
+    RunContextWrapper,
+    RunState,
+    ToolApprovalItem,
+)
 from agents.tool_context import ToolContext
 from openai import AsyncOpenAI
 
@@ -40,7 +52,9 @@ READ = (
     "agents.models._retry_runtime:websocket_pre_event_retries_disabled",
     "agents.run_config:_coerce_run_config",
     "agents.run_internal.blocked_output:_validate_resumed_session_output_guardrail_safety",
+    "agents.run_internal.tool_execution:_execute_tool_output_guardrails",
     "agents.run_state:RunState._context",
+    "agents.run_state:RunState._find_nested_approval_state",
     "agents.run_state:RunState._current_agent",
     "agents.run_state:RunState._starting_agent",
     "agents.run_state:SUPPORTED_SCHEMA_VERSIONS",
@@ -51,14 +65,28 @@ READ = (
 Invoke = Callable[[FunctionTool], Awaitable[Any]]
 
 
+class Blocked(NamedTuple):
+    """Which input guardrail stopped a call, and what the model reads in place of its output."""
+
+    guardrail: str
+    message: str
+
+
 class Interceptor(Protocol):
+    def session_for(self, given: Any) -> Any: ...
+
     def model(self, agent: Agent[Any], model: Model) -> Model: ...
 
-    def has_run(self, tool: FunctionTool, context: ToolContext[Any]) -> bool: ...
+    async def screen_input(
+        self,
+        tool: FunctionTool,
+        context: ToolContext[Any],
+        ask: Callable[[], Awaitable[Blocked | None]],
+    ) -> str | None: ...
 
     def edited_arguments(self, context: ToolContext[Any]) -> str | None: ...
     def annotate(self, tool: FunctionTool, context: ToolContext[Any], output_item: Any) -> None: ...
-    def ran_ungated(self, call_id: str) -> bool: ...
+    def needs_approval(self, tool: FunctionTool, call_id: str, arguments: str) -> bool | None: ...
 
     def owes_result(self, tool: FunctionTool) -> bool: ...
 
@@ -69,7 +97,12 @@ class Interceptor(Protocol):
     def native(self, agent: Agent[Any], tool: Any, raw_call: Any, context: Any) -> Any: ...
 
     async def computer(
-        self, agent: Agent[Any], raw_call: Any, context: Any, act: Callable[[], Any]
+        self,
+        agent: Agent[Any],
+        raw_call: Any,
+        context: Any,
+        act: Callable[[], Any],
+        look: Callable[[], Any],
     ) -> Any: ...
 
     async def list_tools(self, name: str, ask: Callable[[], Awaitable[Any]]) -> Any: ...
@@ -164,13 +197,14 @@ def _witnessed(options: dict[str, Any]) -> Iterator[dict[str, Any]]:
         return
     witness = Witness(options.get("hooks"), stop=active.bypassed, reinstall=install)
     with setting(_witness, witness):
-        yield {**options, "hooks": witness}
+        yield {**options, "hooks": witness, "session": active.session_for(options.get("session"))}
 
 
 def _note_runner_call(result: Any, args: tuple[Any, ...], options: dict[str, Any]) -> None:
     wrapper = getattr(result, "context_wrapper", None)
     if interceptor.get() is None and isinstance(wrapper, RunContextWrapper):
-        kept = {name: options.get(name) for name in ("run_config", "hooks", "error_handlers")}
+        # The others can be large, and are in the result's state.
+        kept = {name: value for name, value in options.items() if name not in ("input", "context")}
         runner_calls[wrapper] = RunnerCall(args[0] if args else options["starting_agent"], kept)
 
 
@@ -232,20 +266,23 @@ async def _tool_body(covered: Function, executor: Any, **kwargs: Any) -> Any:
 
 
 async def _input_guardrails(covered: Function, **kwargs: Any) -> Any:
-    if active := interceptor.get():
-        _vouch_for_call(kwargs["tool_context"])
-        # A call that has run passed them then. Asked again, one might now answer "already
-        # refunded".
-        if active.has_run(kwargs["func_tool"], kwargs["tool_context"]):
+    if (active := interceptor.get()) is None:
+        return await covered(**kwargs)
+
+    async def ask() -> Blocked | None:
+        if (message := await covered(**kwargs)) is None:
             return None
-    return await covered(**kwargs)
+        return Blocked(kwargs["tool_input_guardrail_results"][-1].guardrail.get_name(), message)
+
+    _vouch_for_call(kwargs["tool_context"])
+    return await active.screen_input(kwargs["func_tool"], kwargs["tool_context"], ask)
 
 
 async def _needs_approval(covered: Function, tool: FunctionTool, context: Any, call: Any) -> Any:
     evaluation = await covered(tool, context, call)
-    # A gate can change its mind between attempts. Approving a call that has run would run it again.
-    if (active := interceptor.get()) and active.ran_ungated(call.call_id):
-        evaluation.outcome = "invoke"
+    active = interceptor.get()
+    if active and (needs := active.needs_approval(tool, call.call_id, call.arguments)) is not None:
+        evaluation.outcome = "require_approval" if needs else "invoke"
     return evaluation
 
 
@@ -336,7 +373,9 @@ async def _computer_acts(covered: Function, computer: Any, tool_call: Any) -> An
     act = functools.partial(covered, computer, tool_call)
     if active := interceptor.get():
         agent, context = _computer_user.get()
-        return await active.computer(agent, tool_call, context, act)
+        no_action = tool_call.model_copy(update={"action": None, "actions": None})
+        look = functools.partial(covered, computer, no_action)
+        return await active.computer(agent, tool_call, context, act, look)
     return await act()
 
 
@@ -391,6 +430,42 @@ def sub_agent(link: Any) -> Agent[Any] | None:
     return link if isinstance(link, Agent) else None
 
 
+def as_tool_options(tool: FunctionTool) -> dict[str, Any]:
+    """What `as_tool` was given, as far as the tool's own fields do not hold it."""
+    body = getattr(tool.on_invoke_tool, "_invoke_tool_impl", None)
+    if not inspect.isfunction(body):  # the application has wrapped it
+        return {}
+    options = _closure_of(body)
+    for helper in list(options.values()):
+        if inspect.isfunction(helper) and helper.__module__ == body.__module__:
+            options = _closure_of(helper) | options
+    return options
+
+
+def _closure_of(function: FunctionType) -> dict[str, Any]:
+    cells = zip(function.__code__.co_freevars, function.__closure__ or (), strict=True)
+    return {name: cell.cell_contents for name, cell in cells}
+
+
+def whole_output(response: ModelResponse) -> list[Any]:
+    """Newer versions of the SDK keep some items beside `output`."""
+    in_order = getattr(response, "_ordered_output", None)
+    return list(in_order()) if in_order else response.output
+
+
+def model_response(**fields: Any) -> ModelResponse:
+    """The way back from `whole_output`."""
+    build = getattr(ModelResponse, "_from_provider_output", ModelResponse)
+    return build(**fields)
+
+
+def turn_decision(event: Any) -> dict[str, Any]:
+    """What a model's adapter has said of the event that ends a stream."""
+    control = getattr(event, "_agents_control", None)
+    said = asdict(control) if control else {}
+    return {name: value for name, value in said.items() if value is not None}
+
+
 def mcp_server_name(tool: Any) -> str | None:
     origin = private("get_function_tool_origin")(tool) if isinstance(tool, FunctionTool) else None
     return origin.mcp_server_name if origin else None
@@ -425,5 +500,7 @@ def check_output_guardrails(
     )
 
 
-def context_wrapper(state: RunState[Any, Any]) -> Any:
-    return state._context
+def context_wrapper(state: RunState[Any, Any], item: ToolApprovalItem) -> Any:
+    """The wrapper that the pending call's own agent runs with. A sub-agent's has its input."""
+    owner, _ = state._find_nested_approval_state(item) or (state, item)
+    return owner._context

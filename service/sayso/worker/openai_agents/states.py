@@ -5,13 +5,13 @@ import traceback
 from dataclasses import dataclass
 from typing import Any
 
-from agents import RunState, Tool, ToolApprovalItem
+from agents import Agent, RunState, Tool, ToolApprovalItem
 from agents.sandbox import SandboxAgent
 from msgspec.structs import replace
 from pydantic import ValidationError
 
 from sayso.domain import snapshot
-from sayso.domain.calls import Call, already_run
+from sayso.domain.calls import Call
 from sayso.errors import SaysoError
 from sayso.wire.approvals import Decision
 from sayso.wire.base import Object, member, objects
@@ -19,7 +19,7 @@ from sayso.wire.large_values import from_envelope
 from sayso.wire.runs import Claim, Run, ToolFacts
 from sayso.wire.worker_data import Memo
 from sayso.worker.halt import Halt
-from sayso.worker.openai_agents import definitions, formatter, sdk_patches
+from sayso.worker.openai_agents import definitions, sdk_patches
 from sayso.worker.openai_agents.patching import setting
 from sayso.worker.openai_agents.registry import Registration
 from sayso.worker.run_context import ContextCodec
@@ -42,6 +42,8 @@ class Pending:
     item: ToolApprovalItem
     call: Call
     tool: Tool | None
+    # The SDK's wrapper of the context, as the call's agent has it.
+    wrapper: Any
 
     @property
     def is_switched_off(self) -> bool:
@@ -56,19 +58,26 @@ class Pending:
 
 async def _pending(registration: Registration, state: State, saved: Object) -> list[Pending]:
     items = state.get_interruptions()
-    agents = {item.agent.name: item.agent for item in items}
-    # The run's own wrapper, since `is_enabled` may read its usage.
-    wrapper = sdk_patches.context_wrapper(state)
+    # The run's own wrappers, since `is_enabled` may read their usage or a sub-agent's input.
+    wrappers = [sdk_patches.context_wrapper(state, item) for item in items]
+    tools: dict[tuple[str, int], list[Tool]] = {}
+    pending = []
+    for item, wrapper, call in zip(items, wrappers, snapshot.pending_calls(saved), strict=True):
+        owner = (item.agent.name, id(wrapper))
+        if owner not in tools:
+            tools[owner] = await _tools_of(registration, item.agent, wrapper)
+        tool = definitions.find(tools[owner], call)
+        pending.append(Pending(item=item, call=call, tool=tool, wrapper=wrapper))
+    return pending
+
+
+async def _tools_of(registration: Registration, agent: Agent[Any], wrapper: Any) -> list[Tool]:
     try:
-        tools = {name: await agent.get_all_tools(wrapper) for name, agent in agents.items()}
+        return await agent.get_all_tools(wrapper)
     except Halt:
         raise
     except Exception as error:  # listing tools can reach a database or an MCP server
         raise Halt(registration.describe(error), retryable=True) from error
-    return [
-        Pending(item=item, call=call, tool=definitions.find(tools[item.agent.name], call))
-        for item, call in zip(items, snapshot.pending_calls(saved), strict=True)
-    ]
 
 
 async def _restore(
@@ -139,6 +148,7 @@ async def save(registration: Registration, state: State, context: Any) -> Saved:
         ToolFacts(
             annotations=definitions.annotations_of(each.tool),
             fingerprint=definitions.fingerprint_of(each.tool, each.item.agent),
+            has_output_guardrails=definitions.has_output_guardrails(each.tool),
         )
         if each.tool
         else None
@@ -215,8 +225,10 @@ async def context_of(registration: Registration, claim: Claim, saved: Object | N
         raise _incompatible(claim, unfit) from unfit
 
 
-async def load(registration: Registration, claim: Claim, saved: Object, context: Any) -> State:
-    """The state with its decisions applied. Raises Halt."""
+async def load(
+    registration: Registration, claim: Claim, saved: Object, context: Any
+) -> tuple[State, list[Pending]]:
+    """The state and its calls, which are the ones that were decided. Raises Halt."""
     _check_digests(claim, snapshot.pending_calls(saved))
     try:
         has_session = claim.run.session_id is not None
@@ -225,22 +237,7 @@ async def load(registration: Registration, claim: Claim, saved: Object, context:
         raise _incompatible(claim, error) from error
     pending = await _pending(registration, state, saved)
     _check_tools(claim, pending)
-    results = {step.approval_id: step.output for step in claim.steps if step.status == "finished"}
-    for each, decision in zip(pending, claim.decisions, strict=True):
-        is_gone = each.tool is None and not each.is_checked_later
-        if decision.approved and is_gone and decision.approval_id in results:
-            # With no tool to feed the result through, it travels as a refusal to run it again.
-            state.reject(each.item, rejection_message=already_run(results[decision.approval_id]))
-        elif decision.approved:
-            state.approve(each.item)
-        elif decision.answer:
-            state.reject(each.item, rejection_message=decision.answer)
-        elif decision.message or each.call.kind == "hosted_mcp":
-            # Without a message the formatter speaks, but the SDK never asks it about a hosted call.
-            state.reject(each.item, rejection_message=formatter.refusal(decision.message))
-        else:
-            state.reject(each.item)
-    return state
+    return state, pending
 
 
 def _as_decided(call: Call, decision: Decision) -> Call:

@@ -7,10 +7,10 @@ A step that bars a repeat is committed first, and taken back once the answer is 
 import itertools
 from typing import Any
 
-from agents import HostedMCPTool, Model, ModelRetryAdviceRequest, ProgrammaticToolCallingTool
+from agents import Model, ModelRetryAdviceRequest, ProgrammaticToolCallingTool, ShellTool
 from msgspec.structs import replace
 
-from sayso.wire.base import Object, member
+from sayso.wire.base import Object, member, objects
 from sayso.wire.steps import Step, StepReport
 from sayso.worker.halt import Halt
 from sayso.worker.openai_agents.agent_journal import AgentJournal
@@ -30,17 +30,49 @@ def _unasked_names(config: Any) -> list[str]:
     return [name for name in names if name not in always]
 
 
-def unasked_tools(tools: list[Any], idempotent: frozenset[str]) -> list[str]:
-    """What the provider could run during a request with these tools, and may not run twice."""
+def _reaches_the_network(container: Any) -> bool:
+    """Of a hosted container. One that is only referred to has a policy that is out of sight."""
+    if isinstance(container, str) or member(container, "type") == "container_reference":
+        return True
+    return member(container, "network_policy", "type") not in (None, "disabled")
+
+
+def unasked_in(tools: list[Object]) -> list[str]:
+    """What the provider could run by itself, with effects, in a request that has these tools."""
     found = []
     for tool in tools:
-        if isinstance(tool, ProgrammaticToolCallingTool):
-            found.append(tool.name)
-        elif isinstance(tool, HostedMCPTool):
-            label = tool.tool_config["server_label"]
-            if f"{label}.*" not in idempotent:
-                found += [f"{label}.{name}" for name in _unasked_names(tool.tool_config)]
-    return [name for name in found if name not in idempotent]
+        if tool.get("type") == "programmatic_tool_calling":
+            found.append("programmatic_tool_calling")
+        elif tool.get("type") == "mcp":
+            found += [f"{tool.get('server_label')}.{name}" for name in _unasked_names(tool)]
+        elif _reaches_the_network(tool.get("environment") or tool.get("container")):
+            found.append(str(tool.get("type")))
+    return found
+
+
+def _as_sent(tool: Any) -> Object:
+    """As much of the tool's entry in a request as says what the provider may do with it."""
+    if isinstance(tool, ProgrammaticToolCallingTool):
+        return {"type": "programmatic_tool_calling"}
+    if isinstance(tool, ShellTool):
+        return {"type": "shell", "environment": tool.environment}
+    return dict(getattr(tool, "tool_config", {}))
+
+
+def unasked_tools(request: Object, idempotent: frozenset[str]) -> list[str]:
+    """What the provider could run during this request, and may not run twice."""
+    settings = request["model_settings"]
+    tools = [_as_sent(tool) for tool in request["tools"]]
+    for overrides in (settings.extra_body, settings.extra_args):
+        tools += objects(member(overrides, "tools"))
+    found = unasked_in(tools)
+    if request.get("prompt") and not (tools or request["handoffs"]):
+        found.append("prompt")  # a stored prompt then brings its own tools, which are out of sight
+    return [
+        name
+        for name in found
+        if name not in idempotent and f"{name.partition('.')[0]}.*" not in idempotent
+    ]
 
 
 def _notice(resolved: Step) -> Object:
@@ -81,7 +113,7 @@ class RepeatGuard:
             if resolved.resolution == "done" and self._key not in self._told:
                 self._told.add(self._key)
                 self._request["input"] = [*self._request["input"], _notice(resolved)]
-        if names := unasked_tools(self._request["tools"], journal.registration.idempotent):
+        if names := unasked_tools(self._request, journal.registration.idempotent):
             self.steps = [self._bar(", ".join(names))]
         return self.steps
 
