@@ -3,7 +3,7 @@ OLDEST_SDK := 0.24.0
 PROVIDER := local
 PYTEST = pytest -n 2 --dist worksteal
 
-.PHONY: demo chat test setup lint test-oldest test-live crash-matrix chaos bench traces openapi commands screenshots
+.PHONY: demo chat test setup lint test-oldest test-live crash-matrix chaos bench traces stored openapi commands screenshots
 
 demo: setup
 	$(UV) run --locked sayso demo $(ARGS)
@@ -53,6 +53,10 @@ bench: setup
 # The committed trace suite is recorded on the oldest SDK, so that CI replays it across an upgrade.
 traces:
 	$(MAKE) test-oldest ARGS="tests/integration/test_trace_suite.py --record-traces -k test_recording"
+
+# What a release stores, for the test that later ones open it: make stored RELEASE=COMMIT
+stored:
+	$(MAKE) test ARGS="tests/compatibility/record.py --release $(RELEASE)"
 
 openapi:
 	$(UV) run --locked python -c "from sayso.server import app, openapi; print(openapi.as_yaml(app.create_app()), end='')" > openapi.yaml

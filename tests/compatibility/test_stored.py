@@ -1,51 +1,19 @@
-"""What users stored with the release opens whole."""
+"""What users stored with each release opens whole."""
 
-import base64
-import json
-import os
-import re
-from pathlib import Path
+import asyncio
+from contextlib import suppress
 
+import httpx2
 import pytest
 
 from sayso.replay import offline, trace
+from tests.compatibility.stored import RELEASES, Stored, read_everything
 from tests.support import replay_app, shapes
-from tests.support.consumer import Consumer
 from tests.support.model import Ledger
-from tests.support.server import eventually
+from tests.support.server import Api, Service, eventually, new_database
+from tests.support.stand_ins import IdentityProvider, Visitor, serving
 
-PROGRAM = Path(__file__).with_name("released_program.py")
-POLICY = """
-rules:
-  - {name: two, when: 'tool == "refund" && has(metadata.large)',
-     action: review, quorum: 2, groups: [finance]}
-  - {name: mixed numbers, when: 'has(metadata.small) && size(args.order) < 2.5', action: approve}
-  - {name: never, when: 'requested_by != null && tool == "drop"',
-     action: reject, message: Not here.}
-"""
-
-
-async def read_everything(api):
-    """Every reply that the API gives about what is stored, by its path."""
-    replies = {}
-
-    async def read(path, **query):
-        replies[path] = await api.get(path, **query)
-        return replies[path]
-
-    for run in (await read("/v1/runs", limit=500))["items"]:
-        await read(f"/v1/runs/{run['id']}/steps")
-        if run["session_id"]:
-            await read(f"/v1/sessions/{run['session_id']}")
-            await read(f"/v1/sessions/{run['session_id']}/items")
-    for approval in (await read("/v1/approvals", limit=500))["items"]:
-        await read(f"/v1/approvals/{approval['id']}/context")
-    for hook in (await read("/v1/webhooks"))["items"]:
-        await read(f"/v1/webhooks/{hook['id']}/deliveries", limit=500)
-    for path in ("/v1/keys", "/v1/policy", "/v1/traces"):
-        await read(path)
-    await read("/v1/events", limit=500)
-    return replies
+each_release = pytest.mark.parametrize("release", RELEASES)
 
 
 def as_far_as(new, old):
@@ -57,87 +25,126 @@ def as_far_as(new, old):
     return new
 
 
+def timeless(value):
+    """Without `waiting`, which says how long no worker has come."""
+    if isinstance(value, dict):
+        return {name: timeless(each) for name, each in value.items() if name != "waiting"}
+    return [timeless(each) for each in value] if isinstance(value, list) else value
+
+
+@pytest.fixture
+async def upgraded(cluster, launch):
+    """Today's server on a release's database. It may send no webhook: their consumer is gone."""
+    services = []
+
+    async def upgraded(stored, **settings):
+        dsn = await new_database(cluster)
+        await stored.database.restore(dsn)
+        server = launch(database_url=dsn, encryption_key=stored.encryption_key, **settings)
+        service = Service(await asyncio.to_thread(server.ready), stored.keys["root"])
+        service.worker = Api(service.http, service.url, stored.keys["worker"])
+        service.reviewer = Api(service.http, service.url, stored.keys["second"])
+        services.append(service)
+        return service
+
+    yield upgraded
+    for service in services:
+        await service.http.aclose()
+
+
+async def found_by(service, listed, metadata):
+    """Once the background indexing has finished."""
+
+    async def look():
+        with suppress(AssertionError):
+            return await service.admin.get(listed, metadata=metadata)
+
+    return (await eventually(look))["items"]
+
+
+def traces_of(texts, folder):
+    folder.mkdir(exist_ok=True)
+    for name, text in texts.items():
+        (folder / name).write_text(text)
+    return [trace.load(path) for path in trace.files_in(folder)]
+
+
+@each_release
 @pytest.mark.parametrize("encrypted", [False, True], ids=["clear", "encrypted"])
 async def test_a_released_database_migrates_reads_the_same_and_finishes_its_runs(
-    release, own_service, deploy, model, ledger, tmp_path, encrypted
+    upgraded, deploy, model, tmp_path, release, encrypted
 ):
-    key = base64.b64encode(os.urandom(32)).decode() if encrypted else ""
-    service = await own_service(release=release, encryption_key=key, lease_seconds=600)
-    as_admin = {"url": service.url, "key": service.admin.key}
+    stored = Stored.load(release, encrypted)
+    runs, before = stored.runs, timeless(stored.replies)
+    states = {run["status"] for run in before["/v1/runs"]["items"]}
+    assert states == {"running", "paused", "ready", "stuck", "completed", "failed", "cancelled"}
+    service = await upgraded(stored)
+    erased = next(run for run in before["/v1/runs"]["items"] if run["id"] == runs["erased"])
+    if "last_response_id" in erased:
+        erased["last_response_id"] = None
+    assert as_far_as(await read_everything(service.admin), before) == before
+
+    (run,) = await found_by(service, "/v1/runs", "large=yes")
+    (half_met,) = await found_by(service, "/v1/approvals", "large=yes")
+    assert run["id"] == half_met["run_id"] == runs["half_met"]
+    assert "The trail is whole" in await service.cli("audit", "verify")
+    settled = await service.reviewer.post(f"/v1/approvals/{half_met['id']}/approve")
+    assert (settled["status"], settled["decided_by"]) == ("approved", ["first", "second"])
+    assert (await service.submit(agent="other", metadata={"small": True}))["status"] == "ready"
+    (tmp_path / "policy.yaml").write_text(stored.policy_files[0])
+    assert "Version 1" in await service.cli("policy", "apply", tmp_path / "policy.yaml")
+
+    done = {"action": "done", "output": "paid"}
+    await service.admin.post(f"/v1/runs/{runs['stuck']}/resolve", done)
+    await service.lose_worker(runs["running"])
+    await service.lose_worker(runs["in_ungated_call"])
+    still_to_run = {
+        "paused": ["lookup B2", "refund A1", "refund B2"],
+        "ready": ["lookup B2", "refund A1", "refund B2"],
+        "second_pause": ["refund B2"],
+        "stuck": ["lookup B2", "refund B2"],
+        "running": ["lookup B2", "refund B2"],
+        "in_ungated_call": ["refund B2"],
+    }
     model.scripts = shapes.SHAPES["two_pauses"].scripts
-    (tmp_path / "policy.yaml").write_text(POLICY)
-    await release.python("-m", "sayso", "policy", "apply", tmp_path / "policy.yaml", **as_admin)
-    with Consumer() as hook:
-        await hook.subscribe(service, events=["run.completed"])
-        runs = json.loads(
-            await release.python(PROGRAM, "leave_runs_behind", model.url, ledger.path, **as_admin)
-        )
-        moments = ("inside refund A1", "after refund finished")
-        await release.python(PROGRAM, "die", model.url, ledger.path, *moments, **as_admin)
-        runs["running"], runs["stuck"] = (
-            each["id"] for each in (await service.admin.get("/v1/runs", limit=2))["items"]
-        )
-        await service.lose_worker(runs["stuck"])
-        first, second = [
-            await service.key(name, "reviewer", groups=["finance"]) for name in ("first", "second")
-        ]
-        (half_met,) = (await service.submit(agent="other", metadata={"large": True}))["approvals"]
-        await first.post(f"/v1/approvals/{half_met['id']}/approve", {"comment": "One of two."})
-        await release.python("-m", "sayso", "traces", "export", tmp_path / "traces", **as_admin)
-        await eventually(lambda: service.sql("SELECT FROM deliveries WHERE status = 'delivered'"))
-        before = await read_everything(service.admin)
-        states = {run["status"] for run in before["/v1/runs"]["items"]}
-        assert states == {"running", "paused", "ready", "stuck", "completed", "failed", "cancelled"}
-
-        service.server.stop()
-        service.server.release = None
-        service.server.start()
-        assert as_far_as(await read_everything(service.admin), before) == before
-
-        for listed in ("/v1/runs", "/v1/approvals"):
-            (found,) = (await service.admin.get(listed, metadata="large=true"))["items"]
-            assert found["id"] in (half_met["id"], half_met["run_id"])
-        assert "The trail is whole" in await service.cli("audit", "verify")
-        settled = await second.post(f"/v1/approvals/{half_met['id']}/approve")
-        assert (settled["status"], settled["decided_by"]) == ("approved", ["first", "second"])
-        assert (await service.submit(agent="other", metadata={"small": True}))["status"] == "ready"
-        assert "Version 1" in await service.cli("policy", "apply", tmp_path / "policy.yaml")
-
-        await service.admin.post(
-            f"/v1/runs/{runs['stuck']}/resolve", {"action": "done", "output": "paid"}
-        )
-        await service.lose_worker(runs["running"])
-        rest = ["lookup B2", "refund B2"]
-        still_to_run = {
-            "paused": ["lookup B2", "refund A1", "refund B2"],
-            "ready": ["lookup B2", "refund A1", "refund B2"],
-            "second_pause": ["refund B2"],
-            "stuck": rest,
-            "running": rest,
-        }
-        for name, effects in still_to_run.items():
-            own_ledger = Ledger(tmp_path / name)
-            worker = deploy(shapes.build("two_pauses", model.url, own_ledger), on=service)
-            run = await shapes.finish(worker, service.approve_all, runs[name])
-            assert (run.status, own_ledger.effects) == ("completed", effects), name
-        await eventually(lambda: len(hook.verified()) == 1 + len(still_to_run))
+    for name, effects in still_to_run.items():
+        ledger = Ledger(tmp_path / name)
+        worker = deploy(shapes.build("two_pauses", model.url, ledger), on=service)
+        run = await shapes.finish(worker, service.approve_all, runs[name])
+        assert (run.status, ledger.effects) == ("completed", effects), name
 
     await service.cli("traces", "export", tmp_path / "traces", "--run", runs["second_pause"])
-    traces = [trace.load(path) for path in trace.files_in(tmp_path / "traces")]
+    traces = traces_of(stored.exported_traces, tmp_path / "traces")
     assert [(await offline.replay(worker, each)).differences for each in traces] == [[], []]
 
 
-async def test_the_releases_own_traces_replay(release):
-    for path in trace.files_in(release.folder / "tests/traces/same"):
-        assert (await offline.replay(replay_app.sayso, trace.load(path))).differences == [], (
-            path.name
-        )
+async def test_stored_people_keep_their_votes_and_their_disabling(upgraded):
+    stored, provider = Stored.load("0bb6569", encrypted=False), IdentityProvider()
+    async with serving(provider.routes) as provider.url, httpx2.AsyncClient() as browser:
+        service = await upgraded(stored, **provider.settings, oidc_reviewers="@example.com")
+        run = await service.run(stored.runs["signed_in_vote"])
+        left = await provider.sign_in(browser, service.url, sub="1", email="left@example.com")
+        assert left.status_code == 403
+        for address in ("voter@example.com", "renamed@example.com"):
+            await provider.sign_in(browser, service.url, sub="2", email=address, groups=["finance"])
+            await Visitor(browser, service.url, 303).approve(run)
+    assert (await service.run(run["id"]))["status"] == "paused"
+    settled = await service.reviewer.post(f"/v1/approvals/{run['approvals'][0]['id']}/approve")
+    assert settled["decided_by"] == ["voter@example.com", "second"]
+    assert [each["id"] for each in await found_by(service, "/v1/runs", "ids=79")] == [run["id"]]
 
 
+@each_release
+async def test_the_releases_own_traces_replay(release, tmp_path):
+    traces = traces_of(Stored.load(release, encrypted=False).suite_traces, tmp_path)
+    assert len(traces) > 15
+    for each in traces:
+        assert (await offline.replay(replay_app.sayso, each)).differences == []
+
+
+@each_release
 async def test_released_policy_files_load_into_a_new_database(release, service, tmp_path):
-    documented = re.search(
-        r"```yaml\n(.*?)```", (release.folder / "docs/reviewing.md").read_text(), re.DOTALL
-    )[1]
-    for text in (documented, POLICY):
+    for text in Stored.load(release, encrypted=False).policy_files:
         (tmp_path / "policy.yaml").write_text(text)
-        assert "with 3 rules" in await service.cli("policy", "apply", tmp_path / "policy.yaml")
+        await service.cli("policy", "apply", tmp_path / "policy.yaml")
+        assert len((await service.admin.get("/v1/policy"))["rules"]) == text.count("name: ")
