@@ -13,7 +13,7 @@ from sayso.server.embedded.cluster import Cluster
 from sayso.settings import Settings
 from sayso.store.keys import hashed
 from sayso.wire.events import DATA
-from tests.support import shapes
+from tests.support import crashing, shapes
 from tests.support.server import Server, Service, new_database, sql
 
 os.environ["OPENAI_AGENTS_DISABLE_TRACING"] = "1"
@@ -43,6 +43,7 @@ def pytest_addoption(parser):
         "--chaos-runs", type=int, default=60, help="how many runs the chaos test makes"
     )
     parser.addoption("--record-traces", action="store_true", help="write tests/traces/ anew")
+    parser.addoption("--release", help="the commit for tests/compatibility/record.py")
     parser.addoption("--provider", choices=["local", "openai"], default="local")
     parser.addoption("--screenshots", help="a folder for pictures of the inbox's pages")
 
@@ -69,7 +70,7 @@ async def with_keys(server):
     secret = secrets.token_urlsafe()
     await sql(
         server.dsn,
-        "INSERT INTO keys (folded, name, role, groups, hash) VALUES ('root', 'root', "
+        "INSERT INTO api_keys (folded, name, role, groups, hash) VALUES ('root', 'root', "
         "'admin', '{}', $1)",
         hashed(secret),
     )
@@ -182,3 +183,16 @@ def approved(service, deploy):
         return run.id, sayso
 
     return approved
+
+
+@pytest.fixture
+def killed(service, deploy, model, ledger):
+    """Kills a worker at a moment, and gives the run's id and a worker to take over."""
+
+    async def killed(shape, moment, *, streamed=False, script=None, **options):
+        model.scripts = script or shapes.SHAPES_WITH_VARIANTS[shape].scripts
+        run_id = await crashing.crash(service, model, shape, moment, streamed=streamed)
+        await service.lose_worker(run_id)
+        return run_id, deploy(shapes.build(shape, model.url, ledger), **options)
+
+    return killed

@@ -20,7 +20,7 @@ async def test_an_edit_shows_errors_beside_the_field_and_its_change_to_the_next_
     await page.get_by_text("Correct the arguments").click()
     await expect(page.get_by_label("order", exact=True)).to_have_count(0)
     cents = page.get_by_label("cents", exact=True)
-    for typed, error in (("fifty", "plain number"), ("0.5", "not of type 'integer'")):
+    for typed, error in (("fifty", "whole number"), ("1.000", "no point")):
         await cents.fill(typed)
         await page.get_by_role("button", name="Save the correction").click()
         await expect(cents).to_have_accessible_description(re.compile(error))

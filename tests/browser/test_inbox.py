@@ -256,19 +256,19 @@ async def test_an_admin_sees_and_corrects_a_colleagues_answer(service, browse):
     await expect(page.get_by_role("alert")).to_contain_text("night-desk chose retry")
     await page.get_by_role("link", name="Back to the run").click()
     await page.get_by_text("Correct this answer").click()
-    await page.get_by_role("button", name="It did not: skip it").last.click()
+    await page.locator("details").get_by_role("button", name="It did not: skip it").click()
     await expect(page.get_by_text("root chose: It did not: skip it")).to_be_visible()
 
 
 async def test_a_refusal_stays_on_its_row_when_the_queue_updates(service, browse):
     run = await service.submit()
     page = await browse(service.reviewer)
-    await row(page, run).evaluate("row => row.dataset.call = `${row.id}:another digest`")
+    await row(page, run).evaluate("row => row.dataset.stake = `${row.id}:another digest`")
     await page.route("**/?seen=*", lambda route: route.abort())
     await press(page, "ja")
     await expect(row(page, run)).to_contain_text("digest")
     await row(page, run).evaluate(
-        "(row, digest) => row.dataset.call = `${row.id}:${digest}`", run["approvals"][0]["digest"]
+        "(row, digest) => row.dataset.stake = `${row.id}:${digest}`", run["approvals"][0]["digest"]
     )
     await page.unroute("**/?seen=*")
     await expect(row(page, await service.submit())).to_be_visible()

@@ -1,4 +1,5 @@
 import json
+import os
 import re
 import signal
 import subprocess
@@ -117,8 +118,8 @@ def test_each_side_loads_without_the_other(module, absent):
 
 
 @pytest.mark.sdk
-def test_the_demo_runs_to_its_end():
-    result = command("demo", "--auto")
+def test_without_a_terminal_the_demo_runs_to_its_end():
+    result = command("demo")
     assert result.returncode == 0, result.stderr
     assert result.stdout.count("refund ran") == 1 and "Ticket 7 is closed" in result.stdout
     assert "refund ran: 499 cents" in result.stdout and "Agent: Refunded 499" in result.stdout
@@ -127,9 +128,11 @@ def test_the_demo_runs_to_its_end():
 
 
 @pytest.mark.sdk
-def test_the_demo_waits_for_the_commands_that_it_prints():
+def test_at_a_terminal_the_demo_waits_for_the_commands_that_it_prints(request):
+    keyboard, terminal = os.openpty()
+    request.addfinalizer(lambda: os.close(keyboard) or os.close(terminal))
     with subprocess.Popen(
-        [*SAYSO, "demo"], env=environment(), stdout=subprocess.PIPE, text=True
+        [*SAYSO, "demo"], env=environment(), stdin=terminal, stdout=subprocess.PIPE, text=True
     ) as demo:
         try:
             printed = ""

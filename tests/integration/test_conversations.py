@@ -67,8 +67,8 @@ async def test_the_next_message_works_on_the_providers_conversation(
             action = "approve" if each.tool == "refund" else "reject"
             await service.reviewer.post(f"/v1/approvals/{each.id}/{action}")
         model.failures = [400, 400] if ending == "failed twice" else [400]
-        assert (await sayso.resume(run.id)).status == "failed"
-    elif ending != "supersede":
+        assert (await sayso.resume(run.id)).status == "stuck"
+    if ending != "supersede":
         await service.worker.post(f"/v1/runs/{run.id}/cancel")
     model.scripts["scripted"] = ["Very well."]
     if ending == "failed twice":

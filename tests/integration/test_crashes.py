@@ -36,19 +36,6 @@ pytestmark = pytest.mark.sdk
 both_modes = pytest.mark.parametrize("streamed", [False, True], ids=["plain", "streamed"])
 
 
-@pytest.fixture
-def killed(service, deploy, model, ledger):
-    """Kills a worker at a moment, and gives the run's id and a worker to take over."""
-
-    async def killed(shape, moment, **options):
-        model.scripts = SHAPES[shape].scripts
-        run_id = await crashing.crash(service, model, shape, moment)
-        await service.lose_worker(run_id)
-        return run_id, deploy(shapes.build(shape, model.url, ledger), **options)
-
-    return killed
-
-
 def resolve(service, run_id, action, **fields):
     return service.admin.post(f"/v1/runs/{run_id}/resolve", {"action": action, **fields})
 
@@ -469,7 +456,7 @@ async def test_an_approved_call_that_never_heard_back_is_in_doubt(approved, supp
 
 async def test_a_tools_own_cancellation_counts_as_a_failed_attempt(deploy, support, ledger):
     tool = raising(asyncio.CancelledError(), ledger, failure_error_function=None)
-    run = await deploy(support(tools=[tool])).run("support", "Go")
+    run = await deploy(support(tools=[tool]), idempotent=["refund"]).run("support", "Go")
     assert (run.stuck.reason, len(ledger.effects)) == ("attempts_exhausted", 5)
 
 

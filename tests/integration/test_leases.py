@@ -210,7 +210,7 @@ async def test_several_calls_in_doubt_are_resolved_one_by_one(service):
     assert first in (await resolve(service, run_id, "skip", expect=400))["detail"]
     await resolve(service, run_id, "done", expect=400, step_id=first)
     assert (await resolve(service, run_id, "skip", step_id=first))["stuck"]["step_ids"] == [second]
-    run = await resolve(service, run_id, "done", output="paid")
+    run = await resolve(service, run_id, "done", output="paid", step_id=second)
     assert (run["status"], [each["execution"] for each in run["approvals"]]) == (
         "ready",
         ["not_started", "finished"],
@@ -303,7 +303,9 @@ async def test_retryable_failures_back_off_keep_the_decisions_and_end_stuck(serv
     for _ in range(5):
         claim = await service.claim(wait=20)
         assert claim["decisions"][0]["approved"]
-        after = await service.leased(claim, "fail", error="model 500", retryable=True)
+        after = await service.leased(
+            claim, "fail", error="model 500", retryable=True, nothing_started=True
+        )
         ((delay,),) = await service.sql("SELECT ready_at - updated_at FROM runs")
         delays.append(delay and delay.total_seconds())
     assert delays == [0.01, 0.03, 0.09, 0.27, None]

@@ -31,7 +31,7 @@ async def fill(service):
         headers={"Idempotency-Key": "k"},
     )
     output = {"type": "function_call_output", "call_id": "call_1", "output": SECRET}
-    await service.leased(await service.claim(), "release", items=[output])
+    await service.leased(await service.claim(), "release", items=[output], nothing_started=True)
     claim = await service.claim(journal=True)
     await service.leased(
         claim,

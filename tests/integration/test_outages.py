@@ -51,8 +51,8 @@ def error_event(_request):
         (False, failed_response("server_error"), "completed"),
         (True, failed_response("server_error"), "completed"),
         (True, error_event, "completed"),
-        (False, failed_response("invalid_prompt"), "failed"),
-        (True, failed_response("invalid_prompt"), "failed"),
+        (False, failed_response("invalid_prompt"), "stuck"),
+        (True, failed_response("invalid_prompt"), "stuck"),
     ],
 )
 async def test_a_failure_inside_a_200_is_judged_by_its_code(

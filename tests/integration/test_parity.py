@@ -7,42 +7,63 @@ import itertools
 
 import msgspec
 import pytest
-from agents import Agent, ModelSettings, RunConfig, Runner
+from agents import Agent, FunctionTool, ModelSettings, RunConfig, Runner
 
 from sayso import SaysoError
 from sayso.demo.model import function_call
 from sayso.replay import offline, trace
 from sayso.wire.exports import Export
-from sayso.worker.openai_agents import options
+from sayso.worker.openai_agents import options, sdk_fields
 from tests.support import shapes
 from tests.support.server import ROOT
 
 pytestmark = pytest.mark.sdk
-
-GIVEN_TO_RUN = {"starting_agent", "input", "context", "max_turns", *options.CONVERSATION}
-# The registered objects reach the runner as they are. A new field needs a look at what a pause does
-# to it.
-CONFIG_FIELDS = """model model_provider model_settings handoff_input_filter nest_handoff_history
-handoff_history_mapper input_guardrails output_guardrails tracing_disabled tracing
-trace_include_sensitive_data workflow_name trace_id group_id trace_metadata session_input_callback
-call_model_input_filter tool_error_formatter session_settings reasoning_item_id_policy sandbox
-tool_execution tool_not_found_behavior tool_name_collision_policy output_guardrail_blocked_message
-run_handoff_input_guardrails"""
-AGENT_FIELDS = """name handoff_description tools mcp_servers mcp_config instructions prompt handoffs
-model model_settings input_guardrails output_guardrails output_type hooks tool_use_behavior
-reset_tool_choice"""
 
 
 def fields(cls):
     return {field.name for field in dataclasses.fields(cls)}
 
 
-async def test_every_option_of_the_sdk_is_passed_on_or_refused_with_a_reason(deploy, support):
+@pytest.mark.parametrize("owner", sdk_fields.CARRIED, ids=lambda owner: owner.__name__)
+def test_every_setting_of_the_installed_sdk_has_been_looked_at(owner):
+    assert sdk_fields.settings_of(owner).keys() - sdk_fields.CARRIED[owner] == set()
+
+
+@pytest.mark.parametrize(
+    ("owner", "name"),
+    [
+        (RunConfig, "group_id"),
+        (Agent, "handoff_description"),
+        (FunctionTool, "timeout_seconds"),
+        (Agent.as_tool, "max_turns"),
+    ],
+)
+async def test_a_setting_that_is_new_to_sayso_is_refused_by_name_when_it_is_set(
+    deploy, support, ledger, monkeypatch, request, owner, name
+):
+    monkeypatch.setitem(sdk_fields.CARRIED, owner, sdk_fields.CARRIED[owner] - {name})
+    sdk_fields._new_settings.cache_clear()
+    request.addfinalizer(sdk_fields._new_settings.cache_clear)
+
+    def register(value):
+        def given(to):
+            return {name: value} if to == owner else {}
+
+        helper = Agent("helper").as_tool("ask", "Delegate.", **given(Agent.as_tool))
+        tools = [shapes.refund_tool(ledger), helper]
+        vars(tools[0]).update(given(FunctionTool))
+        deploy(support(tools=tools, **given(Agent)), run_config=RunConfig(**given(RunConfig)))
+
+    register(None)
+    with pytest.raises(SaysoError, match=f"cannot carry .*`{name}`"):
+        register(5 if name in ("timeout_seconds", "max_turns") else "set")
+
+
+async def test_every_option_of_the_runner_is_passed_on_or_refused_with_a_reason(deploy, support):
     for runner in (Runner.run, Runner.run_streamed):
-        assert set(inspect.signature(runner).parameters) == GIVEN_TO_RUN | options.REFUSED.keys()
-    assert GIVEN_TO_RUN - {"starting_agent", "input"} <= options.RunOptions.__optional_keys__
-    assert fields(RunConfig) <= set(CONFIG_FIELDS.split())
-    assert fields(Agent) <= set(AGENT_FIELDS.split())
+        assert set(inspect.signature(runner).parameters) == options.OF_THE_RUNNER
+    given_to_run = options.OF_THE_RUNNER - {"starting_agent", "input", *options.REFUSED}
+    assert given_to_run <= options.RunOptions.__optional_keys__
     sayso = deploy(support())
     for name, reason in options.REFUSED.items():
         with pytest.raises(TypeError, match=reason):

@@ -6,7 +6,7 @@ import json
 import pytest
 
 from tests.support.server import command, eventually, everything_stored, new_database, snapshot
-from tests.support.stand_ins import Slack, serving
+from tests.support.stand_ins import IdentityProvider, Slack, serving
 
 
 @pytest.fixture
@@ -90,6 +90,30 @@ async def test_clicks_are_votes_through_repeats_rate_limits_and_an_outage(
     await eventually(lambda: "Your vote was not counted" in json.dumps(slack.notices))
     assert "CANARY" not in service.server.log + other.log + await everything_stored(service.dsn)
     await asyncio.to_thread(other.stop)
+    await asyncio.to_thread(service.server.stop)
+
+
+async def test_the_standing_from_a_sign_in_lapses_and_slack_gives_the_link(own_service, slack):
+    provider = IdentityProvider()
+    async with serving(provider.routes) as provider.url:
+        service = await own_service(**slack.settings, **provider.settings, oidc_reviewers="desk")
+        await eventually(lambda: slack.sockets)
+        run = await service.submit()
+        (message,) = (await eventually(lambda: slack.messages)).values()
+
+        def sign_in():
+            person = {"email": "u1@example.com", "groups": ["desk"]}
+            return provider.sign_in(service.http, service.url, **person)
+
+        await sign_in()
+        await service.sql("UPDATE people SET last_sign_in_at = now() - interval '169 hours'")
+        await slack.click("U1", buttons(message)["Approve"])
+        notice = json.dumps(await eventually(lambda: slack.notices))
+        assert "more than 7 days" in notice and '/signin"' in notice
+        assert (await service.run(run["id"]))["status"] == "paused"
+        await sign_in()
+    await slack.click("U1", buttons(message)["Approve"])
+    await service.reaches(run["id"], "ready")
     await asyncio.to_thread(service.server.stop)
 
 

@@ -8,12 +8,15 @@ from agents import (
     ModelRetrySettings,
     ModelSettings,
     ProgrammaticToolCallingTool,
+    ShellTool,
     input_guardrail,
     retry_policies,
 )
 from agents.testing import ScriptedModel, assistant_message
 
-from sayso.replay import offline, trace
+from sayso import SaysoError
+from sayso.replay import live, offline, trace
+from sayso.replay.budget import Limits, Price
 from tests.support import shapes
 from tests.support.server import eventually
 
@@ -77,6 +80,39 @@ async def test_a_request_that_can_run_a_program_is_sent_once(deploy, support, mo
     model.failures = [500]
     run = await deploy(support("hi", tools=tools)).run("support", "Go")
     assert (run.stuck.reason, len(model.requests)) == ("outcome_unknown", 1)
+
+
+def hosted_shell(**environment):
+    return ShellTool(environment={"type": "container_auto", **environment})
+
+
+ONLINE = {"type": "allowlist", "allowed_domains": ["pay.invalid"]}
+
+
+@pytest.mark.parametrize(
+    ("environment", "status", "sent"),
+    [
+        ({"network_policy": ONLINE}, "stuck", 1),
+        ({"type": "container_reference", "container_id": "cntr_1"}, "stuck", 1),
+        ({"network_policy": {"type": "disabled"}}, "completed", 2),
+    ],
+)
+async def test_a_hosted_shell_that_reaches_the_network_is_sent_once(
+    deploy, support, model, environment, status, sent
+):
+    model.failures = [500]
+    run = await deploy(support("hi", tools=[hosted_shell(**environment)])).run("support", "Go")
+    assert (run.status, len(model.requests)) == (status, sent)
+
+
+async def test_a_live_replay_never_sends_such_a_shell(service, deploy, support, model, tmp_path):
+    sayso = deploy(support("hi", tools=[hosted_shell(network_policy=ONLINE)]))
+    run = await sayso.run("support", "Go")
+    await service.cli("traces", "export", tmp_path / "traces", "--run", run.id)
+    recorded = trace.load(tmp_path / "traces" / f"{run.id}.json")
+    with pytest.raises(SaysoError, match="hosted tool was not sent: shell"):
+        await live.replay(sayso, recorded, Limits(budget=1, prices={"": Price(1, 1)}))
+    assert len(model.requests) == 1
 
 
 async def test_a_request_that_its_provider_marks_unsafe_is_sent_once(deploy, support):

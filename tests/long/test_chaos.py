@@ -37,10 +37,10 @@ SETTINGS = {
 
 
 class Chaos:
-    def __init__(self, pair, proxy, service, replicas, model, worker_urls):
+    def __init__(self, pair, proxy, service, replicas, model, worker_urls, sabotage):
         self.pair, self.proxy = pair, proxy
         self.service, self.replicas, self.model = service, replicas, model
-        self.worker_urls = worker_urls
+        self.worker_urls, self.sabotage = worker_urls, sabotage
         self.workers = [self.start_worker(n) for n in range(3)]
         self.queued = {}
         self.calm_seconds = 0
@@ -52,6 +52,7 @@ class Chaos:
             self.service.worker.key,
             self.model.url,
             self.model.ledger.path,
+            self.sabotage,
         )
         process = crashing.processes.Process(target=chaos_worker.work, args=where, daemon=True)
         process.start()
@@ -145,6 +146,8 @@ class Chaos:
 
 
 async def check_promises(chaos, hook, effects):
+    repeated = sorted(effect for effect, count in effects.items() if count > 1)
+    assert not repeated, f"repeated {repeated}"  # 2, for ungated calls too
     statuses, approved = Counter(), set()
     for n, here in chaos.runs.items():
         run = await chaos.send("GET", here)  # 3: every acknowledged run is there
@@ -175,8 +178,8 @@ async def check_promises(chaos, hook, effects):
         assert unpaired(items) is None or (
             run["stuck"] and unpaired(items).startswith("no output for")
         ), items
-    assert effects.keys() <= approved  # 1
-    assert max(effects.values()) == 1  # 2
+    ungated = {effect for effect in effects if effect.startswith("lookup ")}
+    assert ungated and effects.keys() - ungated <= approved  # 1
     assert statuses.keys() <= {"completed", "cancelled", "outcome_unknown"}, statuses
 
     committed = {
@@ -214,6 +217,18 @@ async def check_upgrade(service, app):
 
 @pytest.mark.timeout(10_000)
 async def test_the_promises_hold_while_everything_is_killed(request, launch, ledger, tmp_path):
+    await run_chaos(launch, ledger, tmp_path, runs=request.config.getoption("--chaos-runs"))
+
+
+@pytest.mark.timeout(1000)
+async def test_the_check_fails_if_ungated_calls_start_again(request, launch, ledger, tmp_path):
+    if request.config.getoption("--chaos-runs") < 200:
+        pytest.skip("Only a long run is sure to kill a worker inside such a call: `make chaos`.")
+    with pytest.raises(AssertionError, match=r"repeated \['lookup "):
+        await run_chaos(launch, ledger, tmp_path, runs=200, sabotage=crashing.switch_cut_off_off)
+
+
+async def run_chaos(launch, ledger, tmp_path, *, runs, sabotage=None):
     async with AsyncExitStack() as stack:
         pair = stack.enter_context(Pair(tmp_path))
         await pair.add_standby()
@@ -233,9 +248,8 @@ async def test_the_promises_hold_while_everything_is_killed(request, launch, led
         ]
         service = await with_keys(replicas[0])
         await hook.subscribe(service, events=["run.*"])
-        chaos = Chaos(pair, proxy, service, replicas, model, worker_urls)
+        chaos = Chaos(pair, proxy, service, replicas, model, worker_urls, sabotage)
         finished = asyncio.Event()
-        runs = request.config.getoption("--chaos-runs")
         chaos.calm_seconds = 15 if runs > 500 else 0
         numbers = iter(range(runs))
 

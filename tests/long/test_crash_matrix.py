@@ -12,7 +12,7 @@ import pytest
 from sayso import Client
 from tests.support import crashing, shapes
 from tests.support.model import Ledger, Model
-from tests.support.shapes import SHAPES_WITH_CORRECTIONS as SHAPES
+from tests.support.shapes import SHAPES_WITH_VARIANTS as SHAPES
 
 pytestmark = [pytest.mark.sdk, pytest.mark.timeout(600)]
 
@@ -54,7 +54,7 @@ async def outline(service, model):
     ]
 
 
-async def faults(service, deploy, tmp_path, name, streamed, journal=True):
+async def faults(service, deploy, tmp_path, name, streamed, sabotage=None):
     """What went wrong at each moment of one shape's run."""
     shape, crashed, found = SHAPES[name], [], []
     await service.admin.send("PUT", "/v1/policy", {"rules": [shapes.CORRECTABLE]})
@@ -65,7 +65,7 @@ async def faults(service, deploy, tmp_path, name, streamed, journal=True):
             model = stack.enter_context(Model(Ledger(tmp_path / f"moment-{moment}"), shape.scripts))
             if not (
                 run_id := await crashing.crash(
-                    service, model, name, moment, streamed=streamed, journal=journal
+                    service, model, name, moment, streamed=streamed, sabotage=sabotage
                 )
             ):
                 break
@@ -79,12 +79,10 @@ async def faults(service, deploy, tmp_path, name, streamed, journal=True):
             before, asked = await steps(service, run_id), len(model.requests)
             async with shapes.connected(shapes.build(name, model.url, model.ledger)) as agent:
                 run = await recover(service, deploy(agent), decide, run_id, model.ledger, streamed)
-            # The one repeat that is allowed: an ungated tool that was in flight.
-            excused = [
-                effect_of(s) for s in before if s["name"] == "lookup" and s["status"] == "started"
-            ]
-            repeated = Counter(model.ledger.effects) - Counter(shape.effects + excused)
-            missing = Counter(shape.effects) - Counter(model.ledger.effects)
+            # An ungated call that was cut off may have been stopped before its effect.
+            cut_off = [effect_of(s) for s in await steps(service, run_id) if s["cut_off"]]
+            repeated = Counter(model.ledger.effects) - Counter(shape.effects)
+            missing = Counter(shape.effects) - Counter(model.ledger.effects + cut_off)
             recorded = sum(s["kind"] == "model" and s["status"] == "finished" for s in before)
             found += [f"{moment}: repeated {effect}" for effect in repeated]
             found += [f"{moment}: missing {effect}" for effect in missing]
@@ -109,7 +107,13 @@ async def test_no_call_is_repeated_and_no_run_hangs(service, deploy, tmp_path, n
     assert await faults(service, deploy, tmp_path, name, streamed) == []
 
 
-async def test_the_matrix_fails_with_the_journal_off(service, deploy, tmp_path, monkeypatch):
-    crashing.switch_journal_off(monkeypatch.setattr)
-    found = await faults(service, deploy, tmp_path, "function", False, journal=False)
+@pytest.mark.parametrize(
+    ("name_of_shape", "sabotage"),
+    [("function", crashing.switch_journal_off), ("function, ungated", crashing.switch_cut_off_off)],
+)
+async def test_the_matrix_fails_without_each_mechanism(
+    service, deploy, tmp_path, monkeypatch, name_of_shape, sabotage
+):
+    sabotage(monkeypatch.setattr)
+    found = await faults(service, deploy, tmp_path, name_of_shape, False, sabotage)
     assert any(fault.endswith("repeated refund A1") for fault in found)

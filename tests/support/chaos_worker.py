@@ -39,7 +39,9 @@ def application(url, key, model_url, ledger):
         return "refunded"
 
     @function_tool
-    def lookup(order: str) -> str:
+    async def lookup(order: str) -> str:
+        ledger.add(f"lookup lookup_{order}")
+        await asyncio.sleep(random.uniform(0, 0.3))
         return "found"
 
     sayso = Sayso(url, key)
@@ -50,6 +52,8 @@ def application(url, key, model_url, ledger):
     return sayso
 
 
-def work(url, key, model_url, ledger_path):
+def work(url, key, model_url, ledger_path, sabotage):
+    if sabotage:
+        sabotage()
     logs.configure(logging.ERROR)
     asyncio.run(application(url, key, model_url, Ledger(ledger_path)).work(concurrency=4))

@@ -8,10 +8,12 @@ import os
 import signal
 
 from agents import Agent, RunContextWrapper, function_tool
+from msgspec.structs import replace
 
 from sayso import Client, Sayso, logs
 from sayso.worker.journal import Journal
 from sayso.worker.lease import Lease
+from sayso.worker.openai_agents.approved_calls import ApprovedCalls
 from tests.support import shapes
 from tests.support.model import Ledger, model_at
 
@@ -30,7 +32,17 @@ def switch_journal_off(patch=setattr):
     patch(Journal, "defer", lambda self, report: None)
 
 
-def _work(url, key, model_url, ledger_path, shape, streamed, moment, signal_number, journal):
+def switch_cut_off_off(patch=setattr):
+    """The worker says of every ungated call that it may start again."""
+
+    def step_for(*arguments, original=ApprovedCalls.step_for, **options):
+        step = original(*arguments, **options)
+        return replace(step, repeatable=step.repeatable or step.ungated)
+
+    patch(ApprovedCalls, "step_for", step_for)
+
+
+def _work(url, key, model_url, ledger_path, shape, streamed, moment, signal_number, sabotage):
     """One whole run, approving as it goes.
 
     Moments are: before and after each report, and inside each tool.
@@ -58,8 +70,8 @@ def _work(url, key, model_url, ledger_path, shape, streamed, moment, signal_numb
         return reply
 
     Lease.post = post
-    if not journal:
-        switch_journal_off()
+    if sabotage:
+        sabotage()
 
     async def main():
         sayso, client = Sayso(url, key), Client(url, key)
@@ -73,12 +85,12 @@ def _work(url, key, model_url, ledger_path, shape, streamed, moment, signal_numb
 
 
 def spawn(
-    service, model, shape, moment, *, streamed=False, signal_number=signal.SIGKILL, journal=True
+    service, model, shape, moment, *, streamed=False, signal_number=signal.SIGKILL, sabotage=None
 ):
     """The run's session is named after the model's ledger."""
     where = (service.url, service.admin.key, model.url, model.ledger.path)
     process = processes.Process(
-        target=_work, args=(*where, shape, streamed, moment, signal_number, journal), daemon=True
+        target=_work, args=(*where, shape, streamed, moment, signal_number, sabotage), daemon=True
     )
     process.start()
     return process
@@ -115,5 +127,6 @@ def work_until_run_0(url, key, model_url, ledger_path):
         return "found"
 
     sayso = Sayso(url, key)
-    sayso.register(Agent("support", model=model_at(model_url, "scripted"), tools=[lookup]))
+    agent = Agent("support", model=model_at(model_url, "scripted"), tools=[lookup])
+    sayso.register(agent, idempotent=["lookup"])
     asyncio.run(sayso.work())

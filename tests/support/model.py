@@ -60,6 +60,25 @@ def live_approvals(items):
     ]
 
 
+PERSISTENT = {"reasoning": {"experimental": {"persistent": {"deadline": "24h"}}}}
+
+
+def _commentary():
+    return {**message("Still working."), "phase": "commentary"}
+
+
+def progress(request):
+    """For `Model.failures`: a message after which the model means to go on."""
+    return 200, {**response(request, [_commentary()]), "end_turn": False}
+
+
+def checkpoint(request):
+    """For `Model.failures`: the model's window of reasoning has run out."""
+    details = {"reason": "reasoning_deadline_exceeded"}
+    body = response(request, [_commentary()])
+    return 200, {**body, "status": "incomplete", "incomplete_details": details}
+
+
 def model_at(url, name, **options):
     # Plain HTTP; loading certificates is the slow part of a client.
     http = DefaultAsyncHttpxClient(verify=False)
@@ -83,6 +102,8 @@ class Model(ScriptedServer):
         # For the next requests: a status, a function of the request, or None to let one through.
         self.failures = []
         self.answers_as = self.error_code = None
+        # Whether each user message starts the script anew, with fresh ids.
+        self.ids_by_user_message = True
 
     def scripted(self, *turns, name="scripted", **options):
         self.scripts[name] = turns
@@ -133,8 +154,8 @@ class Model(ScriptedServer):
         return 200, body
 
     def _turn(self, name, items):
-        # Fresh ids for each user message.
-        suffix = "_" * (sum(item.get("role") == "user" for item in items) - 1)
+        later_messages = sum(item.get("role") == "user" for item in items) - 1
+        suffix = "_" * later_messages if self.ids_by_user_message else ""
         seen = {item.get("id") for item in items}
         for turn in self.scripts[name]:
             if isinstance(turn, str):

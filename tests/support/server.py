@@ -41,6 +41,7 @@ def command(*arguments, cwd=None, **settings):
         [*SAYSO, *map(str, arguments)],
         env=environment(**settings),
         cwd=cwd,
+        stdin=subprocess.DEVNULL,
         capture_output=True,
         text=True,
     )
@@ -126,21 +127,19 @@ async def stored_bytes(dsn):
 
 
 class Server:
-    """`release` runs that code in place of today's."""
+    """`program` is the `sayso` command to serve with."""
 
-    def __init__(self, folder, release=None, port=0, **settings):
+    def __init__(self, folder, program=SAYSO, port=0, **settings):
         self.settings = settings
-        self.release = release
+        self.program = program
         self.dsn = settings.get("database_url")
         self.log_path = Path(folder) / f"server-{secrets.token_hex(4)}.log"
         self.port = port
 
     def launch(self):
         with self.log_path.open("w") as log:
-            arguments = [*SAYSO, "serve", "--port", str(self.port)]
+            arguments = [*self.program, "serve", "--port", str(self.port)]
             env = environment(**self.settings)
-            if self.release:
-                env["PYTHONPATH"] = self.release.python_path
             self.process = subprocess.Popen(arguments, env=env, stderr=log, stdout=log)
         return self
 

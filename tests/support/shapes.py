@@ -125,13 +125,8 @@ def tracker(url="https://tracker.invalid/mcp?key=CANARY-url"):
 
 def files_server(ledger, variant="plain", **options):
     arguments = [str(Path(__file__).with_name("mcp_files.py")), str(ledger.path), variant]
-    options = {"client_session_timeout_seconds": 60, **options}
-    return MCPServerStdio(
-        {"command": sys.executable, "args": arguments},
-        name="files",
-        require_approval="always",
-        **options,
-    )
+    options = {"client_session_timeout_seconds": 60, "require_approval": "always", **options}
+    return MCPServerStdio({"command": sys.executable, "args": arguments}, name="files", **options)
 
 
 def shell_tool(ledger):
@@ -253,8 +248,11 @@ SHAPES = {
 }
 
 
-SHAPES_WITH_CORRECTIONS = {
+UNGATED = ["function", "namespaced", "nested", "local_mcp", "shell", "apply_patch", "custom"]
+SHAPES_WITH_VARIANTS = {
     **SHAPES,
+    **{f"{name}, ungated": SHAPES[name] for name in UNGATED},
+    "function, let through": SHAPES["function"],
     "function, edited": Shape(["refund C3"], SHAPES["function"].scripts),
     "function, answered": Shape([], SHAPES["function"].scripts),
     "nested, edited": Shape(["lookup A1", "lookup B2", "refund C3"], SHAPES["nested"].scripts),
@@ -287,7 +285,16 @@ def deciding(client, name):
 def build(name, url, ledger):
     """The shape's agent. `Basket()` is its context."""
 
+    async def lets_through(*_):
+        return False
+
+    gates = {"ungated": False, "let through": lets_through}
+    variant = name.partition(", ")[2]
+
     def agent(name, *tools, **options):
+        for tool in tools:
+            if variant in gates and tool.needs_approval:
+                tool.needs_approval = gates[variant]
         return Agent(
             name,
             instructions=f"You are {name}.",
@@ -322,7 +329,9 @@ def build(name, url, ledger):
         ),
         "hosted": lambda: agent("support", tracker(), lookup),
         "mixed": lambda: agent("support", tracker(), refund),
-        "local_mcp": lambda: agent("support", mcp_servers=[files_server(ledger)]),
+        "local_mcp": lambda: agent(
+            "support", mcp_servers=[files_server(ledger, require_approval=variant != "ungated")]
+        ),
         "shell": lambda: agent("support", shell_tool(ledger)),
         "apply_patch": lambda: agent("support", patch_tool(ledger)),
         "custom": lambda: agent("support", custom_tool(ledger)),

@@ -1,6 +1,7 @@
 """An identity provider and Slack, on loopback, written from their docs."""
 
 import itertools
+import re
 import time
 from contextlib import asynccontextmanager
 
@@ -78,6 +79,23 @@ class IdentityProvider:
         return await browser.get(
             f"{url}/signin/callback", params={"code": "code", "state": state or asked["state"]}
         )
+
+
+class Visitor:
+    """A browser that has signed in."""
+
+    def __init__(self, http, url, status):
+        self.http, self.url, self.status = http, url, status
+
+    async def approve(self, run):
+        approval = run["approvals"][0]
+        page = (await self.http.get(f"{self.url}/approvals/{approval['id']}")).text
+        form = {
+            "csrf": re.search(r'name="csrf" value="(\w+)"', page)[1],
+            "call": f"{approval['id']}:{approval['digest']}",
+            "action": "approve",
+        }
+        return await self.http.post(f"{self.url}/decide", data=form)
 
 
 class Slack:

@@ -4,6 +4,7 @@ import pytest
 
 from sayso import ApiError, Rule
 from sayso.domain import correcting, voting
+from sayso.domain.argument_fields import field
 from sayso.domain.caller import Caller
 from sayso.domain.rules.advice import Known, advice
 from sayso.wire.approvals import Answer, Approve, Edit
@@ -155,3 +156,39 @@ def test_a_second_vote_counts_once_its_voter_has_joined_a_group_that_is_asked_fo
     assert vote(memory, FIRST, Approve()).status == "pending"
     promoted = Caller("first", "reviewer", ["finance", "board"])
     assert vote(memory, promoted, Approve()).status == "approved"
+
+
+DECIMAL = {"anyOf": [{"type": "number"}, {"type": "string"}]}
+
+
+def read(schema, typed, shown):
+    return field("amount", {"properties": {"amount": schema}}, {"amount": shown}).read(typed)
+
+
+@pytest.mark.parametrize(
+    ("schema", "shown", "typed", "value"),
+    [
+        ({"type": "integer"}, 5, " 1000 ", 1000),
+        ({"type": "number"}, 5, "19.99", 19.99),
+        (DECIMAL, 5, "0.123456789012345678", "0.123456789012345678"),
+        (DECIMAL, "5.00", "19.90", "19.90"),
+        ({"type": "string"}, "A1", " B2 ", "B2"),
+        ({"type": "string"}, "  a: 3\n", "  a: 5\r\n", "  a: 5\n"),
+    ],
+)
+def test_what_is_typed_reaches_the_tool_digit_for_digit(schema, shown, typed, value):
+    assert read(schema, typed, shown) == value
+
+
+@pytest.mark.parametrize(
+    ("schema", "typed"),
+    [
+        *(({"type": "integer"}, typed) for typed in ("1.000", "1,000", "1e3", "")),
+        ({"type": "number"}, "0.123456789012345678"),
+        ({"type": "array"}, "[0.123456789012345678]"),
+        (DECIMAL, "19,90"),
+    ],
+)
+def test_a_number_that_is_ambiguous_or_would_be_rounded_gets_a_message(schema, typed):
+    with pytest.raises(ValueError, match="Enter a"):
+        read(schema, typed, 5)

@@ -16,10 +16,10 @@ from sayso.wire.runs import (
     Cancel,
     ClaimRequest,
     Complete,
-    Ending,
     Fail,
     Offer,
     Pause,
+    Release,
     Resolve,
 )
 from sayso.wire.steps import StepReport, Steps
@@ -113,7 +113,7 @@ class RunMachine(RuleBasedStateMachine):
         elif how == "complete":
             self.attempt(endings.complete, Complete(lease=token))
         elif how == "release":
-            self.attempt(recovery.release, Ending(lease=token))
+            self.attempt(recovery.release, Release(lease=token))
         else:
             self.attempt(recovery.fail, Fail(lease=token, error="x", retryable=how == "retry"))
 
