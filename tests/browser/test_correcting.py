@@ -22,7 +22,8 @@ async def test_an_edit_shows_errors_beside_the_field_and_its_change_to_the_next_
     cents = page.get_by_label("cents", exact=True)
     for typed, error in (("fifty", "whole number"), ("1.000", "no point")):
         await cents.fill(typed)
-        await page.get_by_role("button", name="Save the correction").click()
+        async with page.expect_navigation():
+            await page.get_by_role("button", name="Save the correction").click()
         await expect(cents).to_have_accessible_description(re.compile(error))
         await expect(cents).to_have_value(typed)
     await cents.fill(" 50 ")
