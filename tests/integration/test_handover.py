@@ -86,8 +86,8 @@ async def test_a_difference_that_changes_nothing_is_accepted(deploy, support):
 
 
 async def test_a_configured_provider_must_be_registered(deploy, support, model):
-    def config():
-        client = AsyncOpenAI(base_url=model.url, api_key="sk-own")
+    def config(region="eu"):
+        client = AsyncOpenAI(base_url=model.url, api_key="k", default_headers={"route": region})
         return RunConfig(model_provider=MultiProvider(openai_client=client))
 
     agent = support().clone(model="scripted")
@@ -95,6 +95,8 @@ async def test_a_configured_provider_must_be_registered(deploy, support, model):
     result = await plain(agent, run_config=config())
     with pytest.raises(SaysoError, match="model_provider"):
         await sayso.submit(result)
+    with pytest.raises(SaysoError, match="model_provider"):
+        await deploy(agent, run_config=config("us")).submit(result)
     assert (await deploy(agent, run_config=config()).submit(result)).status == "paused"
 
 

@@ -6,15 +6,21 @@ import urllib.error
 import asyncpg
 import httpx2
 import pytest
-from agents import function_tool
+from agents import Agent, ToolGuardrailFunctionOutput, function_tool, tool_input_guardrail
 
 from sayso import idempotency_key
+from sayso.demo.model import function_call
 from tests.support import shapes
 from tests.support.shapes import refund_call
 
 pytestmark = pytest.mark.sdk
 TWICE = ([refund_call()], [refund_call("call_2")])
-APPROVE_ALL = {"rules": [{"name": "small", "when": "true", "action": "approve"}]}
+APPROVE_ALL = {
+    "rules": [
+        {"name": "small", "when": "true", "action": "approve"},
+        {"name": "the rest", "when": "true", "action": "reject"},
+    ]
+}
 
 
 def answered(status):
@@ -112,3 +118,43 @@ async def test_an_ungated_tools_error_goes_to_the_model(deploy, support, model, 
     agent = support([refund_call()], tools=[failing_once(answered(504), ledger, False)])
     assert (await deploy(agent).run(agent, "Go")).status == "completed"
     assert "failed with an error" in model.outputs()[0]
+
+
+async def test_an_mcp_tool_that_reports_an_error_has_raised(service, deploy, support, ledger):
+    await service.admin.send("PUT", "/v1/policy", APPROVE_ALL)
+    again = function_call("call_2", "delete_file", {"path": "a.txt"})
+    server = shapes.files_server(ledger, "raises")
+    agent = support([shapes.DELETE], [again], tools=[], mcp_servers=[server])
+    async with shapes.connected(agent):
+        run = await deploy(agent).run(agent, "Go")
+    assert (run.status, ledger.effects) == ("paused", ["delete_file a.txt"])
+    assert "McpToolError" in run.approvals[0].earlier_error
+
+
+@pytest.mark.parametrize("gate", [True, lets_through], ids=["rule", "own gate"])
+async def test_a_gated_sub_agent_that_raised_is_not_simply_asked_again(
+    service, deploy, support, model, ledger, gate
+):
+    await service.admin.send("PUT", "/v1/policy", APPROVE_ALL)
+    refund = shapes.refund_tool(ledger, needs_approval=False)
+    billing = Agent("billing", model=model.scripted([refund_call()], name="b"), tools=[refund])
+    tool = billing.as_tool("ask_billing", "Delegate.", needs_approval=gate, max_turns=1)
+    agent = support(*([shapes.ask(id, "billing")] for id in ("first", "second")), tools=[tool])
+    run = await deploy(agent).run(agent, "Go")
+    assert (run.status, ledger.effects) == ("paused", ["refund A1"])
+
+
+async def test_a_guardrail_that_stops_a_restart_does_not_say_that_nothing_ran(
+    approved, support, ledger
+):
+    @tool_input_guardrail
+    def once(data):
+        if ledger.effects:
+            return ToolGuardrailFunctionOutput.reject_content("Already refunded.")
+        return ToolGuardrailFunctionOutput.allow()
+
+    tool = failing_once(answered(504), ledger)
+    tool.tool_input_guardrails = [once]
+    run_id, sayso = await approved(support(tools=[tool]), idempotent=["refund"])
+    (approval,) = (await sayso.resume(run_id)).approvals
+    assert (approval.execution, approval.blocked_by, len(ledger.effects)) == ("unknown", "once", 1)

@@ -17,6 +17,7 @@ from agents.testing import ScriptedModel, assistant_message
 from sayso import SaysoError
 from sayso.replay import live, offline, trace
 from sayso.replay.budget import Limits, Price
+from sayso.worker.openai_agents.unsafe_requests import unasked_in
 from tests.support import shapes
 from tests.support.server import eventually
 
@@ -103,6 +104,10 @@ async def test_a_hosted_shell_that_reaches_the_network_is_sent_once(
     model.failures = [500]
     run = await deploy(support("hi", tools=[hosted_shell(**environment)])).run("support", "Go")
     assert (run.status, len(model.requests)) == (status, sent)
+
+
+def test_a_computer_tools_environment_is_no_hosted_container():
+    assert unasked_in([{"type": "computer_use_preview", "environment": "browser"}]) == []
 
 
 async def test_a_live_replay_never_sends_such_a_shell(service, deploy, support, model, tmp_path):

@@ -47,6 +47,42 @@ async def test_a_sub_agents_own_session_gets_each_item_once(
     assert await outline(own) == await outline(bare)
 
 
+class TenantSession:
+    """Needs the run's context, and has no `session_settings`."""
+
+    session_id = "s"
+
+    def __init__(self):
+        self.items = {"shop": []}
+
+    async def get_items(self, limit=None, *, wrapper=None):
+        return list(self.items[wrapper.context["tenant"]])
+
+    async def add_items(self, items, *, wrapper=None):
+        self.items[wrapper.context["tenant"]] += items
+
+    async def pop_item(self, *, wrapper=None):
+        return self.items[wrapper.context["tenant"]].pop()
+
+    async def clear_session(self, *, wrapper=None):
+        self.items[wrapper.context["tenant"]].clear()
+
+
+async def test_a_sub_agents_session_is_given_the_context_on_a_retry_too(
+    service, deploy, support, model, ledger
+):
+    session = TenantSession()
+    scripted = model.scripted([refund_call()], name="billing")
+    billing = Agent("billing", model=scripted, tools=[shapes.refund_tool(ledger)])
+    tool = billing.as_tool("ask_billing", "Delegate.", session=session)
+    sayso = deploy(support([shapes.ask("outer_1", "billing")], tools=[tool]))
+    run = await sayso.run("support", "Go", context={"tenant": "shop"})
+    model.failures = [500]
+    assert (await shapes.finish(sayso, service.approve_all, run.id)).status == "completed"
+    kinds = [item.get("type", "message") for item in session.items["shop"]]
+    assert kinds == ["message", "function_call", "function_call_output", "message"]
+
+
 class Job(BaseModel):
     may_refund: bool
 

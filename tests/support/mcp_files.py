@@ -21,6 +21,8 @@ def record(path):
         raise MCPError(-32602, "No such path.")
     with open(ledger, "a") as file:
         file.write(f"delete_file {path}\n")
+    if variant == "raises":
+        raise RuntimeError("the disk did not answer")
     if variant == "dies":
         os._exit(1)
     if variant == "slow":

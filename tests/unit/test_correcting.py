@@ -186,6 +186,7 @@ def test_what_is_typed_reaches_the_tool_digit_for_digit(schema, shown, typed, va
         *(({"type": "integer"}, typed) for typed in ("1.000", "1,000", "1e3", "")),
         ({"type": "number"}, "0.123456789012345678"),
         ({"type": "array"}, "[0.123456789012345678]"),
+        ({"type": "array"}, "[1.000]"),
         (DECIMAL, "19,90"),
     ],
 )

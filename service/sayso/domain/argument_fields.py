@@ -57,9 +57,8 @@ class Field:
         return self.choices[typed if typed in alike else alike[0]]
 
 
-class _TooManyDigits(ValueError):
-    def __init__(self) -> None:
-        super().__init__("This would be rounded. Enter a number of at most 15 digits")
+class _UnsafeNumber(ValueError):
+    """The tool could get another number than the one that was meant."""
 
 
 def _integer(typed: str) -> int:
@@ -74,8 +73,14 @@ def _is_exact_as_float(text: str) -> bool:
 
 def _exact_float(text: str) -> float:
     if not _is_exact_as_float(text):
-        raise _TooManyDigits
+        raise _UnsafeNumber("This would be rounded. Enter a number of at most 15 digits")
     return float(text)
+
+
+def _float_in_json(text: str) -> float:
+    if text.endswith(".000"):  # a thousand in much of the world, and a valid integer to a schema
+        raise _UnsafeNumber(f"{text} can be read in two ways. Enter a whole number with no point")
+    return _exact_float(text)
 
 
 def _require_plain_number(typed: str) -> None:
@@ -96,9 +101,9 @@ def _decimal(typed: str, *, as_text: bool) -> float | str:
 
 def _json(typed: str) -> Any:
     try:
-        value = parse(typed, parse_float=_exact_float)
+        value = parse(typed, parse_float=_float_in_json)
         json.dumps(value, allow_nan=False)
-    except _TooManyDigits:
+    except _UnsafeNumber:
         raise
     except ValueError:
         raise ValueError('Enter JSON, such as "text", 50, null or ["a"]') from None

@@ -121,7 +121,7 @@ def _fate_of_call(step: Step, approval: Approval | None) -> Fate:
 
 def _fate_of_step(step: Step, *, is_screened: bool) -> Fate:
     data = ToolData.read(step.body.data if step.body else None)
-    if step.blocked_by:
+    if step.blocked_by and not step.earlier_starts:
         return _REFUSED
     if step.late_execution:
         return _FAILED if step.late_execution == "failed" else Fate(_WITHHELD, succeeded=True)

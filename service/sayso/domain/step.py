@@ -62,6 +62,8 @@ class Step(Struct, frozen=True, kw_only=True):
         """What became of it. `current_lease` is its run's."""
         if self.late_execution:
             return self.late_execution
+        if self.blocked_by and self.earlier_starts:  # it was only the restart that was stopped
+            return "unknown"
         if self.blocked_by or self.resolution == "skip":
             return "not_started"
         if self.resolution == "cut_off":

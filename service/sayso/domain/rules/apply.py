@@ -94,13 +94,15 @@ def decide(
     if not error:
         variables["args"] = {"input": call.arguments_raw} if call.kind == "custom" else arguments
 
-    if call.earlier_error:  # staff must look at what the first call did
-        rules = [rule for rule in rules if rule.action in ("review", "reject")]
-
     applied: list[Rule] = []
+    is_held_for_staff = False
     for rule, failure in _matching(rules, Facts(variables)):
         error = error or failure
         spares_staff = rule.action == "approve" or (rule.action == "confirm" and requested_by)
+        # Staff must look at what the first call did. A `reject` that this rule hid stays hidden.
+        is_held_for_staff |= bool(call.earlier_error and spares_staff and not failure)
+        if (call.earlier_error and spares_staff) or (is_held_for_staff and rule.action == "reject"):
+            continue
         settles_alone = rule.action == "reject" or (spares_staff and not applied)
         if settles_alone and not error:
             return Ruling(action=rule.action, applied=[rule])

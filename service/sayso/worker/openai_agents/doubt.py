@@ -83,6 +83,8 @@ def got_no_answer(error: BaseException, depth: int = 20) -> bool:
 def leaves_doubt(tool: FunctionTool, error: BaseException) -> bool:
     if not sdk_patches.mcp_server_name(tool):
         return got_no_answer(error)
+    if isinstance(error, sdk_patches.McpToolError):
+        return False
     if isinstance(code := getattr(getattr(error, "error", None), "code", None), int):
         refused = code in (_METHOD_NOT_FOUND, _INVALID_PARAMS)
         return not refused and (code in _RESERVED_CODES or code == _MCP_1_TIMEOUT)

@@ -112,7 +112,9 @@ class FunctionCall:
             invoked = dataclasses.replace(invoked, output=well_formed(invoked.output))
         text, value = results.stored(invoked.output)
         result = Result(output=text, live=lambda: invoked)
-        if errors:
+        if errors and isinstance(errors[0], sdk_patches.McpToolError):
+            result.raised = type(errors[0]).__name__  # no handler sees it, and its output says why
+        elif errors:
             result = results.failed(errors[0], output=text, live=lambda: invoked, scrub=scrub)
         result.data = replace(
             result.data,

@@ -27,10 +27,14 @@ _DEEPEST = 6
 _UNSET = types.CellType()
 
 
+def _headers_of(client: AsyncOpenAI) -> dict[str, str]:
+    return {name: each for name, each in client.default_headers.items() if isinstance(each, str)}
+
+
 def _essence(value: Any, depth: int = _DEEPEST) -> Any:
     """Equal for two values that were made in the same way, as by one factory."""
     if isinstance(value, AsyncOpenAI):
-        return (value.base_url, value.api_key, value.organization, value.project)
+        return (value.base_url, value.api_key, _headers_of(value), value.default_query)
     if depth == 0 or isinstance(value, type):
         return value
     if inspect.isfunction(value):

@@ -72,6 +72,7 @@ class Registration:
         self.agents = reachable(self.agent)
         for server in self.mcp_servers:
             sdk_patches.watch_tool_lists(server)
+            sdk_patches.watch_tool_results(server)
         for agent in self.agents.values():
             sdk_fields.check_agent(agent)
             for tool in agent.tools:

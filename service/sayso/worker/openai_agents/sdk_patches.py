@@ -47,6 +47,9 @@ READ = (
     "agents.items:ItemHelpers._convert_tool_output",
     "agents.memory.openai_responses_compaction_session:_normalize_compaction_output_items",
     "agents.memory.openai_responses_compaction_session:_strip_orphaned_assistant_ids",
+    "agents.memory.session:_call_session_method",
+    "agents.memory.session:_get_session_wrapper",
+    "agents.mcp._compat:result_is_error",
     "agents.mcp.server:_MCPServerWithClientSession",
     "agents.models._retry_runtime:provider_managed_retries_disabled",
     "agents.models._retry_runtime:websocket_pre_event_retries_disabled",
@@ -341,6 +344,24 @@ def watch_tool_lists(server: Any) -> None:
 
     if getattr(original, "__module__", None) != __name__:
         server.list_tools = list_tools
+
+
+class McpToolError(Exception):
+    """An MCP server said that its tool had failed. The SDK passes that on as any other output."""
+
+
+def watch_tool_results(server: Any) -> None:
+    original = server.call_tool
+
+    @functools.wraps(original, assigned=())
+    async def call_tool(*args: Any, **kwargs: Any) -> Any:
+        result = await original(*args, **kwargs)
+        if (errors := raised.get()) is not None and private("result_is_error")(result):
+            errors.append(McpToolError())
+        return result
+
+    if getattr(original, "__module__", None) != __name__:
+        server.call_tool = call_tool
 
 
 def _native(field: str) -> Function:

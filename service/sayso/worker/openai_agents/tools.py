@@ -17,7 +17,7 @@ from sayso.wire.worker_data import ToolData
 from sayso.worker.halt import Halt
 from sayso.worker.openai_agents import edit_notes, formatter, sdk_patches, sub_sessions
 from sayso.worker.openai_agents.agent_journal import AgentJournal, CallPlace
-from sayso.worker.openai_agents.approved_calls import ApprovedCalls
+from sayso.worker.openai_agents.approved_calls import ApprovedCalls, has_gate
 from sayso.worker.openai_agents.failures import halt_for
 from sayso.worker.openai_agents.function_tools import FunctionCall
 from sayso.worker.openai_agents.models import Journalled, Turn
@@ -143,23 +143,26 @@ class Scope:
         if not sdk_patches.sub_agent(tool) or place in self.journal.issued:
             self.approved.refuse_unrecorded(step, tool, context)
         if sdk_patches.sub_agent(tool):
-            return await self._sub_agent(replace(step, repeatable=True), tool, context, invoke)
+            return await self._sub_agent(step, tool, context, invoke)
         call = FunctionCall(
             journal=self.journal, step=step, tool=tool, context=context, invoke=invoke
         )
         return await call.run()
 
-    async def _with_session(self, step: StepReport, session: Any) -> tuple["Scope", StepReport]:
+    async def _with_session(
+        self, step: StepReport, session: Any, context: ToolContext[Any]
+    ) -> tuple["Scope", StepReport]:
         """A sub-agent's scope and step, if the agent has a session of its own."""
         earlier = self.journal.earlier_calls.get(step.key)
         mark = ToolData.read(earlier.data).session_mark if earlier else None
+        stored = await sub_sessions.all_items(session, context)
         scope = self
         if mark:
-            rewound = await sub_sessions.RewoundSession.of(
-                session, mark, has_finished=step.key in self.journal.finished
+            rewound = sub_sessions.RewoundSession(
+                session, stored, mark, has_finished=step.key in self.journal.finished
             )
             scope = dataclasses.replace(self, own_session=session, rewound_session=rewound)
-        data = ToolData(session_mark=mark or await sub_sessions.mark_of(session))
+        data = ToolData(session_mark=mark or sub_sessions.mark_of(stored))
         return scope, replace(step, data={**(step.data or {}), **data.written()})
 
     async def _sub_agent(
@@ -173,8 +176,9 @@ class Scope:
             is_last_word=self._may_end_run(tool, context),
         )
         if (session := sdk_patches.as_tool_options(tool).get("session")) is not None:
-            inner, step = await inner._with_session(step, session)
-        recorded = step.key in self.journal.finished or not await self.journal.start(step)
+            inner, step = await inner._with_session(step, session, context)
+        entering = replace(step, repeatable=True)
+        recorded = step.key in self.journal.finished or not await self.journal.start(entering)
         errors: list[BaseException] = []
         with setting(sdk_patches.interceptor, inner), setting(sdk_patches.raised, errors):
             invoked = await invoke(tool)
@@ -185,6 +189,8 @@ class Scope:
         if errors and (halt := halt_for(errors[0], self.journal)).leaves_run_open:
             self.journal.halt(halt)
         self.journal.owed.pop(step.key, None)
+        if errors and has_gate(tool) and not step.repeatable:
+            self.journal.repeats.note_failure(step.name, step.arguments or "")
         if not recorded:
             output = None if invoked.output is None else stored(invoked.output)[0]
             raised = type(errors[0]).__name__ if errors else None

@@ -45,8 +45,10 @@ def unasked_in(tools: list[Object]) -> list[str]:
             found.append("programmatic_tool_calling")
         elif tool.get("type") == "mcp":
             found += [f"{tool.get('server_label')}.{name}" for name in _unasked_names(tool)]
-        elif _reaches_the_network(tool.get("environment") or tool.get("container")):
-            found.append(str(tool.get("type")))
+        elif tool.get("type") == "shell" and _reaches_the_network(tool.get("environment")):
+            found.append("shell")
+        elif tool.get("type") == "code_interpreter" and _reaches_the_network(tool.get("container")):
+            found.append("code_interpreter")
     return found
 
 
