@@ -17,9 +17,8 @@ INSERT INTO approvals (id, run_id, leg, position, kind, agent, run_agent, tool, 
 SELECT id, id, 1, 0, 'function', agent, agent, 'refund', '',
        CASE WHEN status = 'paused' THEN 'pending' ELSE 'approved' END,
        '{{filler}}', ended_at FROM runs WHERE agent = 'support';
-INSERT INTO events (id, position, type, actor, run_id, sequence, data, hash)
-SELECT id, number + 1000, 'run.paused', 'filler', id, 1, '{{}}', ''
-FROM runs WHERE agent = 'support';
+INSERT INTO events (id, type, actor, run_id, sequence, data, run_revision)
+SELECT id, 'run.paused', 'filler', id, 1, '{{}}', 1 FROM runs WHERE agent = 'support';
 INSERT INTO search_terms (term, number, run_id, is_content)
 SELECT decode(md5(id), 'hex'), number, id, false FROM runs WHERE agent = 'support' ORDER BY 1;
 ANALYZE;

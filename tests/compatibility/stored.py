@@ -36,7 +36,7 @@ class Database(msgspec.Struct):
 
     async def restore(self, dsn):
         db = await asyncpg.connect(dsn)
-        await db.execute("CREATE TABLE sayso_migrations (name text, applied_at timestamptz)")
+        await db.execute("CREATE TABLE sayso_migrations (name text UNIQUE, applied_at timestamptz)")
         for name in self.migrations:
             await db.execute((ROOT / "migrations" / name).read_text())
         await db.execute("SET session_replication_role = replica")

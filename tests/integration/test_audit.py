@@ -26,8 +26,9 @@ async def decided(service):
     ("change", "finding"),
     [
         ("UPDATE events SET actor = 'root' WHERE type = 'approval.voted'", "was changed"),
-        ("DELETE FROM events WHERE position = 4", "was removed"),
-        ("UPDATE events SET position = 0 WHERE position = 4", "or moved"),
+        ("DELETE FROM events WHERE sequence = 2", "was removed"),
+        ("DELETE FROM chain WHERE position = 4", "was removed"),
+        ("UPDATE chain SET position = 0 WHERE position = 4", "or moved"),
         ("UPDATE votes SET voter = 'root' WHERE note IS NULL", "in: votes"),
         ("DELETE FROM votes WHERE approve", "in: votes"),
         ("UPDATE approvals SET status = 'approved' WHERE status = 'rejected'", "in: status"),
@@ -45,9 +46,11 @@ async def test_a_change_is_found(decided, change, finding):
 @pytest.mark.parametrize(
     "change",
     [
-        "DELETE FROM events WHERE type = 'run.erased'",
-        "UPDATE events SET hash = NULL, actor = 'x' WHERE position = 1; UPDATE "
-        "events SET hash = NULL",
+        "DELETE FROM chain WHERE position = (SELECT max(position) FROM chain)",
+        """UPDATE events SET actor = 'x' WHERE type = 'key.created';
+           INSERT INTO unchained (event_ids)
+           SELECT array_agg(event_id ORDER BY position) FROM chain;
+           DELETE FROM chain; DELETE FROM chain_tags""",
     ],
     ids=["shortened", "rewritten"],
 )

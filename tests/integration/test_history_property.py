@@ -17,7 +17,7 @@ from hypothesis.stateful import (
 
 from sayso.demo.model import approval_request, function_call, mcp_call
 from sayso.settings import Settings
-from sayso.store import runs
+from sayso.store import run_control
 from sayso.store.pool import Store
 from tests.integration.test_snapshots import pausing_on
 from tests.support.model import live_approvals, unpaired
@@ -153,7 +153,7 @@ class Conversation(RuleBasedStateMachine):
             await db.connection.execute(
                 "UPDATE runs SET lease_expires_at = now() WHERE id = $1", self.run["id"]
             )
-            await runs.expire_lease(db, self.run["id"], only_if=lambda: True)
+            await run_control.expire_lease(db, self.run["id"], only_if=lambda: True)
 
     @precondition(lambda self: self.run)
     @rule()

@@ -5,8 +5,8 @@ from datetime import UTC, datetime, timedelta
 
 from sayso.domain import starting
 from sayso.domain.caller import Caller, Occasion
-from sayso.domain.change import Past, RunRecord
-from sayso.domain.pausing import Interruption
+from sayso.domain.change import RunRecord
+from sayso.domain.formats.snapshots import Interruption
 from sayso.wire.policy import Policy
 from sayso.wire.runs import Submit
 from tests.support.server import snapshot
@@ -55,8 +55,6 @@ class Memory:
             event_count=len(self.events),
             approvals=change.approvals,
             steps=change.steps,
-            leg=change.new_leg or change.before.leg,
-            past=Past(),
         )
         return change
 

@@ -4,8 +4,8 @@ import json
 
 import pytest
 
-from sayso.domain import snapshot as reader
 from sayso.domain.calls import Call, changes, fingerprint
+from sayso.domain.formats import run_state as reader
 from tests.support.server import snapshot
 
 

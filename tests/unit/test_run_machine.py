@@ -136,7 +136,7 @@ class RunMachine(RuleBasedStateMachine):
         step_id = next(iter(self.memory.run.outcome.stuck.step_ids), None)
         body = Resolve(action, step_id, "paid" if action == "done" else None)
         if (
-            self.attempt(resolving.resolve, body, self.memory.policy)
+            self.attempt(resolving.resolve, body, self.memory.policy, [])
             and step_id
             and action == "retry"
         ):

@@ -10,6 +10,15 @@ from msgspec.structs import replace
 from sayso.wire.approvals import Edited, Kind
 from sayso.wire.base import Object, checksum, member, parse
 
+# By the type of a call's item.
+KINDS: dict[str, Kind] = {
+    "function_call": "function",
+    "mcp_approval_request": "hosted_mcp",
+    "shell_call": "shell",
+    "apply_patch_call": "apply_patch",
+    "custom_tool_call": "custom",
+}
+
 
 class Call(Struct, frozen=True):
     kind: Kind
@@ -109,6 +118,17 @@ def signature(tool: str, arguments_raw: str) -> str:
 def _whole_if_possible(text: str) -> float:
     number = float(text)
     return int(number) if number.is_integer() else number
+
+
+def payload(raw: Object) -> str:
+    """What a call asks its tool to do, as text. A call of unknown shape is shown whole."""
+    if isinstance(raw.get("operations"), list):  # the SDK prefers these to `operation`
+        value: Any = {"operations": raw["operations"]}
+    else:
+        known = raw.get("type") in list(KINDS)
+        fields = ("arguments", "action", "operation", "input") if known else ()
+        value = next((raw[field] for field in fields if raw.get(field) is not None), raw)
+    return value if isinstance(value, str) else json.dumps(value, ensure_ascii=False)
 
 
 def as_text(output: Any) -> str:

@@ -1,6 +1,7 @@
 """What a decision starts from, and what it gives back to be saved."""
 
 from dataclasses import dataclass, field
+from datetime import datetime
 from typing import Any, Self
 
 from msgspec import Struct
@@ -9,7 +10,7 @@ from msgspec.structs import replace
 from sayso.domain.approval import Approval
 from sayso.domain.caller import Occasion
 from sayso.domain.run import Leg, Run
-from sayso.domain.session import NeedsWholeRecord, Session, SessionEdit
+from sayso.domain.session import Session, SessionEdit
 from sayso.domain.step import Step
 from sayso.wire import events
 from sayso.wire.base import Object
@@ -22,21 +23,11 @@ class Resolution(Struct, frozen=True):
     actor: str
     action: str
     step_id: str | None
-
-
-class Past(Struct, frozen=True, kw_only=True):
-    """The parts of a run's record that only resolving it or repairing its history needs."""
-
-    resolutions: list[Resolution] = []
-    # False for a run that was submitted: its first calls were made out of Sayso's sight.
-    began_here: bool = False
+    created_at: datetime
 
 
 class RunRecord(Struct, frozen=True, kw_only=True):
-    """A stored run.
-
-    With `past`, it has every approval and step; otherwise those that matter now.
-    """
+    """A stored run, with the approvals and steps that a request can change or depend on."""
 
     run: Run
     # Rises with every save, so that two requests cannot both act on what they read. 0 is unsaved.
@@ -45,10 +36,7 @@ class RunRecord(Struct, frozen=True, kw_only=True):
     event_count: int = 0
     approvals: dict[str, Approval] = {}
     steps: dict[str, Step] = {}
-    # The current leg, if it was loaded.
-    leg: Leg | None = None
     session: Session | None = None
-    past: Past | None = None
 
 
 def latest_pause(run: Run, approvals: dict[str, Approval]) -> list[Approval]:
@@ -131,7 +119,7 @@ class RunChange(Change):
             type=type,
             actor=actor or self.occasion.caller.name,
             data=events.DATA[type](
-                run_id=run.id, agent=run.agent, session_id=run.session_id, **data
+                run_id=run.id, agent=run.agent, session_id=run.session_name, **data
             ),
             run_id=run.id,
             sequence=self.before.event_count + earlier + 1,
@@ -167,11 +155,6 @@ class RunChange(Change):
 
     def step_for(self, approval_id: str) -> Step | None:
         return next((step for step in self.steps.values() if step.approval_id == approval_id), None)
-
-    def require_past(self) -> Past:
-        if self.before.past is None:
-            raise NeedsWholeRecord
-        return self.before.past
 
     def edit_history(self) -> SessionEdit | None:
         """None if the run has no session."""

@@ -4,16 +4,13 @@ from collections.abc import Sequence
 
 from msgspec.structs import replace
 
-from sayso.domain import history_repair, journal, transitions
+from sayso.domain import journal, transitions
 from sayso.domain.caller import Occasion
 from sayso.domain.change import RunChange, RunRecord
-from sayso.domain.history_groups import advance
 from sayso.domain.run import CANCELLED_BY, NO_OUTCOME, Details, Outcome
-from sayso.domain.session import NeedsWholeRecord
 from sayso.errors import ApiError
 from sayso.wire.base import Object
 from sayso.wire.runs import Cancel, Complete
-from sayso.wire.worker_data import Memo
 
 
 def complete(record: RunRecord, occasion: Occasion, body: Complete) -> RunChange:
@@ -49,7 +46,10 @@ def end(
     *,
     items: Sequence[Object] = (),
 ) -> None:
-    """A run that was asked to cancel ends as cancelled, however its leg went."""
+    """A run that was asked to cancel ends as cancelled, however its leg went.
+
+    Calls that it leaves open in its history are for `history_repair`, before the change is saved.
+    """
     if change.run.cancel_requested:
         transition = transitions.CANCEL
         outcome = replace(outcome, error=change.run.outcome.error)
@@ -59,11 +59,7 @@ def end(
                 approval, status="cancelled", settled_at=change.occasion.now
             )
             change.emit_about("approval.cancelled", approval, decided_by=[])
-    if not change.run.unstarted:
-        if transition is transitions.CANCEL and change.run.keeps_history and not items:
-            items = _items_so_far(change)
-        commit_items(change, items)
-        history_repair.close_after_run(change, completed=transition is transitions.COMPLETE)
+    commit_items(change, items)
     _leave_session(change)
     transitions.move(change, transition, outcome=outcome)
 
@@ -88,21 +84,6 @@ def commit_items(change: RunChange, items: Sequence[Object]) -> None:
             "Leave them out.",
         )
     history.append(items)
-
-
-def _items_so_far(change: RunChange) -> list[Object]:
-    """For a leg that never ends: what its last attempt wrote or, if that was lost, its input."""
-    leg = change.before.leg
-    session = change.before.session
-    if leg is None or session is None:
-        raise NeedsWholeRecord
-    items = leg.unfinished_items
-    if not items and not Memo.read(leg.start.memo).conversation:
-        given = leg.start.input
-        items = [{"content": given, "role": "user"}] if isinstance(given, str) else given or []
-    # They were never checked, and nothing may stand in the way of a cancel.
-    groups = list(session.groups)
-    return items if all(advance(groups, item, 0) for item in items) else []
 
 
 def erase(record: RunRecord, occasion: Occasion) -> RunChange:

@@ -5,15 +5,15 @@ from collections import Counter
 from dataclasses import dataclass
 
 from sayso.domain.approval import Approval
-from sayso.domain.caller import Occasion
-from sayso.domain.calls import as_text, edit_note
-from sayso.domain.change import RunChange, RunRecord
-from sayso.domain.history_groups import OUTPUT_OF, Group
-from sayso.domain.session import SessionEdit
-from sayso.domain.snapshot import payload
+from sayso.domain.calls import as_text, edit_note, payload
+from sayso.domain.change import RunChange
+from sayso.domain.history_groups import OUTPUT_OF, Group, advance
+from sayso.domain.run import Leg, Run
+from sayso.domain.session import Items, Session, SessionEdit
 from sayso.domain.step import Step
+from sayso.domain.transcript import Transcript
 from sayso.wire.base import Object
-from sayso.wire.worker_data import ToolData
+from sayso.wire.worker_data import Memo, ToolData
 
 
 @dataclass(frozen=True)
@@ -39,66 +39,86 @@ _ANSWER_WITHHELD = (
 )
 
 
-def close_after_run(change: RunChange, *, completed: bool) -> None:
+def _groups_to_close(run: Run, session: Session) -> list[Group]:
     """A worker with no journal answers for a completed run, but for a live hosted approval."""
-    session = change.history.session if change.history else change.before.session
-    if session is None:
-        return
     groups = [group for group in session.groups if not group.background]
-    if completed:
-        # A handoff's input filter can keep outputs from the history.
-        ours = change.run.worker_keeps_journal and change.run.keeps_history
-        groups = [
-            group
-            for group in groups
-            if group.approved_at is not None or (ours and group.type in _ANSWERED_IN_WORDS)
-        ]
-    if groups and (history := change.edit_history()):
-        otherwise = _NOT_KEPT if completed else unrecorded(change)
-        fates = {group.position: fate(change, group) or otherwise for group in groups}
-        close(history, groups, fates, before_messages=completed)
+    if run.status != "completed":
+        return groups
+    # A handoff's input filter can keep outputs from the history.
+    is_ours = run.worker_keeps_journal and run.keeps_history
+    return [
+        group
+        for group in groups
+        if group.approved_at is not None or (is_ours and group.type in _ANSWERED_IN_WORDS)
+    ]
 
 
-def unrecorded(change: RunChange) -> Fate:
+def _lacks_its_last_items(run: Run, history: SessionEdit) -> bool:
+    return run.status == "cancelled" and run.keeps_history and not history.added
+
+
+def is_due(change: RunChange) -> bool:
+    """Whether the change ends a run in a way that `close_after_run` must follow."""
+    run = change.run
+    has_just_ended = run.ended_at is not None and change.before.run.ended_at is None
+    if not has_just_ended or run.unstarted or (history := change.history) is None:
+        return False
+    return _lacks_its_last_items(run, history) or bool(_groups_to_close(run, history.session))
+
+
+def close_after_run(history: SessionEdit, ended: Transcript, stored: Items) -> None:
+    if _lacks_its_last_items(ended.run, history):
+        history.append(_items_so_far(ended.current_leg, history.session))
+    if groups := _groups_to_close(ended.run, history.session):
+        is_completed = ended.run.status == "completed"
+        otherwise = _NOT_KEPT if is_completed else unrecorded(ended)
+        fates = {group.position: fate(ended, group) or otherwise for group in groups}
+        close(history, stored, groups, fates, before_messages=is_completed)
+
+
+def _items_so_far(leg: Leg, session: Session) -> list[Object]:
+    """For a leg that never ends: what its last attempt wrote or, if that was lost, its input."""
+    items = leg.unfinished_items
+    if not items and not Memo.read(leg.start.memo).conversation:
+        given = leg.start.input
+        items = [{"content": given, "role": "user"}] if isinstance(given, str) else given or []
+    # They were never checked, and nothing may stand in the way of a cancel.
+    groups = list(session.groups)
+    return items if all(advance(groups, item, 0) for item in items) else []
+
+
+def unrecorded(ended: Transcript) -> Fate:
     """The fate of a call that the journal does not have."""
-    watched_from_the_start = change.require_past().began_here and change.run.worker_keeps_journal
-    return NOT_RUN if watched_from_the_start else UNKNOWN
+    return NOT_RUN if ended.began_here and ended.run.worker_keeps_journal else UNKNOWN
 
 
-def left_by(record: RunRecord, occasion: Occasion, history: SessionEdit) -> dict[int, Fate]:
+def left_by(ended: Transcript, groups: list[Group], items: Items) -> dict[int, Fate]:
     """The fates of the open calls that an ended run made, by position."""
-    change = RunChange.of(record, occasion)
-    made = {(step.body.call_id, step.body.arguments) for step in record.steps.values() if step.body}
-    items = history.items
+    made = {(step.body.call_id, step.body.arguments) for step in ended.steps.values() if step.body}
     uses = Counter(str(item.get("call_id")) for item in items.values())
     return {
         group.position: found
-        for group in history.session.groups
+        for group in groups
         # An id that the history has twice may be a later call's.
         if (group.call_id, payload(items[group.position])) in made and uses[str(group.call_id)] == 1
-        if (found := fate(change, group))
+        if (found := fate(ended, group))
     }
 
 
-def fate(change: RunChange, group: Group) -> Fate | None:
+def fate(ended: Transcript, group: Group) -> Fate | None:
     """What the run's record says of a call, if anything."""
-    change.require_past()
-    for step in reversed(change.steps.values()):
-        if (
-            step.kind == "tool"
-            and step.body
-            and step.body.data
-            and step.body.call_id == group.call_id
-        ):
+    for step in reversed(ended.steps.values()):
+        body = step.body
+        if step.kind == "tool" and body and body.data and body.call_id == group.call_id:
             # A sub-agent's calls are not in the history, although they can have the same ids.
-            is_sub_agents = bool(ToolData.read(step.body.data).path)
+            is_sub_agents = bool(ToolData.read(body.data).path)
             if not is_sub_agents:
-                return _fate_of_call(step, change.approvals.get(step.approval_id or ""))
-    for approval in reversed(change.approvals.values()):
+                return _fate_of_call(step, ended.approvals.get(step.approval_id or ""))
+    for approval in reversed(ended.approvals.values()):
         call = approval.known_call
         is_this_call = call.call_id == group.call_id and group.tool in (None, call.tool)
         if is_this_call and not approval.replaced_by:
-            if started := change.step_for(approval.id):
+            if started := ended.step_for(approval.id):
                 return _fate_of_call(started, approval)
             if approval.answer is not None:
                 answer = _ANSWER_WITHHELD if call.has_output_guardrails else approval.answer
@@ -138,13 +158,18 @@ def _fate_of_step(step: Step, *, is_screened: bool) -> Fate:
 
 
 def close(
-    history: SessionEdit, groups: list[Group], fates: dict[int, Fate], *, before_messages: bool
+    history: SessionEdit,
+    stored: Items,
+    groups: list[Group],
+    fates: dict[int, Fate],
+    *,
+    before_messages: bool,
 ) -> None:
     """Complete each group. `fates` are by the position of the call; any other is unknown.
 
     With `before_messages`, outputs go before what was said later: Chat Completions needs that.
     """
-    items = history.items
+    items = history.items(stored)
     dropped = {group.approved_at for group in groups if group.approved_at is not None}
     outputs: list[Object] = []
     # A program's output follows those of the calls that it made.
@@ -156,7 +181,7 @@ def close(
     later = _from_next_message(items, groups) if before_messages and outputs else []
     moved = [items[position] for position in later if position not in dropped]
     if dropped or later:
-        history.remove(dropped | set(later))
+        history.remove(dropped | set(later), stored)
     history.append(outputs + moved)
 
 

@@ -1,70 +1,19 @@
 """A pause: its calls become approvals, and the rules settle those that need no person."""
 
-from dataclasses import dataclass
-from typing import Self
-
-import msgspec
 from msgspec.structs import replace
 
-from sayso.domain import endings, journal, repeats, snapshot, transitions, voting
+from sayso.domain import endings, journal, repeats, transitions, voting
 from sayso.domain.approval import Approval
 from sayso.domain.caller import Occasion
 from sayso.domain.calls import Call
 from sayso.domain.change import RunChange, RunRecord
+from sayso.domain.formats.snapshots import Interruption
 from sayso.domain.rules.apply import Ruling, decide
 from sayso.domain.run import Leg, LegStart
-from sayso.errors import ApiError
 from sayso.text import label
-from sayso.wire.base import Object, checksum, encode
-from sayso.wire.large_values import large_text_bytes
+from sayso.wire.base import checksum
 from sayso.wire.policy import Policy
 from sayso.wire.runs import Pause, Submit
-
-
-@dataclass(frozen=True, kw_only=True)
-class Interruption:
-    """A posted snapshot, checked and cleaned before anything is loaded."""
-
-    snapshot: bytes | Object
-    schema_version: str
-    calls: list[Call]
-    used_a_session: bool
-    held_items: int
-
-    @property
-    def is_heavy(self) -> bool:
-        """Whether applying the rules could take longer than other requests should wait."""
-        return len(self.calls) > 4 or sum(len(call.arguments_raw) for call in self.calls) > 2000
-
-    @classmethod
-    def read(cls, body: Submit | Pause) -> Self:
-        state = snapshot.load(body.snapshot)
-        calls = snapshot.pending_calls(state)
-        if len(body.tools) > len(calls):
-            raise ApiError(
-                "invalid_request",
-                f"`tools` has more entries than the {len(calls)} pending calls. "
-                "Give one for each, in order.",
-            )
-        for position, facts in enumerate(body.tools):
-            if facts is not None:
-                calls[position] = replace(calls[position], **msgspec.to_builtins(facts))
-        had_credentials = snapshot.strip_credentials(state)
-        used_a_session = snapshot.used_a_session(state)
-        stored: bytes | Object
-        if used_a_session or large_text_bytes(state):
-            stored = state  # the store sets parts of it aside
-        elif isinstance(body.snapshot, str) and body.snapshot.isascii() and not had_credentials:
-            stored = body.snapshot.encode()  # writing it out would cost as much as reading it
-        else:
-            stored = encode(state)
-        return cls(
-            snapshot=stored,
-            schema_version=label(state["$schemaVersion"]),
-            calls=calls,
-            used_a_session=used_a_session,
-            held_items=snapshot.held_items(state),
-        )
 
 
 def pause(

@@ -4,8 +4,9 @@ The provider refuses every later request until they have outputs, so the next ru
 """
 
 from sayso.domain import history_repair
-from sayso.domain.change import RunChange
+from sayso.domain.formats import snapshots
 from sayso.domain.history_groups import Group, advance
+from sayso.domain.transcript import Transcript
 from sayso.wire.base import Object, member, objects
 from sayso.wire.worker_data import Memo, ModelData
 
@@ -14,20 +15,20 @@ def id_in(memo: Object) -> object:
     return member(Memo.read(memo).conversation, "conversation_id")
 
 
-def _last_response(ended: RunChange) -> Object | None:
+def _last_response(ended: Transcript) -> Object | None:
     for step in reversed(ended.steps.values()):
         if step.kind == "model" and step.body and step.finished_at:
             data = ModelData.read(step.body.data)
             if data.response and not data.path and not data.aside:
                 return data.response
     # A run that was submitted has its last response only in the snapshot.
-    return ended.before.leg.state.get("last_model_response") if ended.before.leg else None
+    return snapshots.last_response(ended.current_leg.snapshot)
 
 
-def unsent_outputs(ended: RunChange, conversation_id: object) -> list[Object]:
+def unsent_outputs(ended: Transcript, conversation_id: object) -> list[Object]:
     """What the conversation still lacks after this run."""
-    leg = ended.before.leg
-    if leg is None or id_in(leg.start.memo) != conversation_id:
+    leg = ended.current_leg
+    if id_in(leg.start.memo) != conversation_id:
         return []
     if (response := _last_response(ended)) is None:
         return Memo.read(leg.start.memo).unsent

@@ -14,7 +14,6 @@ def with_earlier_errors(change: RunChange, calls: list[Call]) -> list[Call]:
     failed = [step for step in change.steps.values() if step.raised and step.if_lost == "ask"]
     if not failed:
         return calls
-    change.require_past()
     errors = {each: _error_of(step) for step in failed for each in _signatures(change, step)}
     return [replace(call, earlier_error=errors.get(_signature_of(call))) for call in calls]
 

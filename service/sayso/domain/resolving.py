@@ -8,7 +8,7 @@ from msgspec.structs import replace
 from sayso.domain import journal, pausing, recovery, transitions
 from sayso.domain.caller import Occasion
 from sayso.domain.calls import Call, as_text, changes
-from sayso.domain.change import RunChange, RunRecord
+from sayso.domain.change import Resolution, RunChange, RunRecord
 from sayso.domain.step import Step, StepBody
 from sayso.errors import ApiError
 from sayso.wire.policy import Policy
@@ -19,10 +19,13 @@ _TOOL_CHANGED = "The tool changed after this call was approved, so the call did 
 _UNAVAILABLE = "The tool is not available any more, so the call did not run."
 
 
-def resolve(record: RunRecord, occasion: Occasion, body: Resolve, policy: Policy) -> RunChange:
+def resolve(
+    record: RunRecord, occasion: Occasion, body: Resolve, policy: Policy, answers: list[Resolution]
+) -> RunChange:
+    """`answers` are all that admins have chosen for this run so far."""
     change = RunChange.of(record, occasion)
     run = change.run
-    earlier = _who_chose_what(change, body.step_id)
+    earlier = _who_chose_what(answers, body.step_id)
     if (stuck := run.outcome.stuck) is None:
         raise ApiError("not_stuck", f"Run {run.id} is {run.status}, not stuck.{earlier}")
     if body.as_of not in (None, run.updated_at):
@@ -43,7 +46,7 @@ def resolve(record: RunRecord, occasion: Occasion, body: Resolve, policy: Policy
         _ask_again(change, stuck, policy)
         return change
     if stuck.reason == "outcome_unknown":
-        step = _chosen_step(change, body)
+        step = _chosen_step(change, body, answers)
         change.steps[step.id] = _answered(step, body, occasion)
         change.emit("run.resolved", action=body.action, reason=stuck.reason, step_id=step.id)
         recovery.reconsider(change)
@@ -59,17 +62,17 @@ def resolve(record: RunRecord, occasion: Occasion, body: Resolve, policy: Policy
     return change
 
 
-def _who_chose_what(change: RunChange, step_id: str | None) -> str:
+def _who_chose_what(answers: list[Resolution], step_id: str | None) -> str:
     """The latest answer about each call, or about this one, as sentences."""
     latest = {}
-    for answer in change.require_past().resolutions:
+    for answer in answers:
         if step_id in (None, answer.step_id):
             about = f" for {answer.step_id}" if answer.step_id else ""
             latest[answer.step_id] = f" {answer.actor} chose {answer.action}{about}."
     return "".join(latest.values())
 
 
-def _chosen_step(change: RunChange, body: Resolve) -> Step:
+def _chosen_step(change: RunChange, body: Resolve, answers: list[Resolution]) -> Step:
     matching = [step for step in change.steps_in_doubt if body.step_id in (None, step.id)]
     # Whoever names neither a call nor a moment may mean the call that was answered meanwhile.
     may_mean_another = change.run.outcome.is_partly_answered and not (body.step_id or body.as_of)
@@ -82,7 +85,7 @@ def _chosen_step(change: RunChange, body: Resolve) -> Step:
                 "already_resolved",
                 f"{step.name!r} has reported its own result, so it needs no answer.",
             )
-        if earlier := _who_chose_what(change, step.id):
+        if earlier := _who_chose_what(answers, step.id):
             if body.replace:
                 return step
             raise ApiError(

@@ -1,6 +1,5 @@
 """A run, and its legs. A leg is the work from a start or resume to the next pause or end."""
 
-import json
 from datetime import datetime
 from typing import Any
 
@@ -56,6 +55,7 @@ class Run(Struct, frozen=True, kw_only=True):
     agent_version: str | None
     sdk_version: str | None
     session_id: str | None
+    session_name: str | None
     requested_by: str | None
     details: Details
     status: RunStatus
@@ -110,15 +110,12 @@ class LegStart(Struct, frozen=True, kw_only=True, omit_defaults=True):
     memo: Object = {}
 
 
+# JSON text or, if parts of it are stored as large values, parsed. Only `formats` looks inside.
+Snapshot = bytes | Object
+
+
 class Leg(Struct, frozen=True, kw_only=True):
     start: LegStart
-    # As JSON text or, if parts of it are stored as large values, parsed.
-    snapshot: bytes | Object | None = None
+    snapshot: Snapshot | None = None
     # History items of an attempt that did not end the leg. They count if the run is cancelled.
     unfinished_items: list[Object] = []
-
-    @property
-    def state(self) -> Object:
-        """The parsed snapshot. Empty for a first leg."""
-        parsed = json.loads(self.snapshot) if isinstance(self.snapshot, bytes) else self.snapshot
-        return parsed or {}

@@ -13,12 +13,14 @@ from sayso.wire.base import Object
 _MOST_OPEN_GROUPS = 1000
 
 
-class NeedsWholeRecord(Exception):
-    """The decision needs more than is usually loaded. The store loads it all and asks again."""
+# A session's history, by position.
+Items = dict[int, Object]
 
 
 class Session(Struct, frozen=True, kw_only=True):
     id: str
+    # What the application calls it. The API knows it only by this, as `session_id`.
+    name: str
     # Rises with every save, so that two requests cannot both act on what they read. 0 is unsaved.
     revision: int = 0
     # Rises with every change to the items, so that a compaction can tell that it read older ones.
@@ -33,8 +35,6 @@ class Session(Struct, frozen=True, kw_only=True):
     has_had_runs: bool = False
     # The ids of the runs that wait their turn, in order.
     waiting: list[str] = []
-    # By position. None unless the whole record was loaded.
-    items: dict[int, Object] | None = None
 
     @property
     def belongs_to_nobody(self) -> bool:
@@ -55,14 +55,10 @@ class SessionEdit:
         self.removed: set[int] = set()
         self.cleared = False
 
-    @property
-    def items(self) -> dict[int, Object]:
-        """The whole history, by position."""
-        stored = {} if self.cleared else self.session.items
-        if stored is None:
-            raise NeedsWholeRecord
-        kept = {position: item for position, item in stored.items() if position not in self.removed}
-        return kept | self.added
+    def items(self, stored: Items) -> Items:
+        """The whole history, given what was stored before this edit."""
+        kept = {} if self.cleared else stored
+        return {at: item for at, item in kept.items() if at not in self.removed} | self.added
 
     def append(self, items: Sequence[Object]) -> None:
         """Refuses an output that no open call asked for."""
@@ -93,12 +89,12 @@ class SessionEdit:
             groups=groups,
         )
 
-    def remove(self, positions: Iterable[int]) -> None:
+    def remove(self, positions: Iterable[int], stored: Items) -> None:
         """Taking an output away opens its call again, however far back that is."""
         for position in positions:
             if self.added.pop(position, None) is None:
                 self.removed.add(position)
-        items = self.items
+        items = self.items(stored)
         groups: list[Group] = []
         for position, item in items.items():
             advance(groups, item, position)
@@ -113,8 +109,3 @@ class SessionEdit:
 
     def set_waiting(self, run_ids: list[str]) -> None:
         self.session = replace(self.session, waiting=run_ids)
-
-    def as_saved(self) -> Session:
-        """The session that a later change in the same transaction starts from."""
-        items = None if self.session.items is None else self.items
-        return replace(self.session, revision=self.session.revision + 1, items=items)

@@ -9,7 +9,8 @@ from sayso.domain import history_repair
 from sayso.domain.caller import Caller, Occasion
 from sayso.domain.change import Change, RunRecord, latest_pause
 from sayso.domain.history_groups import Group
-from sayso.domain.session import Session, SessionEdit
+from sayso.domain.session import Items, Session, SessionEdit
+from sayso.domain.transcript import Transcript
 from sayso.errors import ApiError, not_found
 from sayso.wire import events
 from sayso.wire.base import Object, SessionId
@@ -59,7 +60,7 @@ def blockers(groups: list[Group], open_run: RunRecord | None) -> list[Blocker]:
 
 def require_visible(session: Session, caller: Caller, *, must_exist: bool = True) -> None:
     if (must_exist and session.revision == 0) or not session.is_visible_to(caller):
-        raise not_found("session", session.id)
+        raise not_found("session", session.name)
 
 
 def enter(
@@ -76,7 +77,7 @@ def enter(
     """
     require_visible(session, caller, must_exist=False)
     try:
-        msgspec.convert(session.id, SessionId)
+        msgspec.convert(session.name, SessionId)
     except msgspec.ValidationError:
         raise ApiError(
             "invalid_request",
@@ -103,7 +104,7 @@ def _used_by(session: Session, caller: Caller, agent: str | None, *, is_empty: b
     if not is_empty:
         raise ApiError(
             "session_busy",
-            f"Session {session.id!r} holds history from a key that may not run {agent!r}. "
+            f"Session {session.name!r} holds history from a key that may not run {agent!r}. "
             "Use another session id, or have an admin erase this one.",
         )
     return replace(session, agents=[agent], opened_for=caller.agents)
@@ -120,7 +121,7 @@ def _busy(session: Session, open_calls: list[Group], open_run: RunRecord | None)
         remedy += ' With on_busy="queue", it waits its turn.'
     return ApiError(
         "session_busy",
-        f"Session {session.id!r} is busy: {in_words(found)}. {remedy}",
+        f"Session {session.name!r} is busy: {in_words(found)}. {remedy}",
         run_id=open_run.run.id if open_run else None,
         approval_ids=[blocker.approval_id for blocker in found if blocker.approval_id],
     )
@@ -131,7 +132,7 @@ def join_queue(session: Session, caller: Caller, agent: str) -> SessionEdit:
     if len(session.waiting) >= MOST_WAITING:
         raise ApiError(
             "session_busy",
-            f"{MOST_WAITING} turns already wait in session {session.id!r}, which is the limit. "
+            f"{MOST_WAITING} turns already wait in session {session.name!r}, which is the limit. "
             "Send it later, or cancel some.",
         )
     return SessionEdit(_used_by(session, caller, agent, is_empty=False))
@@ -161,14 +162,14 @@ def _stale(session: Session, version: int | None) -> ApiError:
 
 
 def pop(
-    session: Session, open_run: RunRecord | None, occasion: Occasion
+    session: Session, open_run: RunRecord | None, occasion: Occasion, stored: Items
 ) -> tuple[Change, list[Object]]:
     """Remove the newest item. Also gives it, if there was one."""
     history = enter(session, occasion.caller, open_run)
     popped = []
-    if items := history.items:
-        popped.append(items[max(items)])
-        history.remove([max(items)])
+    if stored:
+        popped.append(stored[max(stored)])
+        history.remove([max(stored)], stored)
     return Change(occasion=occasion, history=history), popped
 
 
@@ -181,21 +182,25 @@ def clear(session: Session, open_run: RunRecord | None, occasion: Occasion) -> C
 def erase(session: Session, open_run: RunRecord | None, occasion: Occasion) -> Change:
     require_visible(session, occasion.caller)
     change = clear(session, open_run, occasion)
-    change.announce("session.erased", events.SessionData(session.id))
+    change.announce("session.erased", events.SessionData(session.name))
     return change
 
 
 def repair(
-    session: Session, open_run: RunRecord | None, occasion: Occasion, last_run: RunRecord | None
+    session: Session,
+    open_run: RunRecord | None,
+    occasion: Occasion,
+    stored: Items,
+    last_run: Transcript | None,
 ) -> Change:
     """Close open calls: from the last run's journal if it made them, or else as unknown."""
     require_visible(session, occasion.caller)
     history = enter(session, occasion.caller, open_run)
     change = Change(occasion=occasion, history=history)
     if session.groups:
-        fates = history_repair.left_by(last_run, occasion, history) if last_run else {}
-        history_repair.close(history, session.groups, fates, before_messages=True)
-        change.announce("session.repaired", events.SessionData(session.id))
+        fates = history_repair.left_by(last_run, session.groups, stored) if last_run else {}
+        history_repair.close(history, stored, session.groups, fates, before_messages=True)
+        change.announce("session.repaired", events.SessionData(session.name))
     return change
 
 
@@ -223,7 +228,7 @@ def compact(
         raise ApiError("unpaired_item", f"In the replacement, {in_words(found)}.", blockers=found)
     change = Change(occasion=occasion, history=history)
     compacted = events.SessionCompactedData(
-        session_id=session.id,
+        session_id=session.name,
         version=history.session.version,
         before=session.length,
         after=history.session.length,

@@ -5,14 +5,28 @@ from typing import Any
 from sayso.domain import endings, pausing, provider_conversation, sessions, transitions
 from sayso.domain.caller import Occasion
 from sayso.domain.change import RunChange, RunRecord
-from sayso.domain.pausing import Interruption
+from sayso.domain.formats.snapshots import Interruption
 from sayso.domain.run import Details, Lease, Leg, LegStart, Outcome
 from sayso.domain.session import Session, SessionEdit
+from sayso.domain.transcript import Transcript
 from sayso.errors import ApiError
 from sayso.wire.base import Object
 from sayso.wire.policy import Policy
 from sayso.wire.runs import Enqueue, Start, Submit
 from sayso.wire.worker_data import Memo
+
+
+def supersede(open_run: RunRecord, session: Session, occasion: Occasion) -> RunChange | None:
+    """Cancel the session's open run, if a new turn may take its place."""
+    run = open_run.run
+    if session.waiting or run.status not in sessions.SUPERSEDABLE:
+        return None
+    if not occasion.caller.may_run(run.agent):
+        return None
+    change = RunChange.of(open_run, occasion)
+    outcome = Outcome(error="Superseded by a new turn in the session.")
+    endings.end(change, transitions.CANCEL, outcome)
+    return change
 
 
 def start(
@@ -21,11 +35,9 @@ def start(
     *,
     session: Session | None,
     open_run: RunRecord | None,
-    last_run: RunRecord | None = None,
-) -> list[RunChange]:
+    last_run: Transcript | None,
+) -> RunChange:
     """A `Start` is leased to its sender unless it is queued.
-
-    The new run comes last, after one that it supersedes.
 
     `last_run` is the session's newest, and is given only for a conversation at the provider.
     """
@@ -34,24 +46,6 @@ def start(
     if caller.role == "app":
         _require_user_messages(body.input)
     memo = _memo(body, occasion, last_run)
-    changes = []
-    if (
-        session
-        and open_run
-        and body.on_busy == "supersede"
-        and _may_supersede(open_run, session, occasion)
-    ):
-        superseded = RunChange.of(open_run, occasion)
-        endings.end(
-            superseded,
-            transitions.CANCEL,
-            Outcome(error="Superseded by a new turn in the session."),
-        )
-        changes.append(superseded)
-        open_run = None
-        if superseded.history:
-            session = superseded.history.as_saved()
-
     if session and open_run and body.on_busy == "queue":
         history = sessions.join_queue(session, caller, body.agent)
         change = _enqueue(body, occasion, history, behind=[open_run.run.id, *session.waiting][-1])
@@ -76,7 +70,7 @@ def start(
         memo=memo,
     )
     change.new_leg = Leg(start=leg_start)
-    return [*changes, change]
+    return change
 
 
 def _require_user_messages(input: str | list[Object]) -> None:
@@ -91,7 +85,7 @@ def _require_user_messages(input: str | list[Object]) -> None:
             raise ApiError("forbidden", "An app key may send only user messages as `input`.")
 
 
-def _memo(body: Enqueue, occasion: Occasion, last_run: RunRecord | None) -> Object:
+def _memo(body: Enqueue, occasion: Occasion, last_run: Transcript | None) -> Object:
     memo = body.memo if isinstance(body, Start) else {}
     conversation_id = provider_conversation.id_in(memo)
     if conversation_id and body.on_busy == "queue":
@@ -100,9 +94,7 @@ def _memo(body: Enqueue, occasion: Occasion, last_run: RunRecord | None) -> Obje
             "A turn on the provider's conversation_id cannot be queued. Use a session_id alone.",
         )
     if last_run and occasion.caller.may_run(last_run.run.agent):
-        unsent = provider_conversation.unsent_outputs(
-            RunChange.of(last_run, occasion), conversation_id
-        )
+        unsent = provider_conversation.unsent_outputs(last_run, conversation_id)
         return memo | Memo(unsent=unsent).written()
     return memo
 
@@ -165,14 +157,6 @@ def submit(
     return change
 
 
-def _may_supersede(open_run: RunRecord, session: Session, occasion: Occasion) -> bool:
-    if session.waiting:
-        return False
-    return open_run.run.status in sessions.SUPERSEDABLE and occasion.caller.may_run(
-        open_run.run.agent
-    )
-
-
 def _has_written_here(session: Session, body: Submit, interruption: Interruption) -> bool:
     """Whether a submitted run has been writing to this history.
 
@@ -204,7 +188,8 @@ def _create(
         agent=body.agent,
         agent_version=body.agent_version,
         sdk_version=body.sdk_version,
-        session_id=body.session_id,
+        session_id=history.session.id if history else None,
+        session_name=body.session_id,
         requested_by=body.requested_by,
         details=Details(metadata=body.metadata, expires_in_seconds=body.expires_in_seconds),
         stream=body.stream,

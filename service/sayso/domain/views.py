@@ -1,12 +1,15 @@
 """The domain's values as the API shows them."""
 
+import dataclasses
+
 from sayso.domain import decisions, permissions, sessions
 from sayso.domain.approval import Approval, Vote
 from sayso.domain.caller import Caller
 from sayso.domain.change import Change, RunChange, RunRecord, latest_pause
-from sayso.domain.run import CANCELLED_BY, Run
-from sayso.domain.session import NeedsWholeRecord, Session
+from sayso.domain.run import CANCELLED_BY, Leg, Run
+from sayso.domain.session import Session
 from sayso.domain.step import Step, StepBody
+from sayso.domain.transcript import Transcript
 from sayso.wire import approvals as wire_approvals
 from sayso.wire import runs as wire_runs
 from sayso.wire import sessions as wire_sessions
@@ -133,7 +136,7 @@ def run(state: RunChange, *, waiting: str | None = None) -> wire_runs.Run:
         agent_version=value.agent_version,
         sdk_version=value.sdk_version,
         schema_version=value.schema_version,
-        session_id=value.session_id,
+        session_id=value.session_name,
         requested_by=value.requested_by,
         metadata=value.details.metadata,
         status=value.status,
@@ -194,15 +197,15 @@ def started(change: RunChange) -> wire_runs.Started:
     )
 
 
-def claim(change: RunChange, *, inspecting: bool = False, packed: bool = False) -> wire_runs.Claim:
+def claim(
+    change: RunChange, leg: Leg, *, inspecting: bool = False, packed: bool = False
+) -> wire_runs.Claim:
     """All that a worker needs for an attempt at the run's current leg.
 
     An inspection has no lease.
     """
     lease = change.run.lease.token if change.run.lease and not inspecting else ""
     worker_keeps_journal = inspecting or change.run.worker_keeps_journal
-    if (leg := change.before.leg) is None:
-        raise NeedsWholeRecord
     current_leg = change.run.leg
     own_steps = [
         each for each in change.steps.values() if each.leg == current_leg and worker_keeps_journal
@@ -235,7 +238,8 @@ def claim(change: RunChange, *, inspecting: bool = False, packed: bool = False) 
     )
 
 
-def export(change: RunChange, legs: list[LegRecord]) -> Export:
+def export(change: RunChange, whole: Transcript, legs: list[LegRecord]) -> Export:
+    change = dataclasses.replace(change, approvals=whole.approvals, steps=whole.steps)
     steps = {(each.approval_id, each.leg): each for each in change.steps.values()}
     asked = decisions.in_force(change)
     return Export(
@@ -256,7 +260,7 @@ def session(value: Session, open_run: RunRecord | None = None) -> wire_sessions.
     if open_run and open_run.run.held_items:
         held = wire_sessions.Held(run_id=open_run.run.id, items=open_run.run.held_items)
     return wire_sessions.Session(
-        id=value.id,
+        id=value.name,
         version=value.version,
         length=value.length,
         open_run_id=open_run.run.id if open_run else None,

@@ -8,8 +8,8 @@ from typing import Any
 import agents
 from msgspec.structs import replace
 
-from sayso.domain import snapshot
 from sayso.domain.calls import Call
+from sayso.domain.formats import run_state
 from sayso.replay.compare import Difference
 from sayso.replay.tape import Tape, partial
 from sayso.replay.trace import Decided, Leg, Trace, leg_of
@@ -47,7 +47,9 @@ def _resuming(claim: Claim, state: Object, pause: list[Decided], memo: Object) -
     """
     approvals = []
     decisions = []
-    for position, (call, each) in enumerate(zip(snapshot.pending_calls(state), pause, strict=True)):
+    for position, (call, each) in enumerate(
+        zip(run_state.pending_calls(state), pause, strict=True)
+    ):
         original = call.arguments_raw if each.edited_arguments else None
         call = replace(call, arguments_raw=each.edited_arguments or call.arguments_raw)
         known = {"agent": call.agent, "tool": call.tool, "kind": call.kind, "call_id": call.call_id}
@@ -116,7 +118,7 @@ async def rerun(
     memo = trace.memo
     history = list(trace.history or [])
     has_history = trace.history is not None or (
-        state is not None and snapshot.used_a_session(state)
+        state is not None and run_state.used_a_session(state)
     )
     previous: dict[str, Object] = {}
     if state:
@@ -127,7 +129,7 @@ async def rerun(
 
     for number in itertools.count(len(new.legs)):
         if state:
-            for call in snapshot.pending_calls(state):
+            for call in run_state.pending_calls(state):
                 if (decided := decide(call, number - 1)) is None:
                     detail = f"{call.tool} now needs approval"
                     return new, Difference(
@@ -150,6 +152,6 @@ async def rerun(
             new.output = getattr(ending, "output", None)
             return new, tape.stopped_by
         history += ending.items
-        state = snapshot.load(ending.snapshot)
+        state = run_state.load(ending.snapshot)
         memo = ending.memo
     raise AssertionError("unreachable")

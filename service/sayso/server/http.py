@@ -5,6 +5,7 @@ import hashlib
 import re
 import time
 from collections.abc import Awaitable, Callable
+from contextlib import nullcontext
 from dataclasses import dataclass
 from typing import Any, Concatenate, ParamSpec, TypeVar, cast
 
@@ -14,10 +15,11 @@ from sayso.domain.caller import Caller
 from sayso.errors import ApiError, unknown_key
 from sayso.server.bodies import read_as
 from sayso.server.replica import Service
+from sayso.server.waker import Interest
 from sayso.store import keys, uploads
 from sayso.store.connection import Db, Repeatable
 from sayso.store.perform import transact
-from sayso.wire.base import Object, encode
+from sayso.wire.base import encode
 from sayso.wire.large_values import UPLOAD_HEADER
 
 P = ParamSpec("P")
@@ -176,14 +178,20 @@ class Http(Request[Any, Any, Any]):
 
         Do not change its result.
         """
+
+        async def read_in_turn(_: object) -> R:
+            async with self.service.turns.for_watching:
+                return await self.read(work, *args, **kwargs)
+
         question = (work, repr((self.caller, args, kwargs)))
-        return await self.service.sharing.together(
-            question, None, lambda _: self.read(work, *args, **kwargs)
-        )
+        return await self.service.sharing.together(question, None, read_in_turn)
 
     async def write(self, work: Work[P, R], *args: P.args, **kwargs: P.kwargs) -> R:
         """For work that loads, decides and saves."""
-        return await self._with_db(lambda db: work(db, *args, **kwargs), await self._repeatable())
+        repeatable = await self._repeatable()
+        turns = self.service.turns
+        async with turns.for_writing(self.scope["path"]) if self.path_params else nullcontext():
+            return await self._with_db(lambda db: work(db, *args, **kwargs), repeatable)
 
     async def transact(self, work: Work[P, R], *args: P.args, **kwargs: P.kwargs) -> R:
         """For work on keys, rules and webhooks, which needs a transaction around it."""
@@ -194,16 +202,22 @@ class Http(Request[Any, Any, Any]):
         seconds: float,
         look: Callable[[], Awaitable[R]],
         enough: Callable[[R], object],
-        wants: Callable[[Object], bool],
-        exclusive: bool = False,
+        interest: Interest,
     ) -> R:
         """Look until the result is enough or time is up, holding no connection in between."""
         if not seconds:
             return await look()
         waker = self.service.waker
         deadline = time.monotonic() + seconds
-        with waker.waiter(wants, exclusive) as waiter:
-            result = await look()
+
+        async def look_in_turn(*, is_chosen: bool) -> R:
+            """A shared look takes its own turn, and a claim that is offered a run goes first."""
+            goes_first = is_chosen or "watches" in self.route_handler.opt
+            async with nullcontext() if goes_first else self.service.turns.for_watching:
+                return await look()
+
+        with waker.waiter(interest) as waiter:
+            result = await look_in_turn(is_chosen=False)
             if enough(result):
                 return result
             self.progress.waited = True
@@ -215,12 +229,12 @@ class Http(Request[Any, Any, Any]):
                     and not waker.draining
                     and (left := deadline - time.monotonic()) > 0
                 ):
-                    await waiter.sleep(min(left, waker.poll_seconds))
+                    is_chosen = await waiter.sleep(min(left, waker.poll_seconds))
                     # A run leased to nobody would wait out its lease.
                     if gone.done() or waker.draining:
                         break
                     await self.identify_again()
-                    result = await look()
+                    result = await look_in_turn(is_chosen=is_chosen)
                 return result
             finally:
                 gone.cancel()

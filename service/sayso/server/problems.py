@@ -3,6 +3,7 @@
 from http import HTTPStatus
 from typing import Any
 
+import asyncpg
 import structlog
 from litestar import Request
 from litestar.exceptions import HTTPException
@@ -46,6 +47,10 @@ def as_refusal(error: Exception) -> ApiError:
         return ApiError(_CODES.get(error.status_code, "invalid_request"), detail)
     if isinstance(error, HTTPException) and "client disconnected" in error.detail:
         return ApiError("invalid_request", "The connection closed before the body was complete.")
+    if isinstance(error, asyncpg.LockNotAvailableError):
+        return ApiError("unavailable", "Something else has this locked. Try again shortly.")
+    if isinstance(error, asyncpg.QueryCanceledError):
+        return ApiError("unavailable", "The database took too long. Ask for less, or try again.")
     if isinstance(error, OUTAGE):
         log.warning("database_unavailable", error=repr(error))
         return ApiError("unavailable", "The database is not available. Try again shortly.")

@@ -7,6 +7,7 @@ from sayso.server.identity.oidc import Provider
 from sayso.server.jobs.job import Job
 from sayso.server.sharing import Sharing
 from sayso.server.traffic import Traffic
+from sayso.server.turns import Turns
 from sayso.server.waker import Waker
 from sayso.store.pool import Store
 
@@ -14,6 +15,7 @@ from sayso.store.pool import Store
 @dataclass
 class Service:
     store: Store
+    turns: Turns
     waker: Waker = field(default_factory=Waker)
     auth_throttle: AuthThrottle = field(default_factory=AuthThrottle)
     sharing: Sharing = field(default_factory=Sharing)

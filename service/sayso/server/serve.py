@@ -20,6 +20,7 @@ from sayso.server.identity.oidc import Provider
 from sayso.server.jobs import upkeep
 from sayso.server.jobs.job import Job
 from sayso.server.replica import Service
+from sayso.server.turns import Turns
 from sayso.store import audit, encryption, policies, search_index, webhooks
 from sayso.store.database_url import for_asyncpg
 from sayso.store.pool import Store, connecting
@@ -66,7 +67,7 @@ async def serving(store: Store, host: str, port: int) -> AsyncIterator[str]:
         listen_url = for_asyncpg(listen_url, "SAYSO_LISTEN_URL")
         with connecting("SAYSO_LISTEN_URL"):
             await (await asyncpg.connect(listen_url, timeout=5)).close()
-    service = Service(store)
+    service = Service(store, Turns(store.settings.pool_size))
     notifiers = Notifiers(store.settings.notify)
     listener = _listen(host, port)
     url = f"http://{f'[{host}]' if ':' in host else host}:{listener.getsockname()[1]}"
@@ -74,7 +75,7 @@ async def serving(store: Store, host: str, port: int) -> AsyncIterator[str]:
     service.provider = await Provider.of(store.settings, f"{base_url}/signin/callback")
     slack, slack_jobs = await _slack(store, base_url)
     async with store.connect() as db:
-        await audit.place(db)  # after an upgrade, that is every earlier event
+        await audit.catch_up(db)  # after an upgrade, that is every earlier event
         async with db.transaction():
             await encryption.declare_key(db)
             own = {webhooks.SLACK: "slack"} if slack else {}

@@ -2,7 +2,7 @@
 
 import asyncio
 import json
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Collection, Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field
 
@@ -16,29 +16,59 @@ from sayso.wire.base import Object
 MAX_WAITERS = 10_000
 
 
+@dataclass(frozen=True)
+class Interest:
+    """`wants` is asked about each signal on one of the topics."""
+
+    topics: Collection[str]
+    wants: Callable[[Object], bool] = lambda _: True
+
+
+ANY_EVENT = "events"
+DELIVERIES = "deliveries"
+
+
+def about_run(run_id: str) -> str:
+    return f"run {run_id}"
+
+
+def ready_for(agent: str) -> str:
+    """Of the waiters on this topic only one is woken, since only one can have the run."""
+    return f"ready {agent}"
+
+
+def _topics_of(signal: Object) -> list[str]:
+    """Signals are sent by the statement that saves a change."""
+    if "deliveries" in signal:
+        return [DELIVERIES]
+    if "followed" in signal:
+        return [about_run(signal["followed"])]
+    return [ANY_EVENT, about_run(signal["id"])] if "id" in signal else [ANY_EVENT]
+
+
 @dataclass(eq=False)
 class Waiter:
-    """`wants` is asked about each signal that store/save.py sends.
-
-    Of the `exclusive` waiters that want a signal, one is woken, since only one can have the run.
-    """
-
-    wants: Callable[[Object], bool]
-    exclusive: bool = False
+    interest: Interest
     woken: asyncio.Event = field(default_factory=asyncio.Event)
+    # About the run that it has been chosen to take.
     signal: Object | None = None
 
-    async def sleep(self, seconds: float) -> None:
+    async def sleep(self, seconds: float) -> bool:
+        """Gives whether it was chosen to take a run."""
         with suppress(TimeoutError):
             async with asyncio.timeout(seconds):
                 await self.woken.wait()
         self.woken.clear()
+        is_chosen = self.signal is not None
         self.signal = None
+        return is_chosen
 
 
 class Waker:
     def __init__(self) -> None:
-        self._waiters: dict[Waiter, None] = {}  # in order of arrival
+        self._waiters: set[Waiter] = set()
+        # Each in order of arrival.
+        self._by_topic: dict[str, dict[Waiter, None]] = {}
         self.draining = False
 
     @property
@@ -47,35 +77,47 @@ class Waker:
         return 1 + len(self._waiters) / 100
 
     @contextmanager
-    def waiter(self, wants: Callable[[Object], bool], exclusive: bool = False) -> Iterator[Waiter]:
+    def waiter(self, interest: Interest) -> Iterator[Waiter]:
         if len(self._waiters) >= MAX_WAITERS:
             raise ApiError(
                 "too_many_requests",
                 f"This replica already has {MAX_WAITERS} requests waiting. "
                 "Try again shortly, or add a replica.",
             )
-        waiter = Waiter(wants, exclusive)
-        self._waiters[waiter] = None
+        waiter = Waiter(interest)
+        topics = set(interest.topics)
+        self._waiters.add(waiter)
+        for topic in topics:
+            self._by_topic.setdefault(topic, {})[waiter] = None
         try:
             yield waiter
         finally:
-            del self._waiters[waiter]
+            self._waiters.remove(waiter)
+            for topic in topics:
+                del self._by_topic[topic][waiter]
+                if not self._by_topic[topic]:
+                    del self._by_topic[topic]
             if waiter.signal is not None:  # chosen, but left without looking
-                self._wake_one(waiter.signal)
+                self._offer_run(waiter.signal)
 
-    def _wake_one(self, signal: Object) -> None:
-        for waiter in self._waiters:
-            if waiter.exclusive and waiter.signal is None and waiter.wants(signal):
+    def _offer_run(self, signal: Object) -> None:
+        for waiter in self._by_topic.get(ready_for(signal["agent"]), ()):
+            if waiter.signal is None and waiter.interest.wants(signal):
                 waiter.signal = signal
                 waiter.woken.set()
                 return
 
     def _notified(self, _connection: object, _pid: int, _channel: str, payload: object) -> None:
         signal = json.loads(str(payload))
-        self._wake_one(signal)
-        for waiter in self._waiters:
-            if not waiter.exclusive and waiter.wants(signal):
-                waiter.woken.set()
+        if signal.get("status") == "ready":
+            if (delay := signal.get("delay_seconds", 0)) > 0:
+                asyncio.get_running_loop().call_later(delay, self._offer_run, signal)
+            else:
+                self._offer_run(signal)
+        for topic in _topics_of(signal):
+            for waiter in self._by_topic.get(topic, ()):
+                if waiter.interest.wants(signal):
+                    waiter.woken.set()
 
     def drain(self) -> None:
         """Make every long poll answer now, and later ones at once."""

@@ -1,22 +1,22 @@
-"""Approvals: reading them, and voting."""
+"""Reading and listing approvals."""
 
+from functools import partial
 from typing import Any, TypedDict, Unpack
 
 from asyncpg import Record
 
-from sayso.domain import correcting, views, voting
-from sayso.domain.change import RunChange
+from sayso.domain import views
+from sayso.domain.caller import Caller
 from sayso.errors import not_found
-from sayso.store import policies, records
+from sayso.store import records
 from sayso.store.connection import Db
 from sayso.store.finding import ANY, Finder, Wanted
-from sayso.store.listing import Listing, Window
-from sayso.store.load import Loaded, Target
-from sayso.store.perform import Decided, perform
+from sayso.store.listing import Equals, Listing, Window
 from sayso.store.rows import ApprovalRow, StepRow
-from sayso.store.statement import columns
+from sayso.store.statement import Statement, columns
+from sayso.store.vault import Vault
 from sayso.text import fold
-from sayso.wire.approvals import Answer, Approval, Approve, Edit
+from sayso.wire.approvals import Approval
 from sayso.wire.base import Page
 
 
@@ -39,15 +39,14 @@ _LIST = Listing(
         (SELECT (requested_by, lease) FROM runs WHERE id = a.run_id) AS run""",
     source="approvals a",
     order="a.number",
+    size="length(a.call)",
     filters={
-        "ids": "a.id = ANY (:ids)",
-        "id": "a.id = :id",
-        "run_id": "a.run_id = :run_id",
-        "leg": "a.leg = :leg",
-        "status": "a.status = :status",
-        "run_agent": "a.run_agent = :run_agent",
-        "agent": "a.agent = :agent",
-        "tool": "a.tool = :tool",
+        "run_id": Equals("a.run_id", ":run_id"),
+        "leg": Equals("a.leg", ":leg"),
+        "status": Equals("a.status", ":status"),
+        "run_agent": Equals("a.run_agent", ":run_agent"),
+        "agent": Equals("a.agent", ":agent"),
+        "tool": Equals("a.tool", ":tool"),
         "visible_agents": "a.run_agent = ANY (:visible_agents)",
         "person": f"""(a.groups = '{{}}' OR a.groups && :groups)
             AND coalesce(a.requester <> ALL (:names), true) AND NOT a.terms::jsonb ? 'confirm'
@@ -58,30 +57,33 @@ _LIST = Listing(
                 AND NOT v.outdated AND {records.REVOKED_AT} IS NULL))""",
     },
 )
+_BY_ID = Statement(
+    "approvals by id", f"SELECT {_LIST.columns} FROM approvals a WHERE a.id = ANY (:ids)"
+)
 _FINDER = Finder(_LIST, "call")
 
 
-def _view(db: Db, record: Record) -> Approval:
+def _view(reader: Caller, record: Record, vault: Vault) -> Approval:
     requested_by, lease = record["run"]
     return views.approval(
-        records.read_approval(record["approval"], record["votes"], db.vault),
-        StepRow(*record["step"]).value(db.vault) if record["step"] else None,
-        reader=db.caller,
+        records.read_approval(record["approval"], record["votes"], vault),
+        StepRow(*record["step"]).value(vault) if record["step"] else None,
+        reader=reader,
         requested_by=requested_by,
         current_lease=lease,
     )
 
 
-async def get(db: Db, approval_id: str) -> Approval:
-    found = await _LIST.page(db, Window(), id=approval_id, visible_agents=db.caller.agents)
-    if not found.records:
-        raise not_found("approval", approval_id)
-    return _view(db, found.records[0])
-
-
 async def by_id(db: Db, ids: list[str]) -> dict[str, Approval]:
-    found = await _LIST.page(db, Window(limit=len(ids)), ids=ids, visible_agents=db.caller.agents)
-    return {view.id: view for view in (_view(db, record) for record in found.records)}
+    records = await db.records(_BY_ID, ids=ids)
+    shown = (_view(db.caller, record, db.vault) for record in records)
+    return {each.id: each for each in shown if db.caller.may_run(each.run_agent)}
+
+
+async def get(db: Db, approval_id: str) -> Approval:
+    if (found := (await by_id(db, [approval_id])).get(approval_id)) is None:
+        raise not_found("approval", approval_id)
+    return found
 
 
 def _filters(db: Db, only: Only) -> dict[str, Any]:
@@ -106,40 +108,8 @@ async def search(
     if only.get("needs_me") and only.get("status") not in (None, "pending"):
         return Page([])
     found = await _FINDER.page(db, window, wanted, **_filters(db, only))
-    return Page([_view(db, record) for record in found.records], found.next_cursor)
+    return await found.read(db, partial(_view, db.caller))
 
 
 async def count(db: Db, wanted: Wanted = ANY, **only: Unpack[Only]) -> int:
     return await _FINDER.count(db, wanted, **_filters(db, only))
-
-
-def _showing(change: RunChange, approval_id: str) -> Decided[Approval]:
-    (reply,) = views.approvals(change, [change.approvals[approval_id]])
-    return Decided(changes=[change], reply=reply)
-
-
-async def vote(db: Db, approval_id: str, body: Approve) -> Approval:
-    def decide(loaded: Loaded) -> Decided[Approval]:
-        return _showing(voting.vote(loaded.run, loaded.occasion, approval_id, body), approval_id)
-
-    return await perform(db, Target.approval(approval_id), decide)
-
-
-async def edit(db: Db, approval_id: str, body: Edit) -> Approval:
-    policy = await policies.get(db, (await get(db, approval_id)).policy_version or 0)
-
-    def decide(loaded: Loaded) -> Decided[Approval]:
-        change = correcting.edit(loaded.run, loaded.occasion, approval_id, body, policy.rules)
-        return _showing(change, approval_id)
-
-    db.is_heavy = True
-    return await perform(db, Target.approval(approval_id), decide)
-
-
-async def answer(db: Db, approval_id: str, body: Answer) -> Approval:
-    def decide(loaded: Loaded) -> Decided[Approval]:
-        return _showing(
-            correcting.answer(loaded.run, loaded.occasion, approval_id, body), approval_id
-        )
-
-    return await perform(db, Target.approval(approval_id), decide)

@@ -5,8 +5,10 @@ A place is given after the commit, by one process at a time. No writer of events
 """
 
 import json
+from datetime import datetime, timedelta
 
 from asyncpg import Record
+from msgspec import Struct
 
 from sayso.domain.audit import BEFORE_THE_FIRST, link
 from sayso.errors import ApiError
@@ -14,29 +16,55 @@ from sayso.store.connection import Db
 from sayso.store.statement import Statement
 from sayso.wire.events import Checkpoint, Event
 
-_BATCH = 2000
-COLUMNS = "id, type, created_at, actor, sequence, data, hash"
-_END = 2**62
+_SAVES_A_BATCH = 200
+COLUMNS = "id, type, created_at, actor, sequence, data"
 
-_LAST = Statement(
-    "the last event of the feed",
-    """SELECT position, hash, EXISTS (SELECT FROM events WHERE hash IS NULL) AS others_wait
+_END = Statement(
+    "the end of the chain",
+    """SELECT position, hash, latest, lag, EXISTS (SELECT FROM unchained) AS others_wait
        FROM (SELECT) AS always LEFT JOIN (
-           SELECT position, hash FROM events WHERE position < :before
-           ORDER BY position DESC LIMIT 1) AS last ON true""",
+           SELECT position, hash, latest, lag FROM chain ORDER BY position DESC LIMIT 1
+       ) AS last ON true""",
 )
-_LOCK = Statement("lock the feed", "SELECT pg_advisory_xact_lock(hashtext('sayso.feed'))")
-# Events from before there were hashes have their positions already, and come first.
-_UNCHAINED = Statement(
-    "events with no hash",
-    f"""SELECT position, {COLUMNS} FROM events WHERE hash IS NULL
-        ORDER BY position, number LIMIT {_BATCH}""",
+_LOCK = Statement("lock the chain", "SELECT pg_advisory_xact_lock(hashtext('sayso.feed'))")
+_TAKE = Statement(
+    "take the next events to chain",
+    f"""WITH taken AS (
+            DELETE FROM unchained WHERE number = ANY (ARRAY(
+                SELECT number FROM unchained ORDER BY number LIMIT {_SAVES_A_BATCH}))
+            RETURNING number, event_ids)
+        SELECT {COLUMNS} FROM taken, unnest(event_ids) WITH ORDINALITY AS saved (event_id, place),
+            LATERAL (SELECT {COLUMNS} FROM events WHERE id = event_id LIMIT 1) AS event
+        ORDER BY number, place""",
 )
-_CHAIN = Statement(
+_APPEND = Statement(
     "chain events",
-    """UPDATE events SET position = (:links::jsonb -> id ->> 0)::bigint, hash = :links -> id ->> 1
-       WHERE id = ANY (:ids)""",
+    """WITH links AS (
+           INSERT INTO chain (position, event_id, hash, latest, lag)
+           SELECT :after::bigint + place, id, hash,
+                  CASE WHEN place = cardinality(:ids::text[]) THEN :latest::timestamptz END,
+                  CASE WHEN place = cardinality(:ids::text[]) THEN :lag::interval END
+           FROM unnest(:ids::text[], :hashes::text[]) WITH ORDINALITY AS new (id, hash, place)
+           RETURNING position, event_id)
+       INSERT INTO chain_tags (tag, last_position, positions)
+       SELECT tag, max(position), array_agg(position ORDER BY position) FROM links, LATERAL (
+           SELECT tag FROM events, sayso_tags(events) AS tag WHERE id = event_id OFFSET 0) AS tags
+       GROUP BY tag""",
 )
+
+
+class _End(Struct):
+    """The chain's last row, which an empty chain lacks."""
+
+    position: int | None
+    hash: str | None
+    latest: datetime | None
+    lag: timedelta | None
+    others_wait: bool
+
+    @property
+    def checkpoint(self) -> Checkpoint:
+        return Checkpoint(self.position or 0, self.hash or BEFORE_THE_FIRST)
 
 
 def read_event(record: Record) -> Event:
@@ -47,40 +75,46 @@ def read_event(record: Record) -> Event:
         actor=record["actor"],
         sequence=record["sequence"],
         data=json.loads(record["data"]),
-        hash=record["hash"],
+        hash=record.get("hash"),
     )
 
 
-async def _last_before(db: Db, position: int) -> tuple[Checkpoint, bool]:
-    """Also gives whether any event has no hash yet."""
-    (last,) = await db.records(_LAST, before=position)
-    return Checkpoint(last["position"] or 0, last["hash"] or BEFORE_THE_FIRST), last["others_wait"]
+async def _end(db: Db) -> _End:
+    (end,) = await db.rows(_End, _END)
+    return end
 
 
-async def _chain_some(db: Db) -> int:
+async def _chain_a_batch(db: Db) -> int:
     async with db.transaction():
         await db.execute(_LOCK)
-        if not (waiting := await db.records(_UNCHAINED)):
+        if not (events := [read_event(record) for record in await db.records(_TAKE)]):
             return 0
-        last, _ = await _last_before(db, waiting[0]["position"] or _END)
-        links = {}
-        for record in waiting:
-            position = record["position"] or last.events + 1
-            last = Checkpoint(position, link(last.hash, read_event(record)))
-            links[record["id"]] = [position, last.hash]
-        await db.execute(_CHAIN, ids=list(links), links=json.dumps(links))
-    return len(waiting)
+        end = await _end(db)
+        hashes = [end.checkpoint.hash]
+        latest = end.latest or events[0].timestamp
+        lag = end.lag or timedelta()
+        for event in events:
+            hashes.append(link(hashes[-1], event))
+            latest = max(latest, event.timestamp)
+            lag = max(lag, latest - event.timestamp)
+        await db.execute(
+            _APPEND,
+            after=end.checkpoint.events,
+            ids=[event.id for event in events],
+            hashes=hashes[1:],
+            latest=latest,
+            lag=lag,
+        )
+    return len(events)
 
 
-async def place(db: Db) -> Checkpoint:
+async def catch_up(db: Db) -> Checkpoint:
     """Gives the end of the feed. All that had been committed before this call is within it."""
-    last, others_wait = await _last_before(db, _END)
-    if not others_wait:
-        return last
-    while await _chain_some(db) == _BATCH:
+    if not (end := await _end(db)).others_wait:
+        return end.checkpoint
+    while await _chain_a_batch(db) >= _SAVES_A_BATCH:
         pass
-    last, _ = await _last_before(db, _END)
-    return last
+    return (await _end(db)).checkpoint
 
 
 async def checkpoint(db: Db) -> Checkpoint:
@@ -90,4 +124,4 @@ async def checkpoint(db: Db) -> Checkpoint:
             "A key that is limited to some agents sees only part of the trail. "
             "Use one with no such limit.",
         )
-    return await place(db)
+    return await catch_up(db)

@@ -32,11 +32,18 @@ OUTAGE = (
     asyncpg.IdleInTransactionSessionTimeoutError,
 )
 
-# The timeout frees the rows of a replica that froze in mid-transaction.
-_BEGIN = """
+# A request for a row that stays locked gives its connection back after this long.
+LOCK_SECONDS = 2
+# The last timeout frees the rows of a replica that froze in mid-transaction.
+_BEGIN = f"""
 BEGIN ISOLATION LEVEL READ COMMITTED;
+SET LOCAL lock_timeout = '{LOCK_SECONDS}s';
 SET LOCAL idle_in_transaction_session_timeout = '8s'
 """
+
+
+class ChangedMeanwhile(Exception):
+    """Another request has changed what this one loaded. It is loaded again."""
 
 
 def new_id(prefix: str) -> str:
@@ -72,9 +79,8 @@ class Db:
     # Events about keys, rules and webhooks. `perform.transact` saves them.
     announced: list[NewEvent] = field(default_factory=list)
 
-    # When the statement that is under way was sent. A `patient` one may take any time.
+    # When the statement that is under way was sent.
     waiting_since: float | None = None
-    patient: bool = False
 
     def announce(self, type: str, data: Struct, *, only_for: str | None = None) -> NewEvent:
         event = NewEvent(
@@ -93,7 +99,7 @@ class Db:
         await self._answer(self.connection.execute(sql))
 
     async def _answer(self, asking: Awaitable[T]) -> T:
-        self.waiting_since = None if self.patient else time.monotonic()
+        self.waiting_since = time.monotonic()
         try:
             return await asking
         finally:

@@ -12,7 +12,7 @@ from msgspec import Struct
 from sayso.errors import ApiError, not_found
 from sayso.store import events, webhooks
 from sayso.store.connection import Db
-from sayso.store.listing import Listing, Window
+from sayso.store.listing import Equals, Listing, Window
 from sayso.store.perform import publish, transact
 from sayso.store.statement import Statement
 from sayso.wire.base import Page
@@ -56,9 +56,9 @@ _LIST = Listing(
                (SELECT type FROM events WHERE id = event_id) AS type""",
     source="deliveries",
     filters={
-        "event_id": "event_id = :event_id",
-        "webhook_id": "webhook_id = :webhook_id",
-        "status": "status = :status",
+        "event_id": Equals("event_id", ":event_id"),
+        "webhook_id": Equals("webhook_id", ":webhook_id"),
+        "status": Equals("status", ":status"),
     },
 )
 

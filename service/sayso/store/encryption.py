@@ -45,16 +45,13 @@ _FORGET_OTHERS = Statement(
 _OTHER_WRITERS = Statement(
     "replicas with another key",
     """SELECT count(*) FROM pg_stat_activity WHERE datname = current_database()
-       AND application_name LIKE 'sayso%, key %' AND application_name <> :own_name""",
+       AND application_name LIKE 'sayso with key %' AND application_name <> :own_name""",
 )
 
 
 def connection_name(vault: Vault) -> str:
-    """Tells a rotation which key a process writes with, and the database which release it is.
-
-    The number rises with a migration that older replicas must not work past: see migration 0007.
-    """
-    return f"sayso 2, key {vault.key_id.hex() if vault.key_id else 'none'}"
+    """Tells a rotation which key a process writes with."""
+    return f"sayso with key {vault.key_id.hex() if vault.key_id else 'none'}"
 
 
 async def missing_keys(db: Db) -> set[bytes]:
@@ -116,7 +113,6 @@ async def rotate(db: Db) -> int:
     """Encrypt all content with the first key, row by row. Gives the number of values."""
     if db.vault.key_id is None:
         raise SaysoError("Set SAYSO_ENCRYPTION_KEY first. To make a key: openssl rand -base64 32")
-    db.patient = True
     own_name = connection_name(db.vault)
     behind = SaysoError(
         "A replica still writes with another key, or none. "

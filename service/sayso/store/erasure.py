@@ -3,7 +3,7 @@
 from sayso.domain import endings, sessions, views
 from sayso.store import idempotency
 from sayso.store.connection import Db
-from sayso.store.load import Loaded, Target, load, lock
+from sayso.store.load import RUN, SESSION, Loaded, load, lock
 from sayso.store.perform import Decided, once, perform, save, save_change, showing_run
 from sayso.store.statement import Statement
 from sayso.wire.runs import Run
@@ -32,23 +32,23 @@ async def erase_run(db: Db, run_id: str) -> Run:
     def decide(loaded: Loaded) -> Decided[Run]:
         return showing_run(endings.erase(loaded.run, loaded.occasion))
 
-    return await perform(db, Target.run(run_id), decide)
+    return await perform(db, RUN.of(run_id=run_id), decide)
 
 
-async def erase_session(db: Db, session_id: str) -> Session:
+async def erase_session(db: Db, name: str) -> Session:
     """Its runs go too: their snapshots and steps hold the same conversation."""
-    target = Target.session(session_id)
+    target = SESSION.of(session_name=name)
 
     async def try_once() -> Session:
         async with db.transaction():
             await lock(db, target)
             loaded = await load(db, target)
             change = sessions.erase(loaded.session, loaded.found_run, loaded.occasion)
-            for run_id in await db.values(_OF_SESSION, session_id=session_id):
-                record = (await load(db, Target.run(run_id))).run
+            for run_id in await db.values(_OF_SESSION, session_id=loaded.session.id):
+                record = (await load(db, RUN.of(run_id=run_id))).run
                 await save_change(db, endings.erase(record, loaded.occasion))
-            await idempotency.erase_about(db, session_id)
-            return await save(db, Decided(changes=[change], reply=views.session_after(change)))
+            await idempotency.erase_about(db, name)
+            return await save(db, Decided(change=change, reply=views.session_after(change)))
 
     return await once(db, try_once)
 

@@ -6,13 +6,14 @@ from msgspec import Struct
 
 from sayso.domain import views
 from sayso.domain.change import RunChange
+from sayso.domain.transcript import Transcript
 from sayso.errors import ApiError
+from sayso.store import transcripts
 from sayso.store.connection import Db
 from sayso.store.large_values import opened
-from sayso.store.listing import Listing, Window
-from sayso.store.load import Loaded, Target, load, lock
-from sayso.store.perform import Decided, once, perform, save
-from sayso.store.records import Depth
+from sayso.store.listing import Equals, Listing, Window
+from sayso.store.load import ATTEMPT, JOURNAL, Loaded
+from sayso.store.perform import Decided, perform, perform_with
 from sayso.store.statement import Statement
 from sayso.store.vault import Vault
 from sayso.wire.base import Page, encode
@@ -28,8 +29,8 @@ _OUTLINES = Listing(
     source="runs",
     condition="(SELECT notes IS NOT NULL FROM legs WHERE run_id = runs.id AND leg = runs.leg)",
     filters={
-        "status": "status = :status",
-        "agent": "agent = :agent",
+        "status": Equals("status", ":status"),
+        "agent": Equals("agent", ":agent"),
         "since": "created_at >= :since",
         "until": "created_at < :until",
     },
@@ -78,23 +79,21 @@ async def outlines(
 
 
 async def export(db: Db, run_id: str) -> Export:
-    target = Target.run(run_id, depth=Depth.WHOLE)
+    async def read_all(loaded: Loaded) -> tuple[Transcript, list[LegRecord]]:
+        if loaded.run.run.erased_at:
+            raise ApiError(
+                "run_ended", f"The content of run {run_id} has been erased, so it has no trace."
+            )
+        rows = await db.rows(_LegRow, _LEGS, run_id=run_id)
+        legs = await opened(db, lambda vault: [row.view(vault) for row in rows])
+        return await transcripts.of_run(db, loaded.run), legs
 
-    async def try_once() -> Export:
-        async with db.transaction():
-            await lock(db, target)
-            loaded = await load(db, target)
-            if loaded.run.run.erased_at:
-                raise ApiError(
-                    "run_ended", f"The content of run {run_id} has been erased, so it has no trace."
-                )
-            rows = await db.rows(_LegRow, _LEGS, run_id=run_id)
-            legs = await opened(db, lambda vault: [row.view(vault) for row in rows])
-            change = RunChange.of(loaded.run, loaded.occasion)
-            change.emit("snapshot.read", purpose="export")
-            return await save(db, Decided(changes=[change], reply=views.export(change, legs)))
+    def decide(loaded: Loaded, whole: tuple[Transcript, list[LegRecord]]) -> Decided[Export]:
+        change = RunChange.of(loaded.run, loaded.occasion)
+        change.emit("snapshot.read", purpose="export")
+        return Decided(change=change, reply=views.export(change, *whole))
 
-    return await once(db, try_once)
+    return await perform_with(db, JOURNAL.of(run_id=run_id), read_all, decide)
 
 
 async def inspect(db: Db, run_id: str) -> Claim:
@@ -103,6 +102,6 @@ async def inspect(db: Db, run_id: str) -> Claim:
         if change.run.ended_at:
             raise ApiError("run_ended", f"Run {run_id} has ended, so it needs no check.")
         change.emit("snapshot.read", purpose="check")
-        return Decided(changes=[change], reply=views.claim(change, inspecting=True))
+        return Decided(change=change, reply=views.claim(change, loaded.leg, inspecting=True))
 
-    return await perform(db, Target.run(run_id, depth=Depth.LEG), decide)
+    return await perform(db, ATTEMPT.of(run_id=run_id), decide)

@@ -7,7 +7,7 @@ from typing import Any
 from sayso.errors import ApiError
 from sayso.store import search_index
 from sayso.store.connection import Db
-from sayso.store.listing import Found, Listing, Window
+from sayso.store.listing import Equals, Found, Listing, Window
 from sayso.store.search_terms import Hasher, Subject
 from sayso.wire.base import Object
 
@@ -68,7 +68,7 @@ class Finder:
             listing,
             source=f"search_terms t JOIN {listing.source} ON {row}.number = t.number",
             order="t.number",
-            filters={"term": "t.term = :term::bytea", **filters},
+            filters={"term": Equals("t.term", ":term::bytea"), **filters},
         )
         self._by_time = replace(
             listing,
@@ -91,10 +91,8 @@ class Finder:
 
     async def page(self, db: Db, window: Window, wanted: Wanted, /, **given: Any) -> Found:
         listing, values = await self._choose(db, wanted, given)
-        db.patient |= wanted != ANY  # two filters that seldom meet can take a while
         return await listing.page(db, window, **values)
 
     async def count(self, db: Db, wanted: Wanted, /, **given: Any) -> int:
         listing, values = await self._choose(db, wanted, given)
-        db.patient |= wanted != ANY
         return await listing.count(db, **values)

@@ -10,7 +10,7 @@ import msgspec
 from sayso.errors import ApiError
 from sayso.store.connection import Db
 from sayso.store.statement import Statement
-from sayso.store.vault import PACKED, Vault
+from sayso.store.vault import PACKED, ReadingVault, Vault
 from sayso.wire.base import encode
 from sayso.wire.large_values import Packer, references
 
@@ -128,7 +128,7 @@ class LargeValues:
         )
 
 
-async def opened(db: Db, read: Callable[[Vault], T]) -> T:
+async def opened(db: Db, read: Callable[[ReadingVault], T]) -> T:
     """What `read` makes of rows that may refer to large values. If some do, it is called twice."""
     vault = db.vault.for_reading()
     result = read(vault)

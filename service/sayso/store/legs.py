@@ -1,39 +1,62 @@
 """What a worker posts: a new run, and the end of an attempt."""
 
+from collections.abc import Callable
+from typing import TypeVar
+
 from sayso.domain import endings, pausing, provider_conversation, recovery, starting, views
-from sayso.domain.pausing import Interruption
+from sayso.domain.change import RunChange
+from sayso.domain.formats.snapshots import Interruption
+from sayso.domain.transcript import Transcript
+from sayso.store import transcripts
 from sayso.store.connection import Db
-from sayso.store.load import Loaded, Target, latest_run
-from sayso.store.perform import Decided, perform, showing_run
+from sayso.store.load import RUN, RUN_AND_POLICY, Loaded, for_new_run, load, lock
+from sayso.store.perform import Decided, once, perform, perform_with, save, save_change, showing_run
 from sayso.wire.runs import Complete, Enqueue, Fail, Pause, Release, Run, Start, Started, Submit
 
+T = TypeVar("T")
 
-async def start(db: Db, body: Start) -> Started:
-    last_run = None
-    if body.session_id and provider_conversation.id_in(body.memo):
-        last_run = await latest_run(db, body.session_id)
 
-    def decide(loaded: Loaded) -> Decided[Started]:
-        changes = starting.start(
+async def _begin(db: Db, body: Enqueue, show: Callable[[RunChange], T]) -> T:
+    target = for_new_run(body.session_id)
+
+    async def read_last_run(loaded: Loaded) -> Transcript | None:
+        if isinstance(body, Start) and body.session_id and provider_conversation.id_in(body.memo):
+            return await transcripts.of_newest_run(db, loaded.session)
+        return None
+
+    def decide(loaded: Loaded, last_run: Transcript | None) -> Decided[T]:
+        change = starting.start(
             body,
             loaded.occasion,
             session=loaded.found_session,
             open_run=loaded.found_run,
             last_run=last_run,
         )
-        return Decided(changes=changes, reply=views.started(changes[-1]))
+        return Decided(change=change, reply=show(change))
 
-    return await perform(db, Target.session(body.session_id), decide)
+    async def supersede_and_begin() -> T:
+        async with db.transaction():
+            await lock(db, target)
+            loaded = await load(db, target)
+            open_run = loaded.found_run
+            if open_run and (
+                ended := starting.supersede(open_run, loaded.session, loaded.occasion)
+            ):
+                await save_change(db, ended)
+                loaded = await load(db, target)
+            return await save(db, decide(loaded, await read_last_run(loaded)))
+
+    if body.on_busy == "supersede" and body.session_id:
+        return await once(db, supersede_and_begin)
+    return await perform_with(db, target, read_last_run, decide)
+
+
+async def start(db: Db, body: Start) -> Started:
+    return await _begin(db, body, views.started)
 
 
 async def enqueue(db: Db, body: Enqueue) -> Run:
-    def decide(loaded: Loaded) -> Decided[Run]:
-        changes = starting.start(
-            body, loaded.occasion, session=loaded.found_session, open_run=loaded.found_run
-        )
-        return Decided(changes=changes, reply=views.run(changes[-1]))
-
-    return await perform(db, Target.session(body.session_id), decide)
+    return await _begin(db, body, views.run)
 
 
 async def submit(db: Db, body: Submit, interruption: Interruption) -> Run:
@@ -49,7 +72,7 @@ async def submit(db: Db, body: Submit, interruption: Interruption) -> Run:
         return showing_run(change)
 
     db.is_heavy |= interruption.is_heavy
-    return await perform(db, Target.session(body.session_id, with_policy=True), decide)
+    return await perform(db, for_new_run(body.session_id), decide)
 
 
 async def pause(db: Db, run_id: str, body: Pause, interruption: Interruption) -> Run:
@@ -58,25 +81,25 @@ async def pause(db: Db, run_id: str, body: Pause, interruption: Interruption) ->
         return showing_run(change)
 
     db.is_heavy |= interruption.is_heavy
-    return await perform(db, Target.run(run_id, reports=body.steps, with_policy=True), decide)
+    return await perform(db, RUN_AND_POLICY.of(run_id=run_id, reports=body.steps), decide)
 
 
 async def complete(db: Db, run_id: str, body: Complete) -> Run:
     def decide(loaded: Loaded) -> Decided[Run]:
         return showing_run(endings.complete(loaded.run, loaded.occasion, body))
 
-    return await perform(db, Target.run(run_id, reports=body.steps), decide)
+    return await perform(db, RUN.of(run_id=run_id, reports=body.steps), decide)
 
 
 async def fail(db: Db, run_id: str, body: Fail) -> Run:
     def decide(loaded: Loaded) -> Decided[Run]:
         return showing_run(recovery.fail(loaded.run, loaded.occasion, body))
 
-    return await perform(db, Target.run(run_id, reports=body.steps), decide)
+    return await perform(db, RUN.of(run_id=run_id, reports=body.steps), decide)
 
 
 async def release(db: Db, run_id: str, body: Release) -> Run:
     def decide(loaded: Loaded) -> Decided[Run]:
         return showing_run(recovery.release(loaded.run, loaded.occasion, body))
 
-    return await perform(db, Target.run(run_id, reports=body.steps), decide)
+    return await perform(db, RUN.of(run_id=run_id, reports=body.steps), decide)

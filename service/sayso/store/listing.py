@@ -1,19 +1,27 @@
 """Filtered, paged lists."""
 
 import re
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
-from functools import cache
-from typing import Any
+from functools import cache, partial
+from itertools import accumulate
+from typing import Any, TypeVar
 
 from asyncpg import Record
 
 from sayso.errors import ApiError
 from sayso.store.connection import Db
+from sayso.store.large_values import opened
 from sayso.store.statement import Statement
+from sayso.store.vault import ReadingVault, Vault
+from sayso.wire.base import Page
+
+T = TypeVar("T")
 
 # Counting stops one row past this.
 MOST_COUNTED = 10_000
-_EQUALITY = re.compile(r"([\w.]+) = (:\w+(?:::\w+)?)")
+# A page ends after the item that takes its content past this.
+_PAGE_BYTES = 8 * 2**20
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -33,10 +41,34 @@ class Window:
         return int(self.cursor)
 
 
+@dataclass(frozen=True)
+class Equals:
+    """A filter that an index on the column, followed by the list's order, can serve."""
+
+    column: str
+    value: str
+
+
 @dataclass(frozen=True, kw_only=True)
 class Found:
     records: list[Record]
     next_cursor: str | None
+
+    async def read(self, db: Db, view: Callable[[Record, Vault], T]) -> Page[T]:
+        """Open the records' content, until the page is full."""
+        items = []
+        opened_bytes = 0
+
+        def measured(record: Record, vault: ReadingVault) -> tuple[T, int]:
+            return view(record, vault), vault.opened_bytes
+
+        for record in self.records:
+            item, size = await opened(db, partial(measured, record))
+            items.append(item)
+            opened_bytes += size
+            if opened_bytes > _PAGE_BYTES and record is not self.records[-1]:
+                return Page(items, str(record["cursor"]))
+        return Page(items, self.next_cursor)
 
 
 @dataclass(frozen=True, kw_only=True, eq=False)
@@ -51,14 +83,20 @@ class Listing:
     leading_at_cursor: str | None = None
     condition: str = "true"
     # Conditions by the name of their argument, the most selective first.
-    filters: dict[str, str] = field(default_factory=dict)
+    filters: Mapping[str, str | Equals] = field(default_factory=dict)
+    # The stored size of a row's content, if that can be large.
+    size: str | None = None
 
     async def page(self, db: Db, window: Window, /, **values: Any) -> Found:
         """A filter whose value is None stays out, so each combination has a plan of its own."""
         values["after"] = window.after
-        statement = _page_statement(self, _given(values), window.newest_first)
-        records = await db.records(statement, limit=window.limit + 1, **values)
-        if len(records) <= window.limit:
+        shape = (self, _given(values), window.newest_first)
+        limit = window.limit
+        if self.size and limit > 1:
+            sizes = await db.values(_size_statement(*shape), limit=limit, **values)
+            limit = min(limit, 1 + sum(total <= _PAGE_BYTES for total in accumulate(sizes)))
+        records = await db.records(_page_statement(*shape), limit=limit + 1, **values)
+        if len(records) <= limit:
             return Found(records=records, next_cursor=None)
         return Found(records=records[:-1], next_cursor=str(records[-2]["cursor"]))
 
@@ -79,6 +117,12 @@ def _page_statement(listing: Listing, used: frozenset[str], newest_first: bool) 
 
 
 @cache
+def _size_statement(listing: Listing, used: frozenset[str], newest_first: bool) -> Statement:
+    rows = _rows(listing, used, newest_first)
+    return Statement(f"sizes: {listing.name}", f"SELECT coalesce({listing.size}, 0) {rows}")
+
+
+@cache
 def _count_statement(listing: Listing, used: frozenset[str]) -> Statement:
     rows = _rows(listing, used, newest_first=True)
     return Statement(f"count: {listing.name}", f"SELECT count(*) FROM (SELECT {rows}) AS found")
@@ -93,16 +137,18 @@ def _rows(listing: Listing, used: frozenset[str], newest_first: bool) -> str:
         order.insert(0, listing.leading)
         after = f"({', '.join(order)}) {beyond} ({listing.leading_at_cursor}, :after)"
     filters = {**listing.filters, "after": after}
-    conditions = [sql for name, sql in filters.items() if name in used]
-    # The first equality leads the order too, which only its own index can give. Otherwise
-    # PostgreSQL may walk through a million ended runs to reach the open ones. With a plain `=`
-    # it would drop that sort key.
-    for position, condition in enumerate(conditions):
-        if not listing.leading and (equality := _EQUALITY.fullmatch(condition)):
-            column, argument = equality.groups()
-            conditions[position] = f"{column} = ANY (ARRAY[{argument}])"
-            order.insert(0, column)
-            break
+    conditions = []
+    for condition in (each for name, each in filters.items() if name in used):
+        if isinstance(condition, str):
+            conditions.append(condition)
+        elif len(order) > 1:
+            conditions.append(f"{condition.column} = {condition.value}")
+        else:
+            # The first equality leads the order too, which only its own index can give. Otherwise
+            # PostgreSQL may walk through a million ended runs to reach the open ones. With a plain
+            # `=` it would drop that sort key.
+            conditions.append(f"{condition.column} = ANY (ARRAY[{condition.value}])")
+            order.insert(0, condition.column)
     direction = "DESC" if newest_first else "ASC"
     return f"""FROM {listing.source} WHERE {" AND ".join([listing.condition, *conditions])}
                ORDER BY {", ".join(f"{column} {direction}" for column in order)} LIMIT :limit"""

@@ -1,10 +1,10 @@
 """Load: one statement gives the time, the caller's standing, and all that a decision needs."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from datetime import datetime
-from functools import cache, lru_cache
-from typing import Any, Self
+from functools import cached_property, lru_cache
+from typing import Any
 
 import msgspec
 import zstandard
@@ -12,12 +12,12 @@ from msgspec.structs import replace
 
 from sayso.domain.caller import Caller, Occasion
 from sayso.domain.change import RunRecord
+from sayso.domain.run import Leg
 from sayso.domain.session import Session
 from sayso.errors import ApiError, not_found, unknown_key
-from sayso.store import records
+from sayso.store import migrate, records
 from sayso.store.connection import Db, new_id
 from sayso.store.large_values import opened
-from sayso.store.records import Depth
 from sayso.store.rows import RunRow
 from sayso.store.statement import Statement
 from sayso.store.vault import Vault
@@ -34,66 +34,98 @@ _VOTER = """(SELECT (id, names) FROM people WHERE NOT disabled AND id = CASE
                        WHERE folded = :caller_key AND revoked_at IS NULL)
              END) AS voter"""
 _POLICY = "(SELECT (version, rules) FROM policies ORDER BY version DESC LIMIT 1) AS policy"
+_ALWAYS = (
+    "clock_timestamp() AS now",
+    f"{KEY_STANDS} AS key_stands",
+    f"({migrate.NEWEST_APPLIED}) AS schema_version",
+)
 
 
-@dataclass(frozen=True, kw_only=True)
-class Way:
-    """How the run and the session are found, in SQL. None loads no such thing."""
+@dataclass(frozen=True, kw_only=True, eq=False)
+class LoadPlan:
+    """What a kind of request loads, in SQL."""
 
     name: str
-    run_id: str | None
-    session_id: str | None = "r.session_id"
+    # How the run is found, and which of its rows are read. None loads no run.
+    run_id: str | None = ":run_id"
+    run_columns: str = records.FOR_A_TRANSITION
+    # How the session is found. It may read the run, as `r`.
+    session_id: str | None = None
+    more_columns: tuple[str, ...] = ()
     # A WITH clause that `run_id` reads.
     preamble: str = ""
 
+    @cached_property
+    def statement(self) -> Statement:
+        parts = [*_ALWAYS, *self.more_columns]
+        source = ""
+        if self.run_id:
+            parts += [self.run_columns, records.EVENT_COUNT]
+            source = f"FROM (SELECT) AS always LEFT JOIN runs r ON r.id = {self.run_id}"
+        if self.session_id:
+            session = f"SELECT ({records.SESSION}) FROM sessions s WHERE s.id = {self.session_id}"
+            parts.append(f"({session}) AS session")
+        return Statement(f"load {self.name}", f"{self.preamble} SELECT {', '.join(parts)} {source}")
 
-_BY_RUN = Way(name="run", run_id=":run_id")
-_BY_APPROVAL = Way(
-    name="approval",
-    run_id="(SELECT run_id FROM approvals WHERE id = :approval_id)",
-    session_id=None,
-)
-_BY_SESSION = Way(
-    name="session",
-    run_id=(
-        "(SELECT id FROM runs WHERE session_id = :session_id AND ended_at IS NULL AND NOT queued)"
-    ),
-    session_id=":session_id",
-)
-_LATEST_IN_SESSION = Way(
-    name="latest run",
-    run_id="""(SELECT id FROM runs WHERE session_id = ANY (ARRAY[:of_session])
-               ORDER BY session_id DESC, number DESC LIMIT 1)""",
-    session_id=None,
-)
-_NOTHING = Way(name="nothing", run_id=None, session_id=None)
+    @cached_property
+    def locks(self) -> list[Statement]:
+        """Always the session first. While it is locked, it gets no other open run."""
+        locks = []
+        if self.session_id:
+            sql = f"""SELECT FROM sessions WHERE id = (
+                          SELECT {self.session_id} FROM (SELECT) AS always
+                          LEFT JOIN runs r ON r.id = {self.run_id}) FOR NO KEY UPDATE"""
+            locks.append(Statement(f"lock the session of {self.name}", sql))
+        if self.run_id:
+            sql = f"SELECT FROM runs WHERE id = {self.run_id} FOR NO KEY UPDATE"
+            locks.append(Statement(f"lock the run of {self.name}", sql))
+        return locks
+
+    def of(self, *, reports: Sequence[StepReport] = (), **arguments: Any) -> "Target":
+        """`reports` are the steps that the request is about."""
+        approval_ids = [arguments.get("approval_id"), *(each.approval_id for each in reports)]
+        arguments["approval_ids"] = [each for each in approval_ids if each]
+        arguments["step_keys"] = [each.key for each in reports]
+        return Target(plan=self, arguments=arguments)
 
 
 @dataclass(frozen=True, kw_only=True)
 class Target:
-    """What to load."""
+    plan: LoadPlan
+    arguments: dict[str, Any]
 
-    way: Way
-    arguments: dict[str, Any] = field(default_factory=dict)
-    depth: Depth = Depth.PAUSE
-    with_policy: bool = False
-    # The steps that the request is about.
-    reports: Sequence[StepReport] = ()
 
-    @classmethod
-    def run(cls, run_id: str, **options: Any) -> Self:
-        return cls(way=_BY_RUN, arguments={"run_id": run_id}, **options)
+_RUN_OF_APPROVAL = "(SELECT run_id FROM approvals WHERE id = :approval_id)"
+SESSION_BY_NAME = "(SELECT id FROM sessions WHERE name = :session_name)"
+_OPEN_RUN = f"""(SELECT id FROM runs
+                 WHERE session_id = {SESSION_BY_NAME} AND ended_at IS NULL AND NOT queued)"""
 
-    @classmethod
-    def approval(cls, approval_id: str) -> Self:
-        return cls(way=_BY_APPROVAL, arguments={"approval_id": approval_id})
+RUN = LoadPlan(name="a run", session_id="r.session_id")
+RUN_AND_POLICY = LoadPlan(name="a pause", session_id="r.session_id", more_columns=(_POLICY,))
+JOURNAL = LoadPlan(name="a journal", run_columns=records.FOR_THE_JOURNAL)
+ATTEMPT = LoadPlan(name="an attempt", run_columns=records.FOR_AN_ATTEMPT)
+STUCK_RUN = LoadPlan(
+    name="a stuck run", run_columns=records.FOR_AN_ATTEMPT, more_columns=(_POLICY,)
+)
+APPROVAL = LoadPlan(
+    name="an approval",
+    run_id=_RUN_OF_APPROVAL,
+    run_columns=records.FOR_ONE_VOTE,
+    more_columns=(_VOTER,),
+)
+APPROVAL_AND_SIBLINGS = LoadPlan(
+    name="an approval and its pause", run_id=_RUN_OF_APPROVAL, more_columns=(_VOTER,)
+)
+# With its open run.
+SESSION = LoadPlan(name="a session", run_id=_OPEN_RUN, session_id=SESSION_BY_NAME)
+_NEW_RUN = LoadPlan(name="a new run", run_id=None, more_columns=(_POLICY,))
+_NEW_TURN = LoadPlan(
+    name="a new turn", run_id=_OPEN_RUN, session_id=SESSION_BY_NAME, more_columns=(_POLICY,)
+)
 
-    @classmethod
-    def session(cls, session_id: str | None, **options: Any) -> Self:
-        """The session and its open run."""
-        if session_id is None:
-            return cls(way=_NOTHING, **options)
-        return cls(way=_BY_SESSION, arguments={"session_id": session_id}, **options)
+
+def for_new_run(session_name: str | None) -> Target:
+    return _NEW_RUN.of() if session_name is None else _NEW_TURN.of(session_name=session_name)
 
 
 @dataclass(kw_only=True)
@@ -101,7 +133,8 @@ class Loaded:
     target: Target
     occasion: Occasion
     found_run: RunRecord | None
-    # A session that was asked for by id is here even if it is not stored yet.
+    found_leg: Leg | None
+    # A session that was asked for by name is here even if it is not stored yet.
     found_session: Session | None
     policy: Policy
 
@@ -110,8 +143,13 @@ class Loaded:
         """The run that was asked for, by its id or an approval's."""
         if self.found_run and self.occasion.caller.may_run(self.found_run.run.agent):
             return self.found_run
-        noun = self.target.way.name
+        noun = "approval" if "approval_id" in self.target.arguments else "run"
         raise not_found(noun, self.target.arguments[f"{noun}_id"])
+
+    @property
+    def leg(self) -> Leg:
+        assert self.found_leg is not None
+        return self.found_leg
 
     @property
     def session(self) -> Session:
@@ -128,23 +166,6 @@ class UnreadableRun(ApiError):
                 "internal", f"What is stored of run {run_id} is damaged. Restore it from a backup."
             )
         self.run_id = run_id
-
-
-@cache
-def _statement(way: Way, depth: Depth, with_policy: bool) -> Statement:
-    parts = ["clock_timestamp() AS now", f"{KEY_STANDS} AS key_stands"]
-    source = ""
-    if way is _BY_APPROVAL:
-        parts.append(_VOTER)
-    if with_policy:
-        parts.append(_POLICY)
-    if way.run_id:
-        parts.append(records.run_columns(depth))
-        source = f"FROM (SELECT) AS always LEFT JOIN runs r ON r.id = {way.run_id}"
-    if way.session_id and depth in (Depth.PAUSE, Depth.WHOLE):
-        parts.append(records.session_columns(way.session_id, with_items=depth is Depth.WHOLE))
-    sql = f"{way.preamble} SELECT {', '.join(parts)} {source}"
-    return Statement(f"load {depth.value} by {way.name}", sql)
 
 
 @lru_cache(maxsize=4)
@@ -171,17 +192,14 @@ def _as_now(caller: Caller, voter: tuple[str, list[str]] | None) -> Caller:
 
 
 async def load(db: Db, target: Target) -> Loaded:
-    approval_ids = [target.arguments.get("approval_id")]
-    approval_ids += [report.approval_id for report in target.reports]
     (record,) = await db.records(
-        _statement(target.way, target.depth, target.with_policy),
+        target.plan.statement,
         key_hash=db.unconfirmed_key,
         caller_key=db.caller.key,
         caller_person=db.caller.person,
-        step_keys=[report.key for report in target.reports],
-        approval_ids=[each for each in approval_ids if each],
         **target.arguments,
     )
+    migrate.require_known(record["schema_version"])
     if not record["key_stands"]:
         raise unknown_key()
     if db.caller.person and "voter" in record:
@@ -190,12 +208,13 @@ async def load(db: Db, target: Target) -> Loaded:
 
     def read(vault: Vault) -> Loaded:
         session = records.read_session(record, vault)
-        if session is None and "session_id" in target.arguments:
-            session = Session(id=target.arguments["session_id"], items={})
+        if session is None and "session_name" in target.arguments:
+            session = Session(id=new_id("ses"), name=target.arguments["session_name"])
         return Loaded(
             target=target,
             occasion=occasion_at(db, record["now"]),
             found_run=records.read_run(record, vault, session) if record.get("run") else None,
+            found_leg=records.read_leg(record, vault) if "leg" in record else None,
             found_session=session,
             policy=Policy(version=version, rules=read_rules(rules)),
         )
@@ -208,28 +227,7 @@ async def load(db: Db, target: Target) -> Loaded:
         raise
 
 
-async def latest_run(db: Db, session_id: str) -> RunRecord | None:
-    """The whole record of the session's newest run."""
-    target = Target(way=_LATEST_IN_SESSION, arguments={"of_session": session_id}, depth=Depth.WHOLE)
-    return (await load(db, target)).found_run
-
-
-@cache
-def _locks(way: Way) -> list[Statement]:
-    """Always the run first, then its session."""
-    locks = []
-    if way.run_id:
-        sql = f"SELECT FROM runs WHERE id = {way.run_id} FOR NO KEY UPDATE"
-        locks.append(Statement(f"lock the run by {way.name}", sql))
-    if way.session_id:
-        sql = f"""SELECT FROM sessions WHERE id = (
-                      SELECT {way.session_id} FROM (SELECT) AS always
-                      LEFT JOIN runs r ON r.id = {way.run_id}) FOR NO KEY UPDATE"""
-        locks.append(Statement(f"lock the session by {way.name}", sql))
-    return locks
-
-
 async def lock(db: Db, target: Target) -> None:
     """In a transaction: keep others from changing the target until it ends."""
-    for statement in _locks(target.way):
+    for statement in target.plan.locks:
         await db.execute(statement, **target.arguments)

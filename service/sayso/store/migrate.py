@@ -4,7 +4,7 @@ from pathlib import Path
 
 import asyncpg
 
-from sayso.errors import SaysoError
+from sayso.errors import ApiError, SaysoError
 from sayso.store.connection import Db
 from sayso.store.statement import Statement
 
@@ -13,9 +13,15 @@ _PACKAGE = Path(__file__).parents[1]
 _PLACES = (_PACKAGE / "migrations", _PACKAGE.parents[1] / "migrations")
 _FOLDER = next(path for path in _PLACES if path.is_dir())
 
+_FILES = {path.name: path for path in sorted(_FOLDER.glob("*.sql"))}
+_NEWEST_KNOWN = max(_FILES)
+
+# The schema's version.
+NEWEST_APPLIED = "SELECT max(name) FROM sayso_migrations"
 _PREPARE = """
 SET LOCAL enable_seqscan = on;
 SET LOCAL statement_timeout = 0;
+SET LOCAL lock_timeout = 0;
 SELECT pg_advisory_xact_lock(hashtext('sayso.migrate'))
 """
 _IS_NEW = Statement("whether the database is new", "SELECT to_regclass('sayso_migrations') IS NULL")
@@ -33,22 +39,25 @@ async def migrate(db: Db) -> None:
     """Bring the schema up to date in one transaction. Replicas that start together take turns."""
     if (major := db.connection.get_server_version().major) < 15:
         raise SaysoError(f"Sayso needs PostgreSQL 15 or newer; this server is version {major}.")
-    db.patient = True
-    while True:
-        try:
-            async with db.transaction():
-                await _apply_missing(db)
-            return
-        except asyncpg.DeadlockDetectedError:
-            continue  # an older replica that is still serving takes its locks in another order
-        except (asyncpg.InsufficientPrivilegeError, asyncpg.InvalidSchemaNameError) as error:
-            raise SaysoError(
-                f"This role may not set up Sayso's tables: {error.args[0]}. {_OWN_SCHEMA}"
-            ) from None
-        except (asyncpg.DuplicateTableError, asyncpg.DuplicateFunctionError) as error:
-            raise SaysoError(
-                f"A name that Sayso needs is taken: {error.args[0]}. {_OWN_SCHEMA}"
-            ) from None
+    try:
+        async with db.transaction():
+            await _apply_missing(db)
+    except (asyncpg.InsufficientPrivilegeError, asyncpg.InvalidSchemaNameError) as error:
+        raise SaysoError(
+            f"This role may not set up Sayso's tables: {error.args[0]}. {_OWN_SCHEMA}"
+        ) from None
+    except (asyncpg.DuplicateTableError, asyncpg.DuplicateFunctionError) as error:
+        raise SaysoError(
+            f"A name that Sayso needs is taken: {error.args[0]}. {_OWN_SCHEMA}"
+        ) from None
+
+
+def require_known(schema_version: str | None) -> None:
+    if schema_version and schema_version > _NEWEST_KNOWN:
+        raise ApiError(
+            "unavailable",
+            f"A newer Sayso has migrated this database ({schema_version}). Upgrade this one.",
+        )
 
 
 async def _apply_missing(db: Db) -> None:
@@ -56,12 +65,8 @@ async def _apply_missing(db: Db) -> None:
     if await db.value(_IS_NEW):
         await db.script(_BEGIN_RECORD)
     applied = set(await db.values(_APPLIED))
-    files = {path.name: path for path in sorted(_FOLDER.glob("*.sql"))}
-    if unknown := applied - files.keys():
-        raise SaysoError(
-            f"A newer Sayso has migrated this database ({max(unknown)}). Upgrade this one."
-        )
-    for name, path in files.items():
+    require_known(max(applied, default=None))
+    for name, path in _FILES.items():
         if name not in applied:
             await db.script(path.read_text(encoding="utf-8"))
             await db.execute(_NOTE, name=name)

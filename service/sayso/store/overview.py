@@ -108,7 +108,6 @@ class Overview:
 async def of_period(db: Db, *, until: datetime, slots: int, slot: timedelta) -> Overview:
     starts = [until - slot * number for number in range(slots, 0, -1)]
     period = {"since": starts[0], "visible_agents": db.caller.agents}
-    db.patient = True
     return Overview(
         slots=await db.rows(Slot, _OVER_TIME, starts=starts, **period),
         by_tool=await db.rows(Outcomes, _BY_TOOL, **period),

@@ -5,7 +5,7 @@ from sayso.errors import ApiError, not_found
 from sayso.store import sign_ins
 from sayso.store.connection import Db
 from sayso.store.keys import HOLDER
-from sayso.store.listing import Listing, Window, without_cursor
+from sayso.store.listing import Equals, Listing, Window, without_cursor
 from sayso.store.statement import Statement
 from sayso.text import fold
 from sayso.wire.base import Page
@@ -18,7 +18,7 @@ _LIST = Listing(
     columns="""id, name, role, groups, agents, last_sign_in_at, disabled, EXISTS (
         SELECT FROM api_keys WHERE person = people.id AND revoked_at IS NULL) AS has_key""",
     source="people",
-    filters={"id": "id = :id"},
+    filters={"id": Equals("id", ":id")},
 )
 # Whoever has the name now, or a working key of that name. Failing those, whoever once had it.
 _CALLED = Statement(

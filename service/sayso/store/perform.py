@@ -1,91 +1,111 @@
 """Load, decide, save: how every change is made."""
 
 import asyncio
-import dataclasses
-from collections.abc import Awaitable, Callable, Sequence
-from contextlib import nullcontext
+from collections.abc import Awaitable, Callable
 from dataclasses import dataclass
 from typing import Generic, TypeVar, cast
 
 import asyncpg
 
-from sayso.domain import views
+from sayso.domain import history_repair, views
 from sayso.domain.change import Change, RunChange
-from sayso.domain.session import NeedsWholeRecord
 from sayso.errors import ApiError
-from sayso.store import idempotency
-from sayso.store.connection import Db
+from sayso.store import idempotency, transcripts
+from sayso.store.connection import ChangedMeanwhile, Db
 from sayso.store.load import Loaded, Target, load, lock
-from sayso.store.records import Depth
 from sayso.store.save import Save
 from sayso.wire.runs import Run
 
 T = TypeVar("T")
+M = TypeVar("M")
 
-# How a save fails when another request has come first.
-CONFLICT = (asyncpg.SerializationError, asyncpg.UniqueViolationError, asyncpg.DeadlockDetectedError)
+_CONFLICT = (ChangedMeanwhile, asyncpg.SerializationError, asyncpg.DeadlockDetectedError)
+# Two requests can race to make the same one of these. Any other unique violation is a fault.
+_RACED_FOR = {
+    "people_issuer_subject_key",
+    "people_one_per_name",
+    "replies_pkey",
+    "runs_one_open_per_session",
+    "runs_one_per_claim",
+    "sessions_name_key",
+}
 _MOST_TRIES = 8
 
 
 @dataclass(frozen=True, kw_only=True)
 class Decided(Generic[T]):
-    changes: Sequence[Change]
+    change: Change | None
     reply: T
 
 
 def showing_run(change: RunChange) -> Decided[Run]:
-    return Decided(changes=[change], reply=views.run(change))
+    return Decided(change=change, reply=views.run(change))
 
 
 async def perform(db: Db, target: Target, decide: Callable[[Loaded], Decided[T]]) -> T:
-    """The first try takes no lock: two round trips. After a conflict, tries wait their turn."""
+    async def nothing(_: Loaded) -> None:
+        return None
+
+    return await perform_with(db, target, nothing, lambda loaded, _: decide(loaded))
+
+
+async def perform_with(
+    db: Db,
+    target: Target,
+    read_more: Callable[[Loaded], Awaitable[M]],
+    decide: Callable[[Loaded, M], Decided[T]],
+) -> T:
+    """The first try takes no lock. After a conflict, tries wait their turn."""
     tries = 0
+
+    async def load_decide_save() -> T:
+        loaded = await load(db, target)
+        more = await read_more(loaded)
+        return await save(db, await _computed(db, lambda: decide(loaded, more)))
 
     async def try_once() -> T:
         nonlocal tries
         tries += 1
         if tries == 1:
-            return await save(db, await load_and_decide(db, target, decide))
+            return await load_decide_save()
         async with db.transaction():
             await lock(db, target)
-            return await save(db, await load_and_decide(db, target, decide))
+            return await load_decide_save()
 
     return await once(db, try_once)
 
 
-async def load_and_decide(
-    db: Db, target: Target, decide: Callable[[Loaded], Decided[T]]
-) -> Decided[T]:
-    async def decided(target: Target) -> Decided[T]:
-        loaded = await load(db, target)
-        return await asyncio.to_thread(decide, loaded) if db.is_heavy else decide(loaded)
+async def _computed(db: Db, work: Callable[[], T]) -> T:
+    return await asyncio.to_thread(work) if db.is_heavy else work()
 
-    try:
-        return await decided(target)
-    except NeedsWholeRecord:
-        return await decided(dataclasses.replace(target, depth=Depth.WHOLE))
+
+async def _close_open_calls(db: Db, change: RunChange) -> None:
+    """However a run ends, the same save answers the calls that it leaves open in its history."""
+    if history_repair.is_due(change) and change.history and change.before.session:
+        ended = (await transcripts.of_run(db, change.before)).after(change)
+        stored = await transcripts.items_of(db, change.before.session)
+        history_repair.close_after_run(change.history, ended, stored)
+
+
+async def _statement_for(db: Db, change: Change | None) -> Save:
+    statement = Save(db)
+    if isinstance(change, RunChange):
+        await _close_open_calls(db, change)
+    if change:
+        await _computed(db, lambda: statement.add_change(change))
+    return statement
 
 
 async def save_change(db: Db, change: Change) -> None:
-    statement = Save(db)
-    statement.add_change(change)
-    await statement.send()
+    await (await _statement_for(db, change)).send()
 
 
 async def save(db: Db, decided: Decided[T]) -> T:
-    """Commit the changes and the reply together."""
-    async with db.transaction() if len(decided.changes) > 1 else nullcontext():
-        for change in decided.changes[:-1]:
-            await save_change(db, change)
-        statement = Save(db)
-        for change in decided.changes[-1:]:
-            if db.is_heavy:
-                await asyncio.to_thread(statement.add_change, change)
-            else:
-                statement.add_change(change)
-        if db.repeatable:
-            idempotency.keep(statement, db.repeatable, decided.reply)
-        await statement.send()
+    """Commit the change and the reply together."""
+    statement = await _statement_for(db, decided.change)
+    if db.repeatable:
+        idempotency.keep(statement, db.repeatable, decided.reply)
+    await statement.send()
     return decided.reply
 
 
@@ -97,7 +117,7 @@ async def transact(db: Db, work: Callable[[Db], Awaitable[T]]) -> T:
         async with db.transaction():
             reply = await work(db)
             await publish(db)
-            return await save(db, Decided(changes=[], reply=reply))
+            return await save(db, Decided(change=None, reply=reply))
 
     return await once(db, try_once)
 
@@ -110,6 +130,10 @@ async def publish(db: Db) -> None:
     db.announced.clear()
 
 
+def _constraint_of(error: Exception) -> str | None:
+    return getattr(error, "constraint_name", None)
+
+
 async def once(db: Db, try_once: Callable[[], Awaitable[T]]) -> T:
     """Try until nothing conflicts.
 
@@ -118,12 +142,12 @@ async def once(db: Db, try_once: Callable[[], Awaitable[T]]) -> T:
     for _ in range(_MOST_TRIES):
         try:
             return await try_once()
-        except (ApiError, *CONFLICT) as error:
-            is_refusal = isinstance(error, ApiError)
+        except (ApiError, asyncpg.UniqueViolationError, *_CONFLICT) as error:
+            is_race = isinstance(error, _CONFLICT) or _constraint_of(error) in _RACED_FOR
             if isinstance(error, ApiError) and error.code == "unauthorized":
                 raise
             if (first := await idempotency.first_reply(db)) is not None:
                 return cast(T, first)
-            if is_refusal:
+            if not is_race:
                 raise
     raise ApiError("unavailable", "Other requests kept changing this first. Send it again.")

@@ -26,7 +26,9 @@ _INSERT = Statement(
     "save a policy",
     "INSERT INTO policies (version, rules, author) VALUES (:version, :rules, :author)",
 )
-_RUN = columns(RunRow, "r", outcome="NULL::bytea", queued_behind="NULL::text")
+_RUN = columns(
+    RunRow, "r", outcome="NULL::bytea", queued_behind="NULL::text", session_name="NULL::text"
+)
 _NEWEST_CALLS = Statement(
     "the newest calls",
     f"""SELECT ({columns(ApprovalRow, "a")}) AS approval,

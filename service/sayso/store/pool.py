@@ -3,6 +3,7 @@
 import asyncio
 import re
 import ssl
+import time
 from collections.abc import AsyncIterator, Iterator
 from contextlib import asynccontextmanager, contextmanager, suppress
 from typing import Any, Self
@@ -12,20 +13,22 @@ import asyncpg
 from sayso.domain.caller import SYSTEM, Caller
 from sayso.errors import SaysoError
 from sayso.settings import Settings
-from sayso.store.connection import OUTAGE, Db
+from sayso.store.connection import LOCK_SECONDS, OUTAGE, Db
 from sayso.store.database_url import for_asyncpg
 from sayso.store.encryption import admit_keys, connection_name
-from sayso.store.migrate import migrate
+from sayso.store.migrate import migrate, require_known
 from sayso.store.vault import Vault
-from sayso.store.watchdog import Watchdog
+from sayso.store.watchdog import STATEMENT_SECONDS, Watchdog
 
 # Every statement finds its rows through an index, so one plan serves every call, and stays good
 # when a table has grown since it was last analysed. Planning each call costs more than running it.
-_SESSION = """
+_SESSION = f"""
 SET plan_cache_mode = force_generic_plan; SET enable_seqscan = off; SET jit = off;
-SET default_transaction_isolation = 'read committed'
+SET default_transaction_isolation = 'read committed';
+SET statement_timeout = '{STATEMENT_SECONDS}s'; SET lock_timeout = '{LOCK_SECONDS}s'
 """
 _CONNECT_SECONDS = 5
+_DISK_FULL_SECONDS = 30
 # Background work has connections of its own, so that it takes none from requests.
 _BACKGROUND_POOL_SIZE = 3
 
@@ -66,6 +69,7 @@ class Store:
         self.settings = settings
         self.vault = Vault(settings.encryption_keys)
         self.watchdog = Watchdog(lambda: asyncpg.connect(self.dsn, timeout=_CONNECT_SECONDS))
+        self._disk_counts_as_full_until = 0.0
         self._pool = self._new_pool(settings.pool_size)
         self._background_pool = self._new_pool(_BACKGROUND_POOL_SIZE)
 
@@ -95,25 +99,33 @@ class Store:
         """Connect and migrate."""
         store = cls(dsn, settings)
         pools = [await store._pool, await store._background_pool]
-        watching = asyncio.create_task(store.watchdog.run())
+        watching = None
         try:
             with connecting("SAYSO_DATABASE_URL"):
                 async with store.connect():
                     pass
             async with store.connect() as db:
-                await migrate(db)
+                await migrate(db)  # this may take any time, so nothing watches it
                 await admit_keys(db)
+            watching = asyncio.create_task(store.watchdog.run())
             yield store
         finally:
-            watching.cancel()
-            await asyncio.wait([watching])
+            if watching:
+                watching.cancel()
+                await asyncio.wait([watching])
             for pool in pools:
                 pool.terminate()
+
+    @property
+    def is_disk_full(self) -> bool:
+        """Whether a write has lately failed for lack of room."""
+        return time.monotonic() < self._disk_counts_as_full_until
 
     @asynccontextmanager
     async def connect(
         self, caller: Caller = SYSTEM, *, background: bool = False
     ) -> AsyncIterator[Db]:
+        require_known(self.watchdog.schema_version)
         pool = self._background_pool if background else self._pool
         async with pool.acquire(timeout=10) as connection:
             db = Db(connection=connection, caller=caller, settings=self.settings, vault=self.vault)
@@ -122,6 +134,9 @@ class Store:
                 yield db
             except asyncpg.ReadOnlySQLTransactionError:
                 self.watchdog.replace_all("the server is read-only")
+                raise
+            except asyncpg.DiskFullError:
+                self._disk_counts_as_full_until = time.monotonic() + _DISK_FULL_SECONDS
                 raise
             except asyncio.CancelledError:
                 # Releasing it would wait for the statement, on a connection that may be silent.

@@ -4,35 +4,22 @@ Each part is a subquery on a key, never a join, so no statistics can lead to a p
 """
 
 from collections.abc import Iterable
-from enum import Enum
 from typing import Any
 
 from asyncpg import Record
 
 from sayso.domain.approval import Approval
-from sayso.domain.change import Past, Resolution, RunRecord
-from sayso.domain.session import Session
-from sayso.store.rows import ApprovalRow, ItemRow, LegRow, RunRow, SessionRow, StepRow, VoteRow
+from sayso.domain.change import RunRecord
+from sayso.domain.run import Leg, LegStart
+from sayso.domain.session import Items, Session
+from sayso.store.rows import ApprovalRow, LegRow, RunRow, SessionRow, StepRow, VoteRow
 from sayso.store.statement import columns
 from sayso.store.vault import Vault
-
-
-class Depth(Enum):
-    """How much of a run is loaded."""
-
-    # Steps that are unfinished or named, and whether the named approvals were given.
-    JOURNAL = "journal"
-    # Also every approval and vote, with the calls of the latest pause.
-    PAUSE = "pause"
-    # Also the current leg's snapshot, and the bodies of its steps.
-    LEG = "leg"
-    # Everything, and the session's history.
-    WHOLE = "whole"
-
 
 _NAMED_STEP = """((st.leg = r.leg OR st.is_handed_over) AND st.key = ANY (:step_keys::text[])
                   OR st.approval_id = ANY (:approval_ids::text[]))"""
 _NAMED_APPROVAL = "a.id = ANY (:approval_ids::text[])"
+_RAISED = "st.raised IS NOT NULL AND st.if_lost = 'ask'"
 # When the vote `v` stopped counting, if it has.
 REVOKED_AT = """least(
         (SELECT revoked_at FROM api_keys WHERE folded = v.key),
@@ -41,83 +28,71 @@ REVOKED_AT = """least(
 _VOTE = columns(VoteRow, "v", revoked_at=REVOKED_AT)
 # The votes on the approval `a`.
 VOTES = f"ARRAY(SELECT ({_VOTE}) FROM votes v WHERE v.approval_id = a.id ORDER BY v.created_at)"
-
-
-def _approvals(*, wanted: str, with_call: str) -> str:
-    row = columns(ApprovalRow, "a", call=f"CASE WHEN {with_call} THEN a.call END")
-    return f"""ARRAY(SELECT (({row}), {VOTES}) FROM approvals a
-                     WHERE a.run_id = r.id AND ({wanted})
-                     ORDER BY a.leg, a.position) AS approvals"""
-
-
-def _steps(*, wanted: str, with_body: str) -> str:
-    row = columns(StepRow, "st", body=f"CASE WHEN {with_body} THEN st.body END")
-    return f"""ARRAY(SELECT ({row}) FROM steps st
-                     WHERE st.run_id = r.id AND ({wanted}) ORDER BY st.number) AS steps"""
-
-
 _QUEUED_BEHIND = """CASE WHEN r.queued AND r.ended_at IS NULL THEN (
     SELECT id FROM runs WHERE session_id = ANY (ARRAY[r.session_id])
     AND number < r.number AND ended_at IS NULL
     ORDER BY session_id DESC, number DESC LIMIT 1) END"""
-_RUN_ROW = columns(RunRow, "r", queued_behind=_QUEUED_BEHIND)
+_RUN_ROW = columns(
+    RunRow,
+    "r",
+    queued_behind=_QUEUED_BEHIND,
+    session_name="(SELECT name FROM sessions WHERE id = r.session_id)",
+)
 _RUN = f"CASE WHEN r.id IS NOT NULL THEN ({_RUN_ROW}) END AS run"
-_EVENT_COUNT = "(SELECT max(sequence) FROM events WHERE run_id = r.id) AS event_count"
+EVENT_COUNT = "(SELECT max(sequence) FROM events WHERE run_id = r.id) AS event_count"
 _LEG = f"""(SELECT ({columns(LegRow, "l")}) FROM legs l
             WHERE l.run_id = r.id AND l.leg = r.leg) AS leg"""
-_PAST = """
-ARRAY(SELECT (actor, data::json ->> 'action', data::json ->> 'step_id') FROM events
-      WHERE run_id = r.id AND type || '' = 'run.resolved' ORDER BY sequence) AS resolutions,
-EXISTS (SELECT FROM legs WHERE run_id = r.id AND leg = 0) AS began_here"""
 
-# Enough to show a run in a list.
-SUMMARY = ", ".join(
-    [
-        _RUN,
-        _approvals(wanted="a.leg = r.leg", with_call="true"),
-        _steps(wanted="st.approval_id IS NOT NULL", with_body="false"),
-    ]
+
+def _run_with(*, approvals: str, calls: str, steps: str, bodies: str) -> str:
+    """Each argument is a condition on the approval `a` or the step `st`: which ones to load."""
+    approval = columns(ApprovalRow, "a", call=f"CASE WHEN {calls} THEN a.call END")
+    step = columns(StepRow, "st", body=f"CASE WHEN {bodies} THEN st.body END")
+    return f"""{_RUN},
+        ARRAY(SELECT (({approval}), {VOTES}) FROM approvals a
+              WHERE a.run_id = r.id AND ({approvals}) ORDER BY a.leg, a.position) AS approvals,
+        ARRAY(SELECT ({step}) FROM steps st
+              WHERE st.run_id = r.id AND ({steps}) ORDER BY st.number) AS steps"""
+
+
+FOR_A_LIST = _run_with(
+    approvals="a.leg = r.leg", calls="true", steps="st.approval_id IS NOT NULL", bodies="false"
 )
-_PARTS = {
-    Depth.JOURNAL: [
-        _approvals(wanted=_NAMED_APPROVAL, with_call="false"),
-        _steps(wanted=f"st.finished_at IS NULL OR {_NAMED_STEP}", with_body=_NAMED_STEP),
-    ],
-    Depth.PAUSE: [
-        _approvals(wanted="true", with_call=f"a.leg = r.leg OR {_NAMED_APPROVAL}"),
-        _steps(
-            wanted=f"""st.finished_at IS NULL OR st.approval_id IS NOT NULL
-                       OR st.raised IS NOT NULL AND st.if_lost = 'ask' OR {_NAMED_STEP}""",
-            with_body="false",
-        ),
-    ],
-    Depth.LEG: [
-        _approvals(wanted="true", with_call="a.leg = r.leg OR a.kind = 'hosted_mcp'"),
-        _steps(wanted="st.leg = r.leg OR st.approval_id IS NOT NULL", with_body="st.leg = r.leg"),
-        _LEG,
-    ],
-    Depth.WHOLE: [
-        _approvals(wanted="true", with_call="true"),
-        _steps(wanted="true", with_body="true"),
-        _LEG,
-        _PAST,
-    ],
-}
+# Only what the request names, so that its cost does not grow with the pause or the journal.
+FOR_THE_JOURNAL = _run_with(
+    approvals=_NAMED_APPROVAL,
+    calls="false",
+    steps=f"st.finished_at IS NULL OR {_NAMED_STEP}",
+    bodies=_NAMED_STEP,
+)
+# One other pending call is enough to tell that the pause goes on.
+FOR_ONE_VOTE = _run_with(
+    approvals=f"""{_NAMED_APPROVAL} OR a.edited OR a.id = (
+        SELECT id FROM approvals WHERE run_id = r.id AND settled_at IS NULL
+        AND id <> ALL (:approval_ids) LIMIT 1)""",
+    calls=_NAMED_APPROVAL,
+    steps="st.approval_id = ANY (:approval_ids)",
+    bodies="false",
+)
+FOR_A_TRANSITION = _run_with(
+    approvals="true",
+    calls=f"""a.leg = r.leg OR {_NAMED_APPROVAL}
+              OR (SELECT {_RAISED} FROM steps st WHERE st.approval_id = a.id)""",
+    steps=f"st.finished_at IS NULL OR st.approval_id IS NOT NULL OR {_RAISED} OR {_NAMED_STEP}",
+    bodies=_RAISED,
+)
+FOR_AN_ATTEMPT = f"{_LEG}, " + _run_with(
+    approvals="true",
+    calls="a.leg = r.leg OR a.kind = 'hosted_mcp'",
+    steps="st.leg = r.leg OR st.approval_id IS NOT NULL",
+    bodies="st.leg = r.leg",
+)
+FOR_A_TRANSCRIPT = f"{_LEG}, " + _run_with(
+    approvals="true", calls="true", steps="true", bodies="true"
+)
 
-
-def run_columns(depth: Depth) -> str:
-    return ", ".join([_RUN, _EVENT_COUNT, *_PARTS[depth]])
-
-
-def session_columns(session_id: str, *, with_items: bool) -> str:
-    """`session_id` is SQL."""
-    has_had_runs = "EXISTS (SELECT FROM runs WHERE session_id = s.id)"
-    row = columns(SessionRow, "s", has_had_runs=has_had_runs)
-    session = f"(SELECT ({row}) FROM sessions s WHERE s.id = {session_id}) AS session"
-    if not with_items:
-        return session
-    return f"""{session}, ARRAY(SELECT ({columns(ItemRow, "i")}) FROM items i
-                                WHERE i.session_id = {session_id} ORDER BY i.position) AS items"""
+# The session `s`.
+SESSION = columns(SessionRow, "s", has_had_runs="EXISTS (SELECT FROM runs WHERE session_id = s.id)")
 
 
 def read_approval(row: Iterable[Any], votes: Iterable[Any], vault: Vault) -> Approval:
@@ -125,27 +100,27 @@ def read_approval(row: Iterable[Any], votes: Iterable[Any], vault: Vault) -> App
 
 
 def read_session(record: Record, vault: Vault) -> Session | None:
-    if record.get("session") is None:
-        return None
-    items = [ItemRow(*item) for item in record["items"]] if "items" in record else None
-    return SessionRow(*record["session"]).value(vault, items)
+    return SessionRow(*record["session"]).value(vault) if record.get("session") else None
+
+
+def read_items(rows: Iterable[Any], session: Session, vault: Vault) -> Items:
+    return {at: vault.unpack(item, "items.item", session.id, at) for at, item in rows}
+
+
+def read_leg(record: Record, vault: Vault) -> Leg:
+    """An erased run's is empty."""
+    return LegRow(*record["leg"]).value(vault) if record["leg"] else Leg(start=LegStart())
 
 
 def read_run(record: Record, vault: Vault, session: Session | None = None) -> RunRecord:
     row = RunRow(*record["run"])
     approvals = [read_approval(each, votes, vault) for each, votes in record["approvals"]]
     steps = [StepRow(*each).value(vault) for each in record["steps"]]
-    past = None
-    if "resolutions" in record:
-        resolutions = [Resolution(*each) for each in record["resolutions"]]
-        past = Past(resolutions=resolutions, began_here=record["began_here"])
     return RunRecord(
         run=row.value(vault),
         revision=row.revision,
         event_count=record.get("event_count") or 0,
         approvals={approval.id: approval for approval in approvals},
         steps={step.id: step for step in steps},
-        leg=LegRow(*record["leg"]).value(vault) if record.get("leg") else None,
         session=session,
-        past=past,
     )

@@ -29,6 +29,7 @@ class RunRow(Struct):
     sdk_version: str | None
     schema_version: str | None
     session_id: str | None
+    session_name: str | None
     requested_by: str | None
     status: RunStatus
     leg: int
@@ -72,6 +73,7 @@ class RunRow(Struct):
             sdk_version=self.sdk_version,
             schema_version=self.schema_version,
             session_id=self.session_id,
+            session_name=self.session_name,
             requested_by=self.requested_by,
             status=self.status,
             leg=self.leg,
@@ -298,13 +300,9 @@ class StepRow(Struct):
         return Step(**{**msgspec.structs.asdict(self), "body": body})
 
 
-class ItemRow(Struct):
-    position: int
-    item: bytes
-
-
 class SessionRow(Struct):
     id: str
+    name: str
     revision: int
     version: int
     length: int
@@ -315,16 +313,11 @@ class SessionRow(Struct):
     has_had_runs: bool
     waiting: list[str]
 
-    def value(self, vault: Vault, items: list[ItemRow] | None) -> Session:
-        by_position = None
-        if items is not None:
-            by_position = {
-                row.position: vault.unpack(row.item, "items.item", self.id, row.position)
-                for row in items
-            }
+    def value(self, vault: Vault) -> Session:
         groups = vault.unpack(self.groups, "sessions.groups", self.id)
         return Session(
             id=self.id,
+            name=self.name,
             revision=self.revision,
             version=self.version,
             length=self.length,
@@ -334,5 +327,4 @@ class SessionRow(Struct):
             opened_for=self.opened_for,
             has_had_runs=self.has_had_runs,
             waiting=self.waiting,
-            items=by_position,
         )

@@ -1,51 +1,38 @@
-"""Runs: reading them, and what an admin or the passing of time does to them."""
+"""Reading and listing runs."""
 
-from collections.abc import Callable
 from datetime import UTC, datetime
 
-from sayso.domain import claiming, endings, recovery, resolving, views, voting
+from sayso.domain import claiming, views
 from sayso.domain.change import RunChange
 from sayso.store import records, worker_presence
 from sayso.store.connection import Db
 from sayso.store.finding import ANY, Finder, Wanted
-from sayso.store.listing import Listing, Window
-from sayso.store.load import Loaded, Target, load, occasion_at
-from sayso.store.perform import Decided, perform, showing_run
-from sayso.store.records import Depth
-from sayso.store.statement import Statement
+from sayso.store.listing import Equals, Listing, Window
+from sayso.store.load import RUN, load, occasion_at
 from sayso.wire.base import Page
-from sayso.wire.runs import Cancel, Resolve, Run
+from sayso.wire.runs import Run
 
 _LIST = Listing(
     name="list runs",
-    columns=records.SUMMARY,
+    columns=records.FOR_A_LIST,
     source="runs r",
     order="r.number",
+    size="""coalesce(length(r.details), 0) + coalesce(length(r.outcome), 0) + (
+        SELECT coalesce(sum(length(call)), 0) FROM approvals
+        WHERE run_id = r.id AND leg = r.leg)""",
     filters={
-        "session_id": "r.session_id = :session_id",
-        "status": "r.status = :status",
-        "agent": "r.agent = :agent",
+        "session_id": Equals("r.session_id", "(SELECT id FROM sessions WHERE name = :session_id)"),
+        "status": Equals("r.status", ":status"),
+        "agent": Equals("r.agent", ":agent"),
         "open": "(r.ended_at IS NULL) = :open",
         "visible_agents": "r.agent = ANY (:visible_agents)",
     },
 )
 _FINDER = Finder(_LIST, "run")
-_WITH_LAPSED_LEASE = Statement(
-    "runs whose lease has run out",
-    """SELECT id FROM runs WHERE status = 'running' AND lease_expires_at <= now()
-       AND id <> ALL (:but) ORDER BY lease_expires_at LIMIT 200""",
-)
-_WITH_OVERDUE_CALL = Statement(
-    "runs with an overdue call",
-    """(SELECT run_id FROM approvals WHERE status = 'pending' AND expires_at <= now()
-        AND run_id <> ALL (:but) ORDER BY expires_at LIMIT 200) UNION ALL
-       (SELECT run_id FROM approvals WHERE status = 'pending' AND escalates_at <= now()
-        AND run_id <> ALL (:but) ORDER BY escalates_at LIMIT 200)""",
-)
 
 
 async def get(db: Db, run_id: str) -> Run:
-    loaded = await load(db, Target.run(run_id))
+    loaded = await load(db, RUN.of(run_id=run_id))
     record = loaded.run
     workers = await worker_presence.for_runs(db, [record.run])
     return views.run(
@@ -75,7 +62,6 @@ async def search(
     agent: str | None = None,
     open: bool | None = None,
 ) -> Page[Run]:
-    db.patient = open is not None  # no index has the open runs in order
     found = await _FINDER.page(
         db,
         window,
@@ -86,48 +72,12 @@ async def search(
         session_id=wanted.session_id,
         visible_agents=db.caller.agents,
     )
-    listed = [records.read_run(record, db.vault) for record in found.records]
+    page = await found.read(db, records.read_run)
+    listed = page.items
     workers = await worker_presence.for_runs(db, [record.run for record in listed])
     occasion = occasion_at(db, datetime.now(UTC))  # nothing is decided at this time
     shown = [
         views.run(RunChange.of(each, occasion), waiting=claiming.why_waiting(each.run, workers))
         for each in listed
     ]
-    return Page(shown, found.next_cursor)
-
-
-async def cancel(db: Db, run_id: str, body: Cancel) -> Run:
-    def decide(loaded: Loaded) -> Decided[Run]:
-        return showing_run(endings.cancel(loaded.run, loaded.occasion, body))
-
-    return await perform(db, Target.run(run_id), decide)
-
-
-async def resolve(db: Db, run_id: str, body: Resolve) -> Run:
-    def decide(loaded: Loaded) -> Decided[Run]:
-        return showing_run(resolving.resolve(loaded.run, loaded.occasion, body, loaded.policy))
-
-    return await perform(db, Target.run(run_id, depth=Depth.WHOLE, with_policy=True), decide)
-
-
-async def with_lapsed_lease(db: Db, *, but: list[str]) -> list[str]:
-    return await db.values(_WITH_LAPSED_LEASE, but=but)
-
-
-async def expire_lease(db: Db, run_id: str, *, only_if: Callable[[], bool]) -> None:
-    def decide(loaded: Loaded) -> Decided[None]:
-        changes = [recovery.expire_lease(loaded.run, loaded.occasion)] if only_if() else []
-        return Decided(changes=changes, reply=None)
-
-    await perform(db, Target.run(run_id), decide)
-
-
-async def with_overdue_call(db: Db, *, but: list[str]) -> list[str]:
-    return list(dict.fromkeys(await db.values(_WITH_OVERDUE_CALL, but=but)))
-
-
-async def pass_deadlines(db: Db, run_id: str) -> Run:
-    def decide(loaded: Loaded) -> Decided[Run]:
-        return showing_run(voting.pass_deadlines(loaded.run, loaded.occasion))
-
-    return await perform(db, Target.run(run_id), decide)
+    return Page(shown, page.next_cursor)

@@ -140,7 +140,9 @@ class Save:
 
     def _terms(self, run: Run, subject: Subject) -> Terms:
         return Hasher(self._vault.search_secret, subject).terms(
-            requested_by=run.requested_by, session_id=run.session_id, metadata=run.details.metadata
+            requested_by=run.requested_by,
+            session_id=run.session_name,
+            metadata=run.details.metadata,
         )
 
     def _add_for_followers(self, change: RunChange) -> None:
@@ -253,6 +255,7 @@ class Save:
         self.add(
             save_sql.UPDATE_SESSION if session.revision else save_sql.INSERT_SESSION,
             session_id=session.id,
+            session_name=session.name,
             session_revision=session.revision,
             version=session.version,
             length=session.length,
@@ -292,5 +295,13 @@ class Save:
                 "schema_version": run.schema_version,
                 "lost_worker": run.lost_worker,
                 "needs": run.needs,
+                "delay_seconds": (
+                    (run.ready_at or run.updated_at) - run.updated_at
+                ).total_seconds(),
             }
-        self.add(save_sql.INSERT_EVENTS, events=_as_json(rows), signal=_as_json(signal))
+        self.add(
+            save_sql.INSERT_EVENTS,
+            events=_as_json(rows),
+            event_ids=[each.id for each in events],
+            signal=_as_json(signal),
+        )

@@ -163,8 +163,9 @@ erased_replies AS (
 
 INSERT_SESSION = """
 new_session AS (
-    INSERT INTO sessions (id, version, length, next_position, groups, agents, opened_for)
-    VALUES (:session_id, :version, :length, :next_position, :groups, :agents, :opened_for))"""
+    INSERT INTO sessions (id, name, version, length, next_position, groups, agents, opened_for)
+    VALUES (:session_id, :session_name, :version, :length, :next_position, :groups, :agents,
+            :opened_for))"""
 
 UPDATE_SESSION = """
 same_session AS (
@@ -195,8 +196,9 @@ given_events AS (
         only_for text))
     WITH ORDINALITY AS new (id, type, actor, run_id, sequence, data, agent, only_for, place)),
 new_events AS (
-    INSERT INTO events (id, type, actor, run_id, sequence, data, revision)
+    INSERT INTO events (id, type, actor, run_id, sequence, data, run_revision)
     SELECT id, type, actor, run_id, sequence, data, :revision::bigint FROM given_events),
+to_chain AS (INSERT INTO unchained (event_ids) VALUES (:event_ids)),
 new_deliveries AS (
     INSERT INTO deliveries (webhook_id, event_id)
     SELECT w.id, e.id FROM given_events e JOIN webhooks w ON coalesce(w.id = e.only_for,
@@ -209,12 +211,12 @@ new_reply AS (
     INSERT INTO replies (id, request, subject, reply)
     VALUES (:reply_id, :request_digest, :subject, :reply))"""
 
-# What the statement selects for a part. Those run first and in this order, so the run is locked
-# before its session, and nothing else is written if either has changed since it was loaded.
+# What the statement selects for a part. Those run first and in this order, so a session is locked
+# before its run, and nothing else is written if either has changed since it was loaded.
 _SELECTED = {
-    UPDATE_RUN: "CASE WHEN NOT EXISTS (SELECT FROM same_run) THEN sayso_changed_meanwhile() END",
     UPDATE_SESSION: """
         CASE WHEN NOT EXISTS (SELECT FROM same_session) THEN sayso_changed_meanwhile() END""",
+    UPDATE_RUN: "CASE WHEN NOT EXISTS (SELECT FROM same_run) THEN sayso_changed_meanwhile() END",
     HOLD_VOTERS: """
         CASE WHEN (SELECT count(*) FILTER (WHERE NOT disabled) FROM voters)
                   < cardinality(:voter_ids)

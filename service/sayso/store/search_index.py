@@ -29,7 +29,8 @@ _TAKE_TURN = Statement(
 # The lock keeps a run from being erased between the reading of its metadata and the writing.
 _NEXT_RUNS = Statement(
     "the next runs to index",
-    f"""SELECT id, number, requested_by, session_id, details,
+    f"""SELECT id, number, requested_by, details,
+               (SELECT name FROM sessions WHERE id = session_id) AS session_id,
                ARRAY(SELECT number FROM approvals WHERE run_id = runs.id) AS calls
         FROM runs WHERE number < :below ORDER BY number DESC LIMIT {_BATCH} FOR SHARE""",
 )

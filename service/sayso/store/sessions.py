@@ -1,81 +1,33 @@
-"""Sessions: reading them, and writes from outside a run."""
+"""Reading a session."""
 
 from sayso.domain import sessions, views
-from sayso.domain.change import Change
 from sayso.store import records
 from sayso.store.connection import Db
 from sayso.store.large_values import opened
-from sayso.store.load import Loaded, Target, latest_run, load
-from sayso.store.perform import Decided, perform
-from sayso.store.records import Depth
+from sayso.store.load import SESSION, load
 from sayso.store.statement import Statement
-from sayso.wire.sessions import Items, NewItems, Replacement, Session
+from sayso.wire.sessions import Items, Session
 
 # One statement, so that the version is that of these items.
 _NEWEST_ITEMS = Statement(
     "a session's newest items",
-    f"""SELECT {records.session_columns(":session_id", with_items=False)},
-               ARRAY(SELECT (position, item) FROM items WHERE session_id = :session_id
-                     ORDER BY position DESC LIMIT :limit) AS items""",
+    f"""SELECT ({records.SESSION}) AS session,
+               ARRAY(SELECT (position, item) FROM items WHERE session_id = s.id
+                     ORDER BY position DESC LIMIT :limit) AS items
+        FROM sessions s WHERE name = :name""",
 )
 
 
-def _showing_session(change: Change) -> Decided[Session]:
-    return Decided(changes=[change], reply=views.session_after(change))
-
-
-async def get(db: Db, session_id: str) -> Session:
-    loaded = await load(db, Target.session(session_id))
+async def get(db: Db, name: str) -> Session:
+    loaded = await load(db, SESSION.of(session_name=name))
     sessions.require_visible(loaded.session, db.caller)
     return views.session(loaded.session, loaded.found_run)
 
 
-async def read(db: Db, session_id: str, limit: int | None) -> Items:
-    (record,) = await db.records(_NEWEST_ITEMS, session_id=session_id, limit=limit)
-    session = await opened(db, lambda vault: records.read_session(record, vault))
-    if session is None:
+async def read(db: Db, name: str, limit: int | None) -> Items:
+    found = await db.records(_NEWEST_ITEMS, name=name, limit=limit)
+    if not found or (session := records.read_session(found[0], db.vault)) is None:
         return Items(items=[], version=0)
     sessions.require_visible(session, db.caller)
-    return Items(items=list(reversed((session.items or {}).values())), version=session.version)
-
-
-async def append(db: Db, session_id: str, body: NewItems) -> Session:
-    def decide(loaded: Loaded) -> Decided[Session]:
-        change = sessions.append(loaded.session, loaded.found_run, loaded.occasion, body)
-        return _showing_session(change)
-
-    return await perform(db, Target.session(session_id), decide)
-
-
-async def pop(db: Db, session_id: str) -> Items:
-    def decide(loaded: Loaded) -> Decided[Items]:
-        change, popped = sessions.pop(loaded.session, loaded.found_run, loaded.occasion)
-        version = views.session_after(change).version
-        return Decided(changes=[change], reply=Items(items=popped, version=version))
-
-    return await perform(db, Target.session(session_id, depth=Depth.WHOLE), decide)
-
-
-async def clear(db: Db, session_id: str) -> Session:
-    def decide(loaded: Loaded) -> Decided[Session]:
-        return _showing_session(sessions.clear(loaded.session, loaded.found_run, loaded.occasion))
-
-    return await perform(db, Target.session(session_id), decide)
-
-
-async def compact(db: Db, session_id: str, body: Replacement) -> Session:
-    def decide(loaded: Loaded) -> Decided[Session]:
-        change = sessions.compact(loaded.session, loaded.found_run, loaded.occasion, body)
-        return _showing_session(change)
-
-    return await perform(db, Target.session(session_id), decide)
-
-
-async def repair(db: Db, session_id: str) -> Session:
-    last_run = await latest_run(db, session_id)
-
-    def decide(loaded: Loaded) -> Decided[Session]:
-        change = sessions.repair(loaded.session, loaded.found_run, loaded.occasion, last_run)
-        return _showing_session(change)
-
-    return await perform(db, Target.session(session_id), decide)
+    items = await opened(db, lambda vault: records.read_items(found[0]["items"], session, vault))
+    return Items(items=list(reversed(items.values())), version=session.version)

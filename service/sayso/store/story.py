@@ -7,7 +7,9 @@ from datetime import datetime
 
 from msgspec import Struct
 
-from sayso.domain import conversation, views
+from sayso.domain import views
+from sayso.domain.change import Resolution
+from sayso.domain.formats import snapshots
 from sayso.store import approvals, events
 from sayso.store.connection import Db
 from sayso.store.large_values import opened
@@ -36,7 +38,7 @@ _STORY = _paged(
     "a run's story",
     f"""SELECT id, created_at, 3, number FROM approvals WHERE run_id = :run_id
         UNION ALL {_STEPS} AND kind = 'tool' AND approval_id IS NULL
-        UNION ALL {_EVENTS} AND type || '' IN ('run.stuck', 'run.resolved', 'run.cancel_requested',
+        UNION ALL {_EVENTS} AND type IN ('run.stuck', 'run.resolved', 'run.cancel_requested',
                                               'run.cancelled', 'run.erased')""",
 )
 _LOG = _paged("a run's steps and events", f"{_STEPS} UNION ALL {_EVENTS}")
@@ -49,7 +51,7 @@ _RESOLUTIONS = Statement(
     "what admins chose for a run",
     """SELECT actor, data::json ->> 'action' AS action, data::json ->> 'step_id' AS step_id,
               created_at
-       FROM events WHERE run_id = :run_id AND type || '' = 'run.resolved' ORDER BY sequence""",
+       FROM events WHERE run_id = :run_id AND type = 'run.resolved' ORDER BY sequence""",
 )
 _FIRST_LEG = Statement(
     "a run's first leg",
@@ -67,13 +69,6 @@ _NEIGHBOURS = Statement(
                {_NEIGHBOUR.format(side=">", direction="ASC")} AS later
         FROM runs r WHERE id = :run_id""",
 )
-
-
-class Resolution(Struct):
-    actor: str
-    action: str
-    step_id: str | None
-    created_at: datetime
 
 
 class Neighbours(Struct):
@@ -122,11 +117,15 @@ def _execution(step: Step, resolutions: list[Resolution]) -> Execution:
     return Execution(step=step, starts=starts, resolution=about_it[-1] if about_it else None)
 
 
+async def resolutions_of(db: Db, run_id: str) -> list[Resolution]:
+    return await db.rows(Resolution, _RESOLUTIONS, run_id=run_id)
+
+
 async def executions(db: Db, run_id: str, ids: list[str]) -> dict[str, Execution]:
     """By those of `ids` that name a step or an approval that has one."""
     rows = await db.rows(StepRow, _NAMED_STEPS, ids=ids)
     steps = await opened(db, lambda vault: [row.value(vault) for row in rows])
-    resolutions = await db.rows(Resolution, _RESOLUTIONS, run_id=run_id)
+    resolutions = await resolutions_of(db, run_id)
     lease = await db.value(_LEASE, run_id=run_id)
     found: dict[str, Execution] = {}
     for step in steps:
@@ -141,7 +140,7 @@ async def calls_to_resolve(db: Db, run: Run) -> list[Execution]:
     """
     if run.stuck is None or not run.stuck.step_ids:
         return []
-    resolutions = await db.rows(Resolution, _RESOLUTIONS, run_id=run.id)
+    resolutions = await resolutions_of(db, run.id)
     ids = {each.step_id for each in resolutions if each.step_id} | {*run.stuck.step_ids}
     return [
         each
@@ -170,7 +169,7 @@ async def asked(db: Db, run: Run) -> list[str]:
     row = await db.row(LegRow, _FIRST_LEG, run_id=run.id)
     if row is None:
         return []
-    return await asyncio.to_thread(conversation.request, await opened(db, row.value))
+    return await asyncio.to_thread(snapshots.first_request, await opened(db, row.value))
 
 
 async def neighbours(db: Db, run: Run) -> Neighbours | None:

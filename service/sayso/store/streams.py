@@ -5,17 +5,15 @@ from datetime import datetime
 
 import msgspec
 
-from sayso.domain import claiming, streaming, views
+from sayso.domain import views
 from sayso.errors import ApiError
 from sayso.store.connection import Db
-from sayso.store.load import Loaded, Target, load
-from sayso.store.perform import Decided, perform
-from sayso.store.records import Depth
+from sayso.store.load import JOURNAL, load
 from sayso.store.rows import StepRow
 from sayso.store.statement import Statement, columns
-from sayso.wire.runs import ENDED, Heartbeat
+from sayso.wire.runs import ENDED
 from sayso.wire.steps import Step
-from sayso.wire.streams import Delta, Followed, NewText, StatusChange
+from sayso.wire.streams import Delta, Followed, StatusChange
 
 _PAGE = 200
 _STATUS_EVENTS = "'{run.paused,run.ready,run.stuck,run.completed,run.failed,run.cancelled}'"
@@ -33,13 +31,13 @@ _ENTRIES = Statement(
             SELECT revision, 1, number, NULL, ({_STEP}), NULL, NULL FROM steps
             WHERE run_id = :run_id
             UNION ALL
-            SELECT revision, 2, sequence, substr(type, 5), NULL, NULL, NULL FROM events
-            WHERE run_id = :run_id AND type || '' = ANY ({_STATUS_EVENTS})
+            SELECT run_revision, 2, sequence, substr(type, 5), NULL, NULL, NULL FROM events
+            WHERE run_id = :run_id AND type = ANY ({_STATUS_EVENTS})
             UNION ALL
-            SELECT revision, 2, sequence, NULL, NULL, (
+            SELECT run_revision, 2, sequence, NULL, NULL, (
                 SELECT (a.id, a.leg, a.tool, a.settled_at) FROM approvals a
                 WHERE a.id = data::json ->> 'approval_id'), NULL FROM events
-            WHERE run_id = :run_id AND type || '' = ANY ({_REFUSALS})
+            WHERE run_id = :run_id AND type = ANY ({_REFUSALS})
             UNION ALL
             SELECT unnest(leased_at), 2, 0, 'running', NULL, NULL, NULL FROM runs
             WHERE id = :run_id
@@ -91,20 +89,10 @@ async def read(db: Db, run_id: str, after: str | None) -> list[Followed]:
         elif record["refusal"]:
             events.append(Followed(event_id, "step", _refused_step(*record["refusal"])))
         elif record["status"] in ENDED:
-            run = (await load(db, Target.run(run_id, depth=Depth.JOURNAL))).run.run
+            run = (await load(db, JOURNAL.of(run_id=run_id))).run.run
             error = views.error(run, db.caller)
             ending = StatusChange(run_id, record["status"], output=run.outcome.output, error=error)
             return [*events, Followed(event_id, "run", ending)]
         else:
             events.append(Followed(event_id, "run", StatusChange(run_id, record["status"])))
     return events
-
-
-async def add_text(db: Db, run_id: str, body: NewText) -> Heartbeat:
-    def decide(loaded: Loaded) -> Decided[Heartbeat]:
-        change = claiming.renew(loaded.run, loaded.occasion, body.lease)
-        streaming.add_text(change, body)
-        reply = Heartbeat(loaded.occasion.lease_seconds, change.run.cancel_requested)
-        return Decided(changes=[change], reply=reply)
-
-    return await perform(db, Target.run(run_id, depth=Depth.JOURNAL), decide)

@@ -2,17 +2,15 @@
 
 import asyncio
 
-from sayso.domain import conversation
-from sayso.domain.calls import Call
-from sayso.domain.run import Leg
+from sayso.domain.formats import snapshots
 from sayso.store import approvals
 from sayso.store.connection import Db
 from sayso.store.large_values import opened
 from sayso.store.listing import Window
-from sayso.store.load import Target, load
+from sayso.store.load import APPROVAL, load
 from sayso.store.rows import LegRow
 from sayso.store.statement import Statement, columns
-from sayso.wire.approvals import ApprovalContext, Utterance
+from sayso.wire.approvals import ApprovalContext
 from sayso.wire.base import MAX_CALLS
 
 _MOST_UTTERANCES = 200
@@ -24,17 +22,15 @@ _NEXT_SNAPSHOT = Statement(
 )
 
 
-def _said_before(call: Call, leg: Leg | None) -> list[Utterance]:
-    return conversation.before(leg.state, call.as_asked) if leg else []
-
-
 async def of_approval(db: Db, approval_id: str) -> ApprovalContext:
-    record = (await load(db, Target.approval(approval_id))).run
+    record = (await load(db, APPROVAL.of(approval_id=approval_id))).run
     approval = record.approvals[approval_id]
     call = approval.known_call
     row = await db.row(LegRow, _NEXT_SNAPSHOT, run_id=approval.run_id, leg=approval.leg)
     leg = await opened(db, row.value) if row else None
-    said = await asyncio.to_thread(_said_before, call, leg)
+    said = await asyncio.to_thread(
+        snapshots.said_before, call.as_asked, leg.snapshot if leg else None
+    )
     pause = await approvals.search(
         db, Window(limit=MAX_CALLS), run_id=approval.run_id, leg=approval.leg
     )

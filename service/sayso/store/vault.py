@@ -91,8 +91,10 @@ class ReadingVault(Vault):
         self.key_id = vault.key_id
         self.values: dict[str, Any] = {}
         self.wanted: set[str] = set()
+        self.opened_bytes = 0
 
     def parse(self, raw: bytes) -> Any:
+        self.opened_bytes += len(raw)
         if not raw.startswith(PACKED):
             return json.loads(raw)
         return unpack(json.loads(raw.removeprefix(PACKED)), self._find)

@@ -1,7 +1,8 @@
-"""Finding connections that have gone silent, or that lead to a server which is now read-only.
+"""Finding connections that have gone silent, and a server that is read-only or has a newer schema.
 
-They are closed, and no statement is cancelled. PostgreSQL would make a cancelled commit visible
-before its synchronous standby has it, and a repeat of the request would then be acknowledged.
+Connections are closed, and no statement is cancelled from here. PostgreSQL would make a cancelled
+commit visible before its synchronous standby has it, and a repeat of the request would then be
+acknowledged. Its own `statement_timeout` is safe, as that does not run during a commit.
 """
 
 import asyncio
@@ -14,12 +15,16 @@ from weakref import WeakSet
 import asyncpg
 import structlog
 
+from sayso.store import migrate
 from sayso.store.connection import OUTAGE, Db
 
 log = structlog.get_logger()
+STATEMENT_SECONDS = 10
+# By now the server would have ended the statement and said so.
+_SILENT_SECONDS = STATEMENT_SECONDS + 2
 _TICK = 1
 _PROBE_SECONDS = 4
-_STATEMENT_SECONDS = 10
+_PROBE = f"SELECT current_setting('transaction_read_only')::bool, ({migrate.NEWEST_APPLIED})"
 
 
 class Watchdog:
@@ -28,6 +33,7 @@ class Watchdog:
         self.connections: WeakSet[Any] = WeakSet()
         self.borrowers: set[Db] = set()
         self.disturbed_at = time.monotonic()
+        self.schema_version: str | None = None
 
     def replace_all(self, cause: str) -> None:
         """What has happened to one connection has usually happened to its neighbours."""
@@ -43,9 +49,9 @@ class Watchdog:
     async def _watch_statements(self) -> None:
         while True:
             await asyncio.sleep(_TICK)
-            overdue = time.monotonic() - _STATEMENT_SECONDS
+            overdue = time.monotonic() - _SILENT_SECONDS
             if any(db.waiting_since and db.waiting_since < overdue for db in self.borrowers):
-                self.replace_all(f"a statement got no answer in {_STATEMENT_SECONDS} s")
+                self.replace_all(f"a statement got no answer in {_SILENT_SECONDS} s")
 
     async def _watch_server(self) -> None:
         while True:
@@ -62,12 +68,12 @@ class Watchdog:
         closed = asyncio.Event()
         sentinel.add_termination_listener(lambda _: closed.set())
         try:
-            while (
-                await sentinel.fetchval("SHOW transaction_read_only", timeout=_PROBE_SECONDS)
-                == "off"
-            ):
+            while True:
+                probe = await sentinel.fetchrow(_PROBE, timeout=_PROBE_SECONDS)
+                is_read_only, self.schema_version = probe
+                if is_read_only:
+                    return "the server is read-only"
                 with suppress(TimeoutError):
                     await asyncio.wait_for(closed.wait(), _TICK)
         except OUTAGE as error:
             return type(error).__name__
-        return "the server is read-only"

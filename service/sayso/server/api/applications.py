@@ -12,9 +12,10 @@ from litestar.response import ServerSentEvent, ServerSentEventMessage
 from sayso.errors import ApiError
 from sayso.server.http import WATCHES, Http
 from sayso.server.identity.guards import LOAD_CHECKS_KEY, Guard, any_role
+from sayso.server.waker import Interest, about_run
 from sayso.store import legs, runs, streams
 from sayso.store.connection import OUTAGE
-from sayso.wire.base import Object, encode
+from sayso.wire.base import encode
 from sayso.wire.runs import Enqueue, Run
 from sayso.wire.streams import Followed
 
@@ -39,11 +40,8 @@ async def _events(
     waker = request.service.waker
     request.progress.waited = True
 
-    def is_about_the_run(signal: Object) -> bool:
-        return run.id in (signal.get("id"), signal.get("followed"))
-
     # On an outage or a revoked key the stream just closes. Connecting again gives the cause.
-    with suppress(ApiError, *OUTAGE), waker.waiter(is_about_the_run) as waiter:
+    with suppress(ApiError, *OUTAGE), waker.waiter(Interest([about_run(run.id)])) as waiter:
         yield ServerSentEventMessage(data=None, comment="following", retry=1000)
         sent_at = time.monotonic()
         while not waker.draining:

@@ -9,7 +9,7 @@ from sayso.server.api import filters
 from sayso.server.http import Http
 from sayso.server.identity.guards import LOAD_CHECKS_KEY, reviewer, reviewer_or_app
 from sayso.server.parameters import Cursor, Limit, Moment
-from sayso.store import approvals, surroundings
+from sayso.store import approvals, surroundings, votes
 from sayso.store.listing import Window
 from sayso.wire.approvals import (
     Answer,
@@ -90,7 +90,7 @@ async def approve_call(
     request: Http, approval_id: FromPath[str], data: JSONBody[Approve] = _YES
 ) -> Approval:
     """Vote for the call. The same vote again changes nothing."""
-    return await request.write(approvals.vote, approval_id, data)
+    return await request.write(votes.vote, approval_id, data)
 
 
 @post("/{approval_id:str}/reject", guards=[reviewer_or_app], status_code=200, opt=LOAD_CHECKS_KEY)
@@ -98,7 +98,7 @@ async def reject_call(
     request: Http, approval_id: FromPath[str], data: JSONBody[Reject] = _NO
 ) -> Approval:
     """Refuse the call. The run resumes, and the model reads that it was refused."""
-    return await request.write(approvals.vote, approval_id, data)
+    return await request.write(votes.vote, approval_id, data)
 
 
 @post("/{approval_id:str}/edit", guards=[reviewer], status_code=200)
@@ -107,7 +107,7 @@ async def edit_call(request: Http, approval_id: FromPath[str], data: JSONBody[Ed
 
     A rule must list the fields as `editable`.
     """
-    return await request.write(approvals.edit, approval_id, data)
+    return await request.write(votes.edit, approval_id, data)
 
 
 @post("/{approval_id:str}/answer", guards=[reviewer], status_code=200)
@@ -115,7 +115,7 @@ async def answer_call(
     request: Http, approval_id: FromPath[str], data: JSONBody[Answer]
 ) -> Approval:
     """Give the result in place of the tool. A rule must make the call `answerable`."""
-    return await request.write(approvals.answer, approval_id, data)
+    return await request.write(votes.answer, approval_id, data)
 
 
 router = Router(

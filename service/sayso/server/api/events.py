@@ -8,6 +8,7 @@ from litestar.params import FromQuery, QueryParameter
 from sayso.server.http import WATCHES, Http
 from sayso.server.identity.guards import reviewer
 from sayso.server.parameters import Cursor, Limit, Moment, Wait, moment
+from sayso.server.waker import ANY_EVENT, Interest, about_run
 from sayso.store import audit, events
 from sayso.store.listing import Window
 from sayso.wire.base import Page
@@ -53,10 +54,7 @@ async def list_events(
         wait,
         look=look,
         enough=lambda page: page.items,
-        wants=lambda signal: (
-            signal.keys().isdisjoint(("deliveries", "followed"))
-            and run_id in (None, signal.get("id"))
-        ),
+        interest=Interest([ANY_EVENT if run_id is None else about_run(run_id)]),
     )
     return page if wait or page.items else Page([])
 

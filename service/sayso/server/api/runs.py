@@ -7,7 +7,8 @@ from sayso.server.api import filters
 from sayso.server.http import Http
 from sayso.server.identity.guards import LOAD_CHECKS_KEY, admin, any_role
 from sayso.server.parameters import Cursor, Limit, Moment, Wait
-from sayso.store import erasure, runs, steps
+from sayso.server.waker import Interest, about_run
+from sayso.store import erasure, run_control, runs, steps
 from sayso.store.listing import Window
 from sayso.wire.base import Page
 from sayso.wire.runs import ENDED, Cancel, Resolve, Run, RunStatus
@@ -50,7 +51,7 @@ async def get_run(request: Http, run_id: FromPath[str], wait: Wait = 0) -> Run:
         wait,
         look=lambda: request.read(runs.get, run_id),
         enough=lambda run: run.status in _AT_REST,
-        wants=lambda run: run.get("id") == run_id and run["status"] in _AT_REST,
+        interest=Interest([about_run(run_id)], lambda signal: signal.get("status") in _AT_REST),
     )
 
 
@@ -70,13 +71,13 @@ async def cancel_run(
 
     A running one starts nothing new, and ends once the calls in flight report.
     """
-    return await request.write(runs.cancel, run_id, data)
+    return await request.write(run_control.cancel, run_id, data)
 
 
 @post("/{run_id:str}/resolve", guards=[admin], status_code=200)
 async def resolve_run(request: Http, run_id: FromPath[str], data: JSONBody[Resolve]) -> Run:
     """Settle a stuck run. `step_id` is needed when several calls are in doubt."""
-    return await request.write(runs.resolve, run_id, data)
+    return await request.write(run_control.resolve, run_id, data)
 
 
 @delete("/{run_id:str}", guards=[admin], status_code=200)

@@ -28,6 +28,8 @@ async def check_readiness(request: Http) -> dict[str, str]:
         raise ApiError(
             "unavailable", f"The background job {dead[0]!r} has stopped working. See the log."
         )
+    if request.service.store.is_disk_full:
+        raise ApiError("unavailable", "The database's disk is full. Make room on it.")
     async with asyncio.timeout(3), request.service.store.connect() as db:
         if await db.value(figures.IS_READ_ONLY):
             raise ApiError(

@@ -7,7 +7,7 @@ from litestar.params import FromPath, JSONBody, QueryParameter
 
 from sayso.server.http import Http
 from sayso.server.identity.guards import admin, staff_or_worker, worker
-from sayso.store import erasure, sessions
+from sayso.store import erasure, histories, sessions
 from sayso.wire.sessions import Items, NewItems, Replacement, Session
 
 Newest = Annotated[
@@ -35,19 +35,19 @@ async def append_items(
 
     Refused while a run is open, or for an output without its call.
     """
-    return await request.write(sessions.append, session_id, data)
+    return await request.write(histories.append, session_id, data)
 
 
 @post("/items/pop", guards=[worker], status_code=200)
 async def pop_item(request: Http, session_id: FromPath[str]) -> Items:
     """Remove the newest item and return it."""
-    return await request.write(sessions.pop, session_id)
+    return await request.write(histories.pop, session_id)
 
 
 @delete("/items", guards=[worker], status_code=200)
 async def clear_items(request: Http, session_id: FromPath[str]) -> Session:
     """Empty the history."""
-    return await request.write(sessions.clear, session_id)
+    return await request.write(histories.clear, session_id)
 
 
 @post("/compaction", guards=[worker], status_code=200)
@@ -58,7 +58,7 @@ async def compact_session(
 
     Refused while a run or a group is open, or if the history has changed.
     """
-    return await request.write(sessions.compact, session_id, data)
+    return await request.write(histories.compact, session_id, data)
 
 
 @post("/repair", guards=[admin], status_code=200)
@@ -67,7 +67,7 @@ async def repair_session(request: Http, session_id: FromPath[str]) -> Session:
 
     Their outcome is unknown unless a journal has it.
     """
-    return await request.write(sessions.repair, session_id)
+    return await request.write(histories.repair, session_id)
 
 
 @delete("/", guards=[admin], status_code=200)

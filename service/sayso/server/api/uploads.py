@@ -11,7 +11,7 @@ from sayso.server.identity.guards import worker
 from sayso.store import uploads
 from sayso.wire.large_values import MAX_CONTENT_BYTES, UPLOAD_PART_BYTES
 
-Part = Annotated[int, PathParameter(ge=0, le=MAX_CONTENT_BYTES // UPLOAD_PART_BYTES - 1)]
+Part = Annotated[int, PathParameter(ge=0)]
 
 
 @put("/{upload_id:str}/{part:int}", opt={"takes_bytes": True})
@@ -20,6 +20,8 @@ async def upload_part(request: Http, upload_id: FromPath[str], part: Part) -> di
 
     The request that uses it has `Sayso-Upload: ID; parts=COUNT` and no body.
     """
+    if part * UPLOAD_PART_BYTES >= MAX_CONTENT_BYTES:
+        raise ApiError("too_large", f"An upload has at most {MAX_CONTENT_BYTES // 2**20} MB.")
     content = await request.body()
     if len(content) > UPLOAD_PART_BYTES:
         raise ApiError("too_large", f"A part has at most {UPLOAD_PART_BYTES // 2**20} MB.")

@@ -9,11 +9,12 @@ from litestar import Response, Router, post
 from litestar.params import FromPath, JSONBody
 
 from sayso.domain.claiming import Routing, fits
-from sayso.domain.pausing import Interruption
+from sayso.domain.formats.snapshots import Interruption
 from sayso.server import metrics
 from sayso.server.http import Http, JsonResponse
 from sayso.server.identity.guards import LOAD_CHECKS_KEY, worker
-from sayso.store import claims, legs, steps, streams, worker_presence
+from sayso.server.waker import Interest, ready_for
+from sayso.store import claims, journals, legs, worker_presence
 from sayso.store.load import UnreadableRun
 from sayso.wire.base import Object, encode
 from sayso.wire.runs import (
@@ -70,7 +71,7 @@ async def claim_run(request: Http, data: JSONBody[ClaimRequest]) -> Response[Cla
         key = hashlib.sha256(encode([request.caller.name, request.idempotency_key, data])).digest()
 
     def wants(signal: Object) -> bool:
-        return signal.get("status") == "ready" and fits(data, msgspec.convert(signal, Routing))
+        return fits(data, msgspec.convert(signal, Routing))
 
     async def look() -> Claim | None:
         try:
@@ -87,8 +88,7 @@ async def claim_run(request: Http, data: JSONBody[ClaimRequest]) -> Response[Cla
         data.wait,
         look=look,
         enough=bool,
-        wants=wants,
-        exclusive=True,
+        interest=Interest([ready_for(agent.name) for agent in data.agents], wants),
     )
     return JsonResponse(claim, status_code=200 if claim else 204)
 
@@ -96,19 +96,19 @@ async def claim_run(request: Http, data: JSONBody[ClaimRequest]) -> Response[Cla
 @post("/runs/{run_id:str}/heartbeat", status_code=200)
 async def renew_lease(request: Http, run_id: FromPath[str], data: JSONBody[Leased]) -> Heartbeat:
     """Renew the lease. Send one every third of `lease_seconds`."""
-    return await request.write(claims.renew, run_id, data)
+    return await request.write(journals.renew, run_id, data)
 
 
 @post("/runs/{run_id:str}/steps", status_code=200)
 async def record_steps(request: Http, run_id: FromPath[str], data: JSONBody[Steps]) -> Recorded:
     """Write to the journal. The result of a step is taken even after its lease ran out."""
-    return await request.write(steps.record, run_id, data)
+    return await request.write(journals.record, run_id, data)
 
 
 @post("/runs/{run_id:str}/text", status_code=200)
 async def add_text(request: Http, run_id: FromPath[str], data: JSONBody[NewText]) -> Heartbeat:
     """Pass the model's text on to the followers of a run that has `stream`."""
-    return await request.write(streams.add_text, run_id, data)
+    return await request.write(journals.renew, run_id, data)
 
 
 @post("/runs/{run_id:str}/interruptions", opt={"ends_leg": True})

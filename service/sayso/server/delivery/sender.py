@@ -20,6 +20,7 @@ from sayso.server.delivery import destinations, notifications
 from sayso.server.delivery.notifications import Notifiers, NotSent
 from sayso.server.jobs.job import Job
 from sayso.server.replica import Service
+from sayso.server.waker import DELIVERIES, Interest
 from sayso.store import approvals, deliveries, webhooks
 from sayso.store.connection import OUTAGE
 from sayso.store.deliveries import Due
@@ -66,7 +67,7 @@ class Sender(Job):
         )
 
     async def run(self) -> None:
-        with self._service.waker.waiter(lambda signal: "deliveries" in signal) as self._waiter:
+        with self._service.waker.waiter(Interest([DELIVERIES])) as self._waiter:
             try:
                 await super().run()
             finally:

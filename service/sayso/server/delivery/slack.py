@@ -14,7 +14,7 @@ from sayso.errors import SaysoError
 from sayso.server.delivery import slack_blocks
 from sayso.server.delivery.notifications import NotSent, inert
 from sayso.store import approvals, slack
-from sayso.store.load import Target, load
+from sayso.store.load import APPROVAL, load
 from sayso.store.pool import Store
 from sayso.wire.base import member
 from sayso.wire.retry_after import retry_after
@@ -101,7 +101,9 @@ class Slack:
     async def _send(self, approval_id: str, message: slack.Message) -> None:
         async with self.store.connect(background=True) as db:
             shown = await approvals.get(db, approval_id)
-            stored = (await load(db, Target.approval(approval_id))).run.approvals[approval_id]
+            stored = (await load(db, APPROVAL.of(approval_id=approval_id))).run.approvals[
+                approval_id
+            ]
         content = slack_blocks.message(shown, stored.known_call.defaults(), self.base_url)
         channel = stored.demand.slack or self.store.settings.slack_channel
         if message.channel and message.ts:

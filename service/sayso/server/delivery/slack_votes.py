@@ -15,7 +15,7 @@ from sayso.errors import ApiError
 from sayso.server.delivery import slack_blocks
 from sayso.server.delivery.slack import AWAY, QUIET, Slack, error_code, wait_asked
 from sayso.server.jobs.job import Job
-from sayso.store import approvals, people, slack
+from sayso.store import people, slack, votes
 from sayso.store.connection import OUTAGE
 from sayso.store.slack import Click
 from sayso.wire.approvals import Approve, Reject
@@ -152,7 +152,7 @@ class SlackVotes(Job):
             return
         try:
             async with self.store.connect(person, background=True) as db:
-                await approvals.vote(db, click.approval_id, body)
+                await votes.vote(db, click.approval_id, body)
         except ApiError as refusal:
             if refusal.status >= 500:
                 raise

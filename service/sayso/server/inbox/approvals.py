@@ -12,7 +12,7 @@ from sayso.server.http import WATCHES, Http, JsonResponse
 from sayso.server.inbox.access import form_as, from_script, redirect, reviewer
 from sayso.server.inbox.filters import Filters
 from sayso.server.inbox.live import live_page
-from sayso.store import approvals, lookup
+from sayso.store import approvals, lookup, votes
 from sayso.store.connection import Db
 from sayso.store.listing import Window
 from sayso.wire.approvals import Approval, ApprovalStatus, Approve, Reject
@@ -52,8 +52,7 @@ async def _read_queue(db: Db, view: View, filters: Filters) -> _Queue:
     )
 
 
-# Tabs that were opened before an upgrade ask for /queue.
-@get(["/", "/queue"], guards=[reviewer], opt=WATCHES)
+@get("/", guards=[reviewer], opt=WATCHES)
 async def queue_page(request: Http, status: FromQuery[View] = "mine") -> Response[Any]:
     filters = Filters.of(request, "/")
 
@@ -86,7 +85,7 @@ async def decide(request: Http) -> Response[Any]:
         digest, _, effect = seen.partition(":")
         try:
             vote = await form_as(request, kind, digest=digest, may_settle=effect != "counts")
-            approval = await request.write(approvals.vote, id, vote)
+            approval = await request.write(votes.vote, id, vote)
             status = "voted" if approval.status == "pending" else approval.status
             outcomes.append({"id": id, "status": status, "text": pages.standing(approval)})
         except ApiError as error:

@@ -10,7 +10,7 @@ from sayso.errors import ApiError
 from sayso.server.http import WATCHES, Http
 from sayso.server.inbox.access import form_as, page, redirect, reviewer
 from sayso.server.inbox.live import live_page
-from sayso.store import approvals, runs, story, surroundings
+from sayso.store import approvals, runs, story, surroundings, votes
 from sayso.store.connection import Db
 from sayso.wire.approvals import Answer, Approval, Edit
 from sayso.wire.runs import Run
@@ -89,7 +89,7 @@ async def edit_from_page(request: Http, approval_id: FromPath[str]) -> Response[
                 fields=errors,
             )
         await request.write(
-            approvals.edit, approval_id, await form_as(request, Edit, arguments=changes)
+            votes.edit, approval_id, await form_as(request, Edit, arguments=changes)
         )
     except ApiError as error:
         return await _refused(request, approval_id, "edit", error)
@@ -99,7 +99,7 @@ async def edit_from_page(request: Http, approval_id: FromPath[str]) -> Response[
 @post("/approvals/{approval_id:str}/answer", guards=[reviewer])
 async def answer_from_page(request: Http, approval_id: FromPath[str]) -> Response[str]:
     try:
-        await request.write(approvals.answer, approval_id, await form_as(request, Answer))
+        await request.write(votes.answer, approval_id, await form_as(request, Answer))
     except ApiError as error:
         return await _refused(request, approval_id, "answer", error)
     return redirect(f"/approvals/{approval_id}")

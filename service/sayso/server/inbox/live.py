@@ -13,6 +13,7 @@ from litestar import Response
 
 from sayso.server.http import Http, JsonResponse
 from sayso.server.inbox.access import csrf_token, page
+from sayso.server.waker import ANY_EVENT, Interest, about_run
 from sayso.wire.base import encode
 
 T = TypeVar("T")
@@ -50,7 +51,7 @@ async def live_page(
         _WAIT_SECONDS,
         look=look_calmly,
         enough=lambda found: state_of(found) != seen,
-        wants=lambda signal: run_id in (None, signal.get("id")),
+        interest=Interest([ANY_EVENT if run_id is None else about_run(run_id)]),
     )
     if state_of(found) == seen:
         return JsonResponse({"seen": seen, "html": None})

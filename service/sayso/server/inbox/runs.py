@@ -13,7 +13,7 @@ from sayso.server.http import WATCHES, Http
 from sayso.server.inbox.access import admin, form_as, redirect, reviewer
 from sayso.server.inbox.filters import Filters
 from sayso.server.inbox.live import live_page
-from sayso.store import erasure, lookup, runs, story
+from sayso.store import erasure, lookup, run_control, runs, story
 from sayso.store.connection import Db
 from sayso.store.listing import Window
 from sayso.wire.base import Page
@@ -106,13 +106,13 @@ async def run_page(
 
 @post("/runs/{run_id:str}/resolve", guards=[admin])
 async def resolve_from_page(request: Http, run_id: FromPath[str]) -> Response[str]:
-    await request.write(runs.resolve, run_id, await form_as(request, Resolve))
+    await request.write(run_control.resolve, run_id, await form_as(request, Resolve))
     return redirect(f"/runs/{run_id}")
 
 
 @post("/runs/{run_id:str}/cancel", guards=[reviewer])
 async def cancel_from_page(request: Http, run_id: FromPath[str]) -> Response[str]:
-    await request.write(runs.cancel, run_id, await form_as(request, Cancel))
+    await request.write(run_control.cancel, run_id, await form_as(request, Cancel))
     return redirect(f"/runs/{run_id}")
 
 

@@ -4,6 +4,7 @@ import asyncio
 import time
 from collections.abc import Awaitable, Callable, Iterable
 
+import asyncpg
 import structlog
 
 from sayso.server import metrics
@@ -59,6 +60,8 @@ class Job:
         for row_id in row_ids:
             try:
                 await act(db, row_id)
+            except asyncpg.LockNotAvailableError:
+                log.warning("row_locked", job=self.name, row=row_id)
             except OUTAGE:
                 raise
             except Exception:

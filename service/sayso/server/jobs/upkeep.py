@@ -7,7 +7,7 @@ from sayso.store import (
     audit,
     erasure,
     idempotency,
-    runs,
+    run_control,
     search_index,
     sign_ins,
     slack,
@@ -26,8 +26,8 @@ class Deadlines(Job):
 
     async def work(self) -> None:
         async with self.store.connect(background=True) as db:
-            due = await runs.with_overdue_call(db, but=self.set_aside)
-            await self.for_each(db, due, runs.pass_deadlines)
+            due = await run_control.with_overdue_call(db, but=self.set_aside)
+            await self.for_each(db, due, run_control.pass_deadlines)
 
 
 class Leases(Job):
@@ -44,12 +44,12 @@ class Leases(Job):
         return now - watchdog.disturbed_at > _GRACE_SECONDS
 
     async def _expire(self, db: Db, run_id: str) -> None:
-        await runs.expire_lease(db, run_id, only_if=self._is_steady)
+        await run_control.expire_lease(db, run_id, only_if=self._is_steady)
 
     async def work(self) -> None:
         # Not in the background pool: a wait for that would pass for a stall of the database.
         async with self.store.connect() as db:
-            lapsed = await runs.with_lapsed_lease(db, but=self.set_aside)
+            lapsed = await run_control.with_lapsed_lease(db, but=self.set_aside)
             if self._is_steady():
                 await self.for_each(db, lapsed, self._expire)
 
@@ -60,7 +60,7 @@ class Chaining(Job):
 
     async def work(self) -> None:
         async with self.store.connect(background=True) as db:
-            await audit.place(db)
+            await audit.catch_up(db)
 
 
 class Indexing(Job):

@@ -24,7 +24,7 @@ from sayso.client import Client
 from sayso.client.api import EnqueueOptions
 from sayso.client.blocking import Blocking
 from sayso.client.transport import Transport, path
-from sayso.domain import snapshot
+from sayso.domain.formats import run_state
 from sayso.errors import SaysoError
 from sayso.wire.base import MAX_WAIT
 from sayso.wire.runs import ENDED, Offer, Run, Submit
@@ -240,7 +240,7 @@ class Sayso:
                     f"This run used the session {session_id!r}, not {options['session_id']!r}. "
                     "Leave session_id out."
                 )
-        elif snapshot.used_a_session(saved.snapshot):
+        elif run_state.used_a_session(saved.snapshot):
             raise SaysoError(
                 "This run kept its history in another session store. "
                 "Resuming it here would part its calls from "

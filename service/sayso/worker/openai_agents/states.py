@@ -10,8 +10,8 @@ from agents.sandbox import SandboxAgent
 from msgspec.structs import replace
 from pydantic import ValidationError
 
-from sayso.domain import snapshot
 from sayso.domain.calls import Call
+from sayso.domain.formats import run_state
 from sayso.errors import SaysoError
 from sayso.wire.approvals import Decision
 from sayso.wire.base import Object, member, objects
@@ -62,7 +62,7 @@ async def _pending(registration: Registration, state: State, saved: Object) -> l
     wrappers = [sdk_patches.context_wrapper(state, item) for item in items]
     tools: dict[tuple[str, int], list[Tool]] = {}
     pending = []
-    for item, wrapper, call in zip(items, wrappers, snapshot.pending_calls(saved), strict=True):
+    for item, wrapper, call in zip(items, wrappers, run_state.pending_calls(saved), strict=True):
         owner = (item.agent.name, id(wrapper))
         if owner not in tools:
             tools[owner] = await _tools_of(registration, item.agent, wrapper)
@@ -128,9 +128,9 @@ async def save(registration: Registration, state: State, context: Any) -> Saved:
     """Raises Halt for a pause that would not resume, so that nobody is asked in vain."""
     stored = await registration.contexts.dump(context)
     saved = state.to_json(context_serializer=lambda _: {})
-    for nested in snapshot.states(saved):
+    for nested in run_state.states(saved):
         nested["context"]["context"] = stored
-    snapshot.strip_credentials(saved)
+    run_state.strip_credentials(saved)
     pending = await _pending(registration, state, saved)
     try:
         await _restore(registration, copy.deepcopy(saved), context, has_session=False)
@@ -184,7 +184,7 @@ def _incompatible(claim: Claim, error: Unfit) -> Halt:
 
 
 def _check_agents(registration: Registration, saved: Object) -> None:
-    for state in snapshot.states(saved):
+    for state in run_state.states(saved):
         authors = [each.get("agent") for each in objects(state.get("generated_items"))]
         for agent in objects([state.get("current_agent"), *authors]):
             # The SDK tells namesakes apart by their order, which says nothing about today's agents.
@@ -199,8 +199,8 @@ def _check_agents(registration: Registration, saved: Object) -> None:
 def snapshot_of(claim: Claim) -> Object | None:
     """None for a first leg."""
     if claim.packed_snapshot:
-        return snapshot.load(from_envelope(claim.packed_snapshot))
-    return None if claim.snapshot is None else snapshot.load(claim.snapshot)
+        return run_state.load(from_envelope(claim.packed_snapshot))
+    return None if claim.snapshot is None else run_state.load(claim.snapshot)
 
 
 async def context_of(registration: Registration, claim: Claim, saved: Object | None) -> Any:
@@ -229,7 +229,7 @@ async def load(
     registration: Registration, claim: Claim, saved: Object, context: Any
 ) -> tuple[State, list[Pending]]:
     """The state and its calls, which are the ones that were decided. Raises Halt."""
-    _check_digests(claim, snapshot.pending_calls(saved))
+    _check_digests(claim, run_state.pending_calls(saved))
     try:
         has_session = claim.run.session_id is not None
         state = await _restore(registration, saved, context, has_session=has_session)

@@ -1,21 +1,11 @@
 """Reading a serialised `RunState` without the SDK."""
 
-import json
 from collections.abc import Iterator
 from typing import Any
 
-from sayso.domain.calls import Call, fingerprint, hosted_fingerprint
+from sayso.domain.calls import KINDS, Call, fingerprint, hosted_fingerprint, payload
 from sayso.errors import ApiError
-from sayso.wire.approvals import Kind
 from sayso.wire.base import MAX_CALLS, Object, TooManyItems, member, objects, parse
-
-_KINDS: dict[str, Kind] = {
-    "function_call": "function",
-    "mcp_approval_request": "hosted_mcp",
-    "shell_call": "shell",
-    "apply_patch_call": "apply_patch",
-    "custom_tool_call": "custom",
-}
 
 
 def _invalid(cause: str) -> ApiError:
@@ -96,7 +86,7 @@ def _call(state: Object, entry: Any, position: int) -> Call:
         raise _invalid(f"pending call {position} has no raw_item")
     if member(raw, "provider_data", "type") == "mcp_approval_request":
         raw = {**raw, **raw["provider_data"]}
-    kind = _KINDS.get(str(raw.get("type")), "other")
+    kind = KINDS.get(str(raw.get("type")), "other")
     if kind == "function" and member(entry, "tool_origin", "type") == "mcp":
         kind = "local_mcp"
     call_id = _text(
@@ -123,17 +113,6 @@ def _call(state: Object, entry: Any, position: int) -> Call:
             else _facts(state, agent, raw)
         ),
     )
-
-
-def payload(raw: Object) -> str:
-    """What a call asks its tool to do, as text. A call of unknown shape is shown whole."""
-    if isinstance(raw.get("operations"), list):  # the SDK prefers these to `operation`
-        value: Any = {"operations": raw["operations"]}
-    else:
-        known = raw.get("type") in list(_KINDS)
-        fields = ("arguments", "action", "operation", "input") if known else ()
-        value = next((raw[field] for field in fields if raw.get(field) is not None), raw)
-    return value if isinstance(value, str) else json.dumps(value, ensure_ascii=False)
 
 
 def _own_states(state: Object, agent: str) -> Iterator[Object]:

@@ -7,10 +7,8 @@ from collections.abc import Iterator
 from itertools import dropwhile, takewhile
 from typing import Any
 
-from sayso.domain import snapshot
-from sayso.domain.calls import Call
+from sayso.domain.calls import Call, payload
 from sayso.domain.history_groups import OUTPUT_OF
-from sayso.domain.run import Leg
 from sayso.wire.approvals import Utterance
 from sayso.wire.base import Object, member, objects
 
@@ -42,7 +40,7 @@ def _items(state: Object) -> Iterator[Object]:
 def _is_call(item: Object, call: Call) -> bool:
     return (
         call.call_id in (item.get("call_id"), item.get("id"))
-        and snapshot.payload(item) == call.arguments_raw
+        and payload(item) == call.arguments_raw
     )
 
 
@@ -71,7 +69,7 @@ def before(state: Object, call: Call) -> list[Utterance]:
         if "role" in item:
             said.append(Utterance(str(item["role"]), _text(item.get("content"))))
         elif type in OUTPUT_OF or type == "mcp_approval_request":
-            said.append(Utterance("call", snapshot.payload(item), str(item.get("name") or type)))
+            said.append(Utterance("call", payload(item), str(item.get("name") or type)))
         elif type in OUTPUT_OF.values() or type == "mcp_call":
             said.append(Utterance("result", _text(item.get("output") or item.get("error"))))
         elif type == "compaction":
@@ -79,9 +77,8 @@ def before(state: Object, call: Call) -> list[Utterance]:
     return said
 
 
-def request(first_leg: Leg) -> list[str]:
+def request(given: str | list[Object] | None) -> list[str]:
     """The user's last messages before the run began. Its input may hold earlier turns too."""
-    given = first_leg.start.input or first_leg.state.get("original_input")
     items = reversed(list(_items({"original_input": given})))
 
     def is_from_user(item: Object) -> bool:

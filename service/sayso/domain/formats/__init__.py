@@ -1,0 +1,1 @@
+"""Reading snapshots. Outside this folder, a snapshot is only stored and handed on."""
