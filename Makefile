@@ -2,6 +2,8 @@ UV := scripts/uv
 OLDEST_SDK := 0.24.0
 PROVIDER := local
 PYTEST = pytest -n 2 --dist worksteal
+# The tests start many processes, and each would compile the source anew.
+unexport PYTHONDONTWRITEBYTECODE
 
 .PHONY: demo chat test setup lint test-oldest test-live crash-matrix chaos bench traces stored openapi commands screenshots
 

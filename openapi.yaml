@@ -1272,7 +1272,6 @@ paths:
         schema:
           type: integer
           minimum: 0
-          maximum: 15
       requestBody:
         required: true
         content:

@@ -11,7 +11,8 @@ from hypothesis import settings
 
 from sayso.server.embedded.cluster import Cluster
 from sayso.settings import Settings
-from sayso.store.keys import hashed
+from sayso.store.db.pool import Store
+from sayso.store.identity.keys import hashed
 from sayso.wire.events import DATA
 from tests.support import crashing, shapes
 from tests.support.server import Server, Service, new_database, sql
@@ -27,6 +28,7 @@ FAST = {"retry_seconds": 0.01, "webhook_allow": "127.0.0.1", "webhook_retry_seco
 
 _WIPE = """
 SET session_replication_role = replica;
+SELECT pg_advisory_xact_lock(hashtext('sayso.feed'));
 DO $$ DECLARE name text; BEGIN
     FOR name IN SELECT tablename FROM pg_tables
         WHERE schemaname = 'public' AND tablename NOT IN ('sayso_migrations', 'search_index')
@@ -54,7 +56,17 @@ def cluster(tmp_path_factory):
     with Cluster(
         Settings(home=home, postgres_bin=os.environ.get("SAYSO_POSTGRES_BIN"))
     ).running() as dsn:
+        asyncio.run(_prepare(dsn))
         yield dsn
+
+
+async def _prepare(cluster):
+    """No commit here waits for the disk. Tests of durability have clusters of their own."""
+    await sql(cluster, "ALTER SYSTEM SET synchronous_commit = off")
+    await sql(cluster, "SELECT pg_reload_conf()")
+    await sql(cluster, "CREATE DATABASE migrated")
+    async with Store.open(cluster.replace("/postgres?", "/migrated?"), Settings()):
+        pass
 
 
 @pytest.fixture(scope="session")
@@ -117,7 +129,7 @@ async def own_service(cluster, launch):
     async with AsyncExitStack() as stack:
 
         async def make(**settings):
-            settings = {**FAST, "database_url": await new_database(cluster), **settings}
+            settings = {**FAST, "database_url": await new_database(cluster, "migrated"), **settings}
             service = await with_keys(launch(**settings).ready())
             stack.push_async_callback(service.http.aclose)
             return service

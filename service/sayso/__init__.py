@@ -10,7 +10,10 @@ from sayso.wire.runs import Run
 
 if TYPE_CHECKING:
     from sayso.client import Client
-    from sayso.worker import Compaction, ContextCodec, RunInfo, Sayso, idempotency_key
+    from sayso.worker.journal import idempotency_key
+    from sayso.worker.openai_agents.compaction_options import Compaction
+    from sayso.worker.openai_agents.sayso import Sayso
+    from sayso.worker.run_context import ContextCodec, RunInfo
 
 __all__ = [
     "ApiError",
@@ -29,9 +32,18 @@ __all__ = [
     "idempotency_key",
 ]
 
+# Imported on first use, so that the server and the reviewer's commands never load the SDK.
+_MODULE_OF = {
+    "Client": "sayso.client",
+    "Compaction": "sayso.worker.openai_agents.compaction_options",
+    "ContextCodec": "sayso.worker.run_context",
+    "RunInfo": "sayso.worker.run_context",
+    "Sayso": "sayso.worker.openai_agents.sayso",
+    "idempotency_key": "sayso.worker.journal",
+}
+
 
 def __getattr__(name: str) -> Any:
-    # On first use only, so that the server and the reviewer's commands never load the SDK.
-    if name in __all__:
-        return getattr(import_module("sayso.client" if name == "Client" else "sayso.worker"), name)
+    if name in _MODULE_OF:
+        return getattr(import_module(_MODULE_OF[name]), name)
     raise AttributeError(f"module 'sayso' has no attribute {name!r}")

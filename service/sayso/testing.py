@@ -19,10 +19,10 @@ from sayso.client.blocking import wait_for
 from sayso.server.embedded.cluster import Cluster
 from sayso.server.serve import serving
 from sayso.settings import Settings
-from sayso.store import keys
-from sayso.store.pool import Store
+from sayso.store.db.pool import Store
+from sayso.store.identity import keys
 from sayso.wire.keys import NewKey
-from sayso.worker import Sayso
+from sayso.worker.openai_agents.sayso import Sayso
 
 __all__ = ["PrivateSayso", "call", "private_sayso"]
 

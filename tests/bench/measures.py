@@ -57,6 +57,30 @@ async def trips(rig, cycles=200):
         print(f"{(proxy.round_trips - before) / cycles:.1f} round trips")
 
 
+async def writes(rig, cycles=400):
+    """Row versions and index entries a cycle, counted in the write-ahead log. TOAST counts too."""
+    async with rig.sayso() as (load,):
+        dsn = load.server.dsn
+        await sql(dsn, "CREATE EXTENSION pg_walinspect")
+        await repeat(load.cycle, 50)
+
+        async def end_of_log():
+            await load.send("GET", "/v1/events/checkpoint")
+            return (await sql(dsn, "SELECT pg_current_wal_flush_lsn()"))[0][0]
+
+        start = await end_of_log()
+        await repeat(load.cycle, cycles)
+        kinds = "SELECT * FROM pg_get_wal_stats($1, $2, true)"
+        counts = {row[0]: row[1] for row in await sql(dsn, kinds, start, await end_of_log())}
+
+    def per_cycle(*starts):
+        return sum(count for kind, count in counts.items() if kind.startswith(starts)) / cycles
+
+    rows = per_cycle("Heap/INSERT", "Heap/UPDATE", "Heap/HOT_UPDATE")
+    entries = per_cycle("Btree/INSERT_LEAF", "Btree/INSERT_POST", "Btree/SPLIT")
+    print(f"{rows:.1f} row versions, {entries:.1f} index entries")
+
+
 async def backlog(rig):
     """A cycle and a list with 300 runs waiting, and right after a burst to 3,000. No ANALYZE."""
     async with rig.sayso() as (steady,), rig.sayso() as (burst,):
@@ -244,4 +268,4 @@ async def history(rig):
         print(f"{name}: p50 {few:.2f} ms and {many:.2f} ms, ratio {many / few:.2f}")
 
 
-ALL = (trips, backlog, wake, sdk, large, storage, waiters, history, cycle)
+ALL = (trips, writes, backlog, wake, sdk, large, storage, waiters, history, cycle)

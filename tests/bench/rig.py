@@ -15,8 +15,8 @@ from agents import Agent, Runner, set_tracing_disabled
 from agents.testing import ScriptedModel, function_call
 
 from sayso.settings import Settings
-from sayso.store import keys
-from sayso.store.pool import Store
+from sayso.store.db.pool import Store
+from sayso.store.identity import keys
 from sayso.wire.keys import NewKey
 from tests.support.server import Server, new_database
 from tests.support.shapes import refund_tool

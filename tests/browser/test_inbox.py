@@ -8,8 +8,8 @@ import pytest
 from playwright.async_api import expect
 
 from sayso.settings import Settings
-from sayso.store import sign_ins
-from sayso.store.pool import Store
+from sayso.store.db.pool import Store
+from sayso.store.identity import sign_ins
 from tests.support.server import snapshot
 
 # Without its script a page stays as it was, like one whose update has not arrived yet.

@@ -14,7 +14,7 @@ from pathlib import Path
 
 import pytest
 
-from sayso.store.keys import hashed
+from sayso.store.identity.keys import hashed
 from tests.compatibility.stored import Database, Stored, read_everything
 from tests.conftest import FAST
 from tests.support import shapes

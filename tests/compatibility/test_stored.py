@@ -3,6 +3,7 @@
 import asyncio
 from contextlib import suppress
 
+import asyncpg
 import httpx2
 import pytest
 
@@ -148,3 +149,17 @@ async def test_released_policy_files_load_into_a_new_database(release, service, 
         (tmp_path / "policy.yaml").write_text(text)
         await service.cli("policy", "apply", tmp_path / "policy.yaml")
         assert len((await service.admin.get("/v1/policy"))["rules"]) == text.count("name: ")
+
+
+@pytest.mark.parametrize(
+    "statement",
+    [
+        "SELECT name FROM keys",  # 92a4e77 begins every request with it
+        "SELECT repeatable FROM steps",  # in every load of a run
+        "INSERT INTO events (id, type, actor, data) VALUES ('e', 't', 'a', '{}')",
+        "INSERT INTO events (id, type, actor, data, revision) VALUES ('e', 't', 'a', '{}', 0)",
+    ],
+)
+async def test_what_a_released_replica_needs_to_act_fails(service, statement):
+    with pytest.raises(asyncpg.PostgresError):
+        await service.sql(statement)

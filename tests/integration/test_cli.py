@@ -107,7 +107,11 @@ def test_a_missing_key_is_explained():
 
 @pytest.mark.parametrize(
     ("module", "absent"),
-    [("sayso.server.serve", ["agents", "openai"]), ("sayso.worker", ["litestar", "asyncpg"])],
+    [
+        ("sayso.server.serve", ["agents", "openai"]),
+        ("sayso.worker.openai_agents.sayso", ["litestar", "asyncpg"]),
+        ("sayso.worker.attempt", ["agents", "openai"]),
+    ],
 )
 def test_each_side_loads_without_the_other(module, absent):
     code = f"import sys, {module}; print([name for name in {absent} if name in sys.modules])"

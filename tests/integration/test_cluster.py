@@ -12,7 +12,7 @@ import pytest
 from sayso.errors import SaysoError
 from sayso.server.embedded import postgres
 from sayso.settings import Settings
-from sayso.store.pool import Store
+from sayso.store.db.pool import Store
 from tests.support.server import ROOT, command, eventually, new_database, sql
 
 

@@ -7,7 +7,7 @@ import zstandard
 from agents import Runner, function_tool
 
 from sayso import SaysoError
-from sayso.worker.openai_agents.sdk_patches import SDK_VERSION
+from sayso.worker.openai_agents.sdk_private import SDK_VERSION
 from tests.support import shapes
 from tests.support.server import snapshot
 from tests.support.shapes import CLOSE, SHAPES

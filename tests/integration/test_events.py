@@ -1,10 +1,11 @@
 import asyncio
 import json
+import random
 
 from sayso import Client
 from sayso.settings import Settings
-from sayso.store.perform import publish
-from sayso.store.pool import Store
+from sayso.store.core.perform import publish
+from sayso.store.db.pool import Store
 from sayso.wire.events import KeyData
 
 
@@ -57,3 +58,51 @@ async def test_events_filter_and_export(service):
     ]
     assert "tool=refund" in await service.cli("events", "--run", run["id"])
     assert "offset" in await service.cli("events", "--since", "2026-01-15 09:30", exit=1)
+
+
+async def test_every_search_of_the_events_finds_what_a_plain_filter_finds(service):
+    """Events that commit late are chained behind newer ones."""
+    runs = []
+    for number in range(8):
+        runs.append(await service.ready(agent=f"agent-{number % 3}"))
+        await service.sql(
+            """WITH late AS (
+                   INSERT INTO events (id, type, actor, data, created_at, run_revision)
+                   VALUES ($1, 'key.rotated', 'root', '{"name": "k"}', now() - interval '0.3 s', 0))
+               INSERT INTO unchained (event_ids) VALUES (ARRAY[$1])""",
+            f"evt_late{number}",
+        )
+        await service.events()  # ends a batch of the chain
+    limited = await service.key("limited", "reviewer", agents=["agent-0", "agent-2"])
+    everything = await service.events()
+    chance = random.Random(1)
+    choices = {
+        "run_id": [run["id"] for run in runs],
+        "type": ["run.*", "approval.voted", "key.rotated"],
+        "actor": ["Reviewer-1", "root", "nobody"],
+        "since": [event["timestamp"] for event in everything],
+        "until": [event["timestamp"] for event in everything],
+    }
+    passes = {
+        "run_id": lambda event, value: event["data"].get("run_id") == value,
+        "type": lambda event, value: event["type"].startswith(value.rstrip("*")),
+        "actor": lambda event, value: event["actor"] == value.lower(),
+        "since": lambda event, value: event["timestamp"] >= value,
+        "until": lambda event, value: event["timestamp"] < value,
+    }
+    for _ in range(80):
+        names = chance.sample(sorted(choices), chance.randint(0, 2))
+        query = {name: chance.choice(choices[name]) for name in names}
+        api = chance.choice([service.admin, limited])
+        expected = [
+            event["id"]
+            for event in everything
+            if all(passes[name](event, value) for name, value in query.items())
+            if api is service.admin or event["data"].get("agent") in ("agent-0", "agent-2")
+        ]
+        found = []
+        page = await api.get("/v1/events", limit=20, **query)
+        while page["items"]:
+            found += [event["id"] for event in page["items"]]
+            page = await api.get("/v1/events", limit=20, cursor=page["next_cursor"], **query)
+        assert found == expected, query

@@ -17,8 +17,8 @@ from hypothesis.stateful import (
 
 from sayso.demo.model import approval_request, function_call, mcp_call
 from sayso.settings import Settings
-from sayso.store import run_control
-from sayso.store.pool import Store
+from sayso.store.commands import run_control
+from sayso.store.db.pool import Store
 from tests.integration.test_snapshots import pausing_on
 from tests.support.model import live_approvals, unpaired
 

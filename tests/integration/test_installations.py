@@ -10,8 +10,8 @@ import trustme
 
 from sayso import Client, SaysoError
 from sayso.settings import Settings
-from sayso.store.database_url import for_asyncpg
-from sayso.store.pool import Store
+from sayso.store.db.database_url import for_asyncpg
+from sayso.store.db.pool import Store
 from tests.support.database_proxy import DatabaseProxy
 from tests.support.server import new_database, sql
 

@@ -169,7 +169,7 @@ async def test_a_worker_without_a_journal_never_gets_a_run_whose_calls_have_star
     agent = support([email_call("call_1")], tools=[email_tool(hanging)])
     run_id = await hanging.lose(deploy(agent).run(agent, "Go"))
     assert await service.claim() is None
-    assert (await service.claim(journal=True))["run"]["id"] == run_id
+    await service.leased(await service.claim(journal=True, run_id=run_id), "complete")
 
 
 async def test_a_result_that_comes_after_a_skip_is_kept_as_a_contradiction(

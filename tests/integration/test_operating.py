@@ -8,7 +8,7 @@ from prometheus_client.parser import text_string_to_metric_families
 
 from sayso import ApiError
 from sayso.server import waker
-from sayso.store.encryption import SEALED
+from sayso.store.content.encryption import SEALED
 from tests.support.server import Api, command, eventually, everything_stored, snapshot, sql
 
 SECRET = "plain words"
@@ -281,9 +281,9 @@ def test_waiters_past_the_limit_are_refused(monkeypatch):
     monkeypatch.setattr(waker, "MAX_WAITERS", 2)
     replica = waker.Waker()
     with (
-        replica.waiter(bool),
-        replica.waiter(bool),
+        replica.waiter(waker.Interest(["topic"])),
+        replica.waiter(waker.Interest(["topic"])),
         pytest.raises(ApiError, match="2 requests waiting"),
-        replica.waiter(bool),
+        replica.waiter(waker.Interest(["topic"])),
     ):
         pass

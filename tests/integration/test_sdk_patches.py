@@ -11,7 +11,7 @@ from agents import RunHooks, Runner
 from agents.run_internal import run_loop, tool_execution
 
 from sayso import Sayso, SaysoError, idempotency_key
-from sayso.worker.openai_agents import sdk_check, sdk_patches
+from sayso.worker.openai_agents import sdk_check, sdk_patches, sdk_private
 from tests.support import shapes
 from tests.support.server import ROOT, environment
 from tests.support.shapes import SHAPES, lookup_call
@@ -22,7 +22,7 @@ PATCHED = [patch.name for patch in sdk_patches.PATCHES]
 
 @pytest.mark.parametrize("name", sdk_patches.NAMES)
 def test_the_sdk_has_the_name(name):
-    assert sdk_patches.is_present(name)
+    assert sdk_private.is_present(name)
 
 
 def test_a_worker_refuses_to_start_without_one(monkeypatch):
@@ -34,7 +34,7 @@ def test_a_worker_refuses_to_start_without_one(monkeypatch):
 @pytest.fixture
 def newer_sdk(monkeypatch):
     sdk_patches.install()
-    monkeypatch.setattr(sdk_patches, "SDK_VERSION", "1.2.0")
+    monkeypatch.setattr(sdk_private, "SDK_VERSION", "1.2.0")
     sdk_check.require_supported_sdk.cache_clear()
 
 

@@ -10,7 +10,7 @@ from click.testing import CliRunner
 
 from sayso.cli import main
 from sayso.replay import offline, pytest_cases, trace
-from sayso.worker.openai_agents.sdk_patches import SDK_VERSION
+from sayso.worker.openai_agents.sdk_private import SDK_VERSION
 from tests.support import replay_app, shapes
 from tests.support.server import ROOT
 

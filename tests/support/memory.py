@@ -3,10 +3,10 @@
 import itertools
 from datetime import UTC, datetime, timedelta
 
-from sayso.domain import starting
-from sayso.domain.caller import Caller, Occasion
+from sayso.domain.caller import Caller, RequestContext
 from sayso.domain.change import RunRecord
 from sayso.domain.formats.snapshots import Interruption
+from sayso.domain.runs import starting
 from sayso.wire.policy import Policy
 from sayso.wire.runs import Submit
 from tests.support.server import snapshot
@@ -27,15 +27,15 @@ class Memory:
         submitted = starting.submit(
             body,
             Interruption.read(body),
-            occasion=self.occasion(),
+            context=self.context(),
             policy=self.policy,
             session=None,
             open_run=None,
         )
         self.keep(submitted)
 
-    def occasion(self, caller=WORKER):
-        return Occasion(
+    def context(self, caller=WORKER):
+        return RequestContext(
             caller=caller,
             now=self.now,
             new_id=lambda prefix: f"{prefix}_{next(self._ids)}",
@@ -59,7 +59,7 @@ class Memory:
         return change
 
     def do(self, decide, *arguments, by=WORKER):
-        change = decide(self.record, self.occasion(by), *arguments)
+        change = decide(self.record, self.context(by), *arguments)
         return change and self.keep(change)
 
     @property

@@ -97,9 +97,9 @@ async def sql(dsn, statement, *args):
         await db.close()
 
 
-async def new_database(cluster):
+async def new_database(cluster, template="template1"):
     name = f"test_{secrets.token_hex(6)}"
-    await sql(cluster, f"CREATE DATABASE {name}")
+    await sql(cluster, f"CREATE DATABASE {name} TEMPLATE {template}")
     return cluster.replace("/postgres?", f"/{name}?")
 
 

@@ -4,7 +4,7 @@ import json
 
 import pytest
 
-from sayso.domain.calls import Call, changes, fingerprint
+from sayso.domain.approvals.calls import Call, changes, fingerprint
 from sayso.domain.formats import run_state as reader
 from tests.support.server import snapshot
 

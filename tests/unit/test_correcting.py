@@ -3,8 +3,8 @@
 import pytest
 
 from sayso import ApiError, Rule
-from sayso.domain import correcting, voting
-from sayso.domain.argument_fields import field
+from sayso.domain.approvals import correcting, voting
+from sayso.domain.approvals.argument_fields import field
 from sayso.domain.caller import Caller
 from sayso.domain.rules.advice import Known, advice
 from sayso.wire.approvals import Answer, Approve, Edit

@@ -6,7 +6,7 @@ from ipaddress import ip_address, ip_network
 from sayso.server.delivery import notifications
 from sayso.server.delivery.destinations import is_allowed
 from sayso.settings import Settings
-from sayso.store.deliveries import next_delay
+from sayso.store.delivery.deliveries import next_delay
 from sayso.wire.events import Event
 
 

@@ -4,7 +4,7 @@ import re
 import subprocess
 import sys
 
-from sayso.domain import transitions
+from sayso.domain.runs import transitions
 from tests.support.server import ROOT
 
 PACKAGE = ROOT / "service" / "sayso"

@@ -5,7 +5,7 @@ import json
 import pytest
 
 from sayso import Rule
-from sayso.domain.calls import Call
+from sayso.domain.approvals.calls import Call
 from sayso.domain.rules.apply import decide
 from sayso.domain.rules.check import check
 

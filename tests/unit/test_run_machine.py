@@ -8,8 +8,9 @@ from hypothesis import strategies as st
 from hypothesis.stateful import RuleBasedStateMachine, initialize, invariant, precondition, rule
 
 from sayso import ApiError, Rule
-from sayso.domain import claiming, endings, pausing, recovery, resolving, voting
+from sayso.domain.approvals import voting
 from sayso.domain.caller import Caller
+from sayso.domain.runs import claiming, endings, pausing, recovery, resolving
 from sayso.wire.approvals import Approve, Reject
 from sayso.wire.runs import (
     ENDED,
@@ -65,7 +66,7 @@ class RunMachine(RuleBasedStateMachine):
         memory = self.memory
         with suppress(ApiError):
             steps = Steps(lease, [step])
-            change, have_results = recovery.record_steps(memory.record, memory.occasion(), steps)
+            change, have_results = recovery.record_steps(memory.record, memory.context(), steps)
             memory.keep(change)
             return not have_results
 

@@ -9,7 +9,7 @@ from sayso.cli.options import Group, choice, limit_option, search_options
 from sayso.cli.output import facts, say, table, when
 from sayso.cli.running import api, first
 from sayso.client import Client
-from sayso.domain import argument_fields
+from sayso.domain.approvals import argument_fields
 from sayso.errors import SaysoError
 from sayso.wire.approvals import Approval, ApprovalStatus, Edited
 

@@ -10,7 +10,7 @@ from sayso.cli.options import Group
 from sayso.settings import Settings
 
 if TYPE_CHECKING:
-    from sayso.store.connection import Db
+    from sayso.store.db.connection import Db
 
 T = TypeVar("T")
 
@@ -18,8 +18,8 @@ T = TypeVar("T")
 def on_database(work: Callable[["Db"], Awaitable[T]], *, transaction: bool = True) -> T:
     from sayso.domain.caller import Caller
     from sayso.server.embedded.cluster import database
-    from sayso.store.perform import transact
-    from sayso.store.pool import Store
+    from sayso.store.core.perform import transact
+    from sayso.store.db.pool import Store
 
     async def main(dsn: str) -> T:
         async with Store.open(dsn, settings) as store, store.connect(Caller("sayso:cli")) as db:
@@ -38,7 +38,7 @@ def encryption() -> None:
 @encryption.command()
 def rotate() -> None:
     """Encrypt all content with the first key in SAYSO_ENCRYPTION_KEY. Servers can keep running."""
-    from sayso.store.encryption import rotate
+    from sayso.store.content.encryption import rotate
 
     click.echo(
         f"Encrypted {on_database(rotate, transaction=False)} values. "

@@ -14,7 +14,7 @@ from sayso.wire.keys import NewKey, Role
 
 
 def _store() -> Any:
-    from sayso.store import keys
+    from sayso.store.identity import keys
 
     return keys
 
@@ -55,7 +55,7 @@ def create(name: str, role: str, groups: tuple[str, ...], agents: tuple[str, ...
 @json_option
 def list_keys(as_json: bool) -> None:
     """List keys, without their secrets."""
-    from sayso.store.listing import Window
+    from sayso.store.queries.listing import Window
 
     found = on_database(lambda db: _store().search(db, Window(limit=1_000_000))).items
     if as_json:

@@ -35,8 +35,8 @@ def serve(host: str, port: int) -> None:
 
     from sayso.server.embedded.cluster import database
     from sayso.server.serve import serving
-    from sayso.store import keys
-    from sayso.store.pool import Store
+    from sayso.store.db.pool import Store
+    from sayso.store.identity import keys
 
     async def main(dsn: str) -> None:
         async with Store.open(dsn, settings) as store, serving(store, host, port) as url:

@@ -23,7 +23,7 @@ from sayso.errors import SaysoError
 from sayso.text import visible
 
 if TYPE_CHECKING:
-    from sayso.worker import Sayso
+    from sayso.worker.openai_agents.sayso import Sayso
 
 T = TypeVar("T")
 
@@ -98,7 +98,7 @@ def until_signalled(
 
 
 def load_app(target: str) -> "Sayso":
-    from sayso.worker import Sayso
+    from sayso.worker.openai_agents.sayso import Sayso
 
     name, _, attribute = target.strip().partition(":")
     name = name.removesuffix(".py").removeprefix("./").replace("/", ".")

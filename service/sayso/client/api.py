@@ -9,7 +9,7 @@ from typing import Any, Literal, Self, TypedDict, TypeVar, Unpack, cast
 
 import msgspec
 
-from sayso.client.blocking import Blocking
+from sayso.client.blocking import Blocking, iterating, waiting
 from sayso.client.transport import StreamEnded, Transport, path
 from sayso.wire.approvals import (
     Answer,
@@ -84,9 +84,9 @@ class Client:
         self._send = self._transport.send
 
     @property
-    def sync(self) -> Blocking:
+    def sync(self) -> "BlockingClient":
         """The same methods, blocking. They are safe from many threads, and after a fork."""
-        return Blocking(self)
+        return BlockingClient(self)
 
     async def __aenter__(self) -> Self:
         return self
@@ -387,3 +387,47 @@ class Client:
 
     async def enable_person(self, name: str) -> Person:
         return await self._send("POST", path("people", name, "enable"), Person, repeats_safely=True)
+
+
+class BlockingClient(Blocking):
+    """`Client.sync`. Async iterators become plain ones."""
+
+    close = waiting(Client.close)
+    list_approvals = iterating(Client.list_approvals)
+    get_approval = waiting(Client.get_approval)
+    get_approval_context = waiting(Client.get_approval_context)
+    approve = waiting(Client.approve)
+    reject = waiting(Client.reject)
+    edit = waiting(Client.edit)
+    answer = waiting(Client.answer)
+    list_runs = iterating(Client.list_runs)
+    get_run = waiting(Client.get_run)
+    enqueue = waiting(Client.enqueue)
+    follow = iterating(Client.follow)
+    list_steps = iterating(Client.list_steps)
+    cancel = waiting(Client.cancel)
+    resolve = waiting(Client.resolve)
+    erase_run = waiting(Client.erase_run)
+    erase_session = waiting(Client.erase_session)
+    get_session = waiting(Client.get_session)
+    repair_session = waiting(Client.repair_session)
+    list_events = iterating(Client.list_events)
+    get_policy = waiting(Client.get_policy)
+    put_policy = waiting(Client.put_policy)
+    test_policy = waiting(Client.test_policy)
+    create_webhook = waiting(Client.create_webhook)
+    list_webhooks = iterating(Client.list_webhooks)
+    delete_webhook = waiting(Client.delete_webhook)
+    rotate_webhook = waiting(Client.rotate_webhook)
+    enable_webhook = waiting(Client.enable_webhook)
+    test_webhook = waiting(Client.test_webhook)
+    list_deliveries = iterating(Client.list_deliveries)
+    get_delivery = waiting(Client.get_delivery)
+    resend_delivery = waiting(Client.resend_delivery)
+    create_key = waiting(Client.create_key)
+    list_keys = iterating(Client.list_keys)
+    rotate_key = waiting(Client.rotate_key)
+    revoke_key = waiting(Client.revoke_key)
+    list_people = iterating(Client.list_people)
+    disable_person = waiting(Client.disable_person)
+    enable_person = waiting(Client.enable_person)

@@ -5,11 +5,12 @@ import functools
 import inspect
 import os
 import threading
-from collections.abc import AsyncIterable, Awaitable, Iterator
-from typing import Any, TypeVar
+from collections.abc import AsyncIterable, Awaitable, Callable, Iterator
+from typing import Any, Concatenate, ParamSpec, TypeVar
 
 from sayso.errors import SaysoError
 
+P = ParamSpec("P")
 T = TypeVar("T")
 _DONE: Any = object()
 
@@ -76,19 +77,37 @@ def _iterate(source: AsyncIterable[T]) -> Iterator[T]:
 
 
 class Blocking:
-    """The same methods as its target has. Async iterators become plain ones."""
+    """Subclasses have a blocking form of each method of their target."""
 
     def __init__(self, target: object) -> None:
-        self._target = target
+        self.target = target
 
-    def __getattr__(self, name: str) -> Any:
-        method = getattr(self._target, name)
 
-        @functools.wraps(method)
-        def call(*args: Any, **kwargs: Any) -> Any:
-            result = method(*args, **kwargs)
-            if isinstance(result, AsyncIterable):
-                return _iterate(result)
-            return wait_for(result) if inspect.isawaitable(result) else result
+def waiting(
+    method: Callable[Concatenate[Any, P], Awaitable[T]],
+) -> Callable[Concatenate[Blocking, P], T]:
+    @functools.wraps(method)
+    def call(self: Blocking, /, *args: P.args, **kwargs: P.kwargs) -> T:
+        return wait_for(method(self.target, *args, **kwargs))
 
-        return call
+    return call
+
+
+def iterating(
+    method: Callable[Concatenate[Any, P], AsyncIterable[T]],
+) -> Callable[Concatenate[Blocking, P], Iterator[T]]:
+    @functools.wraps(method)
+    def call(self: Blocking, /, *args: P.args, **kwargs: P.kwargs) -> Iterator[T]:
+        return _iterate(method(self.target, *args, **kwargs))
+
+    return call
+
+
+def unchanged(method: Callable[Concatenate[Any, P], T]) -> Callable[Concatenate[Blocking, P], T]:
+    """For a method that waits for nothing."""
+
+    @functools.wraps(method)
+    def call(self: Blocking, /, *args: P.args, **kwargs: P.kwargs) -> T:
+        return method(self.target, *args, **kwargs)
+
+    return call

@@ -16,15 +16,15 @@ from sayso.demo.model import ScriptedServer
 from sayso.errors import ApiError
 from sayso.server.serve import serving
 from sayso.settings import Settings
-from sayso.store import keys, sign_ins
-from sayso.store.perform import publish
-from sayso.store.pool import Store
+from sayso.store.core.perform import publish
+from sayso.store.db.pool import Store
+from sayso.store.identity import keys, sign_ins
 from sayso.text import visible
 from sayso.wire.base import Object
 from sayso.wire.keys import NewKey
 from sayso.wire.policy import Rule
 from sayso.wire.runs import Run
-from sayso.worker import Sayso
+from sayso.worker.openai_agents.sayso import Sayso
 
 _SESSION = "customer-42"
 _REQUEST = "My order A1 arrived broken. Please refund the 499 cents and close ticket 7."

@@ -4,7 +4,7 @@ from dataclasses import dataclass, field
 from datetime import UTC
 from typing import Any
 
-from sayso.domain.calls import Call
+from sayso.domain.approvals.calls import Call
 from sayso.text import label
 from sayso.wire.approvals import Approval
 from sayso.wire.base import checksum

@@ -38,7 +38,7 @@ class Caller(Struct, frozen=True):
 SYSTEM = Caller("sayso:system")
 
 
-class Occasion(Struct, frozen=True, kw_only=True):
+class RequestContext(Struct, frozen=True, kw_only=True):
     """All that a decision needs from outside the stored values. `now` is the database's time."""
 
     caller: Caller

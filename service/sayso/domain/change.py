@@ -7,11 +7,11 @@ from typing import Any, Self
 from msgspec import Struct
 from msgspec.structs import replace
 
-from sayso.domain.approval import Approval
-from sayso.domain.caller import Occasion
-from sayso.domain.run import Leg, Run
-from sayso.domain.session import Session, SessionEdit
-from sayso.domain.step import Step
+from sayso.domain.approvals.approval import Approval
+from sayso.domain.caller import RequestContext
+from sayso.domain.runs.run import Leg, Run
+from sayso.domain.runs.step import Step
+from sayso.domain.sessions.session import Session, SessionEdit
 from sayso.wire import events
 from sayso.wire.base import Object
 from sayso.wire.streams import Delta
@@ -63,13 +63,13 @@ class NewEvent(Struct, frozen=True, kw_only=True):
 class Change:
     """What one request changes outside any run."""
 
-    occasion: Occasion
+    context: RequestContext
     events: list[NewEvent] = field(default_factory=list)
     history: SessionEdit | None = None
 
     def announce(self, type: str, data: Struct) -> None:
-        id = self.occasion.new_id("evt")
-        self.events.append(NewEvent(id=id, type=type, actor=self.occasion.caller.name, data=data))
+        id = self.context.new_id("evt")
+        self.events.append(NewEvent(id=id, type=type, actor=self.context.caller.name, data=data))
 
 
 @dataclass(kw_only=True)
@@ -91,9 +91,9 @@ class RunChange(Change):
     next_run_id: str | None = None
 
     @classmethod
-    def of(cls, record: RunRecord, occasion: Occasion) -> Self:
+    def of(cls, record: RunRecord, context: RequestContext) -> Self:
         return cls(
-            occasion=occasion,
+            context=context,
             before=record,
             run=record.run,
             approvals=dict(record.approvals),
@@ -115,9 +115,9 @@ class RunChange(Change):
         run = self.run
         earlier = sum(event.run_id is not None for event in self.events)
         event = NewEvent(
-            id=self.occasion.new_id("evt"),
+            id=self.context.new_id("evt"),
             type=type,
-            actor=actor or self.occasion.caller.name,
+            actor=actor or self.context.caller.name,
             data=events.DATA[type](
                 run_id=run.id, agent=run.agent, session_id=run.session_name, **data
             ),

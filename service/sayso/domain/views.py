@@ -2,14 +2,15 @@
 
 import dataclasses
 
-from sayso.domain import decisions, permissions, sessions
-from sayso.domain.approval import Approval, Vote
+from sayso.domain.approvals import decisions, permissions
+from sayso.domain.approvals.approval import Approval, Vote
 from sayso.domain.caller import Caller
 from sayso.domain.change import Change, RunChange, RunRecord, latest_pause
-from sayso.domain.run import CANCELLED_BY, Leg, Run
-from sayso.domain.session import Session
-from sayso.domain.step import Step, StepBody
-from sayso.domain.transcript import Transcript
+from sayso.domain.runs.run import CANCELLED_BY, Leg, Run
+from sayso.domain.runs.step import Step, StepBody
+from sayso.domain.runs.transcript import Transcript
+from sayso.domain.sessions import session_rules
+from sayso.domain.sessions.session import Session
 from sayso.wire import approvals as wire_approvals
 from sayso.wire import runs as wire_runs
 from sayso.wire import sessions as wire_sessions
@@ -91,7 +92,7 @@ def approval(
         replaced_by=value.replaced_by,
         tool_change=call.tool_change,
         run_agent=value.run_agent,
-        editable=[] if permissions.against_editing(value) else value.demand.editable,
+        editable=[] if permissions.why_cannot_edit(value) else value.demand.editable,
         original_arguments=call.as_asked.arguments()[0] if call.edits else None,
         original_arguments_raw=call.original_arguments_raw,
         edits=call.edits,
@@ -119,7 +120,7 @@ def approvals(state: RunChange, values: list[Approval]) -> list[wire_approvals.A
         approval(
             value,
             steps.get(value.id),
-            reader=state.occasion.caller,
+            reader=state.context.caller,
             requested_by=state.run.requested_by,
             current_lease=state.run.lease_token,
         )
@@ -145,7 +146,7 @@ def run(state: RunChange, *, waiting: str | None = None) -> wire_runs.Run:
         cancel_requested=value.cancel_requested,
         approvals=approvals(state, latest_pause(value, state.approvals)),
         output=value.outcome.output,
-        error=error(value, state.occasion.caller),
+        error=error(value, state.context.caller),
         stuck=value.outcome.stuck,
         waiting=waiting,
         created_at=value.created_at,
@@ -192,7 +193,7 @@ def started(change: RunChange) -> wire_runs.Started:
     return wire_runs.Started(
         run=run(change),
         lease=change.run.lease.token if change.run.lease else "",
-        lease_seconds=change.occasion.lease_seconds,
+        lease_seconds=change.context.lease_seconds,
         memo=change.new_leg.start.memo,
     )
 
@@ -221,7 +222,7 @@ def claim(
     return wire_runs.Claim(
         run=run(change),
         lease=lease,
-        lease_seconds=change.occasion.lease_seconds,
+        lease_seconds=change.context.lease_seconds,
         snapshot=snapshot,
         packed_snapshot=packed_snapshot,
         suspect=change.run.lost_worker,
@@ -255,7 +256,7 @@ def export(change: RunChange, whole: Transcript, legs: list[LegRecord]) -> Expor
 
 
 def session(value: Session, open_run: RunRecord | None = None) -> wire_sessions.Session:
-    blockers = sessions.blockers(value.groups, sessions.holder(open_run))
+    blockers = session_rules.blockers(value.groups, session_rules.holder(open_run))
     held = None
     if open_run and open_run.run.held_items:
         held = wire_sessions.Held(run_id=open_run.run.id, items=open_run.run.held_items)

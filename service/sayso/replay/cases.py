@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
-    from sayso.worker import Sayso
+    from sayso.worker.openai_agents.sayso import Sayso
 
 
 def pytest_cases(

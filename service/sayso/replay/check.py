@@ -3,10 +3,10 @@
 from msgspec import Struct
 
 from sayso.wire.runs import Claim
-from sayso.worker import Sayso
-from sayso.worker.halt import Halt
+from sayso.worker.halt import Halt, NeedsAdmin
 from sayso.worker.openai_agents import states
 from sayso.worker.openai_agents.driver import Obstacle
+from sayso.worker.openai_agents.sayso import Sayso
 from sayso.worker.run_context import RunInfo
 
 
@@ -38,7 +38,9 @@ async def _obstacle(app: Sayso, claim: Claim) -> Obstacle | None:
     except Halt as halt:
         if isinstance(cause := halt.__cause__, states.Unfit):
             return Obstacle(cause.reason, str(cause))
-        return Obstacle("tool changed" if halt.stuck else "does not load", str(halt))
+        return Obstacle(
+            "tool changed" if isinstance(halt, NeedsAdmin) else "does not load", str(halt)
+        )
     except Exception as error:  # from the function that builds the agent or its config
         return Obstacle("does not load", registration.describe(error))
     return None

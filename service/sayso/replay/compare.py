@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from difflib import SequenceMatcher
 from typing import Any
 
-from sayso.replay.trace import Exchange, Leg, Trace
+from sayso.replay.trace import Exchange, RecordedLeg, Trace
 from sayso.wire.base import REDACTED, Object, member, objects
 
 DROPPED = "input content dropped"
@@ -179,7 +179,7 @@ def guardrail_differences(
         )
 
 
-def _leg(old: Leg, new: Leg, number: int) -> Iterator[Difference]:
+def _leg(old: RecordedLeg, new: RecordedLeg, number: int) -> Iterator[Difference]:
     answered = {each.key: each for each in new.exchanges}
     for at, each in enumerate(old.exchanges, 1):
         if each.key in answered:

@@ -12,8 +12,8 @@ from agents import HostedMCPTool
 from msgspec.structs import replace
 from pydantic_core import to_jsonable_python
 
-from sayso.domain.calls import Call
-from sayso.domain.history_groups import unanswered_approvals
+from sayso.domain.approvals.calls import Call
+from sayso.domain.sessions.history_groups import unanswered_approvals
 from sayso.errors import SaysoError
 from sayso.replay.budget import Limits
 from sayso.replay.compare import Difference, content_differences, guardrail_differences
@@ -24,10 +24,10 @@ from sayso.replay.trace import Decided, ToolCall, Trace
 from sayso.wire.base import Object, objects
 from sayso.wire.runs import Claim
 from sayso.wire.steps import Step, StepReport
-from sayso.worker import Sayso
-from sayso.worker.openai_agents import models, sdk_patches
+from sayso.worker.openai_agents import models, sdk_private
 from sayso.worker.openai_agents.http_capture import Send
 from sayso.worker.openai_agents.registry import Registration
+from sayso.worker.openai_agents.sayso import Sayso
 from sayso.worker.openai_agents.unsafe_requests import unasked_in, unasked_tools
 
 _UNUSABLE = (
@@ -142,7 +142,7 @@ class _LiveTape(Tape):
         return found
 
     def sending(self) -> AbstractContextManager[None]:
-        return sdk_patches.model_retries_off()
+        return sdk_private.model_retries_off()
 
     def _refuse(self, error: SaysoError) -> None:
         self._session.fatal = error

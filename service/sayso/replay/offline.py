@@ -7,7 +7,7 @@ from sayso.replay.compare import Difference, differences
 from sayso.replay.rerun import as_recorded, rerun
 from sayso.replay.tape import Tape
 from sayso.replay.trace import Trace
-from sayso.worker import Sayso
+from sayso.worker.openai_agents.sayso import Sayso
 
 # The OpenAI client will not be built without a key, although none is used.
 UNUSED_KEY = ("OPENAI_API_KEY", "unused-in-an-offline-replay")

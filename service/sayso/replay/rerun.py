@@ -8,11 +8,11 @@ from typing import Any
 import agents
 from msgspec.structs import replace
 
-from sayso.domain.calls import Call
+from sayso.domain.approvals.calls import Call
 from sayso.domain.formats import run_state
 from sayso.replay.compare import Difference
-from sayso.replay.tape import Tape, partial
-from sayso.replay.trace import Decided, Leg, Trace, leg_of
+from sayso.replay.tape import Tape
+from sayso.replay.trace import Decided, RecordedLeg, Trace, leg_of
 from sayso.wire.approvals import Approval, Decision
 from sayso.wire.base import Object, encode
 from sayso.wire.runs import Claim, Complete, Run
@@ -22,6 +22,11 @@ from sayso.worker.openai_agents.registry import Registration
 from sayso.worker.openai_agents.sessions import Buffer
 
 Decide = Callable[[Call, int], Decided | None]
+
+
+def _partial(type: Any, **known: Any) -> Any:
+    """A wire struct with only the fields that running a leg reads."""
+    return type(**(dict.fromkeys(type.__struct_fields__) | known))
 
 
 def as_recorded(trace: Trace) -> Decide:
@@ -55,7 +60,7 @@ def _resuming(claim: Claim, state: Object, pause: list[Decided], memo: Object) -
         known = {"agent": call.agent, "tool": call.tool, "kind": call.kind, "call_id": call.call_id}
         shown = {"arguments": call.arguments()[0], "arguments_raw": call.arguments_raw}
         approvals.append(
-            partial(
+            _partial(
                 Approval,
                 id=each.id,
                 position=position,
@@ -100,7 +105,7 @@ async def rerun(
         {"input": trace.input, "context": trace.context, "max_turns": trace.max_turns}
     )
     claim = Claim(
-        run=partial(
+        run=_partial(
             Run,
             id=trace.run_id,
             agent=trace.agent,
@@ -122,7 +127,7 @@ async def rerun(
     )
     previous: dict[str, Object] = {}
     if state:
-        new.legs.append(Leg())
+        new.legs.append(RecordedLeg())
 
     async def read_history(limit: int | None) -> list[Any]:
         return copy.deepcopy(history if limit is None else history[max(len(history) - limit, 0) :])
@@ -140,13 +145,13 @@ async def rerun(
         tape = tape_for(claim, number)
         buffer = Buffer(trace.session_id or "", read_history) if has_history else None
         listener = (lambda _: None) if tape.leg.streamed else None
-        leg = legs.Leg(journal=tape, buffer=buffer, listener=listener)
+        leg = legs.LegRunner(journal=tape, buffer=buffer, listener=listener)
         ending = None
         try:
             with agents.trace("replay", disabled=True), sdk_patches.replaying():
                 ending = await leg.run()
         except Exception as error:
-            new.error = (tape.halted and tape.halted.error) or registration.describe(error)
+            new.error = str(tape.halted) if tape.halted else registration.describe(error)
         new.legs.append(leg_of(tape.reports, leg.ending().notes or {}, previous))
         if ending is None or tape.stopped_by or isinstance(ending, Complete):
             new.output = getattr(ending, "output", None)

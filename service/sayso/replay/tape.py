@@ -3,12 +3,12 @@
 import builtins
 import json
 import sys
-from collections.abc import AsyncIterator, Awaitable, Callable
+from collections.abc import AsyncIterator, Awaitable, Callable, Sequence
 from contextlib import AbstractContextManager
 from contextvars import ContextVar
+from datetime import UTC, datetime
 from functools import cache
-from types import SimpleNamespace
-from typing import Any, NoReturn, cast
+from typing import Any, NoReturn
 
 import httpx2
 from agents import ModelResponse
@@ -19,12 +19,12 @@ from openai.types.responses import ResponseStreamEvent
 
 from sayso.errors import SaysoError
 from sayso.replay.compare import UNGATED, Difference
-from sayso.replay.trace import Exchange, Leg, ToolCall, Trace
+from sayso.replay.trace import Exchange, RecordedLeg, ToolCall, Trace
 from sayso.wire.runs import Claim
 from sayso.wire.steps import Step, StepReport
 from sayso.wire.worker_data import ToolData, ToolError
 from sayso.worker import values
-from sayso.worker.halt import Halt
+from sayso.worker.halt import RunFailed
 from sayso.worker.journal import Result
 from sayso.worker.openai_agents import models
 from sayso.worker.openai_agents.agent_journal import AgentJournal
@@ -33,6 +33,7 @@ from sayso.worker.openai_agents.patching import setting
 from sayso.worker.openai_agents.registry import Registration
 from sayso.worker.openai_agents.responses import Answer
 
+_NO_TIME = datetime.fromtimestamp(0, UTC)
 _offline = ContextVar("sayso_offline", default=False)
 
 
@@ -49,14 +50,19 @@ def _guard_the_network() -> None:
     sys.addaudithook(audit)
 
 
-def partial(type: Any, **known: Any) -> Any:
-    """A wire struct with only the fields that running a leg reads."""
-    return type(**(dict.fromkeys(type.__struct_fields__) | known))
-
-
 def as_step(call: ToolCall) -> Step:
-    step: Step = partial(Step, kind="tool", status="finished", **asdict(call))
-    return step
+    """A trace keeps no times."""
+    return Step(
+        id=call.key,
+        leg=0,
+        kind="tool",
+        status="finished",
+        execution="failed" if call.raised else "finished",
+        approval_id=None,
+        started_at=_NO_TIME,
+        finished_at=_NO_TIME,
+        **asdict(call),
+    )
 
 
 class _Event(BaseModel):
@@ -79,17 +85,35 @@ class _StandIn:
         yield self._answer.as_event()
 
 
+class _InTrace:
+    """Keeps the steps that today's code makes. Nobody cancels or follows a replay."""
+
+    is_open = True
+
+    def __init__(self) -> None:
+        self.reports: list[StepReport | Step] = []
+
+    async def confirm(self) -> None:
+        pass
+
+    async def write(self, reports: Sequence[StepReport]) -> list[Step]:
+        self.reports += reports
+        return []
+
+    def text_relay(self, step_key: str) -> None:
+        return None
+
+
 class Tape(AgentJournal):
     needs_context = False
 
     def __init__(self, registration: Registration, claim: Claim, trace: Trace, number: int) -> None:
-        super().__init__(
-            registration, claim, cast(Any, SimpleNamespace(lost=False, cancel_requested=False))
-        )
+        store = _InTrace()
+        super().__init__(registration, claim, store)
         self.trace = trace
         self.number = number
-        self.leg = trace.legs[number] if number < len(trace.legs) else Leg()
-        self.reports: list[StepReport | Step] = []
+        self.leg = trace.legs[number] if number < len(trace.legs) else RecordedLeg()
+        self.reports = store.reports
         self.stopped_by: Difference | None = None
         self._unasked = {each.key: each for each in self.leg.exchanges}
         recorded = [
@@ -105,14 +129,7 @@ class Tape(AgentJournal):
 
     def stop(self, kind: str, path: str, detail: str) -> NoReturn:
         self.stopped_by = self.stopped_by or Difference(kind, path, detail, f"leg {self.number}")
-        self.halt(Halt(detail))
-
-    async def may_start(self) -> None:
-        self.check()
-
-    async def report(self, *reports: StepReport) -> list[Step]:
-        self.reports += reports
-        return []
+        self.halt(RunFailed(detail))
 
     def defer(self, report: StepReport) -> None:
         self.reports.append(report)

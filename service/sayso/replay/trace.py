@@ -81,7 +81,7 @@ class Decided(Struct, omit_defaults=True):
     answer: str | None = None
 
 
-class Leg(Struct, omit_defaults=True):
+class RecordedLeg(Struct, omit_defaults=True):
     steps: list[Exchange | ToolCall] = []
     pause: list[Decided] = []
     streamed: bool = False
@@ -116,7 +116,7 @@ class Trace(Struct, kw_only=True):
     start_with: str | None = None
     memo: Object = {}
     snapshot: Object | None = None
-    legs: list[Leg]
+    legs: list[RecordedLeg]
     output: Any = None
     error: str | None = None
 
@@ -131,10 +131,12 @@ class Trace(Struct, kw_only=True):
         return read, written
 
 
-def leg_of(steps: Iterable[Step | StepReport], notes: Object, previous: dict[str, Object]) -> Leg:
+def leg_of(
+    steps: Iterable[Step | StepReport], notes: Object, previous: dict[str, Object]
+) -> RecordedLeg:
     """`previous` has each line's last request, and is brought up to date."""
     leg = msgspec.convert(
-        {name: notes[name] for name in Leg.__struct_fields__ if name in notes}, Leg
+        {name: notes[name] for name in RecordedLeg.__struct_fields__ if name in notes}, RecordedLeg
     )
     for step in steps:
         data = json.loads(json.dumps(step.data or {}))
@@ -176,7 +178,7 @@ def from_export(export: Export) -> Trace:
     if any(member(each.notes, "sandbox_lost") for each in export.legs):
         raise SaysoError(f"Run {run.id} lost its sandbox on the way, which no replay can repeat.")
     previous: dict[str, Object] = {}
-    legs = [Leg()] * first.leg
+    legs = [RecordedLeg()] * first.leg
     legs += [
         leg_of((s for s in export.steps if s.leg == each.leg), each.notes or {}, previous)
         for each in export.legs

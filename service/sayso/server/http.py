@@ -16,9 +16,10 @@ from sayso.errors import ApiError, unknown_key
 from sayso.server.bodies import read_as
 from sayso.server.replica import Service
 from sayso.server.waker import Interest
-from sayso.store import keys, uploads
-from sayso.store.connection import Db, Repeatable
-from sayso.store.perform import transact
+from sayso.store.content import uploads
+from sayso.store.core.perform import transact
+from sayso.store.db.connection import Db, Repeatable
+from sayso.store.identity import keys
 from sayso.wire.base import encode
 from sayso.wire.large_values import UPLOAD_HEADER
 

@@ -12,8 +12,8 @@ from prometheus_client import (
     generate_latest,
 )
 
-from sayso.store import figures
-from sayso.store.connection import Db
+from sayso.store.db.connection import Db
+from sayso.store.queries import figures
 
 _registry = CollectorRegistry()
 ProcessCollector(registry=_registry)

@@ -10,7 +10,7 @@ import jinja2
 from markupsafe import Markup
 
 from sayso.domain.caller import Caller
-from sayso.store.listing import MOST_COUNTED
+from sayso.store.queries.listing import MOST_COUNTED
 from sayso.text import counted, is_hidden, visible
 from sayso.wire.approvals import Approval
 

@@ -10,7 +10,7 @@ from litestar.exceptions import HTTPException
 
 from sayso.errors import ApiError
 from sayso.server.http import JsonResponse
-from sayso.store.connection import OUTAGE
+from sayso.store.db.connection import OUTAGE
 from sayso.wire.base import MAX_BODY_BYTES
 
 log = structlog.get_logger()

@@ -9,7 +9,7 @@ from sayso.server.sharing import Sharing
 from sayso.server.traffic import Traffic
 from sayso.server.turns import Turns
 from sayso.server.waker import Waker
-from sayso.store.pool import Store
+from sayso.store.db.pool import Store
 
 
 @dataclass

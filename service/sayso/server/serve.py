@@ -21,9 +21,12 @@ from sayso.server.jobs import upkeep
 from sayso.server.jobs.job import Job
 from sayso.server.replica import Service
 from sayso.server.turns import Turns
-from sayso.store import audit, encryption, policies, search_index, webhooks
-from sayso.store.database_url import for_asyncpg
-from sayso.store.pool import Store, connecting
+from sayso.store.commands import policies
+from sayso.store.content import encryption, search_index
+from sayso.store.core import chain
+from sayso.store.db.database_url import for_asyncpg
+from sayso.store.db.pool import Store, connecting
+from sayso.store.delivery import webhooks
 
 if TYPE_CHECKING:
     from sayso.server.delivery.slack import Slack
@@ -75,7 +78,7 @@ async def serving(store: Store, host: str, port: int) -> AsyncIterator[str]:
     service.provider = await Provider.of(store.settings, f"{base_url}/signin/callback")
     slack, slack_jobs = await _slack(store, base_url)
     async with store.connect() as db:
-        await audit.catch_up(db)  # after an upgrade, that is every earlier event
+        await chain.catch_up(db)  # after an upgrade, that is every earlier event
         async with db.transaction():
             await encryption.declare_key(db)
             own = {webhooks.SLACK: "slack"} if slack else {}

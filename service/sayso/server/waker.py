@@ -9,8 +9,8 @@ from dataclasses import dataclass, field
 import asyncpg
 
 from sayso.errors import ApiError
-from sayso.store.connection import OUTAGE
-from sayso.store.save_sql import CHANNEL
+from sayso.store.core.save_sql import CHANNEL
+from sayso.store.db.connection import OUTAGE
 from sayso.wire.base import Object
 
 MAX_WAITERS = 10_000

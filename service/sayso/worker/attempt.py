@@ -4,12 +4,12 @@ import asyncio
 from contextlib import suppress
 from typing import Protocol
 
-from msgspec.structs import asdict, replace
+from msgspec.structs import replace
 
 from sayso import logs
 from sayso.errors import ApiError, LeaseLost, Unreachable
-from sayso.wire.runs import Complete, Ending, Fail, Pause, Run
-from sayso.worker.halt import Halt, TooLarge
+from sayso.wire.runs import Complete, Ending, Pause, Run
+from sayso.worker.halt import Halt, HandBack, RunFailed, TooLarge, TryAgain
 from sayso.worker.journal import Journal
 from sayso.worker.lease import Lease
 
@@ -43,7 +43,7 @@ class Attempt:
             try:
                 return await asyncio.shield(ending)
             except asyncio.CancelledError:
-                self._journal.halted = self._journal.halted or Halt()
+                self._journal.halted = self._journal.halted or HandBack()
                 if not self._journal.requests_with_effects:
                     working.cancel()
                 await ending
@@ -53,7 +53,7 @@ class Attempt:
         if self._journal.halted:
             return self._journal.halted
         if working.cancelled():
-            return Halt("Something in the run was cancelled.", retryable=True)
+            return TryAgain("Something in the run was cancelled.")
         error = working.exception()
         return error if error is None or isinstance(error, Halt) else self._work.halt_for(error)
 
@@ -61,11 +61,11 @@ class Attempt:
         await asyncio.gather(working, return_exceptions=True)
         halt = self._halt_after(working)
         # Nothing may start from here on, even if the framework has left a task behind.
-        self._journal.halted = Halt()
+        self._journal.halted = HandBack()
         await self._journal.drain()
-        if not (halt and halt.leaves_run_open):
+        if halt is None or isinstance(halt, RunFailed):
             with suppress(Halt):  # a lost lease shows again below
-                await self._journal.lift_bars()
+                await self._journal.release_unanswered_requests()
         try:
             if halt:
                 return await self._give_up(halt, self._work.ending())
@@ -84,7 +84,8 @@ class Attempt:
             ending = self._work.ending()
             if error.code == "too_large":
                 return await self._give_up(TooLarge("The run", error), ending)
-            halt = Halt(f"The leg's result was refused: {error}", retryable=error.status >= 500)
+            kind = TryAgain if error.status >= 500 else RunFailed
+            halt = kind(f"The leg's result was refused: {error}")
             # Its items may be what was refused.
             return await self._give_up(halt, replace(ending, items=[]))
 
@@ -101,16 +102,7 @@ class Attempt:
     async def _give_up(self, halt: Halt, ending: Ending) -> Run:
         with suppress(Halt):
             await self._journal.flush()
-        if halt.error is None:
-            return await self._post("release", ending)
-        logs.library().warning("attempt_failed", run_id=self._lease.run_id, error=halt.error)
-        body = Fail(
-            error=halt.error,
-            retryable=halt.retryable,
-            stuck=halt.stuck,
-            approval_ids=halt.approval_ids,
-            current_tools=halt.current_tools,
-            retry_after_seconds=halt.retry_after,
-            **asdict(ending),
-        )
-        return await self._post("fail", body)
+        if isinstance(halt, HandBack):
+            return await self._post("release", halt.ending(ending))
+        logs.library().warning("attempt_failed", run_id=self._lease.run_id, error=str(halt))
+        return await self._post("fail", halt.ending(ending))

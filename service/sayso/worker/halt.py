@@ -1,39 +1,76 @@
-"""Why an attempt stops before its leg has ended."""
+"""The ways in which an attempt stops before its leg has ended."""
 
 from collections.abc import Iterable
 from typing import Literal
 
-from sayso.wire.runs import CurrentTool
+from msgspec.structs import asdict
+
+from sayso.wire.runs import CurrentTool, Ending, Fail, Release
 
 
 class Halt(Exception):
-    """With no `error` the run is given back. With one it fails, unless `retryable` or `stuck`."""
+    def ending(self, handed_in: Ending) -> Release:
+        """What the server is told."""
+        raise NotImplementedError
 
+
+class HandBack(Halt):
+    """Another worker may have the run. That costs no attempt."""
+
+    def __init__(self) -> None:
+        super().__init__("The attempt was stopped.")
+
+    def ending(self, handed_in: Ending) -> Release:
+        return Release(**asdict(handed_in))
+
+
+class TryAgain(Halt):
+    def __init__(self, error: str, *, retry_after: float = 0) -> None:
+        super().__init__(error)
+        self._retry_after = retry_after
+
+    def ending(self, handed_in: Ending) -> Fail:
+        return Fail(
+            error=str(self),
+            retryable=True,
+            retry_after_seconds=self._retry_after,
+            **asdict(handed_in),
+        )
+
+
+class NeedsAdmin(Halt):
     def __init__(
         self,
-        error: str | None = None,
+        error: str,
         *,
-        retryable: bool = False,
-        stuck: Literal["tool_changed", "incompatible"] | None = None,
+        reason: Literal["tool_changed", "incompatible"],
         approval_ids: Iterable[str] = (),
         current_tools: dict[str, CurrentTool] | None = None,
-        retry_after: float = 0,
     ) -> None:
-        super().__init__(error or "The attempt was stopped.")
-        self.error = error
-        self.retryable = retryable
-        self.stuck = stuck
+        super().__init__(error)
+        self.reason = reason
         self.approval_ids = list(approval_ids)
         self.current_tools = current_tools or {}
-        self.retry_after = retry_after
 
-    @property
-    def leaves_run_open(self) -> bool:
-        return self.error is None or self.retryable or self.stuck is not None
+    def ending(self, handed_in: Ending) -> Fail:
+        return Fail(
+            error=str(self),
+            stuck=self.reason,
+            approval_ids=self.approval_ids,
+            current_tools=self.current_tools,
+            **asdict(handed_in),
+        )
 
 
-class TooLarge(Halt):
-    """Another attempt would make the same content, so the run stops for a person."""
+class TooLarge(NeedsAdmin):
+    """Another attempt would make the same content."""
 
     def __init__(self, what: str, refusal: Exception, remedy: str = "Cancel the run.") -> None:
-        super().__init__(f"{what} is too large to keep. {refusal} {remedy}", stuck="incompatible")
+        super().__init__(f"{what} is too large to keep. {refusal} {remedy}", reason="incompatible")
+
+
+class RunFailed(Halt):
+    """The only one of these that ends the run."""
+
+    def ending(self, handed_in: Ending) -> Fail:
+        return Fail(error=str(self), **asdict(handed_in))

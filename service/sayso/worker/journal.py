@@ -11,12 +11,12 @@ from msgspec.structs import replace
 from sayso.errors import ApiError, SaysoError
 from sayso.wire.base import Object, checksum
 from sayso.wire.runs import Claim
-from sayso.wire.steps import Recorded, Step, StepReport, Steps
+from sayso.wire.steps import Step, StepReport
 from sayso.wire.worker_data import Memo, ToolData
-from sayso.worker.halt import Halt, TooLarge
-from sayso.worker.lease import Lease
+from sayso.worker.halt import Halt, HandBack, NeedsAdmin, TooLarge, TryAgain
 from sayso.worker.repeats import Repeats
 from sayso.worker.run_context import Contexts
+from sayso.worker.step_store import StepStore
 from sayso.worker.text_relay import TextRelay
 
 T = TypeVar("T")
@@ -58,10 +58,10 @@ class Journal:
     # Whether a result is useless without the changes that its tool made to the context.
     needs_context = True
 
-    def __init__(self, claim: Claim, lease: Lease, contexts: Contexts) -> None:
+    def __init__(self, claim: Claim, store: StepStore, contexts: Contexts) -> None:
         self._contexts = contexts
         self.claim = claim
-        self._lease = lease
+        self._store = store
         self.finished = {step.key: step for step in claim.steps if step.status == "finished"}
         self.memo = Memo.read(claim.memo)
         self.repeats = Repeats(self.memo)
@@ -78,7 +78,7 @@ class Journal:
         # Keys of model requests under way that can set off a hosted tool. They are not cut short.
         self.requests_with_effects: set[str] = set()
         # Steps that bar a failed model request from being sent again, by its key.
-        self.barred_requests: dict[str, StepReport] = {}
+        self.unanswered_requests: dict[str, StepReport] = {}
         # Reports that wait for the next start, or for the attempt's ending, to carry them.
         self.deferred: list[StepReport] = []
         self._sending_deferred = asyncio.Lock()
@@ -95,25 +95,23 @@ class Journal:
         raise self.halted
 
     def check(self) -> None:
-        if self.halted or self._lease.lost or self._lease.cancel_requested:
-            self.halt(Halt())
+        if self.halted or not self._store.is_open:
+            self.halt(HandBack())
 
     def text_relay(self, step_key: str) -> TextRelay | None:
         """None unless the run's followers want the model's text."""
-        return TextRelay(self._lease, step_key) if self.claim.stream else None
+        return self._store.text_relay(step_key) if self.claim.stream else None
 
     def has_run(self, key: str) -> bool:
         return key in self.finished
 
     async def may_start(self) -> None:
-        await self._lease.confirm()
+        await self._store.confirm()
         self.check()
 
     async def report(self, *reports: StepReport) -> list[Step]:
         try:
-            recorded = await self._lease.post(
-                "steps", Recorded, Steps(self._lease.token, list(reports))
-            )
+            have_results = await self._store.write(reports)
         except SaysoError as error:
             code = error.code if isinstance(error, ApiError) else None
             if code == "too_large":
@@ -121,11 +119,10 @@ class Journal:
                 self.halted = self.halted or too_large
                 raise too_large from None
             if code in ("lease_lost", "cancel_requested"):
-                self.halt(Halt())
-            self.halt(Halt(f"A step could not be recorded: {error}", retryable=True))
-        self._lease.cancel_requested |= recorded.cancel_requested
-        self.finished |= {step.key: step for step in recorded.finished}
-        return recorded.finished
+                self.halt(HandBack())
+            self.halt(TryAgain(f"A step could not be recorded: {error}"))
+        self.finished |= {step.key: step for step in have_results}
+        return have_results
 
     def defer(self, report: StepReport) -> None:
         """For a step that had no effect. It is committed before anything else starts."""
@@ -160,10 +157,10 @@ class Journal:
     async def withdraw(self, *reports: StepReport) -> None:
         await self.report(*(replace(report, status="withdrawn") for report in reports))
 
-    async def lift_bars(self) -> None:
+    async def release_unanswered_requests(self) -> None:
         """For a leg that is over: none of its requests will be sent again."""
-        if self.barred_requests:
-            await self.withdraw(*self.barred_requests.values())
+        if self.unanswered_requests:
+            await self.withdraw(*self.unanswered_requests.values())
 
     async def shielded(self, work: Coroutine[Any, Any, T]) -> T:
         """The SDK cancels a call when its sibling fails.
@@ -227,7 +224,7 @@ class Journal:
         self.owed.pop(step.key, None)
         if data.context_lost and self.needs_context:
             cause = f"{step.name!r} has run, but its changes to the context were not kept."
-            self.halt(Halt(f"{cause} {data.context_lost}", stuck="incompatible"))
+            self.halt(NeedsAdmin(f"{cause} {data.context_lost}", reason="incompatible"))
         # Parallel calls come back in any order. The last to finish has the others' changes too.
         if data.context_version > self._context_restored and context is not None:
             self._context_restored = data.context_version
@@ -253,7 +250,7 @@ class Journal:
         if not await self.start(step):
             return None
         if self._was_wrongly_called_repeatable(step):  # it is now on record as what it is
-            self.halt(Halt(f"{step.name!r} has started before.", retryable=True))
+            self.halt(TryAgain(f"{step.name!r} has started before."))
         _idempotency_key.set(key)
         result = await body()
         async with self._saving_context:

@@ -1,6 +1,6 @@
 """What a run remembers of calls that gave no clean result, for identical calls that follow."""
 
-from sayso.domain.calls import signature
+from sayso.domain.approvals.calls import signature
 from sayso.wire.steps import StepReport
 from sayso.wire.worker_data import Memo
 

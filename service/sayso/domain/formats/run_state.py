@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from typing import Any
 
-from sayso.domain.calls import KINDS, Call, fingerprint, hosted_fingerprint, payload
+from sayso.domain.approvals.calls import KINDS, Call, fingerprint, hosted_fingerprint, payload
 from sayso.errors import ApiError
 from sayso.wire.base import MAX_CALLS, Object, TooManyItems, member, objects, parse
 

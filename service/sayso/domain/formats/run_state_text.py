@@ -7,8 +7,8 @@ from collections.abc import Iterator
 from itertools import dropwhile, takewhile
 from typing import Any
 
-from sayso.domain.calls import Call, payload
-from sayso.domain.history_groups import OUTPUT_OF
+from sayso.domain.approvals.calls import Call, payload
+from sayso.domain.sessions.history_groups import OUTPUT_OF
 from sayso.wire.approvals import Utterance
 from sayso.wire.base import Object, member, objects
 

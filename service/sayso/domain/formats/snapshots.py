@@ -7,9 +7,9 @@ from typing import Self
 import msgspec
 from msgspec.structs import replace
 
-from sayso.domain.calls import Call
+from sayso.domain.approvals.calls import Call
 from sayso.domain.formats import run_state, run_state_text
-from sayso.domain.run import Leg, Snapshot
+from sayso.domain.runs.run import Leg, Snapshot
 from sayso.errors import ApiError
 from sayso.text import label
 from sayso.wire.approvals import Utterance

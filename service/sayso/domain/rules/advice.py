@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 
-from sayso.domain.calls import Call
+from sayso.domain.approvals.calls import Call
 from sayso.domain.rules.check import strings_compared_with
 from sayso.domain.rules.expressions import parse
 from sayso.domain.rules.syntax import Node

@@ -6,9 +6,9 @@ from typing import Any
 
 from msgspec.structs import replace
 
-from sayso.domain import schemas
-from sayso.domain.calls import Call
-from sayso.domain.demand import Demand
+from sayso.domain.approvals import schemas
+from sayso.domain.approvals.calls import Call
+from sayso.domain.approvals.demand import Demand
 from sayso.domain.rules.expressions import Facts, Undecided, reads
 from sayso.wire.base import Object
 from sayso.wire.policy import Action, Rule

@@ -13,8 +13,9 @@ from sayso.errors import ApiError
 from sayso.server.http import WATCHES, Http
 from sayso.server.identity.guards import LOAD_CHECKS_KEY, Guard, any_role
 from sayso.server.waker import Interest, about_run
-from sayso.store import legs, runs, streams
-from sayso.store.connection import OUTAGE
+from sayso.store.commands import legs
+from sayso.store.db.connection import OUTAGE
+from sayso.store.queries import runs, streams
 from sayso.wire.base import encode
 from sayso.wire.runs import Enqueue, Run
 from sayso.wire.streams import Followed

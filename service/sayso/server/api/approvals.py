@@ -9,8 +9,9 @@ from sayso.server.api import filters
 from sayso.server.http import Http
 from sayso.server.identity.guards import LOAD_CHECKS_KEY, reviewer, reviewer_or_app
 from sayso.server.parameters import Cursor, Limit, Moment
-from sayso.store import approvals, surroundings, votes
-from sayso.store.listing import Window
+from sayso.store.commands import votes
+from sayso.store.queries import approval_context, approvals
+from sayso.store.queries.listing import Window
 from sayso.wire.approvals import (
     Answer,
     Approval,
@@ -82,7 +83,7 @@ async def get_approval_context(request: Http, approval_id: FromPath[str]) -> App
 
     That is its tool, its defaults, the conversation and its siblings.
     """
-    return await request.read(surroundings.of_approval, approval_id)
+    return await request.read(approval_context.of_approval, approval_id)
 
 
 @post("/{approval_id:str}/approve", guards=[reviewer_or_app], status_code=200, opt=LOAD_CHECKS_KEY)

@@ -9,8 +9,9 @@ from sayso.server.http import WATCHES, Http
 from sayso.server.identity.guards import reviewer
 from sayso.server.parameters import Cursor, Limit, Moment, Wait, moment
 from sayso.server.waker import ANY_EVENT, Interest, about_run
-from sayso.store import audit, events
-from sayso.store.listing import Window
+from sayso.store.core import chain
+from sayso.store.queries import events
+from sayso.store.queries.listing import Window
 from sayso.wire.base import Page
 from sayso.wire.events import Checkpoint, Event
 
@@ -65,7 +66,7 @@ async def get_checkpoint(request: Http) -> Checkpoint:
 
     It needs a key that sees all agents.
     """
-    return await request.read(audit.checkpoint)
+    return await request.read(chain.checkpoint)
 
 
 router = Router(

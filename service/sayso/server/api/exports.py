@@ -8,8 +8,8 @@ from litestar.params import FromPath, FromQuery
 from sayso.server.http import Http
 from sayso.server.identity.guards import admin
 from sayso.server.parameters import Cursor, Limit, Moment, moment
-from sayso.store import exports
-from sayso.store.listing import Window
+from sayso.store.commands import exports
+from sayso.store.queries.listing import Window
 from sayso.wire.base import Page
 from sayso.wire.exports import Export, Outline
 from sayso.wire.runs import Claim

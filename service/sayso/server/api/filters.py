@@ -6,7 +6,7 @@ from litestar.params import QueryParameter
 
 from sayso.errors import ApiError
 from sayso.server.parameters import moment
-from sayso.store.finding import Wanted
+from sayso.store.queries.finding import Wanted
 
 _MOST_PAIRS = 10
 

@@ -6,8 +6,8 @@ from litestar.params import FromPath, JSONBody
 from sayso.server.http import Http
 from sayso.server.identity.guards import admin
 from sayso.server.parameters import Cursor, Limit
-from sayso.store import keys
-from sayso.store.listing import Window
+from sayso.store.identity import keys
+from sayso.store.queries.listing import Window
 from sayso.wire.base import Page
 from sayso.wire.keys import Key, KeyRotation, NewKey
 

@@ -6,8 +6,8 @@ from litestar.params import FromPath
 from sayso.server.http import Http
 from sayso.server.identity.guards import admin
 from sayso.server.parameters import Cursor, Limit
-from sayso.store import people
-from sayso.store.listing import Window
+from sayso.store.identity import people
+from sayso.store.queries.listing import Window
 from sayso.wire.base import Page
 from sayso.wire.keys import Person
 

@@ -7,7 +7,7 @@ from litestar.params import JSONBody, QueryParameter
 
 from sayso.server.http import Http
 from sayso.server.identity.guards import admin
-from sayso.store import policies
+from sayso.store.commands import policies
 from sayso.wire.policy import Policy, Rules, Trials
 
 Version = Annotated[

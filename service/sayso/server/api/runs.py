@@ -8,8 +8,9 @@ from sayso.server.http import Http
 from sayso.server.identity.guards import LOAD_CHECKS_KEY, admin, any_role
 from sayso.server.parameters import Cursor, Limit, Moment, Wait
 from sayso.server.waker import Interest, about_run
-from sayso.store import erasure, run_control, runs, steps
-from sayso.store.listing import Window
+from sayso.store.commands import erasure, run_control
+from sayso.store.queries import runs, steps
+from sayso.store.queries.listing import Window
 from sayso.wire.base import Page
 from sayso.wire.runs import ENDED, Cancel, Resolve, Run, RunStatus
 from sayso.wire.steps import Step

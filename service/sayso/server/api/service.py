@@ -9,7 +9,8 @@ from sayso.errors import ApiError
 from sayso.server import curl, metrics, openapi, pages
 from sayso.server.http import Http
 from sayso.server.identity.guards import staff_or_worker
-from sayso.store import encryption, figures
+from sayso.store.content import encryption
+from sayso.store.queries import figures
 
 
 @route("/healthz", http_method=["GET", "HEAD"])

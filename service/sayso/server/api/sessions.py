@@ -7,7 +7,8 @@ from litestar.params import FromPath, JSONBody, QueryParameter
 
 from sayso.server.http import Http
 from sayso.server.identity.guards import admin, staff_or_worker, worker
-from sayso.store import erasure, histories, sessions
+from sayso.store.commands import erasure, histories
+from sayso.store.queries import sessions
 from sayso.wire.sessions import Items, NewItems, Replacement, Session
 
 Newest = Annotated[

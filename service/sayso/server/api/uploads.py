@@ -8,7 +8,7 @@ from litestar.params import FromPath, PathParameter
 from sayso.errors import ApiError
 from sayso.server.http import Http
 from sayso.server.identity.guards import worker
-from sayso.store import uploads
+from sayso.store.content import uploads
 from sayso.wire.large_values import MAX_CONTENT_BYTES, UPLOAD_PART_BYTES
 
 Part = Annotated[int, PathParameter(ge=0)]

@@ -7,8 +7,8 @@ from sayso.server.delivery import destinations
 from sayso.server.http import Http
 from sayso.server.identity.guards import admin
 from sayso.server.parameters import Cursor, Limit
-from sayso.store import deliveries, webhooks
-from sayso.store.listing import Window
+from sayso.store.delivery import deliveries, webhooks
+from sayso.store.queries.listing import Window
 from sayso.wire.base import Page
 from sayso.wire.webhooks import Delivery, DeliveryStatus, Enabling, NewWebhook, Rotation, Webhook
 

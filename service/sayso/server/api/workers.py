@@ -8,14 +8,15 @@ import structlog
 from litestar import Response, Router, post
 from litestar.params import FromPath, JSONBody
 
-from sayso.domain.claiming import Routing, fits
 from sayso.domain.formats.snapshots import Interruption
+from sayso.domain.runs.claiming import Routing, fits
 from sayso.server import metrics
 from sayso.server.http import Http, JsonResponse
 from sayso.server.identity.guards import LOAD_CHECKS_KEY, worker
 from sayso.server.waker import Interest, ready_for
-from sayso.store import claims, journals, legs, worker_presence
-from sayso.store.load import UnreadableRun
+from sayso.store.commands import claims, journals, legs
+from sayso.store.core.load import UnreadableRun
+from sayso.store.queries import worker_presence
 from sayso.wire.base import Object, encode
 from sayso.wire.runs import (
     Claim,

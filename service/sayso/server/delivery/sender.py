@@ -21,9 +21,10 @@ from sayso.server.delivery.notifications import Notifiers, NotSent
 from sayso.server.jobs.job import Job
 from sayso.server.replica import Service
 from sayso.server.waker import DELIVERIES, Interest
-from sayso.store import approvals, deliveries, webhooks
-from sayso.store.connection import OUTAGE
-from sayso.store.deliveries import Due
+from sayso.store.db.connection import OUTAGE
+from sayso.store.delivery import deliveries, webhooks
+from sayso.store.delivery.deliveries import Due
+from sayso.store.queries import approvals
 from sayso.wire.base import encode
 from sayso.wire.retry_after import retry_after
 from sayso.wire.webhooks import DeliveryAttempt

@@ -13,9 +13,10 @@ from slack_sdk.web.async_client import AsyncWebClient
 from sayso.errors import SaysoError
 from sayso.server.delivery import slack_blocks
 from sayso.server.delivery.notifications import NotSent, inert
-from sayso.store import approvals, slack
-from sayso.store.load import APPROVAL, load
-from sayso.store.pool import Store
+from sayso.store.core.load import APPROVAL, load
+from sayso.store.db.pool import Store
+from sayso.store.delivery import slack
+from sayso.store.queries import approvals
 from sayso.wire.base import member
 from sayso.wire.retry_after import retry_after
 

@@ -15,9 +15,11 @@ from sayso.errors import ApiError
 from sayso.server.delivery import slack_blocks
 from sayso.server.delivery.slack import AWAY, QUIET, Slack, error_code, wait_asked
 from sayso.server.jobs.job import Job
-from sayso.store import people, slack, votes
-from sayso.store.connection import OUTAGE
-from sayso.store.slack import Click
+from sayso.store.commands import votes
+from sayso.store.db.connection import OUTAGE
+from sayso.store.delivery import slack
+from sayso.store.delivery.slack import Click
+from sayso.store.identity import people
 from sayso.wire.approvals import Approve, Reject
 from sayso.wire.base import Object, checksum, member, objects
 

@@ -5,7 +5,7 @@ from typing import Any, cast
 
 from sayso.errors import ApiError
 from sayso.server.http import Http
-from sayso.store.keys import hashed
+from sayso.store.identity.keys import hashed
 from sayso.wire.keys import Role
 
 # For a route whose first statement is `store.load`, which checks the key: that saves a round trip.

@@ -20,7 +20,7 @@ from joserfc.jwk import KeySet
 from sayso.errors import ApiError, SaysoError
 from sayso.server.identity.admission import Admission
 from sayso.settings import Settings
-from sayso.store.accounts import Account
+from sayso.store.identity.accounts import Account
 from sayso.text import visible
 from sayso.wire.base import Object
 

@@ -15,8 +15,8 @@ from sayso.errors import ApiError
 from sayso.server import pages, problems
 from sayso.server.http import Http
 from sayso.server.identity.guards import Guard
-from sayso.store import sign_ins
-from sayso.store.keys import hashed
+from sayso.store.identity import sign_ins
+from sayso.store.identity.keys import hashed
 
 T = TypeVar("T")
 

@@ -12,9 +12,10 @@ from sayso.server.http import WATCHES, Http, JsonResponse
 from sayso.server.inbox.access import form_as, from_script, redirect, reviewer
 from sayso.server.inbox.filters import Filters
 from sayso.server.inbox.live import live_page
-from sayso.store import approvals, lookup, votes
-from sayso.store.connection import Db
-from sayso.store.listing import Window
+from sayso.store.commands import votes
+from sayso.store.db.connection import Db
+from sayso.store.queries import approvals, lookup
+from sayso.store.queries.listing import Window
 from sayso.wire.approvals import Approval, ApprovalStatus, Approve, Reject
 from sayso.wire.base import MAX_PAGE, Page
 

@@ -5,19 +5,20 @@ from typing import Any
 from litestar import Response, get, post
 from litestar.params import FromPath
 
-from sayso.domain.argument_fields import editable_fields
+from sayso.domain.approvals.argument_fields import editable_fields
 from sayso.errors import ApiError
 from sayso.server.http import WATCHES, Http
 from sayso.server.inbox.access import form_as, page, redirect, reviewer
 from sayso.server.inbox.live import live_page
-from sayso.store import approvals, runs, story, surroundings, votes
-from sayso.store.connection import Db
+from sayso.store.commands import votes
+from sayso.store.db.connection import Db
+from sayso.store.queries import approval_context, approvals, runs, story
 from sayso.wire.approvals import Answer, Approval, Edit
 from sayso.wire.runs import Run
 
 
 async def _values(request: Http, approval: Approval, run: Run) -> dict[str, Any]:
-    context = await request.read(surroundings.of_approval, approval.id)
+    context = await request.read(approval_context.of_approval, approval.id)
     executions = await request.read(story.executions, run.id, [approval.id])
     return {
         "a": approval,
@@ -71,7 +72,7 @@ async def _refused(request: Http, approval_id: str, form: str, error: ApiError) 
 async def edit_from_page(request: Http, approval_id: FromPath[str]) -> Response[str]:
     typed = await _typed(request)
     approval = await request.read(approvals.get, approval_id)
-    parameters = (await request.read(surroundings.of_approval, approval_id)).parameters
+    parameters = (await request.read(approval_context.of_approval, approval_id)).parameters
     changes = {}
     errors = {}
     for field in editable_fields(approval.editable, parameters, approval.arguments or {}):

@@ -6,7 +6,7 @@ from urllib.parse import urlencode
 
 from sayso.server.api import filters
 from sayso.server.http import Http
-from sayso.store.finding import Wanted
+from sayso.store.queries.finding import Wanted
 
 _NAMES = (
     "status",

@@ -9,7 +9,7 @@ from litestar.params import FromQuery
 from sayso.server.http import WATCHES, Http
 from sayso.server.inbox.access import reviewer
 from sayso.server.inbox.live import live_page
-from sayso.store import overview
+from sayso.store.queries import overview
 
 Period = Literal["day", "week", "month"]
 

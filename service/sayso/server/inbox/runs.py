@@ -13,9 +13,10 @@ from sayso.server.http import WATCHES, Http
 from sayso.server.inbox.access import admin, form_as, redirect, reviewer
 from sayso.server.inbox.filters import Filters
 from sayso.server.inbox.live import live_page
-from sayso.store import erasure, lookup, run_control, runs, story
-from sayso.store.connection import Db
-from sayso.store.listing import Window
+from sayso.store.commands import erasure, run_control
+from sayso.store.db.connection import Db
+from sayso.store.queries import lookup, runs, story
+from sayso.store.queries.listing import Window
 from sayso.wire.base import Page
 from sayso.wire.runs import Cancel, Resolve, Run, RunStatus
 

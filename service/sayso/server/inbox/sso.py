@@ -11,8 +11,8 @@ from sayso.errors import ApiError
 from sayso.server.http import Http
 from sayso.server.identity.oidc import Attempt, Provider
 from sayso.server.inbox.access import page, set_cookie, signed_in
-from sayso.store import accounts
-from sayso.store.perform import transact
+from sayso.store.core.perform import transact
+from sayso.store.identity import accounts
 
 _COOKIE = "sayso_sso"
 _SECONDS_TO_SIGN_IN = 600

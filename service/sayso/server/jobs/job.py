@@ -8,8 +8,8 @@ import asyncpg
 import structlog
 
 from sayso.server import metrics
-from sayso.store.connection import OUTAGE, Db
-from sayso.store.pool import Store
+from sayso.store.db.connection import OUTAGE, Db
+from sayso.store.db.pool import Store
 
 log = structlog.get_logger()
 _SET_ASIDE_SECONDS = 300

@@ -3,19 +3,14 @@
 import time
 
 from sayso.server.jobs.job import Job
-from sayso.store import (
-    audit,
-    erasure,
-    idempotency,
-    run_control,
-    search_index,
-    sign_ins,
-    slack,
-    uploads,
-    worker_presence,
-)
-from sayso.store.connection import Db
-from sayso.store.pool import Store
+from sayso.store.commands import erasure, run_control
+from sayso.store.content import search_index, uploads
+from sayso.store.core import chain, idempotency
+from sayso.store.db.connection import Db
+from sayso.store.db.pool import Store
+from sayso.store.delivery import slack
+from sayso.store.identity import sign_ins
+from sayso.store.queries import worker_presence
 
 # After a start, an outage or a stall, workers get this long to renew the leases that ran out.
 _GRACE_SECONDS = 3
@@ -60,7 +55,7 @@ class Chaining(Job):
 
     async def work(self) -> None:
         async with self.store.connect(background=True) as db:
-            await audit.catch_up(db)
+            await chain.catch_up(db)
 
 
 class Indexing(Job):

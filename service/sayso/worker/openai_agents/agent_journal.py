@@ -12,13 +12,13 @@ from sayso.wire.base import Object
 from sayso.wire.runs import Claim
 from sayso.wire.steps import StepReport
 from sayso.wire.worker_data import Notice
-from sayso.worker.halt import Halt
+from sayso.worker.halt import TryAgain
 from sayso.worker.journal import Journal, Result
-from sayso.worker.lease import Lease
-from sayso.worker.openai_agents import sdk_patches
+from sayso.worker.openai_agents import interception
 from sayso.worker.openai_agents.input_queue import QueuedInput
 from sayso.worker.openai_agents.mcp_connections import McpConnections
 from sayso.worker.openai_agents.registry import Registration
+from sayso.worker.step_store import StepStore
 
 
 class CallPlace(NamedTuple):
@@ -34,10 +34,10 @@ class AgentJournal(Journal):
         self,
         registration: Registration,
         claim: Claim,
-        lease: Lease,
+        store: StepStore,
         connections: McpConnections | None = None,
     ) -> None:
-        super().__init__(claim, lease, registration.contexts)
+        super().__init__(claim, store, registration.contexts)
         self.registration = registration
         # None in a replay, which reaches no server.
         self.connections = connections
@@ -71,7 +71,7 @@ class AgentJournal(Journal):
         self, step: StepReport, context: Any, body: Callable[[], Awaitable[Result]]
     ) -> Result:
         async def as_one_step() -> Result:
-            sdk_patches.interceptor.set(None)  # an agent run inside a tool is part of that tool
+            interception.interceptor.set(None)  # an agent run inside a tool is part of that tool
             result = await body()
             result.data = replace(result.data, queued_input=self.queued_input.to_record())
             return result
@@ -86,9 +86,9 @@ class AgentJournal(Journal):
             reconnected = await self.connections.confirm(server)
         except Exception as error:
             cause = self.registration.describe(error)
-            self.halt(Halt(f"An MCP server does not answer. {cause}", retryable=True))
+            self.halt(TryAgain(f"An MCP server does not answer. {cause}"))
         if reconnected:  # it may have other tools now, which the next attempt checks
-            self.halt(Halt("An MCP server had to be connected again.", retryable=True))
+            self.halt(TryAgain("An MCP server had to be connected again."))
 
     async def list_tools(self, name: str, ask: Callable[[], Awaitable[Any]]) -> Any:
         try:
@@ -97,7 +97,7 @@ class AgentJournal(Journal):
             if self.claim.snapshot is None and not self.issued:
                 raise
             # While it loads a snapshot the SDK hides the cause: this would pass for a misfit.
-            self.halt(Halt(self.registration.describe(error), retryable=True))
+            self.halt(TryAgain(self.registration.describe(error)))
         self.mcp_tools[name] = [
             tool.model_dump(mode="json", by_alias=True, exclude_none=True) for tool in tools
         ]

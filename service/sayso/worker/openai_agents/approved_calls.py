@@ -10,8 +10,12 @@ from sayso.wire.approvals import Approval
 from sayso.wire.base import checksum
 from sayso.wire.steps import StepReport
 from sayso.wire.worker_data import ToolData
-from sayso.worker.halt import Halt
-from sayso.worker.openai_agents import definitions, sandboxes, sdk_patches
+from sayso.worker.halt import NeedsAdmin, RunFailed
+from sayso.worker.openai_agents import (
+    definitions,
+    sandboxes,
+    sdk_private,
+)
 from sayso.worker.openai_agents.agent_journal import AgentJournal, CallPlace
 
 
@@ -47,9 +51,9 @@ class ApprovedCalls:
                 return each
         if pending:
             self.journal.halt(
-                Halt(
+                NeedsAdmin(
                     f"The call to {tool.name!r} is not the one that was decided.",
-                    stuck="tool_changed",
+                    reason="tool_changed",
                 )
             )
         return None
@@ -74,7 +78,7 @@ class ApprovedCalls:
             data=ToolData(
                 path=list(self.path),
                 agent=agent.name,
-                sub_agent=sdk_patches.sub_agent(tool) is not None,
+                sub_agent=sdk_private.sub_agent(tool) is not None,
                 in_sandbox=sandboxes.can_write_files(agent, tool),
                 screened=definitions.has_output_guardrails(tool),
             ).written(),
@@ -119,7 +123,9 @@ class ApprovedCalls:
         gated = gate is True or (gate and context.is_tool_approved(tool.name, step.call_id))
         if gated and step.approval_id is None and not self.journal.has_run(step.key):
             self.journal.halt(
-                Halt(f"{step.name!r} was about to run on an approval that Sayso did not record.")
+                RunFailed(
+                    f"{step.name!r} was about to run on an approval that Sayso did not record."
+                )
             )
 
 

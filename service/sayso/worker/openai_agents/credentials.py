@@ -10,7 +10,7 @@ from urllib.parse import parse_qsl, urlsplit
 from agents import Agent, HostedMCPTool
 
 from sayso.wire.base import CREDENTIAL_FIELD, REDACTED, member
-from sayso.worker.openai_agents import sdk_patches
+from sayso.worker.openai_agents import sdk_private
 
 # Headers and query parameters with other names hold ordinary words, such as "production".
 _IN_A_REQUEST = re.compile("auth|key|token|secret|pass|cookie|credential|sig", re.IGNORECASE)
@@ -37,7 +37,7 @@ def held_by(agents: Iterable[Agent[Any]]) -> list[str]:
     """Longest first."""
     found = [os.environ.get("OPENAI_API_KEY"), os.environ.get("SAYSO_KEY")]
     for agent in agents:
-        key = getattr(sdk_patches.openai_client(agent.model) or agent.model, "api_key", None)
+        key = getattr(sdk_private.openai_client(agent.model) or agent.model, "api_key", None)
         if isinstance(key, str) and len(key) >= _SHORTEST_MODEL_KEY:
             found.append(key)
         for server in agent.mcp_servers:

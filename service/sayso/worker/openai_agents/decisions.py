@@ -4,11 +4,15 @@ from agents import FunctionTool, RunConfig
 from agents.tool_context import ToolContext
 from openai.types.responses import ResponseFunctionToolCall
 
-from sayso.domain.calls import already_run
+from sayso.domain.approvals.calls import already_run
 from sayso.wire.runs import Claim
 from sayso.wire.steps import Step
 from sayso.wire.worker_data import ToolData
-from sayso.worker.openai_agents import definitions, formatter, sdk_patches
+from sayso.worker.openai_agents import (
+    definitions,
+    formatter,
+    sdk_private,
+)
 from sayso.worker.openai_agents.states import Pending, State
 
 _UNCHECKED = "(withheld, as the tool's guardrails are gone and cannot check it)"
@@ -57,7 +61,7 @@ async def _screened(answer: str, pending: Pending, run_config: RunConfig) -> str
         tool_namespace=call.namespace,
         run_config=run_config,
     )
-    checked = await sdk_patches.private("_execute_tool_output_guardrails")(
+    checked = await sdk_private.private("_execute_tool_output_guardrails")(
         func_tool=tool,
         tool_context=context,
         agent=pending.item.agent,

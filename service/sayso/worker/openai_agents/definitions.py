@@ -4,12 +4,12 @@ from typing import Any
 
 from agents import ApplyPatchTool, CustomTool, FunctionTool, HostedMCPTool, ShellTool, Tool
 
-from sayso.domain.calls import Call, changes, fingerprint, hosted_fingerprint
+from sayso.domain.approvals.calls import Call, changes, fingerprint, hosted_fingerprint
 from sayso.wire.approvals import Decision
 from sayso.wire.base import Object, member
 from sayso.wire.runs import CurrentTool
-from sayso.worker.halt import Halt
-from sayso.worker.openai_agents import sdk_patches
+from sayso.worker.halt import NeedsAdmin
+from sayso.worker.openai_agents import sdk_private
 
 _CLASSES: dict[str, Any] = {"shell": ShellTool, "apply_patch": ApplyPatchTool, "custom": CustomTool}
 
@@ -39,12 +39,12 @@ def find(tools: list[Tool], call: Call) -> Tool | None:
 def fingerprint_of(tool: Any, agent: Any) -> str:
     if isinstance(tool, HostedMCPTool):
         return hosted_fingerprint(tool.tool_config)
-    if name := sdk_patches.mcp_server_name(tool):
+    if name := sdk_private.mcp_server_name(tool):
         # A stdio server is known by its name alone: its command line holds paths that move with
         # every deploy.
         urls = [
             member(getattr(server, "params", None), "url")
-            for server in sdk_patches.mcp_servers(agent, name)
+            for server in sdk_private.mcp_servers(agent, name)
         ]
         return fingerprint(tool.params_json_schema, [name, *urls])
     if isinstance(tool, FunctionTool):
@@ -61,12 +61,12 @@ def has_output_guardrails(tool: Any) -> bool:
     return bool(getattr(tool, "tool_output_guardrails", None))
 
 
-def drift(name: str, decision: Decision, tool: Any, agent: Any = None) -> Halt | None:
+def drift(name: str, decision: Decision, tool: Any, agent: Any = None) -> NeedsAdmin | None:
     """The stop that is due if the tool is not the one that was approved."""
     approval_ids = [decision.approval_id]
     if tool is None:
         detail = f"{name!r} has changed since the run paused: it was removed."
-        return Halt(detail, stuck="tool_changed", approval_ids=approval_ids)
+        return NeedsAdmin(detail, reason="tool_changed", approval_ids=approval_ids)
     current = fingerprint_of(tool, agent)
     if not (found := changes(decision.fingerprint, current)):
         return None
@@ -77,9 +77,9 @@ def drift(name: str, decision: Decision, tool: Any, agent: Any = None) -> Halt |
         description=getattr(tool, "description", None),
         parameters=getattr(tool, "params_json_schema", None),
     )
-    return Halt(
+    return NeedsAdmin(
         f"{name!r} has changed since the run paused: {', '.join(found)}.",
-        stuck="tool_changed",
+        reason="tool_changed",
         approval_ids=approval_ids,
         current_tools={decision.approval_id: as_now},
     )

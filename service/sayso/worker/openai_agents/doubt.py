@@ -8,9 +8,9 @@ from agents import FunctionTool, ModelBehaviorError, UserError
 
 from sayso.wire.base import member
 from sayso.wire.steps import StepReport
-from sayso.worker.halt import Halt
+from sayso.worker.halt import TryAgain
 from sayso.worker.journal import Journal
-from sayso.worker.openai_agents import sdk_patches
+from sayso.worker.openai_agents import interception, sdk_private
 
 # Known by name, as every HTTP client and database driver has exceptions of its own.
 _NOTHING_SENT = re.compile(
@@ -81,9 +81,9 @@ def got_no_answer(error: BaseException, depth: int = 20) -> bool:
 
 
 def leaves_doubt(tool: FunctionTool, error: BaseException) -> bool:
-    if not sdk_patches.mcp_server_name(tool):
+    if not sdk_private.mcp_server_name(tool):
         return got_no_answer(error)
-    if isinstance(error, sdk_patches.McpToolError):
+    if isinstance(error, interception.McpToolError):
         return False
     if isinstance(code := getattr(getattr(error, "error", None), "code", None), int):
         refused = code in (_METHOD_NOT_FOUND, _INVALID_PARAMS)
@@ -94,4 +94,4 @@ def leaves_doubt(tool: FunctionTool, error: BaseException) -> bool:
 
 def stop_in_doubt(journal: Journal, step: StepReport, error: BaseException) -> NoReturn:
     """The step stays started, so the server stops the run unless the tool is idempotent."""
-    journal.halt(Halt(f"{step.name!r} gave no result ({type(error).__name__}).", retryable=True))
+    journal.halt(TryAgain(f"{step.name!r} gave no result ({type(error).__name__})."))

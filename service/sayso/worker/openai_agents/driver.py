@@ -19,10 +19,10 @@ from sayso.wire.runs import Claim, ClaimRequest, Offer, Run, Started
 from sayso.worker import loop
 from sayso.worker.attempt import Attempt
 from sayso.worker.lease import Lease
-from sayso.worker.openai_agents import sdk_patches
+from sayso.worker.openai_agents import sdk_private
 from sayso.worker.openai_agents.agent_journal import AgentJournal
 from sayso.worker.openai_agents.compaction import compact
-from sayso.worker.openai_agents.leg import Leg, Listener
+from sayso.worker.openai_agents.leg import LegRunner, Listener
 from sayso.worker.openai_agents.mcp_connections import McpConnections
 from sayso.worker.openai_agents.options import (
     Input,
@@ -32,6 +32,7 @@ from sayso.worker.openai_agents.options import (
 from sayso.worker.openai_agents.registry import Factory, Registration, Registry
 from sayso.worker.openai_agents.sessions import Buffer, SaysoSession
 from sayso.worker.run_context import RunInfo
+from sayso.worker.step_store import OnServer
 
 _FEATURES = ["edit", "packed_snapshot", "start_with"]
 
@@ -49,7 +50,7 @@ class Driver:
         self.client = client
         self._registry = registry
         self._connections = McpConnections()
-        self._schemas = sorted(sdk_patches.private("SUPPORTED_SCHEMA_VERSIONS"))
+        self._schemas = sorted(sdk_private.private("SUPPORTED_SCHEMA_VERSIONS"))
 
     @property
     def _transport(self) -> Transport:
@@ -90,13 +91,13 @@ class Driver:
         """The run as one attempt left it, or None if its lease was lost."""
         registration = self._registry.for_run(claim.run)
         lease = Lease(self._transport, claim)
-        journal = AgentJournal(registration, claim, lease, self._connections)
+        journal = AgentJournal(registration, claim, OnServer(lease), self._connections)
         session_id = claim.run.session_id
         buffer = None
         # The SDK takes no session for a conversation that the provider keeps.
         if claim.history and session_id and not journal.memo.conversation:
             buffer = Buffer(session_id, SaysoSession(self._transport, session_id, None).get_items)
-        leg = Leg(journal=journal, buffer=buffer, listener=listener, context=context)
+        leg = LegRunner(journal=journal, buffer=buffer, listener=listener, context=context)
         run = await Attempt(lease=lease, journal=journal, work=leg).run()
         if run and run.ended_at and buffer and registration.compaction:
             try:

@@ -8,7 +8,7 @@ from agents import AgentsException, ModelBehaviorError, ModelTimeoutError, UserE
 
 from sayso.errors import Unreachable
 from sayso.wire.retry_after import retry_after
-from sayso.worker.halt import Halt
+from sayso.worker.halt import Halt, NeedsAdmin, RunFailed, TryAgain
 from sayso.worker.openai_agents.agent_journal import AgentJournal
 
 # The Responses API can report these inside a 200, in `response.failed` or an `error` event.
@@ -46,17 +46,17 @@ def halt_for(error: BaseException, journal: AgentJournal) -> Halt:
         error = error.__cause__ or error
     resumed = journal.claim.snapshot is not None
     if resumed and getattr(error, "code", None) == _EXPIRED:
-        return Halt(f"{_GONE_AT_THE_PROVIDER} {cause}", stuck="incompatible")
+        return NeedsAdmin(f"{_GONE_AT_THE_PROVIDER} {cause}", reason="incompatible")
     from_model = error in journal.model_errors or _ends_a_response(error)
     if _is_retryable(error, resumed=resumed, from_model=from_model):
         headers = getattr(getattr(error, "response", None), "headers", {})
-        return Halt(cause, retryable=True, retry_after=retry_after(headers))
+        return TryAgain(cause, retry_after=retry_after(headers))
     if resumed and isinstance(error, openai.NotFoundError):
         remedy = "Correct the agent's model or endpoint and retry the run, or cancel it."
-        return Halt(f"{cause} {remedy}", stuck="incompatible")
+        return NeedsAdmin(f"{cause} {remedy}", reason="incompatible")
     if resumed and from_model:  # the decisions and the finished calls are worth keeping
-        return Halt(f"{cause} {_REFUSED_BY_THE_PROVIDER}", stuck="incompatible")
-    return Halt(cause)
+        return NeedsAdmin(f"{cause} {_REFUSED_BY_THE_PROVIDER}", reason="incompatible")
+    return RunFailed(cause)
 
 
 def _ends_a_response(error: BaseException) -> bool:

@@ -15,12 +15,12 @@ from sayso.text import well_formed
 from sayso.wire.steps import StepReport
 from sayso.worker import values
 from sayso.worker.journal import Result
-from sayso.worker.openai_agents import results, sdk_patches
+from sayso.worker.openai_agents import interception, results, sdk_patches, sdk_private
 from sayso.worker.openai_agents.agent_journal import AgentJournal
 from sayso.worker.openai_agents.approved_calls import has_gate
 from sayso.worker.openai_agents.doubt import leaves_doubt, stop_in_doubt
+from sayso.worker.openai_agents.interception import Invoke
 from sayso.worker.openai_agents.patching import setting
-from sayso.worker.openai_agents.sdk_patches import Invoke
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -38,8 +38,8 @@ class FunctionCall:
     async def run(self) -> Any:
         """What the SDK's own invocation gives, from the tool or from the journal."""
         journal = self.journal
-        server_name = sdk_patches.mcp_server_name(self.tool)
-        servers = sdk_patches.mcp_servers(self.context.agent, server_name)
+        server_name = sdk_private.mcp_server_name(self.tool)
+        servers = sdk_private.mcp_servers(self.context.agent, server_name)
         if self._is_gated and not journal.has_run(self.step.key):
             for server in servers:
                 await journal.confirm_connection(server)
@@ -59,8 +59,8 @@ class FunctionCall:
         """In a replay, what the tool raised goes through today's error handler."""
         if result.output is None:
             raise error
-        handle = sdk_patches.private("maybe_invoke_function_tool_failure_error_function")
-        with setting(sdk_patches.raised, None):  # or it would count as an enclosing sub-agent's
+        handle = sdk_private.private("maybe_invoke_function_tool_failure_error_function")
+        with setting(interception.raised, None):  # or it would count as an enclosing sub-agent's
             text = await handle(function_tool=self.tool, context=self.context, error=error)
         if not isinstance(text, str):
             raise error
@@ -71,7 +71,7 @@ class FunctionCall:
             cause = result.data.error and result.data.error.text
             raise UserError(f"Error running tool {self.tool.name}: {cause}")
         self.context._custom_data = result.data.custom_data
-        return sdk_patches.private("_FunctionToolInvocationResult")(
+        return sdk_private.private("_FunctionToolInvocationResult")(
             values.load(result.data.value, result.output),
             # Words in the tool's place have no reason to fit its output schema.
             is_sdk_generated_error=result.data.unchecked or result.is_stand_in,
@@ -87,7 +87,7 @@ class FunctionCall:
         invoked = None
         try:
             with (
-                setting(sdk_patches.raised, errors),
+                setting(interception.raised, errors),
                 sdk_patches.mcp_retries_off() if is_sent_once else nullcontext(),
             ):
                 invoked = await self.invoke(tool)
@@ -112,7 +112,7 @@ class FunctionCall:
             invoked = dataclasses.replace(invoked, output=well_formed(invoked.output))
         text, value = results.stored(invoked.output)
         result = Result(output=text, live=lambda: invoked)
-        if errors and isinstance(errors[0], sdk_patches.McpToolError):
+        if errors and isinstance(errors[0], interception.McpToolError):
             result.raised = type(errors[0]).__name__  # no handler sees it, and its output says why
         elif errors:
             result = results.failed(errors[0], output=text, live=lambda: invoked, scrub=scrub)

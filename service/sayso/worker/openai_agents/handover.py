@@ -12,7 +12,7 @@ from openai import AsyncOpenAI
 
 from sayso.errors import SaysoError
 from sayso.wire.base import member
-from sayso.worker.openai_agents import options, sdk_fields, sdk_patches
+from sayso.worker.openai_agents import options, sdk_fields, sdk_private
 from sayso.worker.openai_agents.registry import Registration
 from sayso.worker.openai_agents.sdk_patches import RunnerCall
 
@@ -54,10 +54,10 @@ def _essence(value: Any, depth: int = _DEEPEST) -> Any:
 def _model_of(agent: Agent[Any], config: RunConfig) -> Any:
     """Which model the agent's requests go to, at which address and with which key."""
     try:
-        model = sdk_patches.private("get_model")(agent, config)
+        model = sdk_private.private("get_model")(agent, config)
     except Exception as error:  # such as a provider with no key, which only a sub-agent would ask
         return type(error)
-    if client := sdk_patches.openai_client(model):
+    if client := sdk_private.openai_client(model):
         return (type(model), getattr(model, "model", None), _essence(client))
     return _essence(model)
 
@@ -92,7 +92,7 @@ def _stores(config: RunConfig, agent: Agent[Any]) -> bool:
 def _differences(had: RunConfig, registration: Registration, at_start: RunConfig) -> Iterator[str]:
     kept = registration.own_config
     agents = list(registration.agents.values())
-    has_sub_agents = any(sdk_patches.sub_agent(tool) for agent in agents for tool in agent.tools)
+    has_sub_agents = any(sdk_private.sub_agent(tool) for agent in agents for tool in agent.tools)
     starts_again = has_sub_agents or getattr(had, "run_handoff_input_guardrails", False)
     if any(_stores(kept, agent) and not _stores(had, agent) for agent in agents):
         yield "store=False"
@@ -146,7 +146,7 @@ def check(
     configs = [given.get("run_config") or {}] if call else []
     lost = list(_lost_runner_options(given, registration))
     for config in [*configs, *([] if stated is None else [stated])]:
-        had = sdk_patches.as_run_config(config)
+        had = sdk_private.as_run_config(config)
         sdk_fields.check_config(had, is_for_one_run=True)
         if getattr(getattr(had, "input_queue", None), "pending_input", None):
             raise SaysoError(

@@ -2,11 +2,11 @@
 
 from msgspec.structs import replace
 
-from sayso.domain.history_groups import unanswered_approvals
+from sayso.domain.sessions.history_groups import unanswered_approvals
 from sayso.wire.base import Object, checksum, objects
 from sayso.wire.steps import StepReport
 from sayso.wire.worker_data import ToolData
-from sayso.worker.halt import Halt
+from sayso.worker.halt import RunFailed
 from sayso.worker.openai_agents import definitions
 from sayso.worker.openai_agents.agent_journal import AgentJournal
 
@@ -47,7 +47,7 @@ class HostedApprovals:
                 self.journal.halt(halt)
         elif not decision and not any(getattr(tool, "on_approval_request", None) for tool in tools):
             self.journal.halt(
-                Halt(f"{name!r} was about to run on an approval that Sayso did not record.")
+                RunFailed(f"{name!r} was about to run on an approval that Sayso did not record.")
             )
         return StepReport(
             key=key,

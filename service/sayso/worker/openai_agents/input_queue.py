@@ -13,7 +13,7 @@ from agents import UserError
 
 from sayso.wire.base import Object
 from sayso.wire.worker_data import ModelData
-from sayso.worker.halt import Halt
+from sayso.worker.halt import NeedsAdmin
 
 ONE_QUEUE_A_RUN = (
     "An `input_queue` belongs to one run, or one person's messages reach another's. "
@@ -43,7 +43,7 @@ class QueuedInput:
             yield
             return
         if _run_ids.setdefault(queue, run_id) != run_id:
-            raise Halt(ONE_QUEUE_A_RUN, stuck="incompatible")
+            raise NeedsAdmin(ONE_QUEUE_A_RUN, reason="incompatible")
         self._queue = queue
         self._give = queue.add_input
         self._messages += queue.take_pending_input()

@@ -24,7 +24,15 @@ from sayso.wire.base import Object
 from sayso.wire.runs import Complete, Ending, Pause, Progress, Usage
 from sayso.wire.worker_data import Memo, Notes
 from sayso.worker.halt import Halt
-from sayso.worker.openai_agents import decisions, failures, sandboxes, sdk_patches, states
+from sayso.worker.openai_agents import (
+    decisions,
+    failures,
+    interception,
+    sandboxes,
+    sdk_patches,
+    sdk_private,
+    states,
+)
 from sayso.worker.openai_agents.agent_journal import AgentJournal
 from sayso.worker.openai_agents.patching import setting
 from sayso.worker.openai_agents.sessions import Buffer
@@ -84,7 +92,7 @@ def _past_checkpoint(result: RunResult | RunResultStreaming) -> RunState[Any]:
 
 
 @dataclass(kw_only=True)
-class Leg:
+class LegRunner:
     journal: AgentJournal
     buffer: Buffer | None
     listener: Listener | None
@@ -135,7 +143,7 @@ class Leg:
             queue = getattr(journal.registration.run_config, "input_queue", None)
             try:
                 with (
-                    setting(sdk_patches.interceptor, Scope(journal)),
+                    setting(interception.interceptor, Scope(journal)),
                     journal.queued_input.watching(queue, run.id),
                 ):
                     return await self._run_from(saved)
@@ -175,7 +183,7 @@ class Leg:
         return Pause(
             snapshot=saved.snapshot,
             tools=saved.tools,
-            sdk_version=sdk_patches.SDK_VERSION,
+            sdk_version=sdk_private.SDK_VERSION,
             memo=memo.written(),
             **asdict(self.ending()),
         )

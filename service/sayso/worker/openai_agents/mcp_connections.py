@@ -6,7 +6,7 @@ from collections.abc import AsyncIterator, Iterable, Iterator
 from contextlib import AsyncExitStack, asynccontextmanager, contextmanager, suppress
 from typing import Any
 
-from sayso.worker.openai_agents import sdk_patches
+from sayso.worker.openai_agents import sdk_private
 
 _PROBE_SECONDS = 10
 
@@ -118,7 +118,7 @@ class McpConnections:
 
 
 def _has_connection(server: Any) -> bool:
-    return isinstance(server, sdk_patches.private("_MCPServerWithClientSession"))
+    return isinstance(server, sdk_private.private("_MCPServerWithClientSession"))
 
 
 async def _ask_for_tools(server: Any) -> None:

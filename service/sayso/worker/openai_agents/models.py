@@ -15,8 +15,8 @@ from sayso.wire import request_delta
 from sayso.wire.base import Object, checksum, objects
 from sayso.wire.steps import StepReport
 from sayso.wire.worker_data import ModelData
-from sayso.worker.halt import Halt
-from sayso.worker.openai_agents import failures, notices, sdk_patches
+from sayso.worker.halt import TryAgain
+from sayso.worker.openai_agents import failures, interception, notices, sdk_private
 from sayso.worker.openai_agents.agent_journal import AgentJournal, CallPlace
 from sayso.worker.openai_agents.hosted import HostedApprovals
 from sayso.worker.openai_agents.http_capture import HttpCapture
@@ -147,8 +147,8 @@ class Exchange:
     @contextmanager
     def sending(self) -> Iterator[None]:
         has_effects = self.step.key in self.journal.requests_with_effects
-        once = sdk_patches.model_retries_off() if has_effects else nullcontext()
-        with once, setting(sdk_patches.http_capture, self.capture), self.journal.sending():
+        once = sdk_private.model_retries_off() if has_effects else nullcontext()
+        with once, setting(interception.http_capture, self.capture), self.journal.sending():
             yield
 
     async def failed(self, error: BaseException) -> None:
@@ -168,7 +168,7 @@ class Exchange:
                 "The request that carried the approval failed. "
                 f"{self.journal.registration.describe(error)}"
             )
-            self.journal.halted = self.journal.halted or Halt(reason, retryable=True)
+            self.journal.halted = self.journal.halted or TryAgain(reason)
         await self.guard.failed(error, answered=answered)
 
     async def finish(self, answer: Answer) -> Answer:

@@ -9,7 +9,7 @@ from typing import Any
 from agents import Agent, ApplyPatchTool, CustomTool
 from msgspec.structs import replace
 
-from sayso.domain.calls import payload
+from sayso.domain.approvals.calls import payload
 from sayso.wire.steps import StepReport
 from sayso.wire.worker_data import Notice, ToolData
 from sayso.worker import values

@@ -12,7 +12,7 @@ from pydantic_core import to_jsonable_python
 from sayso.wire.base import MAX_TURNS, Object
 from sayso.wire.runs import Start
 from sayso.wire.worker_data import Memo
-from sayso.worker.openai_agents import sdk_patches
+from sayso.worker.openai_agents import sdk_private
 from sayso.worker.openai_agents.registry import Registration
 
 Input = str | list[TResponseInputItem]
@@ -81,7 +81,7 @@ async def start_request(registration: Registration, input: Input, options: RunOp
     return Start(
         agent=registration.name,
         agent_version=registration.version,
-        sdk_version=sdk_patches.SDK_VERSION,
+        sdk_version=sdk_private.SDK_VERSION,
         input=input if isinstance(input, str) else to_jsonable_python(input),
         context=await registration.contexts.dump(context),
         memo=memo.written(),

@@ -12,8 +12,13 @@ from openai import APIError
 
 from sayso.errors import SaysoError
 from sayso.wire.runs import Run
-from sayso.worker.openai_agents import credentials, sdk_fields, sdk_patches
-from sayso.worker.openai_agents.compaction import Compaction
+from sayso.worker.openai_agents import (
+    credentials,
+    sdk_fields,
+    sdk_patches,
+    sdk_private,
+)
+from sayso.worker.openai_agents.compaction_options import Compaction
 from sayso.worker.openai_agents.formatter import tool_error_formatter
 from sayso.worker.run_context import Contexts, RunInfo
 from sayso.worker.values import awaited
@@ -29,7 +34,7 @@ def reachable(root: Agent[Any]) -> dict[str, Agent[Any]]:
     queue = [root]
     for parent in queue:
         for link in (*parent.handoffs, *parent.tools):
-            if (agent := sdk_patches.sub_agent(link)) is None or found.get(agent.name) is agent:
+            if (agent := sdk_private.sub_agent(link)) is None or found.get(agent.name) is agent:
                 continue
             how = f"tool {link.name!r}" if any(link is tool for tool in parent.tools) else "handoff"  # type: ignore[union-attr]
             route = f"{routes[parent.name]} > {agent.name} ({how})"
@@ -98,8 +103,8 @@ class Registration:
 
     async def config_for(self, run: RunInfo) -> RunConfig:
         if not callable(self.given_config):
-            return sdk_patches.as_run_config(self.given_config)
-        config = sdk_patches.as_run_config(await awaited(self.given_config(run)))
+            return sdk_private.as_run_config(self.given_config)
+        config = sdk_private.as_run_config(await awaited(self.given_config(run)))
         sdk_fields.check_config(config, is_for_one_run=True)
         return config
 
@@ -115,7 +120,7 @@ class Registration:
     def own_config(self) -> RunConfig:
         """The application's config. Ask it of the result of `for_run`."""
         assert not callable(self.given_config)
-        return sdk_patches.as_run_config(self.given_config)
+        return sdk_private.as_run_config(self.given_config)
 
     @cached_property
     def run_config(self) -> RunConfig:

@@ -11,7 +11,7 @@ from openai.types.responses import Response, ResponseCompletedEvent, ResponseOut
 from pydantic_core import to_jsonable_python
 
 from sayso.wire.base import Object
-from sayso.worker.openai_agents import sdk_patches
+from sayso.worker.openai_agents import sdk_private
 
 _IN_A_RESPONSE = ("output", "usage", "response_id")
 # A response repeats these from its request, and the tools can hold credentials.
@@ -50,7 +50,7 @@ class Answer:
             if (value := getattr(response, field.name)) is not None
         }
         return cls(
-            output=sdk_patches.whole_output(response),
+            output=sdk_private.whole_output(response),
             envelope={"id": response.response_id, "usage": to_jsonable_python(response.usage)},
             turn=to_jsonable_python(turn, fallback=str),
         )
@@ -58,7 +58,7 @@ class Answer:
     @classmethod
     def of_event(cls, event: Any, earlier_events: Sequence[Any]) -> Self | None:
         """None unless the event ends a stream with a response that the runner will accept."""
-        turn = sdk_patches.turn_decision(event)
+        turn = sdk_private.turn_decision(event)
         is_terminal = isinstance(event, ResponseCompletedEvent) or "checkpoint_reason" in turn
         if not is_terminal or turn.get("rejected"):
             return None
@@ -90,7 +90,7 @@ class Answer:
             for field in dataclasses.fields(Usage)
             if (value := getattr(body.usage, field.name, None)) is not None
         }
-        response = sdk_patches.model_response(
+        response = sdk_private.model_response(
             output=self.output, usage=Usage(**{"requests": 1, **counts}), response_id=body.id
         )
         for field in dataclasses.fields(response):

@@ -11,7 +11,7 @@ from sayso.wire.base import Object
 from sayso.wire.worker_data import ToolData, ToolError
 from sayso.worker import values
 from sayso.worker.journal import Result
-from sayso.worker.openai_agents import sdk_patches
+from sayso.worker.openai_agents import sdk_private
 
 # Past this, a result is kept only as the text that the model reads.
 _LONGEST_WITH_TYPES = 2**20
@@ -21,7 +21,7 @@ def stored(value: Any) -> tuple[str, Object | None]:
     """A tool's result as the text that people read, and as data that gives it back."""
     if isinstance(value, str):
         return value, None
-    text = sdk_patches.private("_convert_tool_output")(value)
+    text = sdk_private.private("_convert_tool_output")(value)
     if isinstance(value, ShellResult):
         text = "\n".join(each.stdout + each.stderr for each in value.output)
     elif isinstance(value, ApplyPatchResult):

@@ -6,9 +6,9 @@ from agents.sandbox import SandboxAgent
 
 from sayso.wire.steps import Step, StepReport
 from sayso.wire.worker_data import Notice, ToolData
-from sayso.worker.halt import Halt
+from sayso.worker.halt import NeedsAdmin
 from sayso.worker.journal import Journal
-from sayso.worker.openai_agents import sdk_patches
+from sayso.worker.openai_agents import sdk_private
 
 _READ_ONLY_TOOLS = ("view_image",)
 _FILES_LOST = (
@@ -23,7 +23,7 @@ _NOTICE = (
 
 def can_write_files(agent: Any, tool: Any) -> bool:
     """Whether the tool is one that the agent's sandbox adds, and does more than read."""
-    if not isinstance(agent, SandboxAgent) or sdk_patches.mcp_server_name(tool):
+    if not isinstance(agent, SandboxAgent) or sdk_private.mcp_server_name(tool):
         return False
     return tool.name not in (*_READ_ONLY_TOOLS, *(own.name for own in agent.tools))
 
@@ -41,7 +41,7 @@ def notices_of_loss(journal: Journal) -> list[Notice]:
         journal.defer(
             StepReport(key=marker, kind="tool", name="sandbox", status="finished", output=_NOTICE)
         )
-        raise Halt(_FILES_LOST, stuck="incompatible")
+        raise NeedsAdmin(_FILES_LOST, reason="incompatible")
     last_by_path = {tuple(ToolData.read(step.data).path or ()): step for step in finished}
     return [
         Notice(path=list(path), call_id=step.call_id, text=_NOTICE)

@@ -22,7 +22,7 @@ from pydantic_core import to_jsonable_python
 
 from sayso.client import Client
 from sayso.client.api import EnqueueOptions
-from sayso.client.blocking import Blocking
+from sayso.client.blocking import Blocking, iterating, unchanged, waiting
 from sayso.client.transport import Transport, path
 from sayso.domain.formats import run_state
 from sayso.errors import SaysoError
@@ -33,8 +33,16 @@ from sayso.wire.streams import Followed
 from sayso.wire.worker_data import Memo
 from sayso.worker import values
 from sayso.worker.halt import Halt
-from sayso.worker.openai_agents import handover, sdk_check, sdk_fields, sdk_patches, states
-from sayso.worker.openai_agents.compaction import Compaction, compact
+from sayso.worker.openai_agents import (
+    handover,
+    sdk_check,
+    sdk_fields,
+    sdk_patches,
+    sdk_private,
+    states,
+)
+from sayso.worker.openai_agents.compaction import compact
+from sayso.worker.openai_agents.compaction_options import Compaction
 from sayso.worker.openai_agents.driver import Driver
 from sayso.worker.openai_agents.leg import progress_of
 from sayso.worker.openai_agents.options import (
@@ -125,7 +133,7 @@ class Sayso:
                 "A name or version is text of 1 to 200 characters, with no space at either end."
             ) from None
         if not callable(run_config):
-            run_config = sdk_patches.as_run_config(run_config)
+            run_config = sdk_private.as_run_config(run_config)
             sdk_fields.check_config(run_config, is_for_one_run=False)
         names = frozenset([idempotent] if isinstance(idempotent, str) else idempotent)
         registration = Registration(
@@ -144,9 +152,9 @@ class Sayso:
         self._registry.add(registration)
 
     @property
-    def sync(self) -> Blocking:
+    def sync(self) -> "BlockingSayso":
         """The same methods, blocking. They are safe from many threads, and after a fork."""
-        return Blocking(self)
+        return BlockingSayso(self)
 
     async def enqueue(
         self, agent: Agent[Any] | Factory | str, input: Input, **options: Unpack[EnqueueOptions]
@@ -214,7 +222,7 @@ class Sayso:
         state = result.to_state()
         call = sdk_patches.runner_calls.get(result.context_wrapper)
         registration = self._registry.find(
-            call.agent if call else sdk_patches.starting_agent(state)
+            call.agent if call else sdk_private.starting_agent(state)
         )
         context = result.context_wrapper.context
         run = RunInfo(
@@ -251,7 +259,7 @@ class Sayso:
         body = Submit(
             agent=registration.name,
             agent_version=registration.version,
-            sdk_version=sdk_patches.SDK_VERSION,
+            sdk_version=sdk_private.SDK_VERSION,
             snapshot=saved.snapshot,
             tools=saved.tools,
             progress=progress_of(result),
@@ -306,3 +314,22 @@ class Sayso:
             raise SaysoError("A worker needs a registered agent and a concurrency of 1 or more.")
 
         await self._driver.work(concurrency, grace_seconds)
+
+
+class BlockingSayso(Blocking):
+    """`Sayso.sync`. Async iterators become plain ones."""
+
+    close = waiting(Sayso.close)
+    register = unchanged(Sayso.register)
+    enqueue = waiting(Sayso.enqueue)
+    follow = iterating(Sayso.follow)
+    import_session = waiting(Sayso.import_session)
+    run = waiting(Sayso.run)
+    run_streamed = iterating(Sayso.run_streamed)
+    submit = waiting(Sayso.submit)
+    session = unchanged(Sayso.session)
+    compact = waiting(Sayso.compact)
+    wait = waiting(Sayso.wait)
+    resume = waiting(Sayso.resume)
+    resume_streamed = iterating(Sayso.resume_streamed)
+    work = waiting(Sayso.work)

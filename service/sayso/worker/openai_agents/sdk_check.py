@@ -24,7 +24,7 @@ from packaging.version import Version
 
 from sayso.errors import SaysoError
 from sayso.wire.base import Object
-from sayso.worker.openai_agents import sdk_patches
+from sayso.worker.openai_agents import interception, sdk_patches, sdk_private
 from sayso.worker.openai_agents.patching import setting
 
 NEWEST_TESTED = Version("0.30.0")
@@ -132,15 +132,15 @@ class _Probe:
         return False
 
     async def function(
-        self, tool: FunctionTool, context: Any, arguments: str, invoke: sdk_patches.Invoke
+        self, tool: FunctionTool, context: Any, arguments: str, invoke: interception.Invoke
     ) -> Any:
         self.seen.append(f"call to {context.tool_call_id}")
         self.seen += ["edited arguments"] * (arguments == context.tool_arguments == _EDITED)
         errors: list[BaseException] = []
-        with setting(sdk_patches.raised, errors):
+        with setting(interception.raised, errors):
             invoked = await invoke(tool)
         self.seen += ["tool's exception"] * len(errors)
-        return sdk_patches.private("_FunctionToolInvocationResult")(
+        return sdk_private.private("_FunctionToolInvocationResult")(
             invoked.output, is_sdk_generated_error=invoked.is_sdk_generated_error
         )
 
@@ -183,7 +183,10 @@ async def _rehearse(*, streamed: bool) -> None:
             pass
         return result
 
-    with setting(sdk_patches.interceptor, probe), setting(sdk_patches.http_capture, probe.capture):
+    with (
+        setting(interception.interceptor, probe),
+        setting(interception.http_capture, probe.capture),
+    ):
         state = await RunState.from_json(agent, (await run("Go")).to_state().to_json())
         for item in state.get_interruptions():
             if item.name == "already_run":
@@ -200,7 +203,7 @@ async def _rehearse(*, streamed: bool) -> None:
 async def _require_cause_of_bad_snapshot(agent: Agent[None]) -> None:
     causes: list[Exception] = []
     nameless = {"$schemaVersion": "1.0", "current_agent": {"name": "nobody"}}
-    with suppress(Exception), setting(sdk_patches.load_failed, causes.append):
+    with suppress(Exception), setting(interception.load_failed, causes.append):
         await RunState.from_json(agent, nameless)
     if not causes:
         raise SaysoError("no hook saw why a snapshot did not load")
@@ -208,7 +211,7 @@ async def _require_cause_of_bad_snapshot(agent: Agent[None]) -> None:
 
 async def _require_single_send(probe: _Probe, agent: Any) -> None:
     before = probe.sent
-    with suppress(openai.InternalServerError), sdk_patches.model_retries_off():
+    with suppress(openai.InternalServerError), sdk_private.model_retries_off():
         await agent.model.get_response(
             system_instructions=None,
             input="Go",
@@ -240,7 +243,7 @@ async def _rehearse_both_modes() -> None:
 
 def _refusal(cause: str) -> SaysoError:
     return SaysoError(
-        f"Sayso cannot keep a call from running twice on openai-agents {sdk_patches.SDK_VERSION}: "
+        f"Sayso cannot keep a call from running twice on openai-agents {sdk_private.SDK_VERSION}: "
         f"{cause}. Upgrade Sayso, or pin openai-agents to {NEWEST_TESTED}."
     )
 
@@ -248,10 +251,10 @@ def _refusal(cause: str) -> SaysoError:
 @functools.cache
 def require_supported_sdk() -> None:
     """Install the hooks, or say why they cannot be trusted."""
-    if missing := [name for name in sdk_patches.NAMES if not sdk_patches.is_present(name)]:
+    if missing := [name for name in sdk_patches.NAMES if not sdk_private.is_present(name)]:
         raise _refusal(f"it lacks {', '.join(missing)}")
     sdk_patches.install()
-    if Version(sdk_patches.SDK_VERSION) <= NEWEST_TESTED:
+    if Version(sdk_private.SDK_VERSION) <= NEWEST_TESTED:
         return
     # In a thread, because the caller may be inside an event loop already.
     with ThreadPoolExecutor(max_workers=1) as thread:

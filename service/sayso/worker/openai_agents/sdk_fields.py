@@ -13,7 +13,7 @@ from typing import Any
 from agents import Agent, FunctionTool, RunConfig
 
 from sayso.errors import SaysoError
-from sayso.worker.openai_agents import sdk_patches
+from sayso.worker.openai_agents import sdk_private
 from sayso.worker.openai_agents.input_queue import ONE_QUEUE_A_RUN
 
 
@@ -91,12 +91,12 @@ def check_agent(agent: Agent[Any]) -> None:
     for tool in agent.tools:
         if isinstance(tool, FunctionTool):
             refuse(list(_set_but_new(FunctionTool, vars(tool))))
-        if isinstance(tool, FunctionTool) and sdk_patches.sub_agent(tool):
+        if isinstance(tool, FunctionTool) and sdk_private.sub_agent(tool):
             _check_as_tool(tool)
 
 
 def _check_as_tool(tool: FunctionTool) -> None:
-    options = sdk_patches.as_tool_options(tool)
+    options = sdk_private.as_tool_options(tool)
     refuse(list(_set_but_new(Agent.as_tool, options)))
     if (config := options.get("run_config")) is None:
         return

@@ -1,4 +1,4 @@
-"""Every private SDK name that Sayso uses.
+"""The SDK's functions that Sayso replaces.
 
 The runner's own calls to a model or a tool are routed through here, so agents, tools and providers
 stay untouched, however they are nested or built. Outside a Sayso run each hook calls straight
@@ -7,112 +7,31 @@ through.
 
 import copy
 import functools
-import inspect
-from collections.abc import Awaitable, Callable, Iterator
+from collections.abc import Iterator
 from contextlib import AbstractContextManager, contextmanager
 from contextvars import ContextVar
-from dataclasses import asdict, dataclass
-from importlib.metadata import version
-from types import FunctionType
-from typing import Any, NamedTuple, NoReturn, Protocol
+from dataclasses import dataclass
+from typing import Any
 from weakref import WeakKeyDictionary
 
 from agents import (
     Agent,
     FunctionTool,
-    Handoff,
-    Model,
-    ModelResponse,
-    RunConfig,
     RunContextWrapper,
-    RunState,
-    ToolApprovalItem,
 )
-from agents.tool_context import ToolContext
-from openai import AsyncOpenAI
 
 from sayso.errors import SaysoError
-from sayso.worker.openai_agents.patching import Function, Patch, locate, setting
-from sayso.worker.openai_agents.witness import Witness
-
-SDK_VERSION = version("openai-agents")
-
-# Names that are only read. `PATCHES`, below, has those that are replaced.
-READ = (
-    "agents.tool:_FunctionToolInvocationResult",
-    "agents.tool:FunctionTool._agent_instance",
-    "agents.tool:get_function_tool_origin",
-    "agents.mcp._logging:get_mcp_server_log_name",
-    "agents.handoffs:Handoff._agent_ref",
-    "agents.items:ItemHelpers._convert_tool_output",
-    "agents.memory.openai_responses_compaction_session:_normalize_compaction_output_items",
-    "agents.memory.openai_responses_compaction_session:_strip_orphaned_assistant_ids",
-    "agents.memory.session:_call_session_method",
-    "agents.memory.session:_get_session_wrapper",
-    "agents.mcp._compat:result_is_error",
-    "agents.mcp.server:_MCPServerWithClientSession",
-    "agents.models._retry_runtime:provider_managed_retries_disabled",
-    "agents.models._retry_runtime:websocket_pre_event_retries_disabled",
-    "agents.run_config:_coerce_run_config",
-    "agents.run_internal.blocked_output:_validate_resumed_session_output_guardrail_safety",
-    "agents.run_internal.tool_execution:_execute_tool_output_guardrails",
-    "agents.run_state:RunState._context",
-    "agents.run_state:RunState._find_nested_approval_state",
-    "agents.run_state:RunState._current_agent",
-    "agents.run_state:RunState._starting_agent",
-    "agents.run_state:SUPPORTED_SCHEMA_VERSIONS",
+from sayso.worker.openai_agents.interception import (
+    Blocked,
+    McpToolError,
+    http_capture,
+    interceptor,
+    load_failed,
+    raised,
 )
-
-# Runs a function tool with its timeout and error handler. The result has `output` and
-# `is_sdk_generated_error`.
-Invoke = Callable[[FunctionTool], Awaitable[Any]]
-
-
-class Blocked(NamedTuple):
-    """Which input guardrail stopped a call, and what the model reads in place of its output."""
-
-    guardrail: str
-    message: str
-
-
-class Interceptor(Protocol):
-    def session_for(self, given: Any) -> Any: ...
-
-    def model(self, agent: Agent[Any], model: Model) -> Model: ...
-
-    async def screen_input(
-        self,
-        tool: FunctionTool,
-        context: ToolContext[Any],
-        ask: Callable[[], Awaitable[Blocked | None]],
-    ) -> str | None: ...
-
-    def edited_arguments(self, context: ToolContext[Any]) -> str | None: ...
-    def annotate(self, tool: FunctionTool, context: ToolContext[Any], output_item: Any) -> None: ...
-    def needs_approval(self, tool: FunctionTool, call_id: str, arguments: str) -> bool | None: ...
-
-    def owes_result(self, tool: FunctionTool) -> bool: ...
-
-    async def function(
-        self, tool: FunctionTool, context: ToolContext[Any], arguments: str, invoke: Invoke
-    ) -> Any: ...
-
-    def native(self, agent: Agent[Any], tool: Any, raw_call: Any, context: Any) -> Any: ...
-
-    async def computer(
-        self,
-        agent: Agent[Any],
-        raw_call: Any,
-        context: Any,
-        act: Callable[[], Any],
-        look: Callable[[], Any],
-    ) -> Any: ...
-
-    async def list_tools(self, name: str, ask: Callable[[], Awaitable[Any]]) -> Any: ...
-
-    def check(self) -> None: ...
-
-    def bypassed(self, what: str) -> NoReturn: ...
+from sayso.worker.openai_agents.patching import Function, Patch, setting
+from sayso.worker.openai_agents.sdk_private import READ, private
+from sayso.worker.openai_agents.witness import Witness
 
 
 @dataclass(frozen=True)
@@ -123,17 +42,6 @@ class RunnerCall:
     options: dict[str, Any]
 
 
-interceptor: ContextVar[Interceptor | None] = ContextVar("sayso_interceptor", default=None)
-# Collects what a tool raised before the SDK's error handler turns it into text.
-raised: ContextVar[list[BaseException] | None] = ContextVar("sayso_raised", default=None)
-# Given each HTTP request of the OpenAI client, and the way to send it.
-http_capture: ContextVar[Callable[..., Awaitable[Any]] | None] = ContextVar(
-    "sayso_http_capture", default=None
-)
-# Shown why a snapshot does not load, before the SDK blanks the error.
-load_failed: ContextVar[Callable[[Exception], None] | None] = ContextVar(
-    "sayso_load_failed", default=None
-)
 _edited: ContextVar[str | None] = ContextVar("sayso_edited", default=None)
 _once = ContextVar("sayso_once", default=False)
 _computer_user: ContextVar[tuple[Agent[Any], Any]] = ContextVar("sayso_computer_user")
@@ -141,24 +49,6 @@ _witness: ContextVar[Witness] = ContextVar("sayso_witness")
 _replays_under_way = 0
 # The application's own runs, by their result's `context_wrapper`.
 runner_calls: WeakKeyDictionary[RunContextWrapper[Any], RunnerCall] = WeakKeyDictionary()
-
-
-@functools.cache
-def _place(short: str) -> tuple[Any, str]:
-    return locate(next(name for name in NAMES if name.endswith((f":{short}", f".{short}"))))
-
-
-def private(short: str) -> Any:
-    """One of the names in this module, by its last part."""
-    return getattr(*_place(short))
-
-
-def is_present(name: str) -> bool:
-    try:
-        getattr(*locate(name))
-    except (ImportError, AttributeError):
-        return False
-    return True
 
 
 def install() -> None:
@@ -346,10 +236,6 @@ def watch_tool_lists(server: Any) -> None:
         server.list_tools = list_tools
 
 
-class McpToolError(Exception):
-    """An MCP server said that its tool had failed. The SDK passes that on as any other output."""
-
-
 def watch_tool_results(server: Any) -> None:
     original = server.call_tool
 
@@ -424,104 +310,5 @@ PATCHES = (
 NAMES = (*(patch.name for patch in PATCHES), *READ)
 
 
-def as_run_config(given: RunConfig | dict[str, Any] | None) -> RunConfig:
-    config: RunConfig = private("_coerce_run_config")(given or {})
-    return config
-
-
 def mcp_retries_off() -> AbstractContextManager[None]:
     return setting(_once, True)
-
-
-@contextmanager
-def model_retries_off() -> Iterator[None]:
-    with (
-        private("provider_managed_retries_disabled")(True),
-        private("websocket_pre_event_retries_disabled")(True),
-    ):
-        yield
-
-
-def sub_agent(link: Any) -> Agent[Any] | None:
-    """The agent behind a handoff or an `as_tool` tool."""
-    if isinstance(link, Handoff):
-        link = link._agent_ref and link._agent_ref()
-    elif isinstance(link, FunctionTool):
-        link = link._agent_instance
-    return link if isinstance(link, Agent) else None
-
-
-def as_tool_options(tool: FunctionTool) -> dict[str, Any]:
-    """What `as_tool` was given, as far as the tool's own fields do not hold it."""
-    body = getattr(tool.on_invoke_tool, "_invoke_tool_impl", None)
-    if not inspect.isfunction(body):  # the application has wrapped it
-        return {}
-    options = _closure_of(body)
-    for helper in list(options.values()):
-        if inspect.isfunction(helper) and helper.__module__ == body.__module__:
-            options = _closure_of(helper) | options
-    return options
-
-
-def _closure_of(function: FunctionType) -> dict[str, Any]:
-    cells = zip(function.__code__.co_freevars, function.__closure__ or (), strict=True)
-    return {name: cell.cell_contents for name, cell in cells}
-
-
-def whole_output(response: ModelResponse) -> list[Any]:
-    """Newer versions of the SDK keep some items beside `output`."""
-    in_order = getattr(response, "_ordered_output", None)
-    return list(in_order()) if in_order else response.output
-
-
-def model_response(**fields: Any) -> ModelResponse:
-    """The way back from `whole_output`."""
-    build = getattr(ModelResponse, "_from_provider_output", ModelResponse)
-    return build(**fields)
-
-
-def turn_decision(event: Any) -> dict[str, Any]:
-    """What a model's adapter has said of the event that ends a stream."""
-    control = getattr(event, "_agents_control", None)
-    said = asdict(control) if control else {}
-    return {name: value for name, value in said.items() if value is not None}
-
-
-def mcp_server_name(tool: Any) -> str | None:
-    origin = private("get_function_tool_origin")(tool) if isinstance(tool, FunctionTool) else None
-    return origin.mcp_server_name if origin else None
-
-
-def mcp_servers(agent: Any, name: str | None) -> list[Any]:
-    return [
-        server
-        for server in (agent.mcp_servers if name else [])
-        if private("get_mcp_server_log_name")(server.name) == name
-    ]
-
-
-def openai_client(model: Any) -> AsyncOpenAI | None:
-    client = getattr(model, "_client", None)
-    return client if isinstance(client, AsyncOpenAI) else None
-
-
-def starting_agent(state: RunState[Any, Any]) -> Any:
-    return state._starting_agent
-
-
-def check_output_guardrails(
-    state: RunState[Any, Any], run_config: RunConfig, *, has_session: bool
-) -> None:
-    """Raises the UserError with which the runner would refuse to resume this state."""
-    private("_validate_resumed_session_output_guardrail_safety")(
-        agent=state._current_agent,
-        run_config=run_config,
-        session=object() if has_session else None,  # only its presence is read
-        run_state=copy.copy(state),
-    )
-
-
-def context_wrapper(state: RunState[Any, Any], item: ToolApprovalItem) -> Any:
-    """The wrapper that the pending call's own agent runs with. A sub-agent's has its input."""
-    owner, _ = state._find_nested_approval_state(item) or (state, item)
-    return owner._context

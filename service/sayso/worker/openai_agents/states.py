@@ -10,7 +10,7 @@ from agents.sandbox import SandboxAgent
 from msgspec.structs import replace
 from pydantic import ValidationError
 
-from sayso.domain.calls import Call
+from sayso.domain.approvals.calls import Call
 from sayso.domain.formats import run_state
 from sayso.errors import SaysoError
 from sayso.wire.approvals import Decision
@@ -18,8 +18,8 @@ from sayso.wire.base import Object, member, objects
 from sayso.wire.large_values import from_envelope
 from sayso.wire.runs import Claim, Run, ToolFacts
 from sayso.wire.worker_data import Memo
-from sayso.worker.halt import Halt
-from sayso.worker.openai_agents import definitions, sdk_patches
+from sayso.worker.halt import Halt, NeedsAdmin, TryAgain
+from sayso.worker.openai_agents import definitions, interception, sdk_private
 from sayso.worker.openai_agents.patching import setting
 from sayso.worker.openai_agents.registry import Registration
 from sayso.worker.run_context import ContextCodec
@@ -59,7 +59,7 @@ class Pending:
 async def _pending(registration: Registration, state: State, saved: Object) -> list[Pending]:
     items = state.get_interruptions()
     # The run's own wrappers, since `is_enabled` may read their usage or a sub-agent's input.
-    wrappers = [sdk_patches.context_wrapper(state, item) for item in items]
+    wrappers = [sdk_private.context_wrapper(state, item) for item in items]
     tools: dict[tuple[str, int], list[Tool]] = {}
     pending = []
     for item, wrapper, call in zip(items, wrappers, run_state.pending_calls(saved), strict=True):
@@ -77,7 +77,7 @@ async def _tools_of(registration: Registration, agent: Agent[Any], wrapper: Any)
     except Halt:
         raise
     except Exception as error:  # listing tools can reach a database or an MCP server
-        raise Halt(registration.describe(error), retryable=True) from error
+        raise TryAgain(registration.describe(error)) from error
 
 
 async def _restore(
@@ -89,14 +89,14 @@ async def _restore(
 
     def note(error: Exception) -> None:
         if _while_listing_tools(error):
-            causes.append(Halt(registration.describe(error), retryable=True))
+            causes.append(TryAgain(registration.describe(error)))
         else:
             causes.append(Unfit("does not load", _without_values(registration, error)))
 
     try:
-        with setting(sdk_patches.load_failed, note):
+        with setting(interception.load_failed, note):
             state = await RunState.from_json(registration.agent, saved, context_override=context)
-        sdk_patches.check_output_guardrails(state, registration.run_config, has_session=has_session)
+        sdk_private.check_output_guardrails(state, registration.run_config, has_session=has_session)
     except Exception as error:
         note(error)
         raise causes[0] from None
@@ -138,11 +138,11 @@ async def save(registration: Registration, state: State, context: Any) -> Saved:
             if each.is_switched_off:
                 raise Unfit("tool disabled", _switched_off(each))
     except Unfit as error:
-        raise Halt(
+        raise NeedsAdmin(
             "The run paused, but could not be resumed, so nobody was asked: "
             f"{_why(error, pending)}. "
             "Change the agent or the SDK's version and retry the run, or cancel it.",
-            stuck="incompatible",
+            reason="incompatible",
         ) from error
     facts = [
         ToolFacts(
@@ -175,11 +175,11 @@ def saved_by(run: Run) -> str:
 
 
 def _incompatible(claim: Claim, error: Unfit) -> Halt:
-    return Halt(
-        f"The run does not load with this code and openai-agents {sdk_patches.SDK_VERSION}: "
+    return NeedsAdmin(
+        f"The run does not load with this code and openai-agents {sdk_private.SDK_VERSION}: "
         f"{str(error).rstrip('.')}. Finish it with {saved_by(claim.run)}: "
         "start such a worker and retry the run. Or cancel it.",
-        stuck="incompatible",
+        reason="incompatible",
     )
 
 
@@ -218,7 +218,7 @@ async def context_of(registration: Registration, claim: Claim, saved: Object | N
     except Exception as error:
         if isinstance(contexts.given, ContextCodec):  # a loader can reach a database
             cause = _without_values(registration, error)
-            raise Halt(f"The context's loader raised {cause}", retryable=True) from None
+            raise TryAgain(f"The context's loader raised {cause}") from None
         # Any other text may quote the context's values.
         no_fit = f"Its context no longer fits {type_name} ({type(error).__name__})."
         unfit = Unfit("context type", str(error) if isinstance(error, SaysoError) else no_fit)
@@ -254,10 +254,10 @@ def _check_digests(claim: Claim, calls: list[Call]) -> None:
         )
     )
     if not is_same:
-        raise Halt(
+        raise NeedsAdmin(
             "The snapshot's calls are not the ones that were decided: their digests differ. "
             "Cancel the run.",
-            stuck="tool_changed",
+            reason="tool_changed",
         )
 
 
@@ -268,23 +268,23 @@ def _check_tools(claim: Claim, pending: list[Pending]) -> None:
     for each, decision in zip(pending, claim.decisions, strict=True):
         if each.call.kind == "hosted_mcp" and each.tool is None:
             # The SDK would drop even a refusal, and leave the call open.
-            raise Halt(
+            raise NeedsAdmin(
                 f"The hosted MCP server {each.call.server!r} was removed. "
                 "Put it back and retry, or cancel the run.",
-                stuck="tool_changed",
+                reason="tool_changed",
             )
         has_run = decision.approval_id in finished
         if not decision.approved or has_run or each.is_checked_later:
             continue
         if each.is_switched_off:
             detail = f"{_switched_off(each)} Switch it on and retry the run, or skip the call."
-            raise Halt(detail, stuck="incompatible", approval_ids=[decision.approval_id])
+            raise NeedsAdmin(detail, reason="incompatible", approval_ids=[decision.approval_id])
         if halt := definitions.drift(each.call.tool, decision, each.tool, each.item.agent):
             halts.append(halt)
     if halts:
-        raise Halt(
+        raise NeedsAdmin(
             " ".join(dict.fromkeys(map(str, halts))),
-            stuck="tool_changed",
+            reason="tool_changed",
             approval_ids=[name for halt in halts for name in halt.approval_ids],
             current_tools={
                 name: tool for halt in halts for name, tool in halt.current_tools.items()

@@ -9,15 +9,15 @@ from pydantic_core import to_jsonable_python
 
 from sayso.wire.base import checksum
 from sayso.wire.worker_data import SessionMark
-from sayso.worker.openai_agents import sdk_patches
+from sayso.worker.openai_agents import sdk_private
 
 _EVERY_ITEM = 2**31 - 1
 
 
 async def _ask(session: Any, method: str, wrapper: Any, *args: Any, **kwargs: Any) -> Any:
     """Some sessions take the run's context, as to find their tenant."""
-    wrapper = sdk_patches.private("_get_session_wrapper")(session, wrapper)
-    call = sdk_patches.private("_call_session_method")
+    wrapper = sdk_private.private("_get_session_wrapper")(session, wrapper)
+    call = sdk_private.private("_call_session_method")
     return await call(getattr(session, method), *args, wrapper=wrapper, **kwargs)
 
 

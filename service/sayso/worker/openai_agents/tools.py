@@ -9,22 +9,28 @@ from agents import Agent, FunctionTool, Model, ToolInputGuardrailTripwireTrigger
 from agents.tool_context import ToolContext
 from msgspec.structs import replace
 
-from sayso.domain.calls import edit_note
+from sayso.domain.approvals.calls import edit_note
 from sayso.text import label
 from sayso.wire.base import checksum, member
 from sayso.wire.steps import StepReport
 from sayso.wire.worker_data import ToolData
-from sayso.worker.halt import Halt
-from sayso.worker.openai_agents import edit_notes, formatter, sdk_patches, sub_sessions
+from sayso.worker.halt import RunFailed, TryAgain
+from sayso.worker.openai_agents import (
+    edit_notes,
+    formatter,
+    interception,
+    sdk_private,
+    sub_sessions,
+)
 from sayso.worker.openai_agents.agent_journal import AgentJournal, CallPlace
 from sayso.worker.openai_agents.approved_calls import ApprovedCalls, has_gate
 from sayso.worker.openai_agents.failures import halt_for
 from sayso.worker.openai_agents.function_tools import FunctionCall
+from sayso.worker.openai_agents.interception import Blocked, Invoke
 from sayso.worker.openai_agents.models import Journalled, Turn
 from sayso.worker.openai_agents.native_tools import NativeCall
 from sayso.worker.openai_agents.patching import setting
 from sayso.worker.openai_agents.results import stored
-from sayso.worker.openai_agents.sdk_patches import Blocked, Invoke
 
 
 @dataclass(frozen=True)
@@ -53,7 +59,7 @@ class Scope:
             "Another library has replaced "
             "a function of the SDK's runner: set that library up before runs start."
         )
-        self.journal.halt(Halt(cause, retryable=True))
+        self.journal.halt(TryAgain(cause))
 
     def session_for(self, given: Any) -> Any:
         return self.rewound_session if given is self.own_session and self.rewound_session else given
@@ -140,9 +146,9 @@ class Scope:
         step = self._step_for(tool, context, arguments)
         # A sub-agent that paused further in is entered again without an approval of its own.
         place = CallPlace(self.path, context.agent.name if context.agent else "", step.call_id)
-        if not sdk_patches.sub_agent(tool) or place in self.journal.issued:
+        if not sdk_private.sub_agent(tool) or place in self.journal.issued:
             self.approved.refuse_unrecorded(step, tool, context)
-        if sdk_patches.sub_agent(tool):
+        if sdk_private.sub_agent(tool):
             return await self._sub_agent(step, tool, context, invoke)
         call = FunctionCall(
             journal=self.journal, step=step, tool=tool, context=context, invoke=invoke
@@ -175,18 +181,18 @@ class Scope:
             path=(*self.path, context.tool_call_id),
             is_last_word=self._may_end_run(tool, context),
         )
-        if (session := sdk_patches.as_tool_options(tool).get("session")) is not None:
+        if (session := sdk_private.as_tool_options(tool).get("session")) is not None:
             inner, step = await inner._with_session(step, session, context)
         entering = replace(step, repeatable=True)
         recorded = step.key in self.journal.finished or not await self.journal.start(entering)
         errors: list[BaseException] = []
-        with setting(sdk_patches.interceptor, inner), setting(sdk_patches.raised, errors):
+        with setting(interception.interceptor, inner), setting(interception.raised, errors):
             invoked = await invoke(tool)
         if self.journal.halted:
             raise self.journal.halted
         # The SDK would tell the parent that the tool failed, and drop the sub-agent's approved
         # work.
-        if errors and (halt := halt_for(errors[0], self.journal)).leaves_run_open:
+        if errors and not isinstance(halt := halt_for(errors[0], self.journal), RunFailed):
             self.journal.halt(halt)
         self.journal.owed.pop(step.key, None)
         if errors and has_gate(tool) and not step.repeatable:

@@ -12,7 +12,7 @@ from msgspec.structs import replace
 
 from sayso.wire.base import Object, member, objects
 from sayso.wire.steps import Step, StepReport
-from sayso.worker.halt import Halt
+from sayso.worker.halt import TryAgain
 from sayso.worker.openai_agents.agent_journal import AgentJournal
 
 
@@ -99,15 +99,15 @@ class RepeatGuard:
         self._key = ""
         self.steps: list[StepReport] = []
 
-    def _bar(self, name: str) -> StepReport:
+    def _guard_step(self, name: str) -> StepReport:
         return StepReport(key=self._key, kind="tool", name=name, status="started")
 
     def prepare(self) -> list[StepReport]:
         """The steps that must be committed as started before the request goes out."""
         journal = self._journal
-        if self._request_key in journal.barred_requests:  # the SDK's own retry policy has asked
+        if self._request_key in journal.unanswered_requests:  # the SDK's own retry policy has asked
             cause = journal.registration.describe(journal.model_errors[-1])
-            journal.halt(Halt(cause, retryable=True))
+            journal.halt(TryAgain(cause))
         for number in itertools.count():
             self._key = f"unanswered:{self._request_key}:{number}"
             if (resolved := journal.finished.get(self._key)) is None:
@@ -116,7 +116,7 @@ class RepeatGuard:
                 self._told.add(self._key)
                 self._request["input"] = [*self._request["input"], _notice(resolved)]
         if names := unasked_tools(self._request, journal.registration.idempotent):
-            self.steps = [self._bar(", ".join(names))]
+            self.steps = [self._guard_step(", ".join(names))]
         return self.steps
 
     def lifted(self) -> list[StepReport]:
@@ -125,10 +125,10 @@ class RepeatGuard:
 
     async def failed(self, error: BaseException, *, answered: bool) -> None:
         if not self.steps and self._provider_forbids_repeat(error, answered=answered):
-            self.steps = [self._bar("the model request")]
+            self.steps = [self._guard_step("the model request")]
             await self._journal.report(*self.steps)
         for step in self.steps:
-            self._journal.barred_requests[self._request_key] = step
+            self._journal.unanswered_requests[self._request_key] = step
 
     def _provider_forbids_repeat(self, error: BaseException, *, answered: bool) -> bool:
         if not isinstance(error, Exception):

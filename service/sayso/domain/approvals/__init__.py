@@ -1,0 +1,1 @@
+"""A call that needs a decision, and how it gets one."""

@@ -1,0 +1,177 @@
+"""An approval: one call that needs a decision, with the votes on it."""
+
+import itertools
+from datetime import datetime, timedelta
+from typing import Any
+
+from msgspec import Struct
+from msgspec.structs import replace
+
+from sayso.domain.approvals.calls import Call
+from sayso.domain.approvals.demand import Demand
+from sayso.text import fold
+from sayso.wire.approvals import ApprovalStatus, Kind, Missing
+from sayso.wire.keys import Via
+
+
+class Voter(Struct, frozen=True, kw_only=True):
+    name: str
+    # Stays the same when their name changes.
+    person: str | None
+    groups: list[str]
+    via: Via = "key"
+    # The folded name of the key whose standing they voted with.
+    key: str | None = None
+    # Every name that they have had, folded. Known only while they vote.
+    names: list[str] = []
+    # When their key was revoked, or they were disabled, if that has happened since the vote.
+    revoked_at: datetime | None = None
+
+    @property
+    def is_end_user(self) -> bool:
+        return self.name.startswith("user:")
+
+    def is_known_as(self, name: str) -> bool:
+        return fold(name) in (fold(self.name), *self.names)
+
+    def may_hold_key_of(self, other: "Voter") -> bool:
+        """An account that was made anew has a new id, and its owner still has their key."""
+        return other.key == fold(self.name)
+
+
+class Note(Struct, frozen=True, kw_only=True, omit_defaults=True):
+    """`comment` is for the record.
+
+    `message` is the reason for a rejection, which the model reads.
+    """
+
+    comment: str | None = None
+    message: str | None = None
+    # What the voter gave in place of the tool.
+    answer: Any = None
+    # Keeps the answer's hash in the audit trail from being guessed, once this note is erased.
+    answer_salt: str | None = None
+
+
+class Vote(Struct, frozen=True, kw_only=True):
+    voter: Voter
+    approve: bool
+    note: Note
+    created_at: datetime
+    # The voter wants the same for the run's other calls to this tool.
+    always: bool = False
+    # Cast by the service, on the strength of such a wish.
+    standing: bool = False
+    # It was for arguments that have since been edited.
+    outdated: bool = False
+
+    @property
+    def counts(self) -> bool:
+        return not self.outdated and self.voter.revoked_at is None
+
+
+class Approval(Struct, frozen=True, kw_only=True):
+    """`kind`, `agent`, `tool` and `digest` outlast `call`, which is None once it is erased."""
+
+    id: str
+    run_id: str
+    run_agent: str
+    leg: int
+    position: int
+    kind: Kind
+    agent: str
+    tool: str
+    digest: str
+    call: Call | None
+    # Equal for calls to the same tool, as an `always` vote means it.
+    scope: str
+    demand: Demand
+    created_at: datetime
+    expires_at: datetime | None = None
+    status: ApprovalStatus = "pending"
+    votes: tuple[Vote, ...] = ()
+    decided_by: list[str] = []
+    settled_at: datetime | None = None
+    # A replaced approval allows nothing any more.
+    replaced_by: str | None = None
+    edited: bool = False
+
+    @property
+    def refusal_note(self) -> Note:
+        return next((vote.note for vote in self.votes if not vote.approve), Note())
+
+    @property
+    def answer(self) -> Any:
+        return self.refusal_note.answer
+
+    @property
+    def escalates_at(self) -> datetime | None:
+        waits = [each.after_seconds for each in self.demand.escalations if not each.done]
+        if not waits or self.status != "pending":
+            return None
+        return self.created_at + timedelta(seconds=min(waits))
+
+    @property
+    def known_call(self) -> Call:
+        """The call, or what is left of it."""
+        return self.call or Call(
+            kind=self.kind,
+            call_id="",
+            agent=self.agent,
+            tool=self.tool,
+            namespace=None,
+            server=None,
+            arguments_raw="",
+        )
+
+    def vote_of(self, voter: Voter) -> Vote | None:
+        own = (vote for vote in self.votes if vote.voter.person == voter.person)
+        by_key = (
+            vote
+            for vote in self.votes
+            if voter.may_hold_key_of(vote.voter) or vote.voter.may_hold_key_of(voter)
+        )
+        return next(own, None) or next(by_key, None)
+
+    def unused_name_for(self, voter: Voter) -> str:
+        """Their name, with a number if an earlier holder of that address has voted here."""
+        used = {fold(vote.voter.name) for vote in self.votes}
+        numbered = (f"{voter.name} ({number})" for number in itertools.count(2))
+        return next(
+            name for name in itertools.chain([voter.name], numbered) if fold(name) not in used
+        )
+
+    def has_counted(self, voter: Voter) -> bool:
+        """Whether their vote is in, and they have gained no group since that the call asks for."""
+        earlier = self.vote_of(voter)
+        if earlier is None or not earlier.counts:
+            return False
+        asked_for = set(self.demand.groups)
+        return not (asked_for & set(voter.groups)) > (asked_for & set(earlier.voter.groups))
+
+    @property
+    def _approvers(self) -> list[Voter]:
+        return [vote.voter for vote in self.votes if vote.approve and vote.counts]
+
+    @property
+    def missing(self) -> list[Missing]:
+        missing = []
+        for groups in self.demand.group_sets or [[]]:
+            counted = sum(
+                not groups or not set(groups).isdisjoint(voter.groups) for voter in self._approvers
+            )
+            if counted < self.demand.quorum:
+                missing.append(Missing(votes=self.demand.quorum - counted, groups=groups))
+        return missing
+
+    @property
+    def quorum_met_by(self) -> list[str]:
+        """The voters who together approve the call, or nobody if there are too few."""
+        return [] if self.missing else [voter.name for voter in self._approvers]
+
+    def erased(self) -> "Approval":
+        votes = tuple(replace(vote, note=Note()) for vote in self.votes)
+        return replace(self, call=None, votes=votes)
+
+    def is_overdue(self, now: datetime) -> bool:
+        return self.status == "pending" and self.expires_at is not None and self.expires_at <= now

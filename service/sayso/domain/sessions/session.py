@@ -1,0 +1,111 @@
+"""A session: one conversation's history, and the edits that keep its open groups up to date."""
+
+from collections.abc import Iterable, Sequence
+
+from msgspec import Struct
+from msgspec.structs import replace
+
+from sayso.domain.caller import Caller
+from sayso.domain.sessions.history_groups import Group, advance
+from sayso.errors import ApiError
+from sayso.wire.base import Object
+
+_MOST_OPEN_GROUPS = 1000
+
+
+# A session's history, by position.
+Items = dict[int, Object]
+
+
+class Session(Struct, frozen=True, kw_only=True):
+    id: str
+    # What the application calls it. The API knows it only by this, as `session_id`.
+    name: str
+    # Rises with every save, so that two requests cannot both act on what they read. 0 is unsaved.
+    revision: int = 0
+    # Rises with every change to the items, so that a compaction can tell that it read older ones.
+    version: int = 0
+    length: int = 0
+    next_position: int = 0
+    groups: list[Group] = []
+    # The agents that have used it. A key that is limited to other agents does not see it.
+    agents: list[str] = []
+    # The agents of the limited key that wrote to it first.
+    opened_for: list[str] | None = None
+    has_had_runs: bool = False
+    # The ids of the runs that wait their turn, in order.
+    waiting: list[str] = []
+
+    @property
+    def belongs_to_nobody(self) -> bool:
+        return self.length == 0 and not self.has_had_runs
+
+    def is_visible_to(self, caller: Caller) -> bool:
+        return (
+            self.belongs_to_nobody or caller.agents is None or any(map(caller.may_run, self.agents))
+        )
+
+
+class SessionEdit:
+    """A session as a change leaves it, and which items the change adds and removes."""
+
+    def __init__(self, session: Session) -> None:
+        self.session = session
+        self.added: dict[int, Object] = {}
+        self.removed: set[int] = set()
+        self.cleared = False
+
+    def items(self, stored: Items) -> Items:
+        """The whole history, given what was stored before this edit."""
+        kept = {} if self.cleared else stored
+        return {at: item for at, item in kept.items() if at not in self.removed} | self.added
+
+    def append(self, items: Sequence[Object]) -> None:
+        """Refuses an output that no open call asked for."""
+        if not items:
+            return
+        session = self.session
+        groups = list(session.groups)
+        for index, item in enumerate(items):
+            if not advance(groups, item, session.next_position + index):
+                call_id = item.get("call_id") or item.get("approval_request_id")
+                raise ApiError(
+                    "unpaired_item",
+                    f"Item {index} ({item['type']}) answers {call_id!r}, but no call with "
+                    "that id is open. Add the call first, and answer it once.",
+                )
+            if len(groups) > _MOST_OPEN_GROUPS:
+                raise ApiError(
+                    "too_large",
+                    f"A history has at most {_MOST_OPEN_GROUPS} open calls. "
+                    "Add their outputs first.",
+                )
+            self.added[session.next_position + index] = item
+        self.session = replace(
+            session,
+            version=session.version + 1,
+            length=session.length + len(items),
+            next_position=session.next_position + len(items),
+            groups=groups,
+        )
+
+    def remove(self, positions: Iterable[int], stored: Items) -> None:
+        """Taking an output away opens its call again, however far back that is."""
+        for position in positions:
+            if self.added.pop(position, None) is None:
+                self.removed.add(position)
+        items = self.items(stored)
+        groups: list[Group] = []
+        for position, item in items.items():
+            advance(groups, item, position)
+        self.session = replace(
+            self.session, version=self.session.version + 1, length=len(items), groups=groups
+        )
+
+    def clear(self) -> None:
+        self.cleared = True
+        self.added = {}
+        self.session = replace(self.session, version=self.session.version + 1, length=0, groups=[])
+
+    def set_waiting(self, run_ids: list[str]) -> None:
+        self.session = replace(self.session, waiting=run_ids)

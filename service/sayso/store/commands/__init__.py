@@ -1,0 +1,1 @@
+"""Requests that change a run, a session or the rules."""

@@ -1,0 +1,84 @@
+"""Leasing a ready run to one worker."""
+
+from sayso.domain import views
+from sayso.domain.runs import claiming
+from sayso.store.core import records
+from sayso.store.core.load import (
+    ATTEMPT,
+    KEY_STANDS,
+    LoadPlan,
+    Target,
+    load,
+)
+from sayso.store.core.perform import Decided, once, save
+from sayso.store.db.connection import Db
+from sayso.store.db.statement import Statement
+from sayso.wire.runs import Claim, ClaimRequest
+
+# The ready runs of one agent and version that `offer` names, if they fit the claim.
+_FITTING = """
+    FROM runs WHERE status = 'ready' AND NOT queued
+    AND agent = offer.agent AND coalesce(agent_version, '') = offer.version AND ready_at <= now()
+    AND coalesce(reserved_until <= now(), true)
+    AND (schema_version IS NULL OR coalesce(schema_version = ANY (:schema_versions::text[]), true))
+    AND NOT (lost_worker AND :skip_suspects) AND needs <@ :features::text[]
+    ORDER BY ready_at LIMIT 1"""
+# The run that this very claim was given before, or else the longest-waiting one that fits it.
+# That one is reserved, so claims that come together pick different runs. The reservation is only
+# a courtesy and need not survive a crash: the lease is what `save` commits.
+_NEXT_RUN = LoadPlan(
+    name="the next ready run",
+    preamble=f"""
+    WITH repeated AS (SELECT id FROM runs WHERE claim_key = :claim_key), reserved AS (
+        UPDATE runs SET reserved_until = now() + interval '2 seconds' WHERE id = (
+            SELECT id FROM (
+                SELECT agent, version
+                FROM unnest(:agents::text[], :versions::text[]) AS offer (agent, version)
+                ORDER BY (SELECT ready_at {_FITTING})) AS offer,
+            LATERAL (SELECT id {_FITTING} FOR NO KEY UPDATE SKIP LOCKED) AS free
+            WHERE NOT EXISTS (SELECT FROM repeated) AND {KEY_STANDS} LIMIT 1)
+        RETURNING id, set_config('synchronous_commit', 'off', true))""",
+    run_id="(SELECT id FROM repeated UNION ALL SELECT id FROM reserved)",
+    run_columns=records.FOR_AN_ATTEMPT,
+)
+_SET_ASIDE = Statement(
+    "keep a run from claims for a while",
+    "UPDATE runs SET reserved_until = now() + interval '5 minutes' WHERE id = :run_id",
+)
+
+
+async def set_aside(db: Db, run_id: str) -> None:
+    await db.execute(_SET_ASIDE, run_id=run_id)
+
+
+def _target(request: ClaimRequest, claim_key: bytes | None) -> Target:
+    if request.run_id:
+        return ATTEMPT.of(run_id=request.run_id)
+    # A run with no version goes to any worker of its agent.
+    offers = {
+        (each.name, version) for each in request.agents for version in ("", each.version or "")
+    }
+    return _NEXT_RUN.of(
+        claim_key=claim_key,
+        agents=[agent for agent, _ in offers],
+        versions=[version for _, version in offers],
+        schema_versions=request.schema_versions,
+        features=request.abilities,
+        skip_suspects=request.skip_suspects,
+    )
+
+
+async def take(db: Db, request: ClaimRequest, claim_key: bytes | None) -> Claim | None:
+    """`claim_key` stands for the Idempotency-Key. Call this outside any transaction."""
+
+    async def try_once() -> Claim | None:
+        loaded = await load(db, _target(request, claim_key))
+        if loaded.found_run is None:
+            return None
+        change = claiming.claim(loaded.found_run, loaded.context, request, claim_key)
+        if change is None:
+            return None
+        reply = views.claim(change, loaded.leg, packed="packed_snapshot" in request.features)
+        return await save(db, Decided(change=change, reply=reply))
+
+    return await once(db, try_once)

@@ -1,0 +1,65 @@
+"""Writes to a session's history from outside a run."""
+
+from sayso.domain import views
+from sayso.domain.change import Change
+from sayso.domain.runs.transcript import Transcript
+from sayso.domain.sessions import session_rules
+from sayso.domain.sessions.session import Items as Stored
+from sayso.store.core import transcripts
+from sayso.store.core.load import SESSION, Loaded
+from sayso.store.core.perform import Decided, perform, perform_with
+from sayso.store.db.connection import Db
+from sayso.wire.sessions import Items, NewItems, Replacement, Session
+
+
+def _showing_session(change: Change) -> Decided[Session]:
+    return Decided(change=change, reply=views.session_after(change))
+
+
+async def append(db: Db, name: str, body: NewItems) -> Session:
+    def decide(loaded: Loaded) -> Decided[Session]:
+        change = session_rules.append(loaded.session, loaded.found_run, loaded.context, body)
+        return _showing_session(change)
+
+    return await perform(db, SESSION.of(session_name=name), decide)
+
+
+async def clear(db: Db, name: str) -> Session:
+    def decide(loaded: Loaded) -> Decided[Session]:
+        return _showing_session(
+            session_rules.clear(loaded.session, loaded.found_run, loaded.context)
+        )
+
+    return await perform(db, SESSION.of(session_name=name), decide)
+
+
+async def compact(db: Db, name: str, body: Replacement) -> Session:
+    def decide(loaded: Loaded) -> Decided[Session]:
+        change = session_rules.compact(loaded.session, loaded.found_run, loaded.context, body)
+        return _showing_session(change)
+
+    return await perform(db, SESSION.of(session_name=name), decide)
+
+
+async def pop(db: Db, name: str) -> Items:
+    async def read_items(loaded: Loaded) -> Stored:
+        return await transcripts.items_of(db, loaded.session)
+
+    def decide(loaded: Loaded, stored: Stored) -> Decided[Items]:
+        change, popped = session_rules.pop(loaded.session, loaded.found_run, loaded.context, stored)
+        version = views.session_after(change).version
+        return Decided(change=change, reply=Items(items=popped, version=version))
+
+    return await perform_with(db, SESSION.of(session_name=name), read_items, decide)
+
+
+async def repair(db: Db, name: str) -> Session:
+    async def read_past(loaded: Loaded) -> tuple[Stored, Transcript | None]:
+        last_run = await transcripts.of_newest_run(db, loaded.session)
+        return await transcripts.items_of(db, loaded.session), last_run
+
+    def decide(loaded: Loaded, past: tuple[Stored, Transcript | None]) -> Decided[Session]:
+        change = session_rules.repair(loaded.session, loaded.found_run, loaded.context, *past)
+        return _showing_session(change)
+
+    return await perform_with(db, SESSION.of(session_name=name), read_past, decide)

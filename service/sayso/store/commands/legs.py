@@ -1,0 +1,113 @@
+"""What a worker posts: a new run, and the end of an attempt."""
+
+from collections.abc import Callable
+from typing import TypeVar
+
+from sayso.domain import views
+from sayso.domain.change import RunChange
+from sayso.domain.formats.snapshots import Interruption
+from sayso.domain.runs import endings, pausing, recovery, starting
+from sayso.domain.runs.transcript import Transcript
+from sayso.domain.sessions import provider_conversation
+from sayso.store.core import transcripts
+from sayso.store.core.load import RUN, RUN_AND_POLICY, Loaded, for_new_run, load, lock
+from sayso.store.core.perform import (
+    Decided,
+    once,
+    perform,
+    perform_with,
+    save,
+    save_change,
+    showing_run,
+)
+from sayso.store.db.connection import Db
+from sayso.wire.runs import Complete, Enqueue, Fail, Pause, Release, Run, Start, Started, Submit
+
+T = TypeVar("T")
+
+
+async def _begin(db: Db, body: Enqueue, show: Callable[[RunChange], T]) -> T:
+    target = for_new_run(body.session_id)
+
+    async def read_last_run(loaded: Loaded) -> Transcript | None:
+        if isinstance(body, Start) and body.session_id and provider_conversation.id_in(body.memo):
+            return await transcripts.of_newest_run(db, loaded.session)
+        return None
+
+    def decide(loaded: Loaded, last_run: Transcript | None) -> Decided[T]:
+        change = starting.start(
+            body,
+            loaded.context,
+            session=loaded.found_session,
+            open_run=loaded.found_run,
+            last_run=last_run,
+        )
+        return Decided(change=change, reply=show(change))
+
+    async def supersede_and_begin() -> T:
+        async with db.transaction():
+            await lock(db, target)
+            loaded = await load(db, target)
+            open_run = loaded.found_run
+            if open_run and (ended := starting.supersede(open_run, loaded.session, loaded.context)):
+                await save_change(db, ended)
+                loaded = await load(db, target)
+            return await save(db, decide(loaded, await read_last_run(loaded)))
+
+    if body.on_busy == "supersede" and body.session_id:
+        return await once(db, supersede_and_begin)
+    return await perform_with(db, target, read_last_run, decide)
+
+
+async def start(db: Db, body: Start) -> Started:
+    return await _begin(db, body, views.started)
+
+
+async def enqueue(db: Db, body: Enqueue) -> Run:
+    return await _begin(db, body, views.run)
+
+
+async def submit(db: Db, body: Submit, interruption: Interruption) -> Run:
+    def decide(loaded: Loaded) -> Decided[Run]:
+        change = starting.submit(
+            body,
+            interruption,
+            context=loaded.context,
+            policy=loaded.policy,
+            session=loaded.found_session,
+            open_run=loaded.found_run,
+        )
+        return showing_run(change)
+
+    db.is_heavy |= interruption.is_heavy
+    return await perform(db, for_new_run(body.session_id), decide)
+
+
+async def pause(db: Db, run_id: str, body: Pause, interruption: Interruption) -> Run:
+    def decide(loaded: Loaded) -> Decided[Run]:
+        change = pausing.pause(loaded.run, loaded.context, body, interruption, loaded.policy)
+        return showing_run(change)
+
+    db.is_heavy |= interruption.is_heavy
+    return await perform(db, RUN_AND_POLICY.of(run_id=run_id, reports=body.steps), decide)
+
+
+async def complete(db: Db, run_id: str, body: Complete) -> Run:
+    def decide(loaded: Loaded) -> Decided[Run]:
+        return showing_run(endings.complete(loaded.run, loaded.context, body))
+
+    return await perform(db, RUN.of(run_id=run_id, reports=body.steps), decide)
+
+
+async def fail(db: Db, run_id: str, body: Fail) -> Run:
+    def decide(loaded: Loaded) -> Decided[Run]:
+        return showing_run(recovery.fail(loaded.run, loaded.context, body))
+
+    return await perform(db, RUN.of(run_id=run_id, reports=body.steps), decide)
+
+
+async def release(db: Db, run_id: str, body: Release) -> Run:
+    def decide(loaded: Loaded) -> Decided[Run]:
+        return showing_run(recovery.release(loaded.run, loaded.context, body))
+
+    return await perform(db, RUN.of(run_id=run_id, reports=body.steps), decide)

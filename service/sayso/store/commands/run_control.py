@@ -1,0 +1,65 @@
+"""What a person, or the passing of time, does to a run."""
+
+from collections.abc import Callable
+
+from sayso.domain.approvals import voting
+from sayso.domain.change import Resolution
+from sayso.domain.runs import endings, recovery, resolving
+from sayso.store.core.load import RUN, STUCK_RUN, Loaded
+from sayso.store.core.perform import Decided, perform, perform_with, showing_run
+from sayso.store.db.connection import Db
+from sayso.store.db.statement import Statement
+from sayso.store.queries import story
+from sayso.wire.runs import Cancel, Resolve, Run
+
+_WITH_LAPSED_LEASE = Statement(
+    "runs whose lease has run out",
+    """SELECT id FROM runs WHERE status = 'running' AND lease_expires_at <= now()
+       AND id <> ALL (:but) ORDER BY lease_expires_at LIMIT 200 FOR NO KEY UPDATE SKIP LOCKED""",
+)
+_WITH_OVERDUE_CALL = Statement(
+    "runs with an overdue call",
+    """(SELECT run_id FROM approvals WHERE status = 'pending' AND expires_at <= now()
+        AND run_id <> ALL (:but) ORDER BY expires_at LIMIT 200) UNION ALL
+       (SELECT run_id FROM approvals WHERE status = 'pending' AND escalates_at <= now()
+        AND run_id <> ALL (:but) ORDER BY escalates_at LIMIT 200)""",
+)
+
+
+async def cancel(db: Db, run_id: str, body: Cancel) -> Run:
+    def decide(loaded: Loaded) -> Decided[Run]:
+        return showing_run(endings.cancel(loaded.run, loaded.context, body))
+
+    return await perform(db, RUN.of(run_id=run_id), decide)
+
+
+async def resolve(db: Db, run_id: str, body: Resolve) -> Run:
+    def decide(loaded: Loaded, answers: list[Resolution]) -> Decided[Run]:
+        change = resolving.resolve(loaded.run, loaded.context, body, loaded.policy, answers)
+        return showing_run(change)
+
+    target = STUCK_RUN.of(run_id=run_id)
+    return await perform_with(db, target, lambda _: story.resolutions_of(db, run_id), decide)
+
+
+async def with_lapsed_lease(db: Db, *, but: list[str]) -> list[str]:
+    return await db.values(_WITH_LAPSED_LEASE, but=but)
+
+
+async def expire_lease(db: Db, run_id: str, *, only_if: Callable[[], bool]) -> None:
+    def decide(loaded: Loaded) -> Decided[None]:
+        change = recovery.expire_lease(loaded.run, loaded.context) if only_if() else None
+        return Decided(change=change, reply=None)
+
+    await perform(db, RUN.of(run_id=run_id), decide)
+
+
+async def with_overdue_call(db: Db, *, but: list[str]) -> list[str]:
+    return list(dict.fromkeys(await db.values(_WITH_OVERDUE_CALL, but=but)))
+
+
+async def pass_deadlines(db: Db, run_id: str) -> Run:
+    def decide(loaded: Loaded) -> Decided[Run]:
+        return showing_run(voting.pass_deadlines(loaded.run, loaded.context))
+
+    return await perform(db, RUN.of(run_id=run_id), decide)

@@ -1,0 +1,1 @@
+"""Users' content at rest: compressed, encrypted, stored once, and findable."""

@@ -1,0 +1,154 @@
+"""Load, decide, save: how every change is made."""
+
+import asyncio
+from collections.abc import Awaitable, Callable
+from dataclasses import dataclass
+from typing import Generic, TypeVar, cast
+
+import asyncpg
+
+from sayso.domain import views
+from sayso.domain.change import Change, RunChange
+from sayso.domain.sessions import history_repair
+from sayso.errors import ApiError
+from sayso.store.core import idempotency, transcripts
+from sayso.store.core.load import Loaded, Target, load, lock
+from sayso.store.core.save import Save
+from sayso.store.db.connection import ChangedMeanwhile, Db
+from sayso.wire.runs import Run
+
+T = TypeVar("T")
+M = TypeVar("M")
+
+_CONFLICT = (ChangedMeanwhile, asyncpg.SerializationError, asyncpg.DeadlockDetectedError)
+# Two requests can race to make the same one of these. Any other unique violation is a fault.
+_RACED_FOR = {
+    "people_issuer_subject_key",
+    "people_one_per_name",
+    "replies_pkey",
+    "runs_one_open_per_session",
+    "runs_one_per_claim",
+    "sessions_name_key",
+}
+_MOST_TRIES = 8
+
+
+@dataclass(frozen=True, kw_only=True)
+class Decided(Generic[T]):
+    change: Change | None
+    reply: T
+
+
+def showing_run(change: RunChange) -> Decided[Run]:
+    return Decided(change=change, reply=views.run(change))
+
+
+async def perform(db: Db, target: Target, decide: Callable[[Loaded], Decided[T]]) -> T:
+    async def nothing(_: Loaded) -> None:
+        return None
+
+    return await perform_with(db, target, nothing, lambda loaded, _: decide(loaded))
+
+
+async def perform_with(
+    db: Db,
+    target: Target,
+    read_more: Callable[[Loaded], Awaitable[M]],
+    decide: Callable[[Loaded, M], Decided[T]],
+) -> T:
+    """The first try takes no lock. After a conflict, tries wait their turn."""
+    tries = 0
+
+    async def load_decide_save() -> T:
+        loaded = await load(db, target)
+        more = await read_more(loaded)
+        return await save(db, await _computed(db, lambda: decide(loaded, more)))
+
+    async def try_once() -> T:
+        nonlocal tries
+        tries += 1
+        if tries == 1:
+            return await load_decide_save()
+        async with db.transaction():
+            await lock(db, target)
+            return await load_decide_save()
+
+    return await once(db, try_once)
+
+
+async def _computed(db: Db, work: Callable[[], T]) -> T:
+    return await asyncio.to_thread(work) if db.is_heavy else work()
+
+
+async def _close_open_calls(db: Db, change: RunChange) -> None:
+    """However a run ends, the same save answers the calls that it leaves open in its history."""
+    if history_repair.is_due(change) and change.history and change.before.session:
+        ended = (await transcripts.of_run(db, change.before)).after(change)
+        stored = await transcripts.items_of(db, change.before.session)
+        history_repair.close_after_run(change.history, ended, stored)
+
+
+async def _statement_for(db: Db, change: Change | None) -> Save:
+    statement = Save(db)
+    if isinstance(change, RunChange):
+        await _close_open_calls(db, change)
+    if change:
+        await _computed(db, lambda: statement.add_change(change))
+    return statement
+
+
+async def save_change(db: Db, change: Change) -> None:
+    await (await _statement_for(db, change)).send()
+
+
+async def save(db: Db, decided: Decided[T]) -> T:
+    """Commit the change and the reply together."""
+    statement = await _statement_for(db, decided.change)
+    if db.repeatable:
+        idempotency.keep(statement, db.repeatable, decided.reply)
+    await statement.send()
+    return decided.reply
+
+
+async def transact(db: Db, work: Callable[[Db], Awaitable[T]]) -> T:
+    """For keys, rules and webhooks: commit `work` with the events that it announces."""
+
+    async def try_once() -> T:
+        db.announced.clear()
+        async with db.transaction():
+            reply = await work(db)
+            await publish(db)
+            return await save(db, Decided(change=None, reply=reply))
+
+    return await once(db, try_once)
+
+
+async def publish(db: Db) -> None:
+    """Write the events that have been announced so far."""
+    statement = Save(db)
+    statement.add_events(db.announced)
+    await statement.send()
+    db.announced.clear()
+
+
+def _constraint_of(error: Exception) -> str | None:
+    return getattr(error, "constraint_name", None)
+
+
+async def once(db: Db, try_once: Callable[[], Awaitable[T]]) -> T:
+    """Try until nothing conflicts.
+
+    A repeated request fails or conflicts, and gets its first reply.
+    """
+    for _ in range(_MOST_TRIES):
+        try:
+            return await try_once()
+        except (ApiError, asyncpg.UniqueViolationError, *_CONFLICT) as error:
+            is_race = isinstance(error, _CONFLICT) or _constraint_of(error) in _RACED_FOR
+            if isinstance(error, ApiError) and error.code == "unauthorized":
+                raise
+            if (first := await idempotency.first_reply(db)) is not None:
+                return cast(T, first)
+            if not is_race:
+                raise
+    raise ApiError("unavailable", "Other requests kept changing this first. Send it again.")

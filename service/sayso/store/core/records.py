@@ -1,0 +1,126 @@
+"""The columns that hold a run's record, for a statement in which `r` is the run.
+
+Each part is a subquery on a key, never a join, so no statistics can lead to a poor plan.
+"""
+
+from collections.abc import Iterable
+from typing import Any
+
+from asyncpg import Record
+
+from sayso.domain.approvals.approval import Approval
+from sayso.domain.change import RunRecord
+from sayso.domain.runs.run import Leg, LegStart
+from sayso.domain.sessions.session import Items, Session
+from sayso.store.content.vault import Vault
+from sayso.store.core.rows import ApprovalRow, LegRow, RunRow, SessionRow, StepRow, VoteRow
+from sayso.store.db.statement import columns
+
+_NAMED_STEP = """((st.leg = r.leg OR st.is_handed_over) AND st.key = ANY (:step_keys::text[])
+                  OR st.approval_id = ANY (:approval_ids::text[]))"""
+_NAMED_APPROVAL = "a.id = ANY (:approval_ids::text[])"
+_RAISED = "st.raised IS NOT NULL AND st.if_lost = 'ask'"
+# When the vote `v` stopped counting, if it has.
+REVOKED_AT = """least(
+        (SELECT revoked_at FROM api_keys WHERE folded = v.key),
+        (SELECT last_disabled_at FROM people
+         WHERE id = v.person AND (disabled OR last_disabled_at > v.created_at)))"""
+_VOTE = columns(VoteRow, "v", revoked_at=REVOKED_AT)
+# The votes on the approval `a`.
+VOTES = f"ARRAY(SELECT ({_VOTE}) FROM votes v WHERE v.approval_id = a.id ORDER BY v.created_at)"
+_QUEUED_BEHIND = """CASE WHEN r.queued AND r.ended_at IS NULL THEN (
+    SELECT id FROM runs WHERE session_id = ANY (ARRAY[r.session_id])
+    AND number < r.number AND ended_at IS NULL
+    ORDER BY session_id DESC, number DESC LIMIT 1) END"""
+_RUN_ROW = columns(
+    RunRow,
+    "r",
+    queued_behind=_QUEUED_BEHIND,
+    session_name="(SELECT name FROM sessions WHERE id = r.session_id)",
+)
+_RUN = f"CASE WHEN r.id IS NOT NULL THEN ({_RUN_ROW}) END AS run"
+EVENT_COUNT = "(SELECT max(sequence) FROM events WHERE run_id = r.id) AS event_count"
+_LEG = f"""(SELECT ({columns(LegRow, "l")}) FROM legs l
+            WHERE l.run_id = r.id AND l.leg = r.leg) AS leg"""
+
+
+def _run_with(*, approvals: str, calls: str, steps: str, bodies: str) -> str:
+    """Each argument is a condition on the approval `a` or the step `st`: which ones to load."""
+    approval = columns(ApprovalRow, "a", call=f"CASE WHEN {calls} THEN a.call END")
+    step = columns(StepRow, "st", body=f"CASE WHEN {bodies} THEN st.body END")
+    return f"""{_RUN},
+        ARRAY(SELECT (({approval}), {VOTES}) FROM approvals a
+              WHERE a.run_id = r.id AND ({approvals}) ORDER BY a.leg, a.position) AS approvals,
+        ARRAY(SELECT ({step}) FROM steps st
+              WHERE st.run_id = r.id AND ({steps}) ORDER BY st.number) AS steps"""
+
+
+FOR_A_LIST = _run_with(
+    approvals="a.leg = r.leg", calls="true", steps="st.approval_id IS NOT NULL", bodies="false"
+)
+# Only what the request names, so that its cost does not grow with the pause or the journal.
+FOR_THE_JOURNAL = _run_with(
+    approvals=_NAMED_APPROVAL,
+    calls="false",
+    steps=f"st.finished_at IS NULL OR {_NAMED_STEP}",
+    bodies=_NAMED_STEP,
+)
+# One other pending call is enough to tell that the pause goes on.
+FOR_ONE_VOTE = _run_with(
+    approvals=f"""{_NAMED_APPROVAL} OR a.edited OR a.id = (
+        SELECT id FROM approvals WHERE run_id = r.id AND settled_at IS NULL
+        AND id <> ALL (:approval_ids) LIMIT 1)""",
+    calls=_NAMED_APPROVAL,
+    steps="st.approval_id = ANY (:approval_ids)",
+    bodies="false",
+)
+FOR_A_TRANSITION = _run_with(
+    approvals="true",
+    calls=f"""a.leg = r.leg OR {_NAMED_APPROVAL}
+              OR (SELECT {_RAISED} FROM steps st WHERE st.approval_id = a.id)""",
+    steps=f"st.finished_at IS NULL OR st.approval_id IS NOT NULL OR {_RAISED} OR {_NAMED_STEP}",
+    bodies=_RAISED,
+)
+FOR_AN_ATTEMPT = f"{_LEG}, " + _run_with(
+    approvals="true",
+    calls="a.leg = r.leg OR a.kind = 'hosted_mcp'",
+    steps="st.leg = r.leg OR st.approval_id IS NOT NULL",
+    bodies="st.leg = r.leg",
+)
+FOR_A_TRANSCRIPT = f"{_LEG}, " + _run_with(
+    approvals="true", calls="true", steps="true", bodies="true"
+)
+
+# The session `s`.
+SESSION = columns(SessionRow, "s", has_had_runs="EXISTS (SELECT FROM runs WHERE session_id = s.id)")
+
+
+def read_approval(row: Iterable[Any], votes: Iterable[Any], vault: Vault) -> Approval:
+    return ApprovalRow(*row).value(vault, [VoteRow(*vote) for vote in votes])
+
+
+def read_session(record: Record, vault: Vault) -> Session | None:
+    return SessionRow(*record["session"]).value(vault) if record.get("session") else None
+
+
+def read_items(rows: Iterable[Any], session: Session, vault: Vault) -> Items:
+    return {at: vault.unpack(item, "items.item", session.id, at) for at, item in rows}
+
+
+def read_leg(record: Record, vault: Vault) -> Leg:
+    """An erased run's is empty."""
+    return LegRow(*record["leg"]).value(vault) if record["leg"] else Leg(start=LegStart())
+
+
+def read_run(record: Record, vault: Vault, session: Session | None = None) -> RunRecord:
+    row = RunRow(*record["run"])
+    approvals = [read_approval(each, votes, vault) for each, votes in record["approvals"]]
+    steps = [StepRow(*each).value(vault) for each in record["steps"]]
+    return RunRecord(
+        run=row.value(vault),
+        revision=row.revision,
+        event_count=record.get("event_count") or 0,
+        approvals={approval.id: approval for approval in approvals},
+        steps={step.id: step for step in steps},
+        session=session,
+    )

@@ -1,0 +1,307 @@
+"""Save: one statement writes what differs, with its events, deliveries and the request's reply."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import msgspec
+import structlog
+from msgspec.structs import replace
+
+from sayso.domain.approvals.approval import Approval
+from sayso.domain.change import Change, NewEvent, RunChange
+from sayso.domain.runs.run import NO_OUTCOME, Run
+from sayso.domain.sessions.session import SessionEdit
+from sayso.store.content.large_values import LargeValues
+from sayso.store.content.search_terms import Hasher, Subject, Terms
+from sayso.store.core import save_sql
+from sayso.store.core.rows import ApprovalRow, StepRow, VoteRow
+from sayso.store.db.connection import Db
+from sayso.text import fold
+from sayso.wire.base import encode
+
+
+def _as_json(rows: object) -> str:
+    return msgspec.json.encode(rows).decode()
+
+
+def _is_being_decided(approval: Approval, before: Approval | None) -> bool:
+    if before is None or approval.votes != before.votes:
+        return True
+    return approval.status == "approved" and before.status == "pending"
+
+
+class Save:
+    """Gathers the parts of one statement, and their arguments."""
+
+    def __init__(self, db: Db) -> None:
+        self._db = db
+        self._vault = db.vault
+        self._parts: list[str] = []
+        # `revision` is the one that the run will have.
+        self._arguments: dict[str, Any] = {"revision": 0}
+        self._large = LargeValues(vault=db.vault, run_id=None, session_id=None)
+
+    def add(self, part: str, /, **arguments: Any) -> None:
+        self._parts.append(part)
+        self._arguments |= arguments
+
+    async def send(self) -> None:
+        """Raises SerializationError or UniqueViolationError if another request came first."""
+        if not self._parts:
+            return
+        statement = save_sql.statement_of(tuple(self._parts))
+        if not self._large.need_writing:
+            await self._db.execute(statement, **self._arguments)
+            return
+        async with self._db.transaction():
+            await self._db.execute(statement, **self._arguments)
+            await self._large.write(self._db)
+
+    def add_change(self, change: Change) -> None:
+        run = change.run if isinstance(change, RunChange) else None
+        session_id = run.session_id if run else None
+        self._large = LargeValues(
+            vault=self._vault,
+            run_id=run.id if run else None,
+            session_id=change.history.session.id if change.history else session_id,
+        )
+        if isinstance(change, RunChange):
+            self._arguments["revision"] = change.before.revision + 1
+            self._add_legs(change)
+            self._add_for_followers(change)
+            self._add_approvals(change)
+            self._hold_voters(change)
+            self._add_steps(change)
+            is_new = change.before.revision == 0
+            if is_new or self._parts or change.events or run != change.before.run:
+                self._add_run(change)
+            if change.next_run_id:
+                self.add(save_sql.TAKE_FROM_QUEUE, next_run_id=change.next_run_id)
+        if change.history:
+            self._add_history(change.history)
+        self.add_events(change.events, run)
+
+    def _add_run(self, change: RunChange) -> None:
+        run = change.run
+        structlog.contextvars.bind_contextvars(run_id=run.id)
+        was_running = change.before.revision and change.before.run.status == "running"
+        is_newly_leased = run.status == "running" and not was_running
+        outcome = None if run.outcome == NO_OUTCOME else run.outcome
+        self._arguments |= {
+            "run_id": run.id,
+            "status": run.status,
+            "leg": run.leg,
+            "sdk_version": run.sdk_version,
+            "schema_version": run.schema_version,
+            "lease": run.lease and run.lease.token,
+            "lease_expires_at": run.lease and run.lease.expires_at,
+            "journal": run.worker_keeps_journal,
+            "held": run.held_items,
+            "agent_version": run.agent_version,
+            "needs": run.needs,
+            "unstarted": run.unstarted,
+            "progress": run.progress and encode(run.progress).decode(),
+            "new_leases": [self._arguments["revision"]] if is_newly_leased else [],
+            "ready_at": run.ready_at,
+            "updated_at": run.updated_at,
+        }
+        if change.before.revision == 0:
+            self.add(
+                save_sql.INSERT_RUN,
+                agent=run.agent,
+                queued=run.queued_behind is not None,
+                stream=run.stream,
+                run_session_id=run.session_id,
+                requested_by=run.requested_by,
+                details=self._vault.pack(run.details, "runs.details", run.id),
+                history=run.keeps_history,
+                created_at=run.created_at,
+            )
+            if terms := self._terms(run, "run"):
+                self.add(save_sql.INDEX_RUN, run_lasting=terms.lasting, run_content=terms.content)
+            return
+        self.add(
+            save_sql.UPDATE_RUN,
+            run_revision=change.before.revision,
+            resumed_leg=run.resumed_leg,
+            attempts=run.attempts,
+            lost_worker=run.lost_worker,
+            draft_key=run.draft and run.draft.key,
+            draft_length=run.draft.length if run.draft else 0,
+            claim_key=run.lease and run.lease.claim_key,
+            outcome=self._vault.pack(outcome, "runs.outcome", run.id),
+            cancel_requested=run.cancel_requested,
+            ended_at=run.ended_at,
+            erased_at=run.erased_at,
+        )
+        if run.erased_at != change.before.run.erased_at:
+            self.add(save_sql.ERASE_RUN)
+            self._large.erases_run = True
+
+    def _terms(self, run: Run, subject: Subject) -> Terms:
+        return Hasher(self._vault.search_secret, subject).terms(
+            requested_by=run.requested_by,
+            session_id=run.session_name,
+            metadata=run.details.metadata,
+        )
+
+    def _add_for_followers(self, change: RunChange) -> None:
+        if change.delta:
+            place = (change.run.id, change.before.revision + 1)
+            self.add(
+                save_sql.INSERT_DELTA, delta=self._vault.pack(change.delta, "deltas.delta", *place)
+            )
+        is_news = (
+            change.delta
+            or change.steps != change.before.steps
+            or change.approvals != change.before.approvals
+            or change.run.status != change.before.run.status
+        )
+        if change.run.stream and is_news:
+            self.add(save_sql.WAKE_FOLLOWERS)
+
+    def _add_legs(self, change: RunChange) -> None:
+        seal = self._large.seal
+        ends_a_leg = change.before.run.leg < change.run.leg
+        if ends_a_leg or change.notes is not None or change.unfinished_items:
+            place = (change.run.id, change.before.run.leg)
+            self.add(
+                save_sql.UPDATE_LEG,
+                earlier_leg=change.before.run.leg,
+                notes=seal(change.notes, "legs.notes", *place),
+                unfinished_items=seal(change.unfinished_items or None, "legs.items", *place),
+            )
+        if leg := change.new_leg:
+            place = (change.run.id, change.run.leg)
+            if isinstance(leg.snapshot, bytes):
+                snapshot: bytes | None = self._vault.seal(leg.snapshot, "legs.snapshot", *place)
+            else:
+                snapshot = seal(leg.snapshot, "legs.snapshot", *place)
+            self.add(
+                save_sql.INSERT_LEG, start=seal(leg.start, "legs.start", *place), snapshot=snapshot
+            )
+
+    def _add_approvals(self, change: RunChange) -> None:
+        new = []
+        changed = {}
+        votes = []
+        for approval in change.approvals.values():
+            before = change.before.approvals.get(approval.id)
+            if before is approval:
+                continue
+            is_same_call = before is not None and before.call is approval.call
+            stored = ApprovalRow.of(
+                replace(approval, call=None) if is_same_call else approval, self._vault
+            )
+            row = msgspec.structs.asdict(stored) | {
+                "escalates_at": approval.escalates_at,
+                "groups": approval.demand.groups,
+                "requester": fold(change.run.requested_by or "") or None,
+            }
+            if before is None:
+                new.append(row)
+            else:
+                changed[approval.id] = row
+            votes += [
+                VoteRow.of(vote, approval.id, self._vault)
+                for vote in approval.votes
+                if before is None or vote not in before.votes
+            ]
+        if new:
+            self.add(save_sql.INSERT_APPROVALS, new_approvals=_as_json(new))
+            if terms := self._terms(change.run, "call"):
+                self.add(
+                    save_sql.INDEX_APPROVALS, call_lasting=terms.lasting, call_content=terms.content
+                )
+        if changed:
+            self.add(
+                save_sql.UPDATE_APPROVALS,
+                changed_ids=list(changed),
+                changed_approvals=_as_json(changed),
+            )
+        if votes:
+            self.add(save_sql.WRITE_VOTES, votes=_as_json(votes))
+
+    def _hold_voters(self, change: RunChange) -> None:
+        """Whoever is counted on a call that this change votes on or settles."""
+        voters = [
+            vote.voter
+            for approval in change.approvals.values()
+            if _is_being_decided(approval, change.before.approvals.get(approval.id))
+            for vote in approval.votes
+            if vote.counts and not vote.voter.is_end_user
+        ]
+        if voters:
+            self.add(
+                save_sql.HOLD_VOTERS,
+                voter_ids=list({voter.person for voter in voters if voter.person}),
+                voter_keys=[voter.key for voter in voters if voter.key],
+            )
+
+    def _add_steps(self, change: RunChange) -> None:
+        before = change.before.steps
+        written = [step for step in change.steps.values() if before.get(step.id) is not step]
+        if written:
+            rows = [
+                StepRow.of(step, self._large.seal(step.body, "steps.body", step.id))
+                for step in written
+            ]
+            self.add(save_sql.WRITE_STEPS, steps=_as_json(rows))
+        if withdrawn := before.keys() - change.steps.keys():
+            self.add(save_sql.WITHDRAW_STEPS, withdrawn_ids=list(withdrawn))
+
+    def _add_history(self, history: SessionEdit) -> None:
+        session = history.session
+        self.add(
+            save_sql.UPDATE_SESSION if session.revision else save_sql.INSERT_SESSION,
+            session_id=session.id,
+            session_name=session.name,
+            session_revision=session.revision,
+            version=session.version,
+            length=session.length,
+            next_position=session.next_position,
+            groups=self._vault.pack(session.groups or None, "sessions.groups", session.id),
+            agents=session.agents,
+            opened_for=session.opened_for,
+            waiting=session.waiting,
+        )
+        self._large.clears_history = history.cleared
+        self._large.removed_positions = list(history.removed)
+        if history.cleared:
+            self.add(save_sql.CLEAR_ITEMS)
+        elif history.removed:
+            self.add(save_sql.REMOVE_ITEMS, removed_positions=list(history.removed))
+        if history.added:
+            items = [
+                self._large.seal(item, "items.item", session.id, position, position=position)
+                for position, item in history.added.items()
+            ]
+            self.add(save_sql.INSERT_ITEMS, positions=list(history.added), items=items)
+
+    def add_events(self, events: Sequence[NewEvent], run: Run | None = None) -> None:
+        """Every replica is told of them. For a run's events, it is told where the run stands."""
+        if not events:
+            return
+        rows = [
+            {**msgspec.structs.asdict(each), "data": encode(each.data).decode()} for each in events
+        ]
+        signal = {}
+        if run:
+            signal = {
+                "id": run.id,
+                "status": run.status,
+                "agent": run.agent,
+                "agent_version": run.agent_version,
+                "schema_version": run.schema_version,
+                "lost_worker": run.lost_worker,
+                "needs": run.needs,
+                "delay_seconds": (
+                    (run.ready_at or run.updated_at) - run.updated_at
+                ).total_seconds(),
+            }
+        self.add(
+            save_sql.INSERT_EVENTS,
+            events=_as_json(rows),
+            event_ids=[each.id for each in events],
+            signal=_as_json(signal),
+        )

@@ -1,0 +1,147 @@
+"""Opening the database, and lending connections."""
+
+import asyncio
+import re
+import ssl
+import time
+from collections.abc import AsyncIterator, Iterator
+from contextlib import asynccontextmanager, contextmanager, suppress
+from typing import Any, Self
+
+import asyncpg
+
+from sayso.domain.caller import SYSTEM, Caller
+from sayso.errors import SaysoError
+from sayso.settings import Settings
+from sayso.store.content.encryption import admit_keys, connection_name
+from sayso.store.content.vault import Vault
+from sayso.store.db.connection import LOCK_SECONDS, OUTAGE, Db
+from sayso.store.db.database_url import for_asyncpg
+from sayso.store.db.migrate import migrate, require_known
+from sayso.store.db.watchdog import STATEMENT_SECONDS, Watchdog
+
+# Every statement finds its rows through an index, so one plan serves every call, and stays good
+# when a table has grown since it was last analysed. Planning each call costs more than running it.
+_SESSION = f"""
+SET plan_cache_mode = force_generic_plan; SET enable_seqscan = off; SET jit = off;
+SET default_transaction_isolation = 'read committed';
+SET statement_timeout = '{STATEMENT_SECONDS}s'; SET lock_timeout = '{LOCK_SECONDS}s'
+"""
+_CONNECT_SECONDS = 5
+_DISK_FULL_SECONDS = 30
+# Background work has connections of its own, so that it takes none from requests.
+_BACKGROUND_POOL_SIZE = 3
+
+
+@contextmanager
+def connecting(variable: str) -> Iterator[None]:
+    """Explain a first connection that fails. `variable` holds its URL."""
+    try:
+        yield
+    except asyncpg.TargetServerAttributeNotMatched:
+        raise SaysoError(f"{variable} leads to a read-only server. Name the primary.") from None
+    except ssl.SSLCertVerificationError as error:
+        raise SaysoError(
+            f"PostgreSQL's certificate was refused: {error.verify_message}. "
+            f"Name the provider's certificate file as sslrootcert in {variable}."
+        ) from None
+    except ValueError as error:
+        if re.match("`?(ssl|target_session_attrs|root certificate)", str(error)):
+            raise SaysoError(f"{variable} is not valid: {error}") from None
+        raise SaysoError(  # any other text may quote the password
+            f"{variable} must look like postgresql://user:password@host/name, "
+            "with any of @ : / ? # in the password percent-encoded."
+        ) from None
+    except (*OUTAGE, asyncpg.PostgresError) as error:
+        cause = str(error) or f"no answer in {_CONNECT_SECONDS} s"
+        raise SaysoError(f"Cannot connect to PostgreSQL: {cause}. Check {variable}.") from None
+
+
+async def _no_reset(_connection: object) -> None:
+    """No request leaves state on a connection, so it needs no reset on release."""
+
+
+class Store:
+    """Use `Store.open`."""
+
+    def __init__(self, dsn: str, settings: Settings) -> None:
+        self.dsn = for_asyncpg(dsn, "SAYSO_DATABASE_URL")
+        self.settings = settings
+        self.vault = Vault(settings.encryption_keys)
+        self.watchdog = Watchdog(lambda: asyncpg.connect(self.dsn, timeout=_CONNECT_SECONDS))
+        self._disk_counts_as_full_until = 0.0
+        self._pool = self._new_pool(settings.pool_size)
+        self._background_pool = self._new_pool(_BACKGROUND_POOL_SIZE)
+
+    def _new_pool(self, size: int) -> "asyncpg.Pool[asyncpg.Record]":
+        return asyncpg.create_pool(
+            self.dsn,
+            min_size=0,
+            max_size=size,
+            init=self._prepare,
+            reset=_no_reset,
+            timeout=_CONNECT_SECONDS,
+            statement_cache_size=500,
+            server_settings={"application_name": connection_name(self.vault)},
+        )
+
+    async def _prepare(self, connection: Any) -> None:
+        self.watchdog.connections.add(connection)
+        # asyncpg can read an array inside a row only once it has met that type by itself.
+        await connection.fetchval("SELECT '{}'::timestamptz[]", timeout=_CONNECT_SECONDS)
+        # A transaction pooler would pass a setting on to its other clients.
+        if self.settings.listen_url is None:
+            await connection.execute(_SESSION, timeout=_CONNECT_SECONDS)
+
+    @classmethod
+    @asynccontextmanager
+    async def open(cls, dsn: str, settings: Settings) -> AsyncIterator[Self]:
+        """Connect and migrate."""
+        store = cls(dsn, settings)
+        pools = [await store._pool, await store._background_pool]
+        watching = None
+        try:
+            with connecting("SAYSO_DATABASE_URL"):
+                async with store.connect():
+                    pass
+            async with store.connect() as db:
+                await migrate(db)  # this may take any time, so nothing watches it
+                await admit_keys(db)
+            watching = asyncio.create_task(store.watchdog.run())
+            yield store
+        finally:
+            if watching:
+                watching.cancel()
+                await asyncio.wait([watching])
+            for pool in pools:
+                pool.terminate()
+
+    @property
+    def is_disk_full(self) -> bool:
+        """Whether a write has lately failed for lack of room."""
+        return time.monotonic() < self._disk_counts_as_full_until
+
+    @asynccontextmanager
+    async def connect(
+        self, caller: Caller = SYSTEM, *, background: bool = False
+    ) -> AsyncIterator[Db]:
+        require_known(self.watchdog.schema_version)
+        pool = self._background_pool if background else self._pool
+        async with pool.acquire(timeout=10) as connection:
+            db = Db(connection=connection, caller=caller, settings=self.settings, vault=self.vault)
+            self.watchdog.borrowers.add(db)
+            try:
+                yield db
+            except asyncpg.ReadOnlySQLTransactionError:
+                self.watchdog.replace_all("the server is read-only")
+                raise
+            except asyncpg.DiskFullError:
+                self._disk_counts_as_full_until = time.monotonic() + _DISK_FULL_SECONDS
+                raise
+            except asyncio.CancelledError:
+                # Releasing it would wait for the statement, on a connection that may be silent.
+                with suppress(asyncpg.InterfaceError):
+                    connection.terminate()
+                raise
+            finally:
+                self.watchdog.borrowers.discard(db)

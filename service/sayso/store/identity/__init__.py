@@ -1,0 +1,1 @@
+"""Keys, people and their sign-ins."""

@@ -1,0 +1,46 @@
+"""What a reviewer needs beside a call to judge it."""
+
+import asyncio
+
+from sayso.domain.formats import snapshots
+from sayso.store.content.large_values import opened
+from sayso.store.core.load import APPROVAL, load
+from sayso.store.core.rows import LegRow
+from sayso.store.db.connection import Db
+from sayso.store.db.statement import Statement, columns
+from sayso.store.queries import approvals
+from sayso.store.queries.listing import Window
+from sayso.wire.approvals import ApprovalContext
+from sayso.wire.base import MAX_CALLS
+
+_MOST_UTTERANCES = 200
+# Only the newest snapshot is sure to be kept, and it holds the earlier turns too.
+_NEXT_SNAPSHOT = Statement(
+    "the snapshot of a pause, or a later one",
+    f"""SELECT {columns(LegRow, "legs")} FROM legs
+        WHERE run_id = :run_id AND leg >= :leg AND snapshot IS NOT NULL ORDER BY leg LIMIT 1""",
+)
+
+
+async def of_approval(db: Db, approval_id: str) -> ApprovalContext:
+    record = (await load(db, APPROVAL.of(approval_id=approval_id))).run
+    approval = record.approvals[approval_id]
+    call = approval.known_call
+    row = await db.row(LegRow, _NEXT_SNAPSHOT, run_id=approval.run_id, leg=approval.leg)
+    leg = await opened(db, row.value) if row else None
+    said = await asyncio.to_thread(
+        snapshots.said_before, call.as_asked, leg.snapshot if leg else None
+    )
+    pause = await approvals.search(
+        db, Window(limit=MAX_CALLS), run_id=approval.run_id, leg=approval.leg
+    )
+    omitted = max(len(said) - _MOST_UTTERANCES, 0)
+    return ApprovalContext(
+        description=call.description,
+        parameters=call.parameters,
+        defaults=call.defaults(),
+        conversation=said[omitted:],
+        omitted=omitted,
+        siblings=[each for each in pause.items if each.id != approval_id],
+        metadata=record.run.details.metadata,
+    )

@@ -1,0 +1,115 @@
+"""Reading and listing approvals."""
+
+from functools import partial
+from typing import Any, TypedDict, Unpack
+
+from asyncpg import Record
+
+from sayso.domain import views
+from sayso.domain.caller import Caller
+from sayso.errors import not_found
+from sayso.store.content.vault import Vault
+from sayso.store.core import records
+from sayso.store.core.rows import ApprovalRow, StepRow
+from sayso.store.db.connection import Db
+from sayso.store.db.statement import Statement, columns
+from sayso.store.queries.finding import ANY, Finder, Wanted
+from sayso.store.queries.listing import Equals, Listing, Window
+from sayso.text import fold
+from sayso.wire.approvals import Approval
+from sayso.wire.base import Page
+
+
+class Only(TypedDict, total=False):
+    status: str | None
+    run_id: str | None
+    leg: int | None
+    agent: str | None
+    tool: str | None
+    run_agent: str | None
+    needs_me: bool
+
+
+_LIST = Listing(
+    name="list approvals",
+    columns=f"""
+        ({columns(ApprovalRow, "a")}) AS approval, {records.VOTES} AS votes,
+        (SELECT ({columns(StepRow, "st", body="NULL::bytea")}) FROM steps st
+         WHERE st.approval_id = a.id) AS step,
+        (SELECT (requested_by, lease) FROM runs WHERE id = a.run_id) AS run""",
+    source="approvals a",
+    order="a.number",
+    size="length(a.call)",
+    filters={
+        "run_id": Equals("a.run_id", ":run_id"),
+        "leg": Equals("a.leg", ":leg"),
+        "status": Equals("a.status", ":status"),
+        "run_agent": Equals("a.run_agent", ":run_agent"),
+        "agent": Equals("a.agent", ":agent"),
+        "tool": Equals("a.tool", ":tool"),
+        "visible_agents": "a.run_agent = ANY (:visible_agents)",
+        "person": f"""(a.groups = '{{}}' OR a.groups && :groups)
+            AND coalesce(a.requester <> ALL (:names), true) AND NOT a.terms::jsonb ? 'confirm'
+            AND coalesce(a.terms::jsonb -> 'via' ? :via, true)
+            AND (a.terms::jsonb ? 'met_by_escalation' OR NOT EXISTS (
+                SELECT FROM votes v WHERE v.approval_id = a.id
+                AND (v.person = :person OR v.key = :name OR lower(v.voter) = :key)
+                AND NOT v.outdated AND {records.REVOKED_AT} IS NULL))""",
+    },
+)
+_BY_ID = Statement(
+    "approvals by id", f"SELECT {_LIST.columns} FROM approvals a WHERE a.id = ANY (:ids)"
+)
+_FINDER = Finder(_LIST, "call")
+
+
+def _view(reader: Caller, record: Record, vault: Vault) -> Approval:
+    requested_by, lease = record["run"]
+    return views.approval(
+        records.read_approval(record["approval"], record["votes"], vault),
+        StepRow(*record["step"]).value(vault) if record["step"] else None,
+        reader=reader,
+        requested_by=requested_by,
+        current_lease=lease,
+    )
+
+
+async def by_id(db: Db, ids: list[str]) -> dict[str, Approval]:
+    records = await db.records(_BY_ID, ids=ids)
+    shown = (_view(db.caller, record, db.vault) for record in records)
+    return {each.id: each for each in shown if db.caller.may_run(each.run_agent)}
+
+
+async def get(db: Db, approval_id: str) -> Approval:
+    if (found := (await by_id(db, [approval_id])).get(approval_id)) is None:
+        raise not_found("approval", approval_id)
+    return found
+
+
+def _filters(db: Db, only: Only) -> dict[str, Any]:
+    filters = {**only, "visible_agents": db.caller.agents}
+    if filters.pop("needs_me", False):
+        caller = db.caller
+        filters |= {
+            "status": "pending",
+            "person": caller.person or fold(caller.name),
+            "name": fold(caller.name),
+            "names": caller.names,
+            "key": caller.key,
+            "groups": caller.groups,
+            "via": caller.via,
+        }
+    return filters
+
+
+async def search(
+    db: Db, window: Window, wanted: Wanted = ANY, **only: Unpack[Only]
+) -> Page[Approval]:
+    if only.get("needs_me") and only.get("status") not in (None, "pending"):
+        return Page([])
+    found = await _FINDER.page(db, window, wanted, **_filters(db, only))
+    return await found.read(db, partial(_view, db.caller))
+
+
+async def count(db: Db, wanted: Wanted = ANY, **only: Unpack[Only]) -> int:
+    return await _FINDER.count(db, wanted, **_filters(db, only))

@@ -1,0 +1,85 @@
+"""Reading and listing runs."""
+
+from datetime import UTC, datetime
+
+from sayso.domain import views
+from sayso.domain.change import RunChange
+from sayso.domain.runs import claiming
+from sayso.store.core import records
+from sayso.store.core.load import RUN, context_at, load
+from sayso.store.db.connection import Db
+from sayso.store.queries import worker_presence
+from sayso.store.queries.finding import ANY, Finder, Wanted
+from sayso.store.queries.listing import Equals, Listing, Window
+from sayso.wire.base import Page
+from sayso.wire.runs import Run
+
+_LIST = Listing(
+    name="list runs",
+    columns=records.FOR_A_LIST,
+    source="runs r",
+    order="r.number",
+    size="""coalesce(length(r.details), 0) + coalesce(length(r.outcome), 0) + (
+        SELECT coalesce(sum(length(call)), 0) FROM approvals
+        WHERE run_id = r.id AND leg = r.leg)""",
+    filters={
+        "session_id": Equals("r.session_id", "(SELECT id FROM sessions WHERE name = :session_id)"),
+        "status": Equals("r.status", ":status"),
+        "agent": Equals("r.agent", ":agent"),
+        "open": "(r.ended_at IS NULL) = :open",
+        "visible_agents": "r.agent = ANY (:visible_agents)",
+    },
+)
+_FINDER = Finder(_LIST, "run")
+
+
+async def get(db: Db, run_id: str) -> Run:
+    loaded = await load(db, RUN.of(run_id=run_id))
+    record = loaded.run
+    workers = await worker_presence.for_runs(db, [record.run])
+    return views.run(
+        RunChange.of(record, loaded.context), waiting=claiming.why_waiting(record.run, workers)
+    )
+
+
+async def count(
+    db: Db, wanted: Wanted = ANY, *, status: str | None = None, agent: str | None = None
+) -> int:
+    return await _FINDER.count(
+        db,
+        wanted,
+        status=status,
+        agent=agent,
+        session_id=wanted.session_id,
+        visible_agents=db.caller.agents,
+    )
+
+
+async def search(
+    db: Db,
+    window: Window,
+    wanted: Wanted = ANY,
+    *,
+    status: str | None = None,
+    agent: str | None = None,
+    open: bool | None = None,
+) -> Page[Run]:
+    found = await _FINDER.page(
+        db,
+        window,
+        wanted,
+        status=status,
+        agent=agent,
+        open=open,
+        session_id=wanted.session_id,
+        visible_agents=db.caller.agents,
+    )
+    page = await found.read(db, records.read_run)
+    listed = page.items
+    workers = await worker_presence.for_runs(db, [record.run for record in listed])
+    context = context_at(db, datetime.now(UTC))  # nothing is decided at this time
+    shown = [
+        views.run(RunChange.of(each, context), waiting=claiming.why_waiting(each.run, workers))
+        for each in listed
+    ]
+    return Page(shown, page.next_cursor)

@@ -1,0 +1,170 @@
+"""The private names of the SDK that Sayso reads. `sdk_patches` has those that it replaces."""
+
+import copy
+import functools
+import inspect
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import asdict
+from importlib.metadata import version
+from types import FunctionType
+from typing import Any
+
+from agents import (
+    Agent,
+    FunctionTool,
+    Handoff,
+    ModelResponse,
+    RunConfig,
+    RunState,
+    ToolApprovalItem,
+)
+from openai import AsyncOpenAI
+
+from sayso.worker.openai_agents.patching import locate
+
+SDK_VERSION = version("openai-agents")
+
+READ = (
+    "agents.tool:_FunctionToolInvocationResult",
+    "agents.tool:FunctionTool._agent_instance",
+    "agents.run_internal.run_loop:get_model",
+    "agents.tool:maybe_invoke_function_tool_failure_error_function",
+    "agents.tool:get_function_tool_origin",
+    "agents.mcp._logging:get_mcp_server_log_name",
+    "agents.handoffs:Handoff._agent_ref",
+    "agents.items:ItemHelpers._convert_tool_output",
+    "agents.memory.openai_responses_compaction_session:_normalize_compaction_output_items",
+    "agents.memory.openai_responses_compaction_session:_strip_orphaned_assistant_ids",
+    "agents.memory.session:_call_session_method",
+    "agents.memory.session:_get_session_wrapper",
+    "agents.mcp._compat:result_is_error",
+    "agents.mcp.server:_MCPServerWithClientSession",
+    "agents.models._retry_runtime:provider_managed_retries_disabled",
+    "agents.models._retry_runtime:websocket_pre_event_retries_disabled",
+    "agents.run_config:_coerce_run_config",
+    "agents.run_internal.blocked_output:_validate_resumed_session_output_guardrail_safety",
+    "agents.run_internal.tool_execution:_execute_tool_output_guardrails",
+    "agents.run_state:RunState._context",
+    "agents.run_state:RunState._find_nested_approval_state",
+    "agents.run_state:RunState._current_agent",
+    "agents.run_state:RunState._starting_agent",
+    "agents.run_state:SUPPORTED_SCHEMA_VERSIONS",
+)
+
+
+@functools.cache
+def _place(short: str) -> tuple[Any, str]:
+    return locate(next(name for name in READ if name.endswith((f":{short}", f".{short}"))))
+
+
+def private(short: str) -> Any:
+    """One of the names in this module, by its last part."""
+    return getattr(*_place(short))
+
+
+def is_present(name: str) -> bool:
+    try:
+        getattr(*locate(name))
+    except (ImportError, AttributeError):
+        return False
+    return True
+
+
+def as_run_config(given: RunConfig | dict[str, Any] | None) -> RunConfig:
+    config: RunConfig = private("_coerce_run_config")(given or {})
+    return config
+
+
+@contextmanager
+def model_retries_off() -> Iterator[None]:
+    with (
+        private("provider_managed_retries_disabled")(True),
+        private("websocket_pre_event_retries_disabled")(True),
+    ):
+        yield
+
+
+def sub_agent(link: Any) -> Agent[Any] | None:
+    """The agent behind a handoff or an `as_tool` tool."""
+    if isinstance(link, Handoff):
+        link = link._agent_ref and link._agent_ref()
+    elif isinstance(link, FunctionTool):
+        link = link._agent_instance
+    return link if isinstance(link, Agent) else None
+
+
+def as_tool_options(tool: FunctionTool) -> dict[str, Any]:
+    """What `as_tool` was given, as far as the tool's own fields do not hold it."""
+    body = getattr(tool.on_invoke_tool, "_invoke_tool_impl", None)
+    if not inspect.isfunction(body):  # the application has wrapped it
+        return {}
+    options = _closure_of(body)
+    for helper in list(options.values()):
+        if inspect.isfunction(helper) and helper.__module__ == body.__module__:
+            options = _closure_of(helper) | options
+    return options
+
+
+def _closure_of(function: FunctionType) -> dict[str, Any]:
+    cells = zip(function.__code__.co_freevars, function.__closure__ or (), strict=True)
+    return {name: cell.cell_contents for name, cell in cells}
+
+
+def whole_output(response: ModelResponse) -> list[Any]:
+    """Newer versions of the SDK keep some items beside `output`."""
+    in_order = getattr(response, "_ordered_output", None)
+    return list(in_order()) if in_order else response.output
+
+
+def model_response(**fields: Any) -> ModelResponse:
+    """The way back from `whole_output`."""
+    build = getattr(ModelResponse, "_from_provider_output", ModelResponse)
+    return build(**fields)
+
+
+def turn_decision(event: Any) -> dict[str, Any]:
+    """What a model's adapter has said of the event that ends a stream."""
+    control = getattr(event, "_agents_control", None)
+    said = asdict(control) if control else {}
+    return {name: value for name, value in said.items() if value is not None}
+
+
+def mcp_server_name(tool: Any) -> str | None:
+    origin = private("get_function_tool_origin")(tool) if isinstance(tool, FunctionTool) else None
+    return origin.mcp_server_name if origin else None
+
+
+def mcp_servers(agent: Any, name: str | None) -> list[Any]:
+    return [
+        server
+        for server in (agent.mcp_servers if name else [])
+        if private("get_mcp_server_log_name")(server.name) == name
+    ]
+
+
+def openai_client(model: Any) -> AsyncOpenAI | None:
+    client = getattr(model, "_client", None)
+    return client if isinstance(client, AsyncOpenAI) else None
+
+
+def starting_agent(state: RunState[Any, Any]) -> Any:
+    return state._starting_agent
+
+
+def check_output_guardrails(
+    state: RunState[Any, Any], run_config: RunConfig, *, has_session: bool
+) -> None:
+    """Raises the UserError with which the runner would refuse to resume this state."""
+    private("_validate_resumed_session_output_guardrail_safety")(
+        agent=state._current_agent,
+        run_config=run_config,
+        session=object() if has_session else None,  # only its presence is read
+        run_state=copy.copy(state),
+    )
+
+
+def context_wrapper(state: RunState[Any, Any], item: ToolApprovalItem) -> Any:
+    """The wrapper that the pending call's own agent runs with. A sub-agent's has its input."""
+    owner, _ = state._find_nested_approval_state(item) or (state, item)
+    return owner._context
