@@ -8,10 +8,13 @@ import tempfile
 
 from sayso.server.embedded.cluster import Cluster
 from sayso.settings import Settings
-from tests.bench import growth, measures, scale, stalls
+from tests.bench import growth, interfaces, measures, scale, stalls
 from tests.bench.rig import Rig
 
-by_name = {each.__name__: each for each in (*stalls.ALL, *measures.ALL, *growth.ALL, scale.scale)}
+by_name = {
+    each.__name__: each
+    for each in (*stalls.ALL, *measures.ALL, *growth.ALL, *interfaces.ALL, scale.scale)
+}
 if unknown := set(sys.argv[1:]) - by_name.keys():
     sys.exit(f"There is no measure {min(unknown)!r}. There are: {', '.join(by_name)}.")
 resource.setrlimit(resource.RLIMIT_NOFILE, (16384, resource.getrlimit(resource.RLIMIT_NOFILE)[1]))

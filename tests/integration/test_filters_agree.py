@@ -48,7 +48,7 @@ async def test_needs_me_lists_the_calls_that_one_may_approve_and_has_not(service
         name: await service.key(name, "reviewer", groups=groups)
         for name, groups in {"a": [], "b": ["finance"], "c": ["finance", "board"]}.items()
     }
-    for number in range(25):
+    for number in range(60):
         rule = {
             "action": "review",
             "quorum": chance.choice([2, 3]),
@@ -63,12 +63,12 @@ async def test_needs_me_lists_the_calls_that_one_may_approve_and_has_not(service
         if (await voter.get(f"/v1/approvals/{call['id']}"))["can"]["approve"]:
             await voter.post(f"/v1/approvals/{call['id']}/approve")
     for name, api in people.items():
-        pending = (await api.get("/v1/approvals", status="pending"))["items"]
+        pending = (await api.get("/v1/approvals", status="pending", limit=99))["items"]
         expected = [
             call["id"]
             for call in pending
             if call["can"]["approve"] and all(vote["voter"] != name for vote in call["votes"])
         ]
-        listed = (await api.get("/v1/approvals", needs_me=True))["items"]
+        listed = (await api.get("/v1/approvals", needs_me=True, limit=99))["items"]
         assert [call["id"] for call in listed] == expected
         assert 0 < len(expected) < len(pending)
