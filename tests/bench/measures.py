@@ -82,15 +82,15 @@ async def writes(rig, cycles=400):
 
 
 async def backlog(rig):
-    """A cycle and a list with 300 runs waiting, and right after a burst to 3,000. No ANALYZE."""
+    """A cycle and a list with 10 runs waiting, and right after a burst to 3,000. No ANALYZE."""
     async with rig.sayso() as (steady,), rig.sayso() as (burst,):
         samples = {steady: [], burst: []}
         for load in samples:
-            await repeat(load.submit, 300)
+            await repeat(load.submit, 10)
             await sql(load.server.dsn, "ANALYZE")
             await repeat(load.cycle, 100)
             await load.send("GET", "/v1/approvals?status=pending")
-        await repeat(burst.submit, 2700)
+        await repeat(burst.submit, 2990)
         for _ in range(150):
             for load, rows in samples.items():
                 cycled, _ = await timed(load.cycle())

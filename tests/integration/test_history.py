@@ -238,7 +238,8 @@ async def test_a_history_write_that_fails_after_the_tool_is_stored_on_retry(
     await service.sql(
         """CREATE SEQUENCE once;
            CREATE FUNCTION fail_once() RETURNS trigger LANGUAGE plpgsql AS $$ BEGIN
-               IF nextval('once') = 1 THEN RAISE insufficient_resources; END IF; RETURN NULL; END $$;
+               IF nextval('once') = 1 THEN RAISE insufficient_resources; END IF;
+               RETURN NULL; END $$;
            CREATE TRIGGER fail_once BEFORE INSERT ON items EXECUTE FUNCTION fail_once();"""
     )
     try:

@@ -18,7 +18,7 @@ from sayso.server.replica import Service
 from sayso.server.waker import Interest
 from sayso.store.content import uploads
 from sayso.store.core.perform import transact
-from sayso.store.db.connection import Db, Repeatable
+from sayso.store.db.connection import Compute, Db, Repeatable, in_place
 from sayso.store.identity import keys
 from sayso.wire.base import encode
 from sayso.wire.large_values import UPLOAD_HEADER
@@ -43,7 +43,7 @@ class Progress:
     # The hash of a key that was taken from memory. The request's first statement checks it.
     unconfirmed_key: bytes | None = None
     uploaded: bytes | None = None
-    is_large: bool = False
+    compute: Compute = in_place
     waited: bool = False
 
     @staticmethod
@@ -130,9 +130,8 @@ class Http(Request[Any, Any, Any]):
         """Run work whose cost grows with the body: in a thread if that is large."""
         try:
             if len(await self.body()) > _LARGE:
-                self.progress.is_large = True
-                return await asyncio.to_thread(work, value)
-            return work(value)
+                self.progress.compute = asyncio.to_thread
+            return await self.progress.compute(lambda: work(value))
         except ApiError:
             if self.progress.unconfirmed_key:  # a revoked key is told only that
                 await self.confirm_key()
@@ -163,7 +162,7 @@ class Http(Request[Any, Any, Any]):
             async with self.service.traffic, self.service.store.connect(self.caller) as db:
                 db.unconfirmed_key = self.progress.unconfirmed_key
                 db.repeatable = repeatable
-                db.is_heavy = self.progress.is_large
+                db.compute = self.progress.compute
                 return await work(db)
         except ApiError as error:
             if error.code == "unauthorized":

@@ -28,11 +28,6 @@ class Interruption:
     used_a_session: bool
     held_items: int
 
-    @property
-    def is_heavy(self) -> bool:
-        """Whether applying the rules could take longer than other requests should wait."""
-        return len(self.calls) > 4 or sum(len(call.arguments_raw) for call in self.calls) > 2000
-
     @classmethod
     def read(cls, body: Submit | Pause) -> Self:
         state = run_state.load(body.snapshot)

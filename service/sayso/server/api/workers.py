@@ -4,15 +4,14 @@ import hashlib
 import time
 
 import msgspec
-import structlog
 from litestar import Response, Router, post
 from litestar.params import FromPath, JSONBody
 
 from sayso.domain.formats.snapshots import Interruption
 from sayso.domain.runs.claiming import Routing, fits
-from sayso.server import metrics
 from sayso.server.http import Http, JsonResponse
 from sayso.server.identity.guards import LOAD_CHECKS_KEY, worker
+from sayso.server.jobs.job import report_bad_row
 from sayso.server.waker import Interest, ready_for
 from sayso.store.commands import claims, journals, legs
 from sayso.store.core.load import UnreadableRun
@@ -80,8 +79,7 @@ async def claim_run(request: Http, data: JSONBody[ClaimRequest]) -> Response[Cla
         except UnreadableRun as error:
             if data.run_id:
                 raise
-            structlog.get_logger().exception("row_set_aside", job="claims", row=error.run_id)
-            metrics.failed_rows.labels("claims").inc()
+            report_bad_row("claims", error.run_id)
             await request.read(claims.set_aside, error.run_id)
             return None
 

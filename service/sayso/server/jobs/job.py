@@ -17,6 +17,12 @@ _DEAD_AFTER_SECONDS = 120
 _DEAD_AFTER_FAILURES = 3
 
 
+def report_bad_row(task: str, row_id: str) -> None:
+    """Call this while handling the exception, and keep the row aside for a while."""
+    log.exception("row_set_aside", job=task, row=row_id)
+    metrics.failed_rows.labels(task).inc()
+
+
 class Job:
     """Subclasses give `name`, `pause_seconds` and `work`."""
 
@@ -50,8 +56,7 @@ class Job:
 
     def row_failed(self, row_id: str) -> None:
         """Call this while handling the exception."""
-        log.exception("row_set_aside", job=self.name, row=row_id)
-        metrics.failed_rows.labels(self.name).inc()
+        report_bad_row(self.name, row_id)
         self._set_aside_until[row_id] = time.monotonic() + _SET_ASIDE_SECONDS
 
     async def for_each(

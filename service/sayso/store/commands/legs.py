@@ -1,5 +1,6 @@
 """What a worker posts: a new run, and the end of an attempt."""
 
+import asyncio
 from collections.abc import Callable
 from typing import TypeVar
 
@@ -20,7 +21,7 @@ from sayso.store.core.perform import (
     save_change,
     showing_run,
 )
-from sayso.store.db.connection import Db
+from sayso.store.db.connection import Compute, Db
 from sayso.wire.runs import Complete, Enqueue, Fail, Pause, Release, Run, Start, Started, Submit
 
 T = TypeVar("T")
@@ -67,6 +68,13 @@ async def enqueue(db: Db, body: Enqueue) -> Run:
     return await _begin(db, body, views.run)
 
 
+def _for_rules(interruption: Interruption) -> Compute | None:
+    """Rules take longer on many calls, or long ones, than other requests should wait."""
+    calls = interruption.calls
+    is_much = len(calls) > 4 or sum(len(call.arguments_raw) for call in calls) > 2000
+    return asyncio.to_thread if is_much else None
+
+
 async def submit(db: Db, body: Submit, interruption: Interruption) -> Run:
     def decide(loaded: Loaded) -> Decided[Run]:
         change = starting.submit(
@@ -79,8 +87,7 @@ async def submit(db: Db, body: Submit, interruption: Interruption) -> Run:
         )
         return showing_run(change)
 
-    db.is_heavy |= interruption.is_heavy
-    return await perform(db, for_new_run(body.session_id), decide)
+    return await perform(db, for_new_run(body.session_id), decide, _for_rules(interruption))
 
 
 async def pause(db: Db, run_id: str, body: Pause, interruption: Interruption) -> Run:
@@ -88,8 +95,9 @@ async def pause(db: Db, run_id: str, body: Pause, interruption: Interruption) ->
         change = pausing.pause(loaded.run, loaded.context, body, interruption, loaded.policy)
         return showing_run(change)
 
-    db.is_heavy |= interruption.is_heavy
-    return await perform(db, RUN_AND_POLICY.of(run_id=run_id, reports=body.steps), decide)
+    return await perform(
+        db, RUN_AND_POLICY.of(run_id=run_id, reports=body.steps), decide, _for_rules(interruption)
+    )
 
 
 async def complete(db: Db, run_id: str, body: Complete) -> Run:

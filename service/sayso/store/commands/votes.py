@@ -1,5 +1,7 @@
 """What a reviewer does with a call: a vote, an edit or an answer."""
 
+import asyncio
+
 from sayso.domain import views
 from sayso.domain.approvals import correcting, voting
 from sayso.domain.change import RunChange
@@ -32,8 +34,9 @@ async def edit(db: Db, approval_id: str, body: Edit) -> Approval:
         change = correcting.edit(loaded.run, loaded.context, approval_id, body, policy.rules)
         return _showing(change, approval_id)
 
-    db.is_heavy = True
-    return await perform_with(db, APPROVAL.of(approval_id=approval_id), read_its_policy, decide)
+    return await perform_with(
+        db, APPROVAL.of(approval_id=approval_id), read_its_policy, decide, asyncio.to_thread
+    )
 
 
 async def answer(db: Db, approval_id: str, body: Answer) -> Approval:

@@ -1,6 +1,5 @@
 """Load, decide, save: how every change is made."""
 
-import asyncio
 from collections.abc import Awaitable, Callable
 from dataclasses import dataclass
 from typing import Generic, TypeVar, cast
@@ -14,7 +13,7 @@ from sayso.errors import ApiError
 from sayso.store.core import idempotency, transcripts
 from sayso.store.core.load import Loaded, Target, load, lock
 from sayso.store.core.save import Save
-from sayso.store.db.connection import ChangedMeanwhile, Db
+from sayso.store.db.connection import ChangedMeanwhile, Compute, Db
 from sayso.wire.runs import Run
 
 T = TypeVar("T")
@@ -43,11 +42,13 @@ def showing_run(change: RunChange) -> Decided[Run]:
     return Decided(change=change, reply=views.run(change))
 
 
-async def perform(db: Db, target: Target, decide: Callable[[Loaded], Decided[T]]) -> T:
+async def perform(
+    db: Db, target: Target, decide: Callable[[Loaded], Decided[T]], compute: Compute | None = None
+) -> T:
     async def nothing(_: Loaded) -> None:
         return None
 
-    return await perform_with(db, target, nothing, lambda loaded, _: decide(loaded))
+    return await perform_with(db, target, nothing, lambda loaded, _: decide(loaded), compute)
 
 
 async def perform_with(
@@ -55,6 +56,7 @@ async def perform_with(
     target: Target,
     read_more: Callable[[Loaded], Awaitable[M]],
     decide: Callable[[Loaded, M], Decided[T]],
+    compute: Compute | None = None,
 ) -> T:
     """The first try takes no lock. After a conflict, tries wait their turn."""
     tries = 0
@@ -62,7 +64,7 @@ async def perform_with(
     async def load_decide_save() -> T:
         loaded = await load(db, target)
         more = await read_more(loaded)
-        return await save(db, await _computed(db, lambda: decide(loaded, more)))
+        return await save(db, await (compute or db.compute)(lambda: decide(loaded, more)))
 
     async def try_once() -> T:
         nonlocal tries
@@ -74,10 +76,6 @@ async def perform_with(
             return await load_decide_save()
 
     return await once(db, try_once)
-
-
-async def _computed(db: Db, work: Callable[[], T]) -> T:
-    return await asyncio.to_thread(work) if db.is_heavy else work()
 
 
 async def _close_open_calls(db: Db, change: RunChange) -> None:
@@ -93,7 +91,7 @@ async def _statement_for(db: Db, change: Change | None) -> Save:
     if isinstance(change, RunChange):
         await _close_open_calls(db, change)
     if change:
-        await _computed(db, lambda: statement.add_change(change))
+        await db.compute(lambda: statement.add_change(change))
     return statement
 
 

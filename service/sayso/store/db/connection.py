@@ -2,10 +2,10 @@
 
 import secrets
 import time
-from collections.abc import AsyncIterator, Awaitable
+from collections.abc import AsyncIterator, Awaitable, Callable
 from contextlib import asynccontextmanager, suppress
 from dataclasses import dataclass, field
-from typing import Any, TypeVar
+from typing import Any, Protocol, TypeVar
 
 import asyncpg
 from msgspec import Struct
@@ -14,6 +14,7 @@ from sayso.domain.caller import Caller
 from sayso.domain.change import NewEvent
 from sayso.settings import Settings
 from sayso.store.content.vault import Vault
+from sayso.store.db import scope
 from sayso.store.db.statement import Statement
 
 T = TypeVar("T")
@@ -46,6 +47,16 @@ class ChangedMeanwhile(Exception):
     """Another request has changed what this one loaded. It is loaded again."""
 
 
+class Compute(Protocol):
+    """`in_place`, or `asyncio.to_thread` for work that other requests should not wait for."""
+
+    def __call__(self, work: Callable[[], T], /) -> Awaitable[T]: ...
+
+
+async def in_place(work: Callable[[], T]) -> T:
+    return work()
+
+
 def new_id(prefix: str) -> str:
     """Time first, so that new rows share index pages."""
     return f"{prefix}_{time.time_ns() // 1_000_000:011x}{secrets.token_hex(8)}"
@@ -74,8 +85,8 @@ class Db:
     # The hash of the caller's key, if it is only known to have worked earlier. `load` checks it.
     unconfirmed_key: bytes | None = None
     repeatable: Repeatable | None = None
-    # If so, deciding and sealing are kept off the event loop.
-    is_heavy: bool = False
+    # Does work whose cost grows with the request's body.
+    compute: Compute = in_place
     # Events about keys, rules and webhooks. `perform.transact` saves them.
     announced: list[NewEvent] = field(default_factory=list)
 
@@ -90,9 +101,8 @@ class Db:
         return event
 
     async def records(self, statement: Statement, /, **arguments: Any) -> list[asyncpg.Record]:
-        return await self._answer(
-            self.connection.fetch(statement.sql, *statement.in_order(arguments))
-        )
+        in_order = statement.in_order(arguments | scope.arguments_for(self.caller))
+        return await self._answer(self.connection.fetch(statement.sql, *in_order))
 
     async def script(self, sql: str) -> None:
         """One or more statements that take no arguments."""

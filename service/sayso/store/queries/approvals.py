@@ -12,6 +12,7 @@ from sayso.store.content.vault import Vault
 from sayso.store.core import records
 from sayso.store.core.rows import ApprovalRow, StepRow
 from sayso.store.db.connection import Db
+from sayso.store.db.scope import is_visible
 from sayso.store.db.statement import Statement, columns
 from sayso.store.queries.finding import ANY, Finder, Wanted
 from sayso.store.queries.listing import Equals, Listing, Window
@@ -39,6 +40,7 @@ _LIST = Listing(
         (SELECT (requested_by, lease) FROM runs WHERE id = a.run_id) AS run""",
     source="approvals a",
     order="a.number",
+    agent="a.run_agent",
     size="length(a.call)",
     filters={
         "run_id": Equals("a.run_id", ":run_id"),
@@ -47,7 +49,6 @@ _LIST = Listing(
         "run_agent": Equals("a.run_agent", ":run_agent"),
         "agent": Equals("a.agent", ":agent"),
         "tool": Equals("a.tool", ":tool"),
-        "visible_agents": "a.run_agent = ANY (:visible_agents)",
         "person": f"""(a.groups = '{{}}' OR a.groups && :groups)
             AND coalesce(a.requester <> ALL (:names), true) AND NOT a.terms::jsonb ? 'confirm'
             AND coalesce(a.terms::jsonb -> 'via' ? :via, true)
@@ -58,7 +59,9 @@ _LIST = Listing(
     },
 )
 _BY_ID = Statement(
-    "approvals by id", f"SELECT {_LIST.columns} FROM approvals a WHERE a.id = ANY (:ids)"
+    "approvals by id",
+    f"""SELECT {_LIST.columns} FROM approvals a
+        WHERE a.id = ANY (:ids) AND {is_visible("a.run_agent")}""",
 )
 _FINDER = Finder(_LIST, "call")
 
@@ -77,7 +80,7 @@ def _view(reader: Caller, record: Record, vault: Vault) -> Approval:
 async def by_id(db: Db, ids: list[str]) -> dict[str, Approval]:
     records = await db.records(_BY_ID, ids=ids)
     shown = (_view(db.caller, record, db.vault) for record in records)
-    return {each.id: each for each in shown if db.caller.may_run(each.run_agent)}
+    return {each.id: each for each in shown}
 
 
 async def get(db: Db, approval_id: str) -> Approval:
@@ -87,7 +90,7 @@ async def get(db: Db, approval_id: str) -> Approval:
 
 
 def _filters(db: Db, only: Only) -> dict[str, Any]:
-    filters = {**only, "visible_agents": db.caller.agents}
+    filters: dict[str, Any] = dict(only)
     if filters.pop("needs_me", False):
         caller = db.caller
         filters |= {

@@ -4,6 +4,7 @@ from datetime import datetime
 
 from sayso.store.core import chain
 from sayso.store.db.connection import Db
+from sayso.store.db.scope import is_visible
 from sayso.store.db.statement import Statement
 from sayso.store.queries.listing import Window
 from sayso.wire.base import Page
@@ -25,7 +26,7 @@ _MATCH = f"""LATERAL (
     AND (:run_id::text IS NULL OR run_id || '' = :run_id)
     AND coalesce(type = ANY (:types), true) AND coalesce(lower(actor) = lower(:actor), true)
     AND coalesce(created_at >= :since, true) AND coalesce(created_at < :until, true)
-    AND (:agents::text[] IS NULL OR (SELECT agent FROM runs WHERE id = run_id) = ANY (:agents))
+    AND {is_visible("(SELECT agent FROM runs WHERE id = run_id)")}
     LIMIT 1) AS event"""
 _FOUND = f"position, hash, {chain.COLUMNS}"
 _IN_ORDER = Statement(
@@ -86,7 +87,6 @@ async def search(
         actor=actor,
         since=since,
         until=until,
-        agents=db.caller.agents,
     )
     cursor = records[-1]["position"] if records else max(end, window.after or 0)
     return Page([chain.read_event(record) for record in records], str(cursor))

@@ -13,6 +13,7 @@ from sayso.errors import ApiError
 from sayso.store.content.large_values import opened
 from sayso.store.content.vault import ReadingVault, Vault
 from sayso.store.db.connection import Db
+from sayso.store.db.scope import is_visible
 from sayso.store.db.statement import Statement
 from sayso.wire.base import Page
 
@@ -82,6 +83,8 @@ class Listing:
     leading: str | None = None
     leading_at_cursor: str | None = None
     condition: str = "true"
+    # The agent of the run that a row belongs to, if some callers see only some rows.
+    agent: str | None = None
     # Conditions by the name of their argument, the most selective first.
     filters: Mapping[str, str | Equals] = field(default_factory=dict)
     # The stored size of a row's content, if that can be large.
@@ -137,7 +140,7 @@ def _rows(listing: Listing, used: frozenset[str], newest_first: bool) -> str:
         order.insert(0, listing.leading)
         after = f"({', '.join(order)}) {beyond} ({listing.leading_at_cursor}, :after)"
     filters = {**listing.filters, "after": after}
-    conditions = []
+    conditions = [is_visible(listing.agent)] if listing.agent else []
     for condition in (each for name, each in filters.items() if name in used):
         if isinstance(condition, str):
             conditions.append(condition)

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from msgspec import Struct
 
 from sayso.store.db.connection import Db
+from sayso.store.db.scope import is_visible
 from sayso.store.db.statement import Statement, distinct
 
 _AGENTS = Statement("names of agents with runs", distinct("runs", "agent"))
@@ -19,13 +20,13 @@ _RECENT_NAMES = Statement(
 )
 _PLACE = Statement(
     "what an id names",
-    """SELECT run_id, approval_id FROM (
+    f"""SELECT run_id, approval_id FROM (
            SELECT id, NULL FROM runs WHERE id = :id
            UNION ALL SELECT run_id, id FROM approvals WHERE id = :id
            UNION ALL SELECT run_id, approval_id FROM steps WHERE id = :id
            UNION ALL SELECT run_id, data::json ->> 'approval_id' FROM events
                      WHERE id = :id AND run_id IS NOT NULL) AS named (run_id, approval_id)
-       WHERE coalesce((SELECT agent FROM runs WHERE id = run_id) = ANY (:visible_agents), true)""",
+       WHERE {is_visible("(SELECT agent FROM runs WHERE id = run_id)")}""",
 )
 
 
@@ -49,7 +50,7 @@ async def names(db: Db) -> Names:
             agents=await db.values(_ASKING_AGENTS),
             tools=await db.values(_TOOLS),
         )
-    recent = await db.records(_RECENT_NAMES, visible_agents=visible)
+    recent = await db.records(_RECENT_NAMES)
     return Names(
         run_agents=visible,
         agents=sorted({each["agent"] for each in recent}),
@@ -59,4 +60,4 @@ async def names(db: Db) -> Names:
 
 async def place_of(db: Db, id: str) -> Place | None:
     """For the id of a run, an approval, a step or an event."""
-    return await db.row(Place, _PLACE, id=id, visible_agents=db.caller.agents)
+    return await db.row(Place, _PLACE, id=id)

@@ -6,13 +6,14 @@ from datetime import datetime, timedelta
 from msgspec import Struct
 
 from sayso.store.db.connection import Db
+from sayso.store.db.scope import is_visible
 from sayso.store.db.statement import Statement
 
 _MOST_ROWS = 30
 # Fewer decisions than this say little about a gate.
 _ENOUGH_DECISIONS = 10
 
-_VISIBLE = "coalesce(run_agent = ANY (:visible_agents), true)"
+_VISIBLE = is_visible("run_agent")
 _COLUMNS = "tool, rule, groups, status, edited, decided_by, created_at, settled_at"
 # A rule's name, and the service's, have a colon. So has an end user's, who is a person.
 _CALLS = f"""
@@ -107,7 +108,7 @@ class Overview:
 
 async def of_period(db: Db, *, until: datetime, slots: int, slot: timedelta) -> Overview:
     starts = [until - slot * number for number in range(slots, 0, -1)]
-    period = {"since": starts[0], "visible_agents": db.caller.agents}
+    period = {"since": starts[0]}
     return Overview(
         slots=await db.rows(Slot, _OVER_TIME, starts=starts, **period),
         by_tool=await db.rows(Outcomes, _BY_TOOL, **period),

@@ -19,6 +19,7 @@ _LIST = Listing(
     columns=records.FOR_A_LIST,
     source="runs r",
     order="r.number",
+    agent="r.agent",
     size="""coalesce(length(r.details), 0) + coalesce(length(r.outcome), 0) + (
         SELECT coalesce(sum(length(call)), 0) FROM approvals
         WHERE run_id = r.id AND leg = r.leg)""",
@@ -27,7 +28,6 @@ _LIST = Listing(
         "status": Equals("r.status", ":status"),
         "agent": Equals("r.agent", ":agent"),
         "open": "(r.ended_at IS NULL) = :open",
-        "visible_agents": "r.agent = ANY (:visible_agents)",
     },
 )
 _FINDER = Finder(_LIST, "run")
@@ -51,7 +51,6 @@ async def count(
         status=status,
         agent=agent,
         session_id=wanted.session_id,
-        visible_agents=db.caller.agents,
     )
 
 
@@ -72,7 +71,6 @@ async def search(
         agent=agent,
         open=open,
         session_id=wanted.session_id,
-        visible_agents=db.caller.agents,
     )
     page = await found.read(db, records.read_run)
     listed = page.items

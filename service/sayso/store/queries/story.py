@@ -13,6 +13,7 @@ from sayso.domain.formats import snapshots
 from sayso.store.content.large_values import opened
 from sayso.store.core.rows import LegRow, StepRow
 from sayso.store.db.connection import Db
+from sayso.store.db.scope import is_visible
 from sayso.store.db.statement import Statement, columns
 from sayso.store.queries import approvals, events
 from sayso.wire.approvals import Approval
@@ -59,14 +60,15 @@ _FIRST_LEG = Statement(
 )
 _REVISION = Statement("a run's revision", "SELECT revision FROM runs WHERE id = :run_id")
 _LEASE = Statement("a run's lease", "SELECT lease FROM runs WHERE id = :run_id")
+_VISIBLE = is_visible("agent")
 _NEIGHBOUR = """(
     SELECT id FROM runs WHERE session_id = ANY (ARRAY[r.session_id]) AND number {side} r.number
-    AND coalesce(agent = ANY (:visible_agents), true)
+    AND {visible}
     ORDER BY session_id {direction}, number {direction} LIMIT 1)"""
 _NEIGHBOURS = Statement(
     "a run's neighbours in its session",
-    f"""SELECT {_NEIGHBOUR.format(side="<", direction="DESC")} AS earlier,
-               {_NEIGHBOUR.format(side=">", direction="ASC")} AS later
+    f"""SELECT {_NEIGHBOUR.format(side="<", direction="DESC", visible=_VISIBLE)} AS earlier,
+               {_NEIGHBOUR.format(side=">", direction="ASC", visible=_VISIBLE)} AS later
         FROM runs r WHERE id = :run_id""",
 )
 
@@ -173,7 +175,7 @@ async def asked(db: Db, run: Run) -> list[str]:
 
 
 async def neighbours(db: Db, run: Run) -> Neighbours | None:
-    return await db.row(Neighbours, _NEIGHBOURS, run_id=run.id, visible_agents=db.caller.agents)
+    return await db.row(Neighbours, _NEIGHBOURS, run_id=run.id)
 
 
 async def revision(db: Db, run_id: str) -> int:
