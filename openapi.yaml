@@ -2705,6 +2705,51 @@ paths:
           $ref: '#/components/responses/500'
         '503':
           $ref: '#/components/responses/503'
+  /v1/sessions:
+    get:
+      operationId: list_sessions
+      tags:
+      - Sessions
+      summary: List sessions, newest first
+      description: 'Role: worker, reviewer, admin.'
+      security:
+      - key: []
+      parameters:
+      - name: cursor
+        in: query
+        required: false
+        schema:
+          type: string
+        description: The `next_cursor` of the page before.
+      - name: limit
+        in: query
+        required: false
+        schema:
+          type: integer
+          minimum: 1
+          maximum: 500
+        description: Items per page.
+      responses:
+        '200':
+          description: Done.
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/Page_Session_'
+        '400':
+          $ref: '#/components/responses/400'
+        '401':
+          $ref: '#/components/responses/401'
+        '403':
+          $ref: '#/components/responses/403'
+        '404':
+          $ref: '#/components/responses/404'
+        '429':
+          $ref: '#/components/responses/429'
+        '500':
+          $ref: '#/components/responses/500'
+        '503':
+          $ref: '#/components/responses/503'
   /v1/sessions/{session_id}:
     delete:
       operationId: erase_session
@@ -2741,6 +2786,11 @@ paths:
                     call_id: call_1
                     tool: refund
                     approval_id: apr_19bc0f6d1c4a93b27f60c8d1e55
+                  is_waiting: false
+                  compacted_at: null
+                  last_error: null
+                  retry_at: null
+                  total_tokens: 0
         '400':
           $ref: '#/components/responses/400'
         '401':
@@ -2796,6 +2846,11 @@ paths:
                     call_id: call_1
                     tool: refund
                     approval_id: apr_19bc0f6d1c4a93b27f60c8d1e55
+                  is_waiting: false
+                  compacted_at: null
+                  last_error: null
+                  retry_at: null
+                  total_tokens: 0
         '400':
           $ref: '#/components/responses/400'
         '401':
@@ -2860,6 +2915,11 @@ paths:
                     call_id: call_1
                     tool: refund
                     approval_id: apr_19bc0f6d1c4a93b27f60c8d1e55
+                  is_waiting: false
+                  compacted_at: null
+                  last_error: null
+                  retry_at: null
+                  total_tokens: 0
         '400':
           $ref: '#/components/responses/400'
         '401':
@@ -2915,6 +2975,11 @@ paths:
                     call_id: call_1
                     tool: refund
                     approval_id: apr_19bc0f6d1c4a93b27f60c8d1e55
+                  is_waiting: false
+                  compacted_at: null
+                  last_error: null
+                  retry_at: null
+                  total_tokens: 0
         '400':
           $ref: '#/components/responses/400'
         '401':
@@ -3026,10 +3091,12 @@ paths:
       operationId: compact_session
       tags:
       - Sessions
-      summary: 'Replace the history in one step.
+      summary: 'Replace the history, or its start, in one step.
 
 
-        Refused while a run or a group is open, or if the history has changed'
+        Without `through`, it is refused while a run or a group is open, or if the history has changed.
+
+        With it, it is refused only if those items have changed, or a call of no run is open'
       description: 'Role: worker, admin.'
       security:
       - key: []
@@ -3072,6 +3139,157 @@ paths:
                     call_id: call_1
                     tool: refund
                     approval_id: apr_19bc0f6d1c4a93b27f60c8d1e55
+                  is_waiting: false
+                  compacted_at: null
+                  last_error: null
+                  retry_at: null
+                  total_tokens: 0
+        '202':
+          description: A run is under way. The replacement is applied as that run ends.
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/Session'
+              example:
+                id: c-42
+                version: 12
+                length: 30
+                open_run_id: run_19bc0f6d1c05e1f0a7c4d2b9e83
+                held: null
+                compaction:
+                  allowed: false
+                  blockers:
+                  - reason: open_call
+                    run_id: run_19bc0f6d1c05e1f0a7c4d2b9e83
+                    call_id: call_1
+                    tool: refund
+                    approval_id: apr_19bc0f6d1c4a93b27f60c8d1e55
+                  is_waiting: false
+                  compacted_at: null
+                  last_error: null
+                  retry_at: null
+                  total_tokens: 0
+        '400':
+          $ref: '#/components/responses/400'
+        '401':
+          $ref: '#/components/responses/401'
+        '403':
+          $ref: '#/components/responses/403'
+        '404':
+          $ref: '#/components/responses/404'
+        '409':
+          $ref: '#/components/responses/409'
+        '413':
+          $ref: '#/components/responses/413'
+        '422':
+          $ref: '#/components/responses/422'
+        '429':
+          $ref: '#/components/responses/429'
+        '500':
+          $ref: '#/components/responses/500'
+        '503':
+          $ref: '#/components/responses/503'
+  /v1/sessions/{session_id}/compaction/start:
+    post:
+      operationId: start_summary
+      tags:
+      - Sessions
+      summary: Ask for the turn to make a summary, so that two workers do not pay for the same one
+      description: 'Role: worker, admin.'
+      security:
+      - key: []
+      parameters:
+      - name: session_id
+        in: path
+        required: true
+        schema:
+          type: string
+      - $ref: '#/components/parameters/IdempotencyKey'
+      requestBody:
+        required: true
+        content:
+          application/json:
+            schema:
+              $ref: '#/components/schemas/SummaryStart'
+            example:
+              version: 12
+      responses:
+        '200':
+          description: Done.
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/SummaryTurn'
+        '400':
+          $ref: '#/components/responses/400'
+        '401':
+          $ref: '#/components/responses/401'
+        '403':
+          $ref: '#/components/responses/403'
+        '404':
+          $ref: '#/components/responses/404'
+        '409':
+          $ref: '#/components/responses/409'
+        '413':
+          $ref: '#/components/responses/413'
+        '422':
+          $ref: '#/components/responses/422'
+        '429':
+          $ref: '#/components/responses/429'
+        '500':
+          $ref: '#/components/responses/500'
+        '503':
+          $ref: '#/components/responses/503'
+  /v1/sessions/{session_id}/compaction/failure:
+    post:
+      operationId: fail_summary
+      tags:
+      - Sessions
+      summary: Say why no summary came
+      description: 'The next turn to make one is granted only after a while. Role: worker, admin.'
+      security:
+      - key: []
+      parameters:
+      - name: session_id
+        in: path
+        required: true
+        schema:
+          type: string
+      - $ref: '#/components/parameters/IdempotencyKey'
+      requestBody:
+        required: true
+        content:
+          application/json:
+            schema:
+              $ref: '#/components/schemas/SummaryFailure'
+            example:
+              error: The provider has no compact endpoint.
+      responses:
+        '200':
+          description: Done.
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/Session'
+              example:
+                id: c-42
+                version: 12
+                length: 30
+                open_run_id: run_19bc0f6d1c05e1f0a7c4d2b9e83
+                held: null
+                compaction:
+                  allowed: false
+                  blockers:
+                  - reason: open_call
+                    run_id: run_19bc0f6d1c05e1f0a7c4d2b9e83
+                    call_id: call_1
+                    tool: refund
+                    approval_id: apr_19bc0f6d1c4a93b27f60c8d1e55
+                  is_waiting: false
+                  compacted_at: null
+                  last_error: null
+                  retry_at: null
+                  total_tokens: 0
         '400':
           $ref: '#/components/responses/400'
         '401':
@@ -3132,6 +3350,11 @@ paths:
                     call_id: call_1
                     tool: refund
                     approval_id: apr_19bc0f6d1c4a93b27f60c8d1e55
+                  is_waiting: false
+                  compacted_at: null
+                  last_error: null
+                  retry_at: null
+                  total_tokens: 0
         '400':
           $ref: '#/components/responses/400'
         '401':
@@ -3477,6 +3700,65 @@ paths:
           $ref: '#/components/responses/403'
         '404':
           $ref: '#/components/responses/404'
+        '429':
+          $ref: '#/components/responses/429'
+        '500':
+          $ref: '#/components/responses/500'
+        '503':
+          $ref: '#/components/responses/503'
+    patch:
+      operationId: update_webhook
+      tags:
+      - Webhooks
+      summary: Change an endpoint's URL or filters
+      description: 'Its secret and its pending deliveries stay. Role: admin.'
+      security:
+      - key: []
+      parameters:
+      - name: webhook_id
+        in: path
+        required: true
+        schema:
+          type: string
+      requestBody:
+        required: true
+        content:
+          application/json:
+            schema:
+              $ref: '#/components/schemas/WebhookChange'
+            example:
+              url: https://example.com/hooks/moved
+      responses:
+        '200':
+          description: Done.
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/Webhook'
+              example:
+                id: whk_19bc0f6d1c7
+                kind: webhook
+                url: https://example.com/hooks/sayso
+                events:
+                - run.*
+                agents: null
+                enabled: true
+                created_at: '2026-01-15T09:30:00Z'
+                secret: null
+        '400':
+          $ref: '#/components/responses/400'
+        '401':
+          $ref: '#/components/responses/401'
+        '403':
+          $ref: '#/components/responses/403'
+        '404':
+          $ref: '#/components/responses/404'
+        '409':
+          $ref: '#/components/responses/409'
+        '413':
+          $ref: '#/components/responses/413'
+        '422':
+          $ref: '#/components/responses/422'
         '429':
           $ref: '#/components/responses/429'
         '500':
@@ -4618,7 +4900,7 @@ webhooks:
                   type:
                     const: run.paused
                   data:
-                    $ref: '#/components/schemas/RunData'
+                    $ref: '#/components/schemas/RunPausedData'
       responses:
         2XX:
           description: Received.
@@ -4653,78 +4935,6 @@ webhooks:
               - properties:
                   type:
                     const: run.ready
-                  data:
-                    $ref: '#/components/schemas/RunData'
-      responses:
-        2XX:
-          description: Received.
-        '410':
-          description: Disables the endpoint.
-  run.completed:
-    post:
-      operationId: on_run_completed
-      summary: run.completed, signed as Standard Webhooks describes
-      parameters:
-      - name: webhook-id
-        in: header
-        required: true
-        schema:
-          type: string
-      - name: webhook-timestamp
-        in: header
-        required: true
-        schema:
-          type: string
-      - name: webhook-signature
-        in: header
-        required: true
-        schema:
-          type: string
-      requestBody:
-        content:
-          application/json:
-            schema:
-              allOf:
-              - $ref: '#/components/schemas/Event'
-              - properties:
-                  type:
-                    const: run.completed
-                  data:
-                    $ref: '#/components/schemas/RunData'
-      responses:
-        2XX:
-          description: Received.
-        '410':
-          description: Disables the endpoint.
-  run.failed:
-    post:
-      operationId: on_run_failed
-      summary: run.failed, signed as Standard Webhooks describes
-      parameters:
-      - name: webhook-id
-        in: header
-        required: true
-        schema:
-          type: string
-      - name: webhook-timestamp
-        in: header
-        required: true
-        schema:
-          type: string
-      - name: webhook-signature
-        in: header
-        required: true
-        schema:
-          type: string
-      requestBody:
-        content:
-          application/json:
-            schema:
-              allOf:
-              - $ref: '#/components/schemas/Event'
-              - properties:
-                  type:
-                    const: run.failed
                   data:
                     $ref: '#/components/schemas/RunData'
       responses:
@@ -4768,42 +4978,6 @@ webhooks:
           description: Received.
         '410':
           description: Disables the endpoint.
-  run.cancelled:
-    post:
-      operationId: on_run_cancelled
-      summary: run.cancelled, signed as Standard Webhooks describes
-      parameters:
-      - name: webhook-id
-        in: header
-        required: true
-        schema:
-          type: string
-      - name: webhook-timestamp
-        in: header
-        required: true
-        schema:
-          type: string
-      - name: webhook-signature
-        in: header
-        required: true
-        schema:
-          type: string
-      requestBody:
-        content:
-          application/json:
-            schema:
-              allOf:
-              - $ref: '#/components/schemas/Event'
-              - properties:
-                  type:
-                    const: run.cancelled
-                  data:
-                    $ref: '#/components/schemas/RunData'
-      responses:
-        2XX:
-          description: Received.
-        '410':
-          description: Disables the endpoint.
   run.erased:
     post:
       operationId: on_run_erased
@@ -4835,6 +5009,114 @@ webhooks:
                     const: run.erased
                   data:
                     $ref: '#/components/schemas/RunData'
+      responses:
+        2XX:
+          description: Received.
+        '410':
+          description: Disables the endpoint.
+  run.completed:
+    post:
+      operationId: on_run_completed
+      summary: run.completed, signed as Standard Webhooks describes
+      parameters:
+      - name: webhook-id
+        in: header
+        required: true
+        schema:
+          type: string
+      - name: webhook-timestamp
+        in: header
+        required: true
+        schema:
+          type: string
+      - name: webhook-signature
+        in: header
+        required: true
+        schema:
+          type: string
+      requestBody:
+        content:
+          application/json:
+            schema:
+              allOf:
+              - $ref: '#/components/schemas/Event'
+              - properties:
+                  type:
+                    const: run.completed
+                  data:
+                    $ref: '#/components/schemas/LegEndedData'
+      responses:
+        2XX:
+          description: Received.
+        '410':
+          description: Disables the endpoint.
+  run.failed:
+    post:
+      operationId: on_run_failed
+      summary: run.failed, signed as Standard Webhooks describes
+      parameters:
+      - name: webhook-id
+        in: header
+        required: true
+        schema:
+          type: string
+      - name: webhook-timestamp
+        in: header
+        required: true
+        schema:
+          type: string
+      - name: webhook-signature
+        in: header
+        required: true
+        schema:
+          type: string
+      requestBody:
+        content:
+          application/json:
+            schema:
+              allOf:
+              - $ref: '#/components/schemas/Event'
+              - properties:
+                  type:
+                    const: run.failed
+                  data:
+                    $ref: '#/components/schemas/LegEndedData'
+      responses:
+        2XX:
+          description: Received.
+        '410':
+          description: Disables the endpoint.
+  run.cancelled:
+    post:
+      operationId: on_run_cancelled
+      summary: run.cancelled, signed as Standard Webhooks describes
+      parameters:
+      - name: webhook-id
+        in: header
+        required: true
+        schema:
+          type: string
+      - name: webhook-timestamp
+        in: header
+        required: true
+        schema:
+          type: string
+      - name: webhook-signature
+        in: header
+        required: true
+        schema:
+          type: string
+      requestBody:
+        content:
+          application/json:
+            schema:
+              allOf:
+              - $ref: '#/components/schemas/Event'
+              - properties:
+                  type:
+                    const: run.cancelled
+                  data:
+                    $ref: '#/components/schemas/LegEndedData'
       responses:
         2XX:
           description: Received.
@@ -5416,6 +5698,114 @@ webhooks:
           description: Received.
         '410':
           description: Disables the endpoint.
+  session.compaction_failed:
+    post:
+      operationId: on_session_compaction_failed
+      summary: session.compaction_failed, signed as Standard Webhooks describes
+      parameters:
+      - name: webhook-id
+        in: header
+        required: true
+        schema:
+          type: string
+      - name: webhook-timestamp
+        in: header
+        required: true
+        schema:
+          type: string
+      - name: webhook-signature
+        in: header
+        required: true
+        schema:
+          type: string
+      requestBody:
+        content:
+          application/json:
+            schema:
+              allOf:
+              - $ref: '#/components/schemas/Event'
+              - properties:
+                  type:
+                    const: session.compaction_failed
+                  data:
+                    $ref: '#/components/schemas/SessionData'
+      responses:
+        2XX:
+          description: Received.
+        '410':
+          description: Disables the endpoint.
+  session.popped:
+    post:
+      operationId: on_session_popped
+      summary: session.popped, signed as Standard Webhooks describes
+      parameters:
+      - name: webhook-id
+        in: header
+        required: true
+        schema:
+          type: string
+      - name: webhook-timestamp
+        in: header
+        required: true
+        schema:
+          type: string
+      - name: webhook-signature
+        in: header
+        required: true
+        schema:
+          type: string
+      requestBody:
+        content:
+          application/json:
+            schema:
+              allOf:
+              - $ref: '#/components/schemas/Event'
+              - properties:
+                  type:
+                    const: session.popped
+                  data:
+                    $ref: '#/components/schemas/SessionData'
+      responses:
+        2XX:
+          description: Received.
+        '410':
+          description: Disables the endpoint.
+  session.cleared:
+    post:
+      operationId: on_session_cleared
+      summary: session.cleared, signed as Standard Webhooks describes
+      parameters:
+      - name: webhook-id
+        in: header
+        required: true
+        schema:
+          type: string
+      - name: webhook-timestamp
+        in: header
+        required: true
+        schema:
+          type: string
+      - name: webhook-signature
+        in: header
+        required: true
+        schema:
+          type: string
+      requestBody:
+        content:
+          application/json:
+            schema:
+              allOf:
+              - $ref: '#/components/schemas/Event'
+              - properties:
+                  type:
+                    const: session.cleared
+                  data:
+                    $ref: '#/components/schemas/SessionData'
+      responses:
+        2XX:
+          description: Received.
+        '410':
+          description: Disables the endpoint.
   session.repaired:
     post:
       operationId: on_session_repaired
@@ -5769,6 +6159,42 @@ webhooks:
               - properties:
                   type:
                     const: webhook.created
+                  data:
+                    $ref: '#/components/schemas/WebhookData'
+      responses:
+        2XX:
+          description: Received.
+        '410':
+          description: Disables the endpoint.
+  webhook.updated:
+    post:
+      operationId: on_webhook_updated
+      summary: webhook.updated, signed as Standard Webhooks describes
+      parameters:
+      - name: webhook-id
+        in: header
+        required: true
+        schema:
+          type: string
+      - name: webhook-timestamp
+        in: header
+        required: true
+        schema:
+          type: string
+      - name: webhook-signature
+        in: header
+        required: true
+        schema:
+          type: string
+      requestBody:
+        content:
+          application/json:
+            schema:
+              allOf:
+              - $ref: '#/components/schemas/Event'
+              - properties:
+                  type:
+                    const: webhook.updated
                   data:
                     $ref: '#/components/schemas/WebhookData'
       responses:
@@ -6599,6 +7025,9 @@ components:
           anyOf:
           - type: string
           - type: 'null'
+        needs_person:
+          type: boolean
+          description: 'Default: true.'
       required:
       - run_id
       - agent
@@ -7335,6 +7764,25 @@ components:
       - actor
       - sequence
       - data
+    ExecutionData:
+      title: ExecutionData
+      type: object
+      properties:
+        approval_id:
+          type: string
+        tool:
+          type: string
+        execution:
+          enum:
+          - failed
+          - finished
+          - not_started
+          - started
+          - unknown
+      required:
+      - approval_id
+      - tool
+      - execution
     Export:
       title: Export
       description: All that is recorded of a run. `decisions` go with `approvals`, in order.
@@ -7435,6 +7883,9 @@ components:
       additionalProperties: false
     Gate:
       title: Gate
+      description: '`allowed` says whether the history can be replaced at once. With `is_waiting`, a summary is
+        applied when the open run ends. After a `last_error`, workers try again from `retry_at`. `total_tokens`
+        is what summaries have cost.'
       type: object
       properties:
         allowed:
@@ -7443,6 +7894,24 @@ components:
           type: array
           items:
             $ref: '#/components/schemas/Blocker'
+        is_waiting:
+          type: boolean
+          description: 'Default: false.'
+        compacted_at:
+          anyOf:
+          - type: string
+          - type: 'null'
+        last_error:
+          anyOf:
+          - type: string
+          - type: 'null'
+        retry_at:
+          anyOf:
+          - type: string
+          - type: 'null'
+        total_tokens:
+          type: integer
+          description: 'Default: 0.'
       required:
       - allowed
       - blockers
@@ -7628,6 +8097,27 @@ components:
       required:
       - lease
       additionalProperties: false
+    LegEndedData:
+      title: LegEndedData
+      description: '`executions` says what became of the approved calls since the run last resumed.'
+      type: object
+      properties:
+        run_id:
+          type: string
+        agent:
+          type: string
+        session_id:
+          anyOf:
+          - type: string
+          - type: 'null'
+        executions:
+          type: array
+          items:
+            $ref: '#/components/schemas/ExecutionData'
+      required:
+      - run_id
+      - agent
+      - session_id
     LegRecord:
       title: LegRecord
       type: object
@@ -7926,6 +8416,21 @@ components:
           type: array
           items:
             $ref: '#/components/schemas/Run'
+        next_cursor:
+          anyOf:
+          - type: string
+          - type: 'null'
+      required:
+      - items
+    Page_Session_:
+      title: Page[Session]
+      description: Part of a list. Pass `next_cursor` as `cursor` for the next part.
+      type: object
+      properties:
+        items:
+          type: array
+          items:
+            $ref: '#/components/schemas/Session'
         next_cursor:
           anyOf:
           - type: string
@@ -8248,7 +8753,8 @@ components:
       additionalProperties: false
     Replacement:
       title: Replacement
-      description: A compacted history, and the `version` of the one that it was made from.
+      description: A compacted history, and the `version` of the one that it was made from. With `through`, it stands
+        for only that many leading items, and newer ones stay after it. `total_tokens` is what it cost.
       type: object
       properties:
         version:
@@ -8260,6 +8766,16 @@ components:
             type: object
             additionalProperties: true
           maxItems: 50000
+        through:
+          anyOf:
+          - type: integer
+            minimum: 1
+          - type: 'null'
+        total_tokens:
+          type: integer
+          minimum: 0
+          maximum: 1099511627776
+          description: 'Default: 0.'
       required:
       - version
       - items
@@ -8531,6 +9047,30 @@ components:
       - run_id
       - agent
       - session_id
+    RunPausedData:
+      title: RunPausedData
+      description: '`needs_person` is false if rules and standing votes have settled every call.'
+      type: object
+      properties:
+        run_id:
+          type: string
+        agent:
+          type: string
+        session_id:
+          anyOf:
+          - type: string
+          - type: 'null'
+        executions:
+          type: array
+          items:
+            $ref: '#/components/schemas/ExecutionData'
+        needs_person:
+          type: boolean
+          description: 'Default: true.'
+      required:
+      - run_id
+      - agent
+      - session_id
     RunResolvedData:
       title: RunResolvedData
       type: object
@@ -8616,6 +9156,10 @@ components:
           anyOf:
           - type: string
           - type: 'null'
+        executions:
+          type: array
+          items:
+            $ref: '#/components/schemas/ExecutionData'
         reason:
           enum:
           - attempts_exhausted
@@ -9132,6 +9676,41 @@ components:
       - agent
       - snapshot
       additionalProperties: false
+    SummaryFailure:
+      title: SummaryFailure
+      type: object
+      properties:
+        error:
+          type: string
+          maxLength: 10000
+      required:
+      - error
+      additionalProperties: false
+    SummaryStart:
+      title: SummaryStart
+      description: A worker is about to summarise this `version`, and needs at most `seconds` for that.
+      type: object
+      properties:
+        version:
+          type: integer
+          minimum: 0
+        seconds:
+          type: number
+          exclusiveMinimum: 0
+          maximum: 3600
+          description: 'Default: 300.'
+      required:
+      - version
+      additionalProperties: false
+    SummaryTurn:
+      title: SummaryTurn
+      description: Not granted while another is in the making or waits, or soon after a failure.
+      type: object
+      properties:
+        granted:
+          type: boolean
+      required:
+      - granted
     ToolFacts:
       title: ToolFacts
       description: What a snapshot lacks about a pending call. `fingerprint` stands for the tool's definition. With
@@ -9325,6 +9904,36 @@ components:
       - agents
       - enabled
       - created_at
+    WebhookChange:
+      title: WebhookChange
+      description: 'What is left out stays as it is. `agents: null` takes the limit away.'
+      type: object
+      properties:
+        url:
+          type: string
+          maxLength: 2000
+        events:
+          type: array
+          items:
+            type: string
+            maxLength: 200
+            minLength: 1
+            pattern: ^(?!\s)[^\x00-\x1f\x7f\ud800-\udfff]*(?<!\s)(?!\n)$
+          maxItems: 100
+          minItems: 1
+        agents:
+          anyOf:
+          - type: array
+            items:
+              type: string
+              maxLength: 200
+              minLength: 1
+              pattern: ^(?!\s)[^\x00-\x1f\x7f\ud800-\udfff]*(?<!\s)(?!\n)$
+            maxItems: 100
+            minItems: 1
+          - type: 'null'
+      required: []
+      additionalProperties: false
     WebhookData:
       title: WebhookData
       type: object

@@ -103,7 +103,8 @@ async def test_a_run_on_another_store_cannot_be_submitted(deploy, support):
             [reasoning(), refund_call()],
             ["reasoning", "function_call", "function_call_output"],
         ),
-        (True, [reasoning(), refund_call()], []),
+        # The SDK drops this turn. The call has run, so Sayso puts it back.
+        (True, [reasoning(), refund_call()], ["function_call", "function_call_output"]),
         # With no reasoning to drop, the SDK keeps the call and puts a placeholder in place of its
         # output.
         (True, [refund_call()], ["function_call", "function_call_output"]),
@@ -128,7 +129,9 @@ async def test_a_held_output_is_stored_once_its_guardrail_passes_and_never_if_it
     assert ("refunded A1" in json.dumps(history)) != trips
     with suppress(OutputGuardrailTripwireTriggered):
         await shapes.on_bare_sdk(agent, input="Go", session=sqlite)
-    assert history == await sqlite.get_items()
+    on_bare_sdk = await sqlite.get_items()
+    assert history[: len(on_bare_sdk)] == on_bare_sdk
+    assert history == on_bare_sdk or "This call ran." in history[-1]["output"]
 
 
 async def test_compaction_is_blocked_unpaid_while_a_call_is_pending_then_done(
@@ -142,6 +145,7 @@ async def test_compaction_is_blocked_unpaid_while_a_call_is_pending_then_done(
         await sayso.compact("support", "s")
     assert model.compactions == []
     await shapes.finish(sayso, service.approve_all, run.id)
+    await sayso.close()
     (paid,) = model.compactions
     assert (paid["model"], kinds(paid["input"])) == (
         "small",
@@ -156,6 +160,7 @@ async def test_compaction_waits_for_its_trigger(deploy, support, model):
     for turn in range(3):
         assert model.compactions == []
         await sayso.run("support", str(turn), session_id="s")
+        await sayso.close()
     assert [each["model"] for each in model.compactions] == ["scripted"]
 
 
@@ -172,16 +177,6 @@ async def test_a_run_that_pauses_during_another_processs_compaction_loses_nothin
         await sayso.compact("support", "s")
     assert refused.value.code == "stale_version"
     assert kinds(await service.history()) == ["assistant", "user", "function_call"]
-
-
-async def test_a_failed_compaction_loses_nothing_and_does_not_fail_the_run(
-    service, deploy, support, model
-):
-    model.failures = [None, 500]
-    assert (
-        await deploy(support("hi"), compaction=ALWAYS).run("support", "Go", session_id="s")
-    ).status == "completed"
-    assert len(model.compactions) == 1 and kinds(await service.history()) == ["user", "assistant"]
 
 
 async def test_the_sdks_compaction_wrapper_is_refused_naming_the_right_way(

@@ -66,7 +66,8 @@ async def test_the_gate_stays_closed_until_a_group_is_complete(service, name):
             "compaction_blocked",
             session["compaction"]["blockers"],
         )
-    assert (await append(service, last))["compaction"] == {"allowed": True, "blockers": []}
+    gate = (await append(service, last))["compaction"]
+    assert (gate["allowed"], gate["blockers"]) == (True, [])
     assert (await service.worker.post("/v1/sessions/s/items/pop"))["items"] == [last]
     assert not (await service.worker.get("/v1/sessions/s"))["compaction"]["allowed"]
     version = (await append(service, last))["version"]

@@ -1,12 +1,14 @@
 """A scripted Responses server that is as strict about pairing as we believe the real one to be."""
 
 import copy
+import json
+import time
 from pathlib import Path
 
 from agents import OpenAIResponsesModel
 from openai import AsyncOpenAI, DefaultAsyncHttpxClient
 
-from sayso.demo.model import ScriptedServer, mcp_call, message, response
+from sayso.demo.model import ScriptedServer, function_call, mcp_call, message, response
 
 
 class Ledger:
@@ -102,6 +104,9 @@ class Model(ScriptedServer):
         # For the next requests: a status, a function of the request, or None to let one through.
         self.failures = []
         self.answers_as = self.error_code = None
+        # The most tokens in a request, at four characters each.
+        self.window = None
+        self.summary_seconds = 0
         # Whether each user message starts the script anew, with fresh ids.
         self.ids_by_user_message = True
 
@@ -126,6 +131,8 @@ class Model(ScriptedServer):
         items = self.stored.get(previous or request.get("conversation"), []) + request["input"]
         if fault := unpaired(items):
             return 400, {"error": {"message": fault}}
+        if self.window and len(json.dumps(items)) // 4 > self.window:
+            return 400, {"error": {"message": "Too long.", "code": "context_length_exceeded"}}
         status = self.failures.pop(0) if self.failures else None
         called = [] if status in (401, 429) else live_approvals(items)
         for each in called:
@@ -135,14 +142,14 @@ class Model(ScriptedServer):
         if status:
             return status, {"error": {"message": "scripted failure", "code": self.error_code}}
         if compacting:
+            time.sleep(self.summary_seconds)
             summary = {
                 "type": "compaction",
                 "id": f"cmp_{len(items)}",
                 "encrypted_content": "summary",
             }
-            return 200, response(
-                request, [*(item for item in items if item.get("role") == "user"), summary]
-            )
+            kept = [item for item in items if item.get("role") == "user"]
+            return 200, response(request, [*([] if self.window else kept), summary])
         body = response(
             request,
             [*(mcp_call(each, "done") for each in called), *self._turn(request["model"], items)],
@@ -170,3 +177,14 @@ class Model(ScriptedServer):
             if turn[-1]["id"] not in seen and not called:
                 return turn
         return [message("done")]
+
+
+class Shop(Model):
+    """Answers "Refund ORDER" with a call to `refund`, and anything else with a message."""
+
+    def _turn(self, name, items):
+        verb, _, order = str(items[-1].get("content")).partition(" ")
+        if verb != "Refund":
+            return [message("Done.")]
+        reasoning = {"type": "reasoning", "id": f"rs_{order}", "summary": []}
+        return [reasoning, function_call(f"call_{order}", "refund", {"order": order, "cents": 5})]

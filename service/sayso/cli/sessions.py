@@ -2,10 +2,11 @@
 
 import click
 
-from sayso.cli.options import Group
-from sayso.cli.output import facts
-from sayso.cli.running import api
+from sayso.cli.options import Group, app_option, limit_option
+from sayso.cli.output import facts, table, when
+from sayso.cli.running import api, first, load_app
 from sayso.client import Client
+from sayso.errors import SaysoError
 from sayso.wire.sessions import Session, in_words
 
 
@@ -19,11 +20,52 @@ def _show(session: Session) -> None:
         if session.compaction.allowed
         else f"blocked: {in_words(session.compaction.blockers)}"
     )
+    gate = session.compaction
+    facts(compacted=gate.compacted_at and when(gate.compacted_at), last_error=gate.last_error)
+
+
+def _show_list(found: list[Session]) -> None:
+    rows = (
+        (
+            each.id,
+            each.length,
+            each.open_run_id,
+            when(each.compaction.compacted_at),
+            each.compaction.last_error,
+        )
+        for each in found
+    )
+    table(("ID", "ITEMS", "OPEN RUN", "COMPACTED", "LAST ERROR"), rows, "No sessions.")
 
 
 @click.group(cls=Group)
 def sessions() -> None:
-    """Inspect, repair and erase sessions."""
+    """Inspect, compact, repair and erase sessions."""
+
+
+@sessions.command("list")
+@limit_option
+@api(_show_list)
+async def list_sessions(client: Client, limit: int) -> list[Session]:
+    """List sessions, newest first."""
+    return await first(client.list_sessions(), limit)
+
+
+@sessions.command()
+@click.argument("session_id")
+@app_option
+@api(_show)
+async def compact(client: Client, session_id: str, app: str) -> Session:
+    """Summarise a session's history now, as registered for the agent of its latest run."""
+    if not (latest := await first(client.list_runs(session_id=session_id), 1)):
+        raise SaysoError(f"No run has used the session {session_id!r}, so its agent is not known.")
+    async with load_app(app) as sayso:
+        try:
+            return await sayso.compact(latest[0].agent, session_id)
+        except SaysoError:
+            raise
+        except Exception as error:
+            raise SaysoError(sayso._registry.find(latest[0].agent).describe(error)) from None
 
 
 @sessions.command()

@@ -4,6 +4,7 @@ import asyncio
 from typing import Any
 
 import click
+from msgspec import UNSET
 
 from sayso.cli.options import Group, choice, limit_option
 from sayso.cli.output import facts, table, when
@@ -13,6 +14,10 @@ from sayso.errors import SaysoError
 from sayso.wire.webhooks import Delivery, DeliveryStatus, Webhook
 
 _id = click.argument("webhook_id")
+
+
+def _types(events: tuple[str, ...]) -> list[str]:
+    return [each.strip() for listed in events for each in listed.split(",")]
 
 
 def _show(hook: Webhook) -> None:
@@ -74,8 +79,7 @@ async def create(
     client: Client, url: str, events: tuple[str, ...], agents: tuple[str, ...]
 ) -> Webhook:
     """Subscribe an endpoint, and print its secret."""
-    types = [each.strip() for listed in events for each in listed.split(",")]
-    return await client.create_webhook(url, events=types or None, agents=agents or None)
+    return await client.create_webhook(url, events=_types(events) or None, agents=agents or None)
 
 
 @webhooks.command("list")
@@ -87,9 +91,41 @@ async def list_webhooks(client: Client) -> list[Webhook]:
 
 @webhooks.command()
 @_id
+@click.option("--url", help="Where it has moved to. Pending deliveries go there.")
+@click.option("--event", "events", multiple=True, help="The types that it is to get. Repeatable.")
+@click.option("--agent", "agents", multiple=True, help="Only this agent's runs. Repeatable.")
+@click.option("--all-agents", is_flag=True, help="Take the limit to some agents away.")
+@api(_show)
+async def update(
+    client: Client,
+    webhook_id: str,
+    url: str | None,
+    events: tuple[str, ...],
+    agents: tuple[str, ...],
+    all_agents: bool,
+) -> Webhook:
+    """Change an endpoint's URL or filters."""
+    if agents and all_agents:
+        raise click.UsageError("Give --agent or --all-agents, not both.")
+    return await client.update_webhook(
+        webhook_id,
+        url=UNSET if url is None else url,
+        events=_types(events) or UNSET,
+        agents=None if all_agents else list(agents) or UNSET,
+    )
+
+
+@webhooks.command()
+@_id
+@click.option("--yes", is_flag=True, help="Do not ask, even if deliveries are pending.")
 @api(lambda hook: click.echo(f"Deleted {hook.id}."))
-async def delete(client: Client, webhook_id: str) -> Webhook:
+async def delete(client: Client, webhook_id: str, yes: bool) -> Webhook:
     """Remove an endpoint and its deliveries."""
+    pending = [] if yes else await first(client.list_deliveries(webhook_id, status="pending"), 1000)
+    if pending:
+        count = "1,000 or more" if len(pending) == 1000 else len(pending)
+        question = f"This drops {count} pending deliveries. `update --url` keeps them. Delete it?"
+        click.confirm(question, abort=True)
     return await client.delete_webhook(webhook_id)
 
 

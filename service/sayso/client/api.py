@@ -8,6 +8,7 @@ from datetime import datetime
 from typing import Any, Literal, Self, TypedDict, TypeVar, Unpack, cast
 
 import msgspec
+from msgspec import UNSET, UnsetType
 
 from sayso.client.blocking import Blocking, iterating, waiting
 from sayso.client.transport import StreamEnded, Transport, path
@@ -28,7 +29,15 @@ from sayso.wire.runs import Cancel, Enqueue, Resolve, Run, RunStatus
 from sayso.wire.sessions import Session
 from sayso.wire.steps import Step
 from sayso.wire.streams import DATA_OF, Followed
-from sayso.wire.webhooks import Delivery, DeliveryStatus, Enabling, NewWebhook, Rotation, Webhook
+from sayso.wire.webhooks import (
+    Delivery,
+    DeliveryStatus,
+    Enabling,
+    NewWebhook,
+    Rotation,
+    Webhook,
+    WebhookChange,
+)
 
 T = TypeVar("T")
 
@@ -278,6 +287,9 @@ class Client:
     async def erase_session(self, session_id: str) -> Session:
         return await self._send("DELETE", path("sessions", session_id), Session)
 
+    def list_sessions(self) -> AsyncIterator[Session]:
+        return self._all(path("sessions"), Page[Session])
+
     async def get_session(self, session_id: str) -> Session:
         return await self._send("GET", path("sessions", session_id), Session)
 
@@ -326,6 +338,18 @@ class Client:
 
     async def delete_webhook(self, webhook_id: str) -> Webhook:
         return await self._send("DELETE", path("webhooks", webhook_id), Webhook)
+
+    async def update_webhook(
+        self,
+        webhook_id: str,
+        *,
+        url: str | UnsetType = UNSET,
+        events: list[str] | UnsetType = UNSET,
+        agents: list[str] | UnsetType | None = UNSET,
+    ) -> Webhook:
+        """What is left out stays as it is. `agents=None` takes the limit away."""
+        body = WebhookChange(url=url, events=events, agents=agents)
+        return await self._send("PATCH", path("webhooks", webhook_id), Webhook, body)
 
     async def rotate_webhook(self, webhook_id: str, *, overlap_seconds: float = 86400) -> Webhook:
         return await self._send(
@@ -409,6 +433,7 @@ class BlockingClient(Blocking):
     resolve = waiting(Client.resolve)
     erase_run = waiting(Client.erase_run)
     erase_session = waiting(Client.erase_session)
+    list_sessions = iterating(Client.list_sessions)
     get_session = waiting(Client.get_session)
     repair_session = waiting(Client.repair_session)
     list_events = iterating(Client.list_events)
@@ -418,6 +443,7 @@ class BlockingClient(Blocking):
     create_webhook = waiting(Client.create_webhook)
     list_webhooks = iterating(Client.list_webhooks)
     delete_webhook = waiting(Client.delete_webhook)
+    update_webhook = waiting(Client.update_webhook)
     rotate_webhook = waiting(Client.rotate_webhook)
     enable_webhook = waiting(Client.enable_webhook)
     test_webhook = waiting(Client.test_webhook)

@@ -53,8 +53,8 @@ class NewEvent(Struct, frozen=True, kw_only=True):
     run_id: str | None = None
     # Counts a run's events from 1.
     sequence: int | None = None
-    # The run's agent, by which webhooks filter.
-    agent: str | None = None
+    # The run's agent, or those of the session. Webhooks filter by them.
+    agents: list[str] = []
     # The one webhook that is to get it, whatever that subscribes to.
     only_for: str | None = None
 
@@ -67,9 +67,15 @@ class Change:
     events: list[NewEvent] = field(default_factory=list)
     history: SessionEdit | None = None
 
-    def announce(self, type: str, data: Struct) -> None:
-        id = self.context.new_id("evt")
-        self.events.append(NewEvent(id=id, type=type, actor=self.context.caller.name, data=data))
+    def emit_about_session(self, type: str, session: Session, /, **data: Any) -> None:
+        event = NewEvent(
+            id=self.context.new_id("evt"),
+            type=type,
+            actor=self.context.caller.name,
+            data=events.DATA[type](session_id=session.name, **data),
+            agents=session.agents,
+        )
+        self.events.append(event)
 
 
 @dataclass(kw_only=True)
@@ -123,7 +129,7 @@ class RunChange(Change):
             ),
             run_id=run.id,
             sequence=self.before.event_count + earlier + 1,
-            agent=run.agent,
+            agents=[run.agent],
         )
         self.events.append(event)
 

@@ -266,11 +266,18 @@ def session(value: Session, open_run: RunRecord | None = None) -> wire_sessions.
         length=value.length,
         open_run_id=open_run.run.id if open_run else None,
         held=held,
-        compaction=wire_sessions.Gate(allowed=not blockers, blockers=blockers),
+        compaction=wire_sessions.Gate(
+            allowed=not blockers,
+            blockers=blockers,
+            is_waiting=value.state.waiting_summary is not None,
+            compacted_at=value.state.compacted_at,
+            last_error=value.state.last_error,
+            retry_at=value.state.retry_at,
+            total_tokens=value.state.summary_tokens,
+        ),
     )
 
 
-def session_after(change: Change) -> wire_sessions.Session:
-    """For a change that was made to an idle session."""
+def session_after(change: Change, open_run: RunRecord | None = None) -> wire_sessions.Session:
     assert change.history is not None
-    return session(change.history.session)
+    return session(change.history.session, open_run)

@@ -143,7 +143,11 @@ async def rerun(
                 new.legs[-1].pause.append(decided)
             claim = _resuming(claim, state, new.legs[-1].pause, memo)
         tape = tape_for(claim, number)
-        buffer = Buffer(trace.session_id or "", read_history) if has_history else None
+        buffer = (
+            Buffer(trace.session_id or "", read_history, is_first_leg=state is None)
+            if has_history
+            else None
+        )
         listener = (lambda _: None) if tape.leg.streamed else None
         leg = legs.LegRunner(journal=tape, buffer=buffer, listener=listener)
         ending = None

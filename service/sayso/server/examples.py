@@ -31,10 +31,18 @@ from sayso.wire.runs import (
     Started,
     Submit,
 )
-from sayso.wire.sessions import Blocker, Gate, NewItems, Replacement, Session
+from sayso.wire.sessions import (
+    Blocker,
+    Gate,
+    NewItems,
+    Replacement,
+    Session,
+    SummaryFailure,
+    SummaryStart,
+)
 from sayso.wire.steps import StepReport, Steps
 from sayso.wire.streams import NewText
-from sayso.wire.webhooks import Enabling, NewWebhook, Rotation, Webhook
+from sayso.wire.webhooks import Enabling, NewWebhook, Rotation, Webhook, WebhookChange
 
 _AT = datetime(2026, 1, 15, 9, 30, tzinfo=UTC)
 _RUN = "run_19bc0f6d1c05e1f0a7c4d2b9e83"
@@ -132,6 +140,9 @@ _SINGLE = (
         None,
         Gate(False, [Blocker("open_call", _RUN, "call_1", "refund", _APPROVAL)]),
     ),
+    SummaryStart(12),
+    SummaryFailure("The provider has no compact endpoint."),
+    WebhookChange(url="https://example.com/hooks/moved"),
     Heartbeat(30, False),
     Steps(_LEASE, [StepReport(_APPROVAL, "tool", "refund", "started", _APPROVAL)]),
     Pause(_LEASE, snapshot=_SNAPSHOT),

@@ -27,6 +27,11 @@ request_seconds = Histogram(
 )
 
 
+compaction_failures = Counter(
+    "sayso_compaction_failures",
+    "Summaries that workers have reported to this replica as failed. The session says why.",
+    registry=_registry,
+)
 failed_rows = Counter(
     "sayso_failed_rows",
     "Rows that a job or a claim on this replica could not handle, and set aside. "

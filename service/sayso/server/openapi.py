@@ -110,6 +110,8 @@ def _operation(schemas: _Schemas, method: str, handler: HTTPRouteHandler) -> Obj
         responses["200"]["content"] = {"text/event-stream": {"schema": event}}
     if empty := handler.opt.get("or_empty"):
         responses["204"] = {"description": empty}
+    if later := handler.opt.get("or_later"):
+        responses["202"] = {**responses["200"], "description": later}
     errors = [400, 401, 403, 404, 429, 500, 503] if roles else [503]
     if roles and method != "get":
         errors += [409, 413, 422]

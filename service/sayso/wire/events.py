@@ -56,11 +56,30 @@ class RunResumedData(RunData, kw_only=True):
     decisions: list[DecisionData]
 
 
-class RunStuckData(RunData, kw_only=True):
+class ExecutionData(Struct):
+    approval_id: str
+    tool: str
+    execution: Execution
+
+
+class LegEndedData(RunData, kw_only=True):
+    """`executions` says what became of the approved calls since the run last resumed."""
+
+    executions: list[ExecutionData] = []
+
+
+class RunPausedData(LegEndedData, kw_only=True):
+    """`needs_person` is false if rules and standing votes have settled every call."""
+
+    needs_person: bool = True
+
+
+class RunStuckData(LegEndedData, kw_only=True):
     reason: StuckReason
 
 
-class RunResolvedData(RunStuckData, kw_only=True):
+class RunResolvedData(RunData, kw_only=True):
+    reason: StuckReason
     action: str
     step_id: str | None
 
@@ -96,6 +115,7 @@ class ApprovalData(RunData, kw_only=True):
 class ApprovalRequestedData(ApprovalData, kw_only=True):
     quorum: int
     expires_at: datetime | None
+    needs_person: bool = True
 
 
 class ApprovalVotedData(ApprovalData, kw_only=True):
@@ -168,11 +188,9 @@ class WebhookData(Struct):
 # What each type of event has as its `data`.
 DATA: dict[str, type[Struct]] = {
     "run.started": RunStartedData,
-    **{
-        f"run.{each}": RunData
-        for each in ("paused", "ready", "completed", "failed", "cancel_requested", "cancelled")
-    },
-    "run.erased": RunData,
+    "run.paused": RunPausedData,
+    **{f"run.{each}": RunData for each in ("ready", "cancel_requested", "erased")},
+    **{f"run.{each}": LegEndedData for each in ("completed", "failed", "cancelled")},
     "run.resumed": RunResumedData,
     "run.stuck": RunStuckData,
     "run.resolved": RunResolvedData,
@@ -189,15 +207,17 @@ DATA: dict[str, type[Struct]] = {
         for each in ("approved", "rejected", "expired", "cancelled")
     },
     "session.compacted": SessionCompactedData,
-    "session.repaired": SessionData,
-    "session.erased": SessionData,
+    **{
+        f"session.{each}": SessionData
+        for each in ("compaction_failed", "popped", "cleared", "repaired", "erased")
+    },
     **{f"person.{each}": PersonData for each in ("signed_in", "disabled", "enabled")},
     "policy.updated": PolicyData,
     "key.created": KeyCreatedData,
     **{f"key.{each}": KeyData for each in ("rotated", "revoked")},
     **{
         f"webhook.{each}": WebhookData
-        for each in ("created", "rotated", "disabled", "enabled", "deleted", "test")
+        for each in ("created", "updated", "rotated", "disabled", "enabled", "deleted", "test")
     },
 }
 

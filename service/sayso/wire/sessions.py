@@ -1,10 +1,11 @@
 """Sessions and their history items."""
 
+from datetime import datetime
 from typing import Annotated, Literal
 
 from msgspec import Meta, Struct
 
-from sayso.wire.base import Body, History, Object
+from sayso.wire.base import Body, History, Object, Words
 
 
 class Blocker(Struct):
@@ -30,8 +31,19 @@ def in_words(blockers: list[Blocker]) -> str:
 
 
 class Gate(Struct):
+    """`allowed` says whether the history can be replaced at once.
+
+    With `is_waiting`, a summary is applied when the open run ends. After a `last_error`, workers
+    try again from `retry_at`. `total_tokens` is what summaries have cost.
+    """
+
     allowed: bool
     blockers: list[Blocker]
+    is_waiting: bool = False
+    compacted_at: datetime | None = None
+    last_error: str | None = None
+    retry_at: datetime | None = None
+    total_tokens: int = 0
 
 
 class Held(Struct):
@@ -75,7 +87,30 @@ class Items(Struct):
 
 
 class Replacement(Body, frozen=True):
-    """A compacted history, and the `version` of the one that it was made from."""
+    """A compacted history, and the `version` of the one that it was made from.
+
+    With `through`, it stands for only that many leading items, and newer ones stay after it.
+    `total_tokens` is what it cost.
+    """
 
     version: Annotated[int, Meta(ge=0)]
     items: History
+    through: Annotated[int, Meta(ge=1)] | None = None
+    total_tokens: Annotated[int, Meta(ge=0, le=2**40)] = 0
+
+
+class SummaryStart(Body, frozen=True):
+    """A worker is about to summarise this `version`, and needs at most `seconds` for that."""
+
+    version: Annotated[int, Meta(ge=0)]
+    seconds: Annotated[float, Meta(gt=0, le=3600)] = 300
+
+
+class SummaryTurn(Struct):
+    """Not granted while another is in the making or waits, or soon after a failure."""
+
+    granted: bool
+
+
+class SummaryFailure(Body, frozen=True):
+    error: Words

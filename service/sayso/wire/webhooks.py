@@ -3,7 +3,7 @@
 from datetime import datetime
 from typing import Annotated, Literal
 
-from msgspec import Meta, Struct
+from msgspec import UNSET, Meta, Struct, UnsetType
 
 from sayso.wire.base import Body, Name
 
@@ -19,6 +19,14 @@ class NewWebhook(Body, frozen=True):
     url: Annotated[str, Meta(max_length=2000)]
     events: Annotated[list[Name], Meta(min_length=1, max_length=100)] | None = None
     agents: Annotated[list[Name], Meta(min_length=1, max_length=100)] | None = None
+
+
+class WebhookChange(Body, frozen=True):
+    """What is left out stays as it is. `agents: null` takes the limit away."""
+
+    url: Annotated[str, Meta(max_length=2000)] | UnsetType = UNSET
+    events: Annotated[list[Name], Meta(min_length=1, max_length=100)] | UnsetType = UNSET
+    agents: Annotated[list[Name], Meta(min_length=1, max_length=100)] | UnsetType | None = UNSET
 
 
 class Webhook(Struct):

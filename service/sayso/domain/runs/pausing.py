@@ -6,13 +6,14 @@ from sayso.domain.approvals import repeats, voting
 from sayso.domain.approvals.approval import Approval
 from sayso.domain.approvals.calls import Call
 from sayso.domain.caller import RequestContext
-from sayso.domain.change import RunChange, RunRecord
+from sayso.domain.change import NewEvent, RunChange, RunRecord
 from sayso.domain.formats.snapshots import Interruption
 from sayso.domain.rules.apply import Ruling, decide
 from sayso.domain.runs import endings, journal, transitions
 from sayso.domain.runs.run import Leg, LegStart
 from sayso.text import label
 from sayso.wire.base import checksum
+from sayso.wire.events import ApprovalRequestedData, RunPausedData
 from sayso.wire.policy import Policy
 from sayso.wire.runs import Pause, Submit
 
@@ -75,7 +76,19 @@ def ask_about(
         rulings[approval.id] = ruling
     for approval_id, ruling in rulings.items():
         _settle_without_a_person(change, approval_id, ruling)
+    change.events = [_with_need_of_a_person(event, change) for event in change.events]
     return list(rulings)
+
+
+def _with_need_of_a_person(event: NewEvent, change: RunChange) -> NewEvent:
+    """These events come before those of the rules, but say what the rules have left."""
+    if isinstance(event.data, ApprovalRequestedData):
+        is_needed = change.approvals[event.data.approval_id].status == "pending"
+    elif isinstance(event.data, RunPausedData):
+        is_needed = change.run.status == "paused"
+    else:
+        return event
+    return replace(event, data=replace(event.data, needs_person=is_needed))
 
 
 def _request(

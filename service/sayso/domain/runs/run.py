@@ -23,6 +23,8 @@ class Details(Struct, frozen=True, kw_only=True):
 
     metadata: Object = {}
     expires_in_seconds: float | None = None
+    # No item of the run has a lower position in its session's history.
+    history_from: int = 0
 
 
 class Outcome(Struct, frozen=True, kw_only=True, omit_defaults=True):

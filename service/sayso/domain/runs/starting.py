@@ -185,6 +185,8 @@ def _create(
     history: SessionEdit | None,
     **fields: Any,
 ) -> RunChange:
+    # A submitted run has been writing to its history already.
+    history_from = history.session.next_position if history and isinstance(body, Enqueue) else 0
     run = transitions.begin(
         transition,
         id=context.new_id("run"),
@@ -194,7 +196,11 @@ def _create(
         session_id=history.session.id if history else None,
         session_name=body.session_id,
         requested_by=body.requested_by,
-        details=Details(metadata=body.metadata, expires_in_seconds=body.expires_in_seconds),
+        details=Details(
+            metadata=body.metadata,
+            expires_in_seconds=body.expires_in_seconds,
+            history_from=history_from,
+        ),
         stream=body.stream,
         created_at=context.now,
         updated_at=context.now,

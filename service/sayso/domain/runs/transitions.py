@@ -9,6 +9,7 @@ from msgspec.structs import replace
 from sayso.domain.change import RunChange
 from sayso.domain.runs import streaming
 from sayso.domain.runs.run import NO_OUTCOME, Lease, Outcome, Run
+from sayso.wire.events import ExecutionData
 from sayso.wire.runs import ENDED, RunStatus
 
 
@@ -140,6 +141,21 @@ def move(
         updated_at=context.now,
     )
     if outcome.stuck:
-        change.emit("run.stuck", reason=outcome.stuck.reason)
+        change.emit("run.stuck", reason=outcome.stuck.reason, executions=_executions(change))
+    elif target == "ready":
+        change.emit("run.ready")
     elif target != "running":  # `run.resumed` comes once for a pause, not for each claim
-        change.emit(f"run.{target}")
+        change.emit(f"run.{target}", executions=_executions(change))
+
+
+def _executions(change: RunChange) -> list[ExecutionData]:
+    """Of this leg's approved calls. A hosted one may have been approved at an earlier pause."""
+    steps = {step.approval_id: step for step in change.steps.values()}
+    found = []
+    for approval in change.approvals.values():
+        step = steps.get(approval.id)
+        is_of_this_leg = change.run.leg in (approval.leg, step.leg if step else None)
+        if approval.status == "approved" and is_of_this_leg and not approval.replaced_by:
+            execution = step.execution(None) if step else "not_started"
+            found.append(ExecutionData(approval.id, approval.tool, execution))
+    return found

@@ -1,6 +1,6 @@
 """Pairing history items: a call and all that must stay with it are one group."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from typing import Any
 
 from msgspec import Struct
@@ -101,6 +101,17 @@ def _advance_hosted(groups: list[Group], item: Object, position: int) -> bool:
                 groups.remove(group)
             return True
     return bool(is_call)  # an `mcp_call` holds its own result, and needs no approval to stand alone
+
+
+def whole_prefixes(items: Sequence[Object]) -> list[int]:
+    """Each number of leading items that holds only complete groups."""
+    groups: list[Group] = []
+    counts = []
+    for position, item in enumerate(items):
+        advance(groups, item, position)
+        if not groups:
+            counts.append(position + 1)
+    return counts
 
 
 def unanswered_approvals(items: Iterable[Object]) -> dict[str, Object]:

@@ -1,14 +1,15 @@
 """Answering the calls that an ended run leaves open, saying only what is known."""
 
 import dataclasses
+import json
+import re
 from collections import Counter
 from dataclasses import dataclass
 
 from sayso.domain.approvals.approval import Approval
 from sayso.domain.approvals.calls import as_text, edit_note, payload
-from sayso.domain.change import RunChange
 from sayso.domain.runs.run import Leg, Run
-from sayso.domain.runs.step import Step
+from sayso.domain.runs.step import Step, StepBody
 from sayso.domain.runs.transcript import Transcript
 from sayso.domain.sessions.history_groups import OUTPUT_OF, Group, advance
 from sayso.domain.sessions.session import Items, Session, SessionEdit
@@ -57,23 +58,110 @@ def _lacks_its_last_items(run: Run, history: SessionEdit) -> bool:
     return run.status == "cancelled" and run.keeps_history and not history.added
 
 
-def is_due(change: RunChange) -> bool:
-    """Whether the change ends a run in a way that `close_after_run` must follow."""
-    run = change.run
-    has_just_ended = run.ended_at is not None and change.before.run.ended_at is None
-    if not has_just_ended or run.unstarted or (history := change.history) is None:
-        return False
-    return _lacks_its_last_items(run, history) or bool(_groups_to_close(run, history.session))
+def _may_have_lost_calls(run: Run) -> bool:
+    return run.status != "completed" and run.keeps_history
+
+
+def is_due(run: Run, history: SessionEdit) -> bool:
+    """Whether `close_after_run` could have anything to do for a run that has just ended."""
+    return _may_have_lost_calls(run) or bool(_groups_to_close(run, history.session))
 
 
 def close_after_run(history: SessionEdit, ended: Transcript, stored: Items) -> None:
+    """Leave every call that ran or may have run in the history, and none without its output."""
     if _lacks_its_last_items(ended.run, history):
         history.append(_items_so_far(ended.current_leg, history.session))
     if groups := _groups_to_close(ended.run, history.session):
         is_completed = ended.run.status == "completed"
         otherwise = _NOT_KEPT if is_completed else unrecorded(ended)
-        fates = {group.position: fate(ended, group) or otherwise for group in groups}
+        fates = {
+            group.position: _with_inner_calls(fate(ended, group) or otherwise, ended, group.call_id)
+            for group in groups
+        }
         close(history, stored, groups, fates, before_messages=is_completed)
+    if _may_have_lost_calls(ended.run):
+        history.append(_lost_calls(ended, history.items(stored)))
+
+
+@dataclass(frozen=True, kw_only=True)
+class _Started:
+    step: Step
+    call_id: str
+    # As the model gave them.
+    arguments: str
+    approval: Approval | None
+    data: ToolData
+
+    @property
+    def fate_without_output(self) -> Fate:
+        return _fate_of_call(self.step, self.approval, is_withheld=True)
+
+
+def _started_calls(ended: Transcript) -> list[_Started]:
+    found = []
+    for step in ended.steps.values():
+        approval = ended.approvals.get(step.approval_id or "")
+        body = step.body or StepBody()
+        call = approval.known_call.as_asked if approval else None
+        if step.kind == "tool" and (call_id := call.call_id if call else body.call_id):
+            started = _Started(
+                step=step,
+                call_id=call_id,
+                arguments=call.arguments_raw if call else body.arguments or "",
+                approval=approval,
+                data=ToolData.read(body.data),
+            )
+            found.append(started)
+    return found
+
+
+def _lost_calls(ended: Transcript, items: Items) -> list[Object]:
+    """Calls that the SDK held back for an output guardrail, or that a lost attempt never handed in.
+
+    No guardrail has passed their outputs, so those are withheld.
+    """
+    own_items = [item for at, item in items.items() if at >= ended.run.details.history_from]
+    present = {str(item.get(key)) for item in own_items for key in ("call_id", "id")}
+    lost: list[Object] = []
+    for each in _started_calls(ended):
+        has_run = each.step.execution(None) != "not_started"
+        if has_run and not each.data.path and each.call_id not in present:
+            present.add(each.call_id)
+            known = _with_inner_calls(each.fate_without_output, ended, each.call_id)
+            output = {"type": "function_call_output", "call_id": each.call_id, "output": known.text}
+            lost += [_as_function_call(each), output]
+    return lost
+
+
+def _as_function_call(call: _Started) -> Object:
+    """A call of any kind, in the one form that every provider takes with an output in words."""
+    is_object = call.arguments.lstrip().startswith("{")
+    return {
+        "type": "function_call",
+        "call_id": call.call_id,
+        "name": re.sub(r"[^A-Za-z0-9_-]", "_", call.step.name.rpartition(".")[2])[:64],
+        "arguments": call.arguments if is_object else json.dumps({"input": call.arguments}),
+    }
+
+
+def _with_inner_calls(known: Fate, ended: Transcript, call_id: str | None) -> Fate:
+    """For a sub-agent that gave no answer: what became of the calls that it made."""
+    started = _started_calls(ended)
+    outer = next((each for each in started if each.call_id == call_id and not each.data.path), None)
+    if outer is None or not outer.data.sub_agent or known.text == outer.step.output:
+        return known
+    lines = [
+        f"- {each.step.name} {each.arguments}: {each.fate_without_output.text}"
+        for each in started
+        if (each.data.path or [])[:1] == [call_id] and not each.data.sub_agent
+    ]
+    for approval in ended.approvals.values():
+        is_inner = approval.leg == ended.run.leg and approval.agent != outer.data.agent
+        if is_inner and not approval.replaced_by and ended.step_for(approval.id) is None:
+            lines.append(f"- {approval.tool} {approval.known_call.arguments_raw}: {NOT_RUN.text}")
+    if not lines:
+        return known
+    return dataclasses.replace(known, text="\n".join([known.text, "Of its own calls:", *lines]))
 
 
 def _items_so_far(leg: Leg, session: Session) -> list[Object]:
@@ -127,9 +215,9 @@ def fate(ended: Transcript, group: Group) -> Fate | None:
     return None
 
 
-def _fate_of_call(step: Step, approval: Approval | None) -> Fate:
+def _fate_of_call(step: Step, approval: Approval | None, *, is_withheld: bool = False) -> Fate:
     is_screened = approval is not None and approval.known_call.has_output_guardrails
-    known = _fate_of_step(step, is_screened=is_screened)
+    known = _fate_of_step(step, is_screened=is_screened or is_withheld)
     if approval is None or not approval.edited or known in (NOT_RUN, _REFUSED):
         return known
     call = approval.known_call
@@ -149,7 +237,7 @@ def _fate_of_step(step: Step, *, is_screened: bool) -> Fate:
         return NOT_RUN
     if step.execution(None) == "unknown" or (data.sub_agent and step.output is None):
         return UNKNOWN
-    if step.raised and step.output is None:
+    if step.raised and (step.output is None or is_screened):
         return _FAILED
     # A step has the output from before the tool's guardrails, which may keep it from the model.
     if step.output is None or data.screened or is_screened:

@@ -1,6 +1,8 @@
 """A session: one conversation's history, and the edits that keep its open groups up to date."""
 
 from collections.abc import Iterable, Sequence
+from datetime import datetime
+from typing import Any
 
 from msgspec import Struct
 from msgspec.structs import replace
@@ -15,6 +17,28 @@ _MOST_OPEN_GROUPS = 1000
 
 # A session's history, by position.
 Items = dict[int, Object]
+
+
+class Summary(Struct, frozen=True, kw_only=True):
+    """It stands for the items up to and including `last_position`."""
+
+    items: list[Object]
+    last_position: int
+
+
+class SessionState(Struct, frozen=True, kw_only=True, omit_defaults=True):
+    # The last version that did more than append. A summary of an earlier one is void.
+    rewritten_version: int = 0
+    # A worker is making a summary, and has until then.
+    summarising_until: datetime | None = None
+    waiting_summary: Summary | None = None
+    compacted_at: datetime | None = None
+    summary_tokens: int = 0
+    failures: int = 0
+    last_error: str | None = None
+    retry_at: datetime | None = None
+    # What has been popped since the history was last whole. A new turn puts it back.
+    popped: list[Object] = []
 
 
 class Session(Struct, frozen=True, kw_only=True):
@@ -35,6 +59,7 @@ class Session(Struct, frozen=True, kw_only=True):
     has_had_runs: bool = False
     # The ids of the runs that wait their turn, in order.
     waiting: list[str] = []
+    state: SessionState = SessionState()
 
     @property
     def belongs_to_nobody(self) -> bool:
@@ -88,10 +113,14 @@ class SessionEdit:
             next_position=session.next_position + len(items),
             groups=groups,
         )
+        self.update_state(popped=[])
 
     def remove(self, positions: Iterable[int], stored: Items) -> None:
         """Taking an output away opens its call again, however far back that is."""
+        summary = self.session.state.waiting_summary
         for position in positions:
+            if summary and position <= summary.last_position:
+                self.update_state(waiting_summary=None)
             if self.added.pop(position, None) is None:
                 self.removed.add(position)
         items = self.items(stored)
@@ -101,11 +130,26 @@ class SessionEdit:
         self.session = replace(
             self.session, version=self.session.version + 1, length=len(items), groups=groups
         )
+        self.update_state(rewritten_version=self.session.version)
+
+    def replace_start(self, summary: Summary, stored: Items) -> None:
+        """Stored items are sealed to their positions, so the summary goes in before them all."""
+        positions = list(self.items(stored))
+        self.remove([each for each in positions if each <= summary.last_position], stored)
+        first = min([*stored, *positions]) - len(summary.items)
+        self.added = dict(enumerate(summary.items, first)) | self.added
+        self.session = replace(self.session, length=self.session.length + len(summary.items))
+
+    def update_state(self, **fields: Any) -> None:
+        self.session = replace(self.session, state=replace(self.session.state, **fields))
 
     def clear(self) -> None:
         self.cleared = True
         self.added = {}
         self.session = replace(self.session, version=self.session.version + 1, length=0, groups=[])
+        self.update_state(
+            rewritten_version=self.session.version, waiting_summary=None, popped=[], last_error=None
+        )
 
     def set_waiting(self, run_ids: list[str]) -> None:
         self.session = replace(self.session, waiting=run_ids)

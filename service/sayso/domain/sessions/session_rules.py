@@ -1,6 +1,4 @@
-"""Who may use a session, when it may be compacted, and writes from outside a run."""
-
-from itertools import pairwise
+"""Who may use a session, what keeps it busy, and writes from outside a run."""
 
 import msgspec
 from msgspec.structs import replace
@@ -12,9 +10,8 @@ from sayso.domain.sessions import history_repair
 from sayso.domain.sessions.history_groups import Group
 from sayso.domain.sessions.session import Items, Session, SessionEdit
 from sayso.errors import ApiError, not_found
-from sayso.wire import events
 from sayso.wire.base import Object, SessionId
-from sayso.wire.sessions import Blocker, NewItems, Replacement, in_words
+from sayso.wire.sessions import Blocker, NewItems, in_words
 
 MOST_WAITING = 100
 SUPERSEDABLE = ("paused", "ready")
@@ -74,6 +71,7 @@ def enter(
     """Begin to write to an idle session, for a run of `agent` if given.
 
     A `new_turn` is also refused while a call is open, as it would land before that call's output.
+    If it is only open because that output was popped, the output comes back.
     """
     require_visible(session, caller, must_exist=False)
     try:
@@ -83,12 +81,18 @@ def enter(
             "invalid_request",
             "A session id has at most 200 characters, with no control character or outer space.",
         ) from None
-    open_calls = [
-        group for group in session.groups if not group.background and group.type != "reasoning"
-    ]
-    if open_run or (new_turn and open_calls):
-        raise _busy(session, open_calls, open_run)
-    return SessionEdit(_used_by(session, caller, agent, is_empty=not session.length))
+    if open_run:
+        raise _busy(session, open_run)
+    history = SessionEdit(_used_by(session, caller, agent, is_empty=not session.length))
+    if new_turn:
+        history.append(session.state.popped)
+        if _open_calls(history.session):
+            raise _busy(history.session, None)
+    return history
+
+
+def _open_calls(session: Session) -> list[Group]:
+    return [each for each in session.groups if not each.background and each.type != "reasoning"]
 
 
 def _used_by(session: Session, caller: Caller, agent: str | None, *, is_empty: bool) -> Session:
@@ -110,8 +114,8 @@ def _used_by(session: Session, caller: Caller, agent: str | None, *, is_empty: b
     return replace(session, agents=[agent], opened_for=caller.agents)
 
 
-def _busy(session: Session, open_calls: list[Group], open_run: RunRecord | None) -> ApiError:
-    found = blockers(open_calls, open_run)
+def _busy(session: Session, open_run: RunRecord | None) -> ApiError:
+    found = blockers(_open_calls(session), open_run)
     if open_run is None:
         remedy = "Submit the run that made the call, or have an admin run: sayso sessions repair ID"
     else:
@@ -148,12 +152,12 @@ def append(
 ) -> Change:
     history = enter(session, context.caller, open_run, new_turn=body.new_turn)
     if body.version not in (None, session.version):
-        raise _stale(session, body.version)
+        raise stale(session, body.version)
     history.append(body.items)
     return Change(context=context, history=history)
 
 
-def _stale(session: Session, version: int | None) -> ApiError:
+def stale(session: Session, version: int | None) -> ApiError:
     return ApiError(
         "stale_version",
         f"The history has changed since version {version}, and is left as it is. Read it again.",
@@ -166,24 +170,34 @@ def pop(
 ) -> tuple[Change, list[Object]]:
     """Remove the newest item. Also gives it, if there was one."""
     history = enter(session, context.caller, open_run)
-    popped = []
-    if stored:
-        popped.append(stored[max(stored)])
-        history.remove([max(stored)], stored)
-    return Change(context=context, history=history), popped
+    change = Change(context=context, history=history)
+    if not stored:
+        return change, []
+    item = stored[max(stored)]
+    history.remove([max(stored)], stored)
+    was_whole = session.state.popped or all(each.background for each in session.groups)
+    is_whole = all(each.background for each in history.session.groups)
+    history.update_state(popped=[item, *session.state.popped] if was_whole and not is_whole else [])
+    change.emit_about_session("session.popped", history.session)
+    return change, [item]
 
 
-def clear(session: Session, open_run: RunRecord | None, context: RequestContext) -> Change:
+def clear(
+    session: Session,
+    open_run: RunRecord | None,
+    context: RequestContext,
+    event: str = "session.cleared",
+) -> Change:
     history = enter(session, context.caller, open_run)
     history.clear()
-    return Change(context=context, history=history)
+    change = Change(context=context, history=history)
+    change.emit_about_session(event, history.session)
+    return change
 
 
 def erase(session: Session, open_run: RunRecord | None, context: RequestContext) -> Change:
     require_visible(session, context.caller)
-    change = clear(session, open_run, context)
-    change.announce("session.erased", events.SessionData(session.name))
-    return change
+    return clear(session, open_run, context, "session.erased")
 
 
 def repair(
@@ -198,49 +212,9 @@ def repair(
     history = enter(session, context.caller, open_run)
     change = Change(context=context, history=history)
     if session.groups:
-        fates = history_repair.left_by(last_run, session.groups, stored) if last_run else {}
-        history_repair.close(history, stored, session.groups, fates, before_messages=True)
-        change.announce("session.repaired", events.SessionData(session.name))
+        history.append(session.state.popped)
+        groups = history.session.groups
+        fates = history_repair.left_by(last_run, groups, history.items(stored)) if last_run else {}
+        history_repair.close(history, stored, groups, fates, before_messages=True)
+        change.emit_about_session("session.repaired", history.session)
     return change
-
-
-def compact(
-    session: Session, open_run: RunRecord | None, context: RequestContext, body: Replacement
-) -> Change:
-    """Replace a history that is unchanged and has nothing open, with one that has nothing open."""
-    require_visible(session, context.caller)
-    if body.version != session.version:
-        raise _stale(session, body.version)
-    open_run = holder(open_run)
-    if found := blockers(session.groups, open_run):
-        raise ApiError(
-            "compaction_blocked", f"Compaction must wait: {in_words(found)}.", blockers=found
-        )
-    if session.length and not body.items:
-        raise ApiError(
-            "invalid_request",
-            "An empty replacement would lose the history. To clear it, DELETE its items.",
-        )
-    history = enter(session, context.caller, open_run)
-    history.clear()
-    history.append(body.items)
-    if found := blockers(history.session.groups + _cut_off_reasoning(body.items), None):
-        raise ApiError("unpaired_item", f"In the replacement, {in_words(found)}.", blockers=found)
-    change = Change(context=context, history=history)
-    compacted = events.SessionCompactedData(
-        session_id=session.name,
-        version=history.session.version,
-        before=session.length,
-        after=history.session.length,
-    )
-    change.announce("session.compacted", compacted)
-    return change
-
-
-def _cut_off_reasoning(items: list[Object]) -> list[Group]:
-    return [
-        Group(type="reasoning", call_id=item.get("id"), tool=None, position=position)
-        for position, (item, following) in enumerate(pairwise(items))
-        if item.get("type") == "reasoning"
-        and (following.get("role") == "user" or following.get("type") == "compaction")
-    ]

@@ -2,14 +2,27 @@
 
 from typing import Annotated
 
-from litestar import Router, delete, get, post
+from litestar import Response, Router, delete, get, post
 from litestar.params import FromPath, JSONBody, QueryParameter
+from msgspec import to_builtins
 
-from sayso.server.http import Http
+from sayso.server import metrics
+from sayso.server.http import Http, JsonResponse
 from sayso.server.identity.guards import admin, staff_or_worker, worker
+from sayso.server.parameters import Cursor, Limit
 from sayso.store.commands import erasure, histories
 from sayso.store.queries import sessions
-from sayso.wire.sessions import Items, NewItems, Replacement, Session
+from sayso.store.queries.listing import Window
+from sayso.wire.base import Page, member
+from sayso.wire.sessions import (
+    Items,
+    NewItems,
+    Replacement,
+    Session,
+    SummaryFailure,
+    SummaryStart,
+    SummaryTurn,
+)
 
 Newest = Annotated[
     int | None, QueryParameter(ge=0, le=2**31 - 1, description="Only the newest items.")
@@ -51,15 +64,41 @@ async def clear_items(request: Http, session_id: FromPath[str]) -> Session:
     return await request.write(histories.clear, session_id)
 
 
-@post("/compaction", guards=[worker], status_code=200)
+@post(
+    "/compaction",
+    guards=[worker],
+    status_code=200,
+    opt={"or_later": "A run is under way. The replacement is applied as that run ends."},
+)
 async def compact_session(
     request: Http, session_id: FromPath[str], data: JSONBody[Replacement]
-) -> Session:
-    """Replace the history in one step.
+) -> Response[Session]:
+    """Replace the history, or its start, in one step.
 
-    Refused while a run or a group is open, or if the history has changed.
+    Without `through`, it is refused while a run or a group is open, or if the history has changed.
+    With it, it is refused only if those items have changed, or a call of no run is open.
     """
-    return await request.write(histories.compact, session_id, data)
+    session = await request.write(histories.compact, session_id, data)
+    is_waiting = member(to_builtins(session), "compaction", "is_waiting")
+    return JsonResponse(session, status_code=202 if is_waiting else 200)
+
+
+@post("/compaction/start", guards=[worker], status_code=200)
+async def start_summary(
+    request: Http, session_id: FromPath[str], data: JSONBody[SummaryStart]
+) -> SummaryTurn:
+    """Ask for the turn to make a summary, so that two workers do not pay for the same one."""
+    return await request.write(histories.start_summary, session_id, data)
+
+
+@post("/compaction/failure", guards=[worker], status_code=200)
+async def fail_summary(
+    request: Http, session_id: FromPath[str], data: JSONBody[SummaryFailure]
+) -> Session:
+    """Say why no summary came. The next turn to make one is granted only after a while."""
+    session = await request.write(histories.fail_summary, session_id, data)
+    metrics.compaction_failures.inc()
+    return session
 
 
 @post("/repair", guards=[admin], status_code=200)
@@ -77,9 +116,15 @@ async def erase_session(request: Http, session_id: FromPath[str]) -> Session:
     return await request.write(erasure.erase_session, session_id)
 
 
-router = Router(
-    "/sessions/{session_id:str}",
-    tags=["Sessions"],
+@get("/", guards=[staff_or_worker])
+async def list_sessions(request: Http, cursor: Cursor = None, limit: Limit = 50) -> Page[Session]:
+    """List sessions, newest first."""
+    window = Window(cursor=cursor, limit=limit, newest_first=True)
+    return await request.read(sessions.search, window)
+
+
+_one_session = Router(
+    "/{session_id:str}",
     route_handlers=[
         get_session,
         get_items,
@@ -87,7 +132,10 @@ router = Router(
         pop_item,
         clear_items,
         compact_session,
+        start_summary,
+        fail_summary,
         repair_session,
         erase_session,
     ],
 )
+router = Router("/sessions", tags=["Sessions"], route_handlers=[list_sessions, _one_session])

@@ -1,6 +1,6 @@
 """Routes for webhook endpoints and their deliveries."""
 
-from litestar import Router, delete, get, post
+from litestar import Router, delete, get, patch, post
 from litestar.params import FromPath, FromQuery, JSONBody
 
 from sayso.server.delivery import destinations
@@ -10,7 +10,15 @@ from sayso.server.parameters import Cursor, Limit
 from sayso.store.delivery import deliveries, webhooks
 from sayso.store.queries.listing import Window
 from sayso.wire.base import Page
-from sayso.wire.webhooks import Delivery, DeliveryStatus, Enabling, NewWebhook, Rotation, Webhook
+from sayso.wire.webhooks import (
+    Delivery,
+    DeliveryStatus,
+    Enabling,
+    NewWebhook,
+    Rotation,
+    Webhook,
+    WebhookChange,
+)
 
 _ONE_DAY = Rotation()
 _AS_IT_IS = Enabling()
@@ -36,6 +44,16 @@ async def list_webhooks(request: Http, cursor: Cursor = None, limit: Limit = 50)
 async def get_webhook(request: Http, webhook_id: FromPath[str]) -> Webhook:
     """Read an endpoint."""
     return await request.read(webhooks.get, webhook_id)
+
+
+@patch("/{webhook_id:str}")
+async def update_webhook(
+    request: Http, webhook_id: FromPath[str], data: JSONBody[WebhookChange]
+) -> Webhook:
+    """Change an endpoint's URL or filters. Its secret and its pending deliveries stay."""
+    if isinstance(data.url, str):
+        await destinations.check(data.url, request.service.store.settings.webhook_networks)
+    return await request.transact(webhooks.update, webhook_id, data)
 
 
 @delete("/{webhook_id:str}", status_code=200)
@@ -106,6 +124,7 @@ router = Router(
         create_webhook,
         list_webhooks,
         get_webhook,
+        update_webhook,
         delete_webhook,
         rotate_webhook,
         enable_webhook,

@@ -72,8 +72,8 @@ class Sender(Job):
             try:
                 await super().run()
             finally:
-                for task in self._sending:
-                    task.cancel()
+                # Each ends within its timeout. Cut short, it would be sent again, and late.
+                await asyncio.gather(*self._sending, return_exceptions=True)
 
     async def pause(self) -> None:
         await self._waiter.sleep(1)

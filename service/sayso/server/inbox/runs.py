@@ -15,10 +15,11 @@ from sayso.server.inbox.filters import Filters
 from sayso.server.inbox.live import live_page
 from sayso.store.commands import erasure, run_control
 from sayso.store.db.connection import Db
-from sayso.store.queries import lookup, runs, story
+from sayso.store.queries import lookup, runs, sessions, story
 from sayso.store.queries.listing import Window
 from sayso.wire.base import Page
 from sayso.wire.runs import Cancel, Resolve, Run, RunStatus
+from sayso.wire.sessions import Session
 
 PageNumber = Annotated[int, QueryParameter(ge=1, le=100_000)]
 
@@ -72,12 +73,18 @@ class _Standing:
     run: Run
     revision: int
     neighbours: story.Neighbours | None
+    session: Session | None
 
 
 async def _read_run(db: Db, run_id: str) -> _Standing:
     revision = await story.revision(db, run_id)
     run = await runs.get(db, run_id)
-    return _Standing(run=run, revision=revision, neighbours=await story.neighbours(db, run))
+    return _Standing(
+        run=run,
+        revision=revision,
+        neighbours=await story.neighbours(db, run),
+        session=await sessions.if_visible(db, run.session_id) if run.session_id else None,
+    )
 
 
 @get("/runs/{run_id:str}", guards=[reviewer], opt=WATCHES)
@@ -89,6 +96,7 @@ async def run_page(
         return {
             "run": run,
             "neighbours": standing.neighbours,
+            "session": standing.session,
             "asked": await story.asked(db, run) if page == 1 and not log else [],
             "chapter": await story.chapter(db, run, page=page, in_detail=log),
             "to_resolve": await story.calls_to_resolve(db, run),

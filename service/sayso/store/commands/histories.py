@@ -1,19 +1,27 @@
 """Writes to a session's history from outside a run."""
 
 from sayso.domain import views
-from sayso.domain.change import Change
+from sayso.domain.change import Change, RunRecord
 from sayso.domain.runs.transcript import Transcript
-from sayso.domain.sessions import session_rules
+from sayso.domain.sessions import compaction, session_rules
 from sayso.domain.sessions.session import Items as Stored
 from sayso.store.core import transcripts
 from sayso.store.core.load import SESSION, Loaded
 from sayso.store.core.perform import Decided, perform, perform_with
 from sayso.store.db.connection import Db
-from sayso.wire.sessions import Items, NewItems, Replacement, Session
+from sayso.wire.sessions import (
+    Items,
+    NewItems,
+    Replacement,
+    Session,
+    SummaryFailure,
+    SummaryStart,
+    SummaryTurn,
+)
 
 
-def _showing_session(change: Change) -> Decided[Session]:
-    return Decided(change=change, reply=views.session_after(change))
+def _showing_session(change: Change, open_run: RunRecord | None = None) -> Decided[Session]:
+    return Decided(change=change, reply=views.session_after(change, open_run))
 
 
 async def append(db: Db, name: str, body: NewItems) -> Session:
@@ -33,12 +41,31 @@ async def clear(db: Db, name: str) -> Session:
     return await perform(db, SESSION.of(session_name=name), decide)
 
 
-async def compact(db: Db, name: str, body: Replacement) -> Session:
-    def decide(loaded: Loaded) -> Decided[Session]:
-        change = session_rules.compact(loaded.session, loaded.found_run, loaded.context, body)
-        return _showing_session(change)
+async def start_summary(db: Db, name: str, body: SummaryStart) -> SummaryTurn:
+    def decide(loaded: Loaded) -> Decided[SummaryTurn]:
+        change = compaction.start(loaded.session, loaded.context, body)
+        return Decided(change=change, reply=SummaryTurn(granted=change is not None))
 
     return await perform(db, SESSION.of(session_name=name), decide)
+
+
+async def fail_summary(db: Db, name: str, body: SummaryFailure) -> Session:
+    def decide(loaded: Loaded) -> Decided[Session]:
+        change = compaction.fail(loaded.session, loaded.context, body)
+        return _showing_session(change, loaded.found_run)
+
+    return await perform(db, SESSION.of(session_name=name), decide)
+
+
+async def compact(db: Db, name: str, body: Replacement) -> Session:
+    async def read_items(loaded: Loaded) -> Stored:
+        return await transcripts.items_of(db, loaded.session) if body.through else {}
+
+    def decide(loaded: Loaded, stored: Stored) -> Decided[Session]:
+        change = compaction.compact(loaded.session, loaded.found_run, loaded.context, body, stored)
+        return _showing_session(change, loaded.found_run)
+
+    return await perform_with(db, SESSION.of(session_name=name), read_items, decide)
 
 
 async def pop(db: Db, name: str) -> Items:

@@ -24,7 +24,7 @@ SEALED = (
     SealedTable(name="approvals", key=("id",), columns=("call",)),
     SealedTable(name="votes", key=("approval_id", "voter"), columns=("note",)),
     SealedTable(name="steps", key=("id",), columns=("body",)),
-    SealedTable(name="sessions", key=("id",), columns=("groups",)),
+    SealedTable(name="sessions", key=("id",), columns=("groups", "state")),
     SealedTable(name="items", key=("session_id", "position"), columns=("item",)),
     SealedTable(name="large_values", key=("id",), columns=("content",)),
     SealedTable(name="uploads", key=("id", "part"), columns=("content",)),

@@ -8,7 +8,7 @@ import asyncpg
 
 from sayso.domain import views
 from sayso.domain.change import Change, RunChange
-from sayso.domain.sessions import history_repair
+from sayso.domain.sessions import compaction, history_repair
 from sayso.errors import ApiError
 from sayso.store.core import idempotency, transcripts
 from sayso.store.core.load import Loaded, Target, load, lock
@@ -78,18 +78,25 @@ async def perform_with(
     return await once(db, try_once)
 
 
-async def _close_open_calls(db: Db, change: RunChange) -> None:
-    """However a run ends, the same save answers the calls that it leaves open in its history."""
-    if history_repair.is_due(change) and change.history and change.before.session:
-        ended = (await transcripts.of_run(db, change.before)).after(change)
-        stored = await transcripts.items_of(db, change.before.session)
-        history_repair.close_after_run(change.history, ended, stored)
+async def _settle_history(db: Db, change: RunChange) -> None:
+    """However a run ends, the same save makes its history true, and applies a waiting summary."""
+    has_just_ended = change.run.ended_at and not change.before.run.ended_at
+    history, session = change.history, change.before.session
+    if not (has_just_ended and history and session) or change.run.unstarted:
+        return
+    needs_repair = history_repair.is_due(change.run, history)
+    if needs_repair or session.state.waiting_summary:
+        stored = await transcripts.items_of(db, session)
+        if needs_repair:
+            ended = (await transcripts.of_run(db, change.before)).after(change)
+            history_repair.close_after_run(history, ended, stored)
+        compaction.apply_waiting(change, history, stored)
 
 
 async def _statement_for(db: Db, change: Change | None) -> Save:
     statement = Save(db)
     if isinstance(change, RunChange):
-        await _close_open_calls(db, change)
+        await _settle_history(db, change)
     if change:
         await db.compute(lambda: statement.add_change(change))
     return statement

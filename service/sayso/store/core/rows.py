@@ -13,7 +13,7 @@ from sayso.domain.approvals.demand import Demand
 from sayso.domain.runs.run import Details, Draft, Lease, Leg, LegStart, Outcome, Run
 from sayso.domain.runs.step import IfLost, Resolved, Step, StepBody
 from sayso.domain.sessions.history_groups import Group
-from sayso.domain.sessions.session import Session
+from sayso.domain.sessions.session import Session, SessionState
 from sayso.store.content.vault import PACKED, Vault
 from sayso.wire.approvals import ApprovalStatus, Execution, Kind
 from sayso.wire.keys import Via
@@ -312,9 +312,11 @@ class SessionRow(Struct):
     opened_for: list[str] | None
     has_had_runs: bool
     waiting: list[str]
+    state: bytes | None
 
     def value(self, vault: Vault) -> Session:
         groups = vault.unpack(self.groups, "sessions.groups", self.id)
+        state = vault.unpack(self.state, "sessions.state", self.id)
         return Session(
             id=self.id,
             name=self.name,
@@ -327,4 +329,5 @@ class SessionRow(Struct):
             opened_for=self.opened_for,
             has_had_runs=self.has_had_runs,
             waiting=self.waiting,
+            state=msgspec.convert(state or {}, SessionState),
         )

@@ -264,6 +264,9 @@ class Save:
             agents=session.agents,
             opened_for=session.opened_for,
             waiting=session.waiting,
+            state=self._vault.pack(
+                msgspec.to_builtins(session.state) or None, "sessions.state", session.id
+            ),
         )
         self._large.clears_history = history.cleared
         self._large.removed_positions = list(history.removed)

@@ -171,7 +171,7 @@ UPDATE_SESSION = """
 same_session AS (
     UPDATE sessions SET revision = revision + 1, version = :version, length = :length,
         next_position = :next_position, groups = :groups, agents = :agents,
-        opened_for = :opened_for, waiting = :waiting, updated_at = now()
+        opened_for = :opened_for, waiting = :waiting, state = :state, updated_at = now()
     WHERE id = :session_id AND revision = :session_revision RETURNING 1)"""
 
 CLEAR_ITEMS = """
@@ -190,11 +190,11 @@ new_items AS (
 # An event and its deliveries commit together. A test event goes to its own endpoint alone.
 INSERT_EVENTS = """
 given_events AS (
-    SELECT id, type, actor, run_id, sequence, data, agent, only_for, place
+    SELECT id, type, actor, run_id, sequence, data, agents, only_for, place
     FROM ROWS FROM (json_to_recordset(:events) AS (
-        id text, type text, actor text, run_id text, sequence int, data text, agent text,
+        id text, type text, actor text, run_id text, sequence int, data text, agents text[],
         only_for text))
-    WITH ORDINALITY AS new (id, type, actor, run_id, sequence, data, agent, only_for, place)),
+    WITH ORDINALITY AS new (id, type, actor, run_id, sequence, data, agents, only_for, place)),
 new_events AS (
     INSERT INTO events (id, type, actor, run_id, sequence, data, run_revision)
     SELECT id, type, actor, run_id, sequence, data, :revision::bigint FROM given_events),
@@ -203,7 +203,7 @@ new_deliveries AS (
     INSERT INTO deliveries (webhook_id, event_id)
     SELECT w.id, e.id FROM given_events e JOIN webhooks w ON coalesce(w.id = e.only_for,
         w.events && ARRAY[e.type, split_part(e.type, '.', 1) || '.*', '*']
-        AND (w.agents IS NULL OR e.agent = ANY (w.agents)))
+        AND (w.agents IS NULL OR e.agents && w.agents))
     WHERE w.number > 0 ORDER BY e.place FOR KEY SHARE OF w RETURNING 1)"""
 
 INSERT_REPLY = """

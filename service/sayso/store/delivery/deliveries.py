@@ -31,9 +31,11 @@ _TAKE = Statement(
                WHERE webhook_id = w.id AND status = 'pending' AND due_at <= now() ORDER BY due_at
                LIMIT :slots - coalesce(busy.count, 0) FOR UPDATE SKIP LOCKED) AS d
            WHERE (w.kind = 'webhook' OR w.id = ANY (:notifiers)) AND w.id <> ALL (:but)
+             AND coalesce(w.waits_until <= now(), true)
            ORDER BY d.due_at LIMIT 100)
-       UPDATE deliveries d SET due_at = now() + make_interval(secs => :hold_seconds) FROM webhooks w
-       WHERE d.ctid = ANY (ARRAY(SELECT place FROM due)) AND w.id = d.webhook_id
+       UPDATE deliveries d SET due_at = now() + make_interval(secs => :hold_seconds),
+           can_hurry = false
+       FROM webhooks w WHERE d.ctid = ANY (ARRAY(SELECT place FROM due)) AND w.id = d.webhook_id
        RETURNING d.webhook_id, d.event_id, d.failures, d.due_at, w.endpoint,
            w.disabled_at IS NULL AS enabled, w.old_secret_until > now() AS has_old_secret""",
 )
@@ -42,13 +44,15 @@ _RECORD = Statement(
     "record a delivery attempt",
     """UPDATE deliveries SET status = :status, failures = failures + 1,
            attempts = attempts[greatest(cardinality(attempts) - 48, 1):] || :attempt::text,
-           due_at = now() + make_interval(secs => :delay_seconds)
+           due_at = now() + make_interval(secs => :delay_seconds),
+           can_hurry = :status = 'pending' AND hurries < 3
        WHERE webhook_id = :webhook_id AND event_id = :event_id
          AND (due_at = :taken_until OR :status = 'delivered')""",
 )
 _RESEND = Statement(
     "resend a delivery",
-    """UPDATE deliveries SET status = 'pending', failures = 0, due_at = now()
+    """UPDATE deliveries SET status = 'pending', failures = 0, due_at = now(),
+           can_hurry = false
        WHERE webhook_id = :webhook_id AND event_id = :event_id""",
 )
 _LIST = Listing(
@@ -140,6 +144,10 @@ async def record(db: Db, due: Due, attempt: DeliveryAttempt, retry_after: float 
         delay_seconds=delay,
         taken_until=due.taken_until,
     )
+    if status == "delivered":
+        await webhooks.hurry(db, due.webhook_id)
+    elif retry_after and attempt.error:
+        await webhooks.wait(db, due.webhook_id, seconds=retry_after)
 
 
 def _delivery(record: Record) -> Delivery:
@@ -172,12 +180,14 @@ async def resend(db: Db, webhook_id: str, event_id: str) -> Delivery:
             "webhook_disabled",
             f"The endpoint is disabled. First run: sayso webhooks enable {webhook_id}",
         )
+    await webhooks.wait(db, webhook_id, seconds=0)
     await db.execute(_RESEND, webhook_id=webhook_id, event_id=event_id)
     return await get(db, webhook_id, event_id)
 
 
 async def send_test(db: Db, webhook_id: str) -> Delivery:
     await webhooks.find(db, webhook_id, lock=True)
+    await webhooks.wait(db, webhook_id, seconds=0)
     event = db.announce("webhook.test", WebhookData(webhook_id), only_for=webhook_id)
     await publish(db)
     return await get(db, webhook_id, event.id)

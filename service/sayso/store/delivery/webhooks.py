@@ -7,7 +7,8 @@ from datetime import datetime
 from typing import Literal
 
 import msgspec
-from msgspec import Struct
+from msgspec import UNSET, Struct
+from msgspec.structs import replace
 
 from sayso.errors import ApiError, not_found
 from sayso.store.content.vault import Vault
@@ -16,7 +17,7 @@ from sayso.store.db.statement import Statement, columns
 from sayso.store.queries.listing import Listing, Window, without_cursor
 from sayso.wire.base import Page
 from sayso.wire.events import WebhookData, types_matching
-from sayso.wire.webhooks import Enabling, NewWebhook, Rotation, Webhook
+from sayso.wire.webhooks import Enabling, NewWebhook, Rotation, Webhook, WebhookChange
 
 SLACK = "ntf_slack"
 _FOR_PEOPLE = ["approval.requested", "approval.escalated", "run.stuck"]
@@ -82,6 +83,25 @@ _RESEND_FAILED = Statement(
     """UPDATE deliveries SET status = 'pending', failures = 0, due_at = now()
        WHERE webhook_id = :id AND status = 'failed'""",
 )
+_UPDATE = Statement(
+    "change a webhook",
+    """UPDATE webhooks SET endpoint = :endpoint, events = :events, agents = :agents,
+           waits_until = NULL WHERE id = :id""",
+)
+_WAIT = Statement(
+    "let an endpoint wait",
+    "UPDATE webhooks SET waits_until = now() + make_interval(secs => :seconds) WHERE id = :id",
+)
+# The early attempt does not count in the schedule. An event that the endpoint always refuses is
+# hurried only a few times.
+_HURRY = Statement(
+    "bring an endpoint's retries forward",
+    """UPDATE deliveries SET due_at = now(), can_hurry = false, hurries = hurries + 1,
+           failures = failures - 1
+       WHERE ctid = ANY (ARRAY(
+           SELECT ctid FROM deliveries WHERE webhook_id = :id AND can_hurry AND due_at > now()
+           LIMIT 1000 FOR UPDATE SKIP LOCKED))""",
+)
 _DELETE = Statement("delete a webhook", "DELETE FROM webhooks WHERE id = :id")
 _DELETE_OTHER_NOTIFIERS = Statement(
     "delete other notifiers", "DELETE FROM webhooks WHERE kind = 'notifier' AND id <> ALL (:ids)"
@@ -107,6 +127,10 @@ async def _lock_for_change(db: Db, webhook_id: str) -> WebhookRow:
     return row
 
 
+def _checked(patterns: list[str]) -> list[str]:
+    return [pattern.lower() for pattern in patterns if types_matching(pattern)]
+
+
 async def create(db: Db, new: NewWebhook) -> Webhook:
     webhook_id = new_id("whk")
     endpoint = Endpoint(url=new.url.strip(), secret=_new_secret())
@@ -115,7 +139,7 @@ async def create(db: Db, new: NewWebhook) -> Webhook:
         id=webhook_id,
         kind="webhook",
         endpoint=endpoint.sealed(db.vault, webhook_id),
-        events=[pattern.lower() for pattern in new.events or ["*"] if types_matching(pattern)],
+        events=_checked(new.events or ["*"]),
         agents=new.agents,
     )
     db.announce("webhook.created", WebhookData(webhook_id))
@@ -130,6 +154,32 @@ async def search(db: Db, window: Window) -> Page[Webhook]:
     found = await _LIST.page(db, window)
     rows = [WebhookRow(**without_cursor(record)) for record in found.records]
     return Page([row.view(db.vault) for row in rows], found.next_cursor)
+
+
+async def update(db: Db, webhook_id: str, body: WebhookChange) -> Webhook:
+    row = await _lock_for_change(db, webhook_id)
+    endpoint = open_endpoint(db.vault, webhook_id, row.endpoint)
+    if body.url is not UNSET:
+        endpoint = replace(endpoint, url=body.url.strip())
+        await hurry(db, webhook_id)
+    await db.execute(
+        _UPDATE,
+        id=webhook_id,
+        endpoint=endpoint.sealed(db.vault, webhook_id),
+        events=row.events if body.events is UNSET else _checked(body.events),
+        agents=row.agents if body.agents is UNSET else body.agents,
+    )
+    db.announce("webhook.updated", WebhookData(webhook_id))
+    return await get(db, webhook_id)
+
+
+async def hurry(db: Db, webhook_id: str) -> None:
+    await db.execute(_HURRY, id=webhook_id)
+
+
+async def wait(db: Db, webhook_id: str, *, seconds: float) -> None:
+    """Send it nothing for this long."""
+    await db.execute(_WAIT, id=webhook_id, seconds=seconds)
 
 
 async def rotate(db: Db, webhook_id: str, body: Rotation) -> Webhook:

@@ -1,17 +1,27 @@
-"""Compacting a session once nothing blocks that."""
+"""Compacting sessions, beside the runs and in nobody's way."""
 
-from typing import Any
+import asyncio
+from contextlib import suppress
 
 from msgspec import to_builtins
 
+from sayso import logs
 from sayso.client.transport import Transport, path
+from sayso.domain.sessions.history_groups import whole_prefixes
 from sayso.errors import ApiError, SaysoError
-from sayso.text import well_formed
 from sayso.wire.base import Object
-from sayso.wire.sessions import Items, Replacement, Session, in_words
-from sayso.worker.openai_agents import sdk_private
+from sayso.wire.sessions import (
+    Items,
+    Replacement,
+    Session,
+    SummaryFailure,
+    SummaryStart,
+    SummaryTurn,
+    in_words,
+)
 from sayso.worker.openai_agents.compaction_options import Compaction
 from sayso.worker.openai_agents.registry import Registration
+from sayso.worker.openai_agents.summaries import summarise
 from sayso.worker.run_context import RunInfo
 
 
@@ -24,49 +34,121 @@ def _is_due(compaction: Compaction, items: list[Object]) -> bool:
     )
 
 
-async def _summarise(
-    registration: Registration, run: RunInfo, compaction: Compaction, items: list[Any]
-) -> list[Object]:
-    if compaction.function:
-        return await compaction.function(items)
-    async with registration.for_run(run) as live:
-        own = sdk_private.private("get_model")(live.agent, live.run_config)
-    client = compaction.client or sdk_private.openai_client(own)
-    if client is None:
-        raise SaysoError(
-            "This agent's model has no OpenAI client. Give Compaction a `client` or a `function`."
-        )
-    compacted = await client.responses.compact(
-        model=compaction.model or own.model, input=well_formed(items)
-    )
-    items = sdk_private.private("_normalize_compaction_output_items")(compacted.output)
-    return list(sdk_private.private("_strip_orphaned_assistant_ids")(items))
+class _Job:
+    def __init__(self, transport: Transport, registration: Registration, run: RunInfo) -> None:
+        self._send = transport.send
+        self._registration = registration
+        self._run = run
+        self._options = registration.compaction or Compaction()
+        self._where = path("sessions", run.session_id or "")
+        self._has_the_turn = False
+
+    async def _replace(self, history: Items, through: int | None) -> Session:
+        try:
+            async with asyncio.timeout(self._options.timeout_seconds) as timeout:
+                items, tokens = await summarise(
+                    self._registration, self._run, self._options, history.items[:through]
+                )
+        except TimeoutError:
+            if not timeout.expired():
+                raise
+            raise SaysoError(f"No summary came in {self._options.timeout_seconds:g} s.") from None
+        body = Replacement(history.version, items, through=through, total_tokens=tokens)
+        return await self._send("POST", f"{self._where}/compaction", Session, body)
+
+    async def now(self) -> Session:
+        """Blockers are checked before anything is paid for, and again at the replacement."""
+        session = await self._send("GET", self._where, Session)
+        if blockers := session.compaction.blockers:
+            raise ApiError(
+                "compaction_blocked",
+                f"Compaction must wait: {in_words(blockers)}.",
+                blockers=to_builtins(blockers),
+            )
+        history = await self._send("GET", f"{self._where}/items", Items)
+        if history.version != session.version:
+            raise ApiError("stale_version", "The history is being written to. Compact it later.")
+        return await self._replace(history, through=None) if history.items else session
+
+    async def _if_due(self, *, is_large: bool) -> None:
+        options = self._options
+        session = await self._send("GET", self._where, Session)
+        is_short = isinstance(options.trigger, int) and session.length < options.trigger
+        is_blocked = not session.compaction.allowed and session.open_run_id is None
+        if session.compaction.is_waiting or is_blocked or (is_short and not is_large):
+            return
+        history = await self._send("GET", f"{self._where}/items", Items)
+        through = max(whole_prefixes(history.items), default=0)
+        if not through or not (is_large or _is_due(options, history.items[:through])):
+            return
+        if not self._has_the_turn:
+            start = SummaryStart(history.version, options.timeout_seconds)
+            turn = await self._send("POST", f"{self._where}/compaction/start", SummaryTurn, start)
+            self._has_the_turn = turn.granted
+        if self._has_the_turn:
+            await self._replace(history, through)
+
+    async def if_due(self, *, is_large: bool) -> None:
+        """A failure is noted on the session, whose history stays whole."""
+        try:
+            await self._if_due(is_large=is_large)
+        except Exception as error:
+            cause = self._registration.describe(error)
+            logs.library().warning("compaction_failed", run_id=self._run.id, error=cause)
+            with suppress(SaysoError):
+                body = SummaryFailure(cause)
+                await self._send("POST", f"{self._where}/compaction/failure", Session, body)
 
 
-async def compact(
-    transport: Transport, registration: Registration, run: RunInfo, *, force: bool
-) -> Session:
-    """Blockers are checked before anything is paid for, and again as the history is replaced."""
-    compaction = registration.compaction or Compaction()
-    where = path("sessions", run.session_id or "")
-    session = await transport.send("GET", where, Session)
-    blockers = session.compaction.blockers
-    if not force and (
-        blockers or (isinstance(compaction.trigger, int) and session.length < compaction.trigger)
-    ):
-        return session
-    if blockers:
-        raise ApiError(
-            "compaction_blocked",
-            f"Compaction must wait: {in_words(blockers)}.",
-            blockers=to_builtins(blockers),
-        )
-    history = await transport.send("GET", f"{where}/items", Items)
-    if history.version != session.version:
-        raise ApiError("stale_version", "The history is being written to. Compact it later.")
-    if not history.items or not (force or _is_due(compaction, history.items)):
-        return session
-    replacement = Replacement(
-        history.version, await _summarise(registration, run, compaction, history.items)
-    )
-    return await transport.send("POST", f"{where}/compaction", Session, replacement)
+async def compact_now(transport: Transport, registration: Registration, run: RunInfo) -> Session:
+    return await _Job(transport, registration, run).now()
+
+
+class Compactor:
+    """Keeps the summaries that this process is making."""
+
+    def __init__(self) -> None:
+        self._tasks: set[asyncio.Task[None]] = set()
+        self._abandoned: set[asyncio.Task[None]] = set()
+
+    async def after_run(
+        self,
+        transport: Transport,
+        registration: Registration,
+        run: RunInfo,
+        *,
+        is_large: bool,
+        is_full: bool,
+    ) -> None:
+        """Returns at once, unless the window `is_full`: then no turn can work before a summary."""
+        job = _Job(transport, registration, run)
+        if is_full:
+            await job.if_due(is_large=True)
+            return
+        task = asyncio.create_task(self._to_its_end(job, is_large=is_large))
+        self._tasks.add(task)
+        task.add_done_callback(self._tasks.discard)
+        await asyncio.sleep(0)  # a task that has not begun cannot answer a cancellation
+
+    async def _to_its_end(self, job: _Job, *, is_large: bool) -> None:
+        try:
+            await job.if_due(is_large=is_large)
+        except asyncio.CancelledError:
+            if asyncio.current_task() in self._abandoned:
+                raise
+            # `asyncio.run` is ending. A script that makes one turn would otherwise never compact.
+            await job.if_due(is_large=is_large)
+
+    async def finish(self, timeout: float | None = None) -> None:
+        """Wait for this event loop's summaries, and give up those that take longer."""
+        loop = asyncio.get_running_loop()
+        if not (tasks := {task for task in self._tasks if task.get_loop() is loop}):
+            return
+        try:
+            await asyncio.wait(tasks, timeout=timeout)
+        finally:
+            self._abandoned |= tasks
+            for task in tasks:
+                task.cancel()
+            await asyncio.wait(tasks)
+            self._abandoned -= tasks

@@ -21,7 +21,7 @@ from sayso.worker.attempt import Attempt
 from sayso.worker.lease import Lease
 from sayso.worker.openai_agents import sdk_private
 from sayso.worker.openai_agents.agent_journal import AgentJournal
-from sayso.worker.openai_agents.compaction import compact
+from sayso.worker.openai_agents.compaction import Compactor
 from sayso.worker.openai_agents.leg import LegRunner, Listener
 from sayso.worker.openai_agents.mcp_connections import McpConnections
 from sayso.worker.openai_agents.options import (
@@ -34,6 +34,7 @@ from sayso.worker.openai_agents.sessions import Buffer, SaysoSession
 from sayso.worker.run_context import RunInfo
 from sayso.worker.step_store import OnServer
 
+_SUMMARY_GRACE_SECONDS = 5
 _FEATURES = ["edit", "packed_snapshot", "start_with"]
 
 
@@ -49,6 +50,7 @@ class Driver:
     def __init__(self, client: Client, registry: Registry) -> None:
         self.client = client
         self._registry = registry
+        self.compactor = Compactor()
         self._connections = McpConnections()
         self._schemas = sorted(sdk_private.private("SUPPORTED_SCHEMA_VERSIONS"))
 
@@ -96,17 +98,22 @@ class Driver:
         buffer = None
         # The SDK takes no session for a conversation that the provider keeps.
         if claim.history and session_id and not journal.memo.conversation:
-            buffer = Buffer(session_id, SaysoSession(self._transport, session_id, None).get_items)
+            buffer = Buffer(
+                session_id,
+                SaysoSession(self._transport, session_id, None).get_items,
+                is_first_leg=claim.snapshot is None,
+            )
         leg = LegRunner(journal=journal, buffer=buffer, listener=listener, context=context)
         run = await Attempt(lease=lease, journal=journal, work=leg).run()
         if run and run.ended_at and buffer and registration.compaction:
-            try:
-                await compact(
-                    self._transport, registration, RunInfo.of(claim, leg.context), force=False
-                )
-            except Exception as error:  # the history is whole, and the next run's end tries again
-                cause = registration.describe(error)
-                logs.library().warning("compaction_failed", run_id=run.id, error=cause)
+            most = registration.compaction.max_tokens
+            await self.compactor.after_run(
+                self._transport,
+                registration,
+                RunInfo.of(claim, leg.context),
+                is_large=most is not None and leg.last_tokens >= most,
+                is_full=leg.was_too_long,
+            )
         return run
 
     def mismatch(self, registration: Registration, run: Run) -> Obstacle | None:
@@ -187,4 +194,7 @@ class Driver:
                 agents=[each.name for each in self._registry.all],
                 concurrency=concurrency,
             )
-            await loop.work(claim, resume, concurrency, grace_seconds)
+            try:
+                await loop.work(claim, resume, concurrency, grace_seconds)
+            finally:
+                await self.compactor.finish(min(grace_seconds, _SUMMARY_GRACE_SECONDS))

@@ -36,6 +36,24 @@ _GONE_AT_THE_PROVIDER = (
     "what its calls returned. If this worker has another project's key, correct that and retry. "
     "Otherwise cancel the run, and go on in a new one."
 )
+_TOO_LONG_SIGNS = re.compile(r"context_length_exceeded|ContextWindowExceeded")
+_COMPACT = (
+    "A registered Compaction shortens the history after a turn that was too long. Without one, "
+    "run: sayso sessions compact ID --app MODULE:ATTR."
+)
+_TOO_LONG = f"The message, or the conversation with it, is too long for the model. {_COMPACT}"
+_TOO_LONG_AFTER_A_DECISION = (
+    "The conversation has become too long for the model. Cancel the run: its history keeps what "
+    f"its calls did. {_COMPACT} Or deploy a model with a larger window, and retry."
+)
+
+
+def is_too_long(error: BaseException) -> bool:
+    """Whether a provider refused a request as beyond the model's context window."""
+    if isinstance(error, UserError):  # a tool's own, whatever that quotes
+        return False
+    said = f"{type(error).__name__} {getattr(error, 'code', None)} {error}"
+    return _TOO_LONG_SIGNS.search(said) is not None
 
 
 def halt_for(error: BaseException, journal: AgentJournal) -> Halt:
@@ -47,6 +65,10 @@ def halt_for(error: BaseException, journal: AgentJournal) -> Halt:
     resumed = journal.claim.snapshot is not None
     if resumed and getattr(error, "code", None) == _EXPIRED:
         return NeedsAdmin(f"{_GONE_AT_THE_PROVIDER} {cause}", reason="incompatible")
+    if is_too_long(error):
+        if resumed:
+            return NeedsAdmin(f"{_TOO_LONG_AFTER_A_DECISION} {cause}", reason="incompatible")
+        return RunFailed(f"{_TOO_LONG} {cause}")
     from_model = error in journal.model_errors or _ends_a_response(error)
     if _is_retryable(error, resumed=resumed, from_model=from_model):
         headers = getattr(getattr(error, "response", None), "headers", {})

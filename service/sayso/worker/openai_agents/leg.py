@@ -98,6 +98,9 @@ class LegRunner:
     listener: Listener | None
     # The caller's own object, on the first attempt of a run. Otherwise it is rebuilt.
     context: Any = None
+    # What the last request and its answer used, and whether one was refused as too long.
+    last_tokens: int = 0
+    was_too_long: bool = False
     _progress: Progress | None = None
     _outcomes: Notes = field(default_factory=Notes)
     _has_lost_sandbox: bool = False
@@ -116,7 +119,9 @@ class LegRunner:
             mcp_tools=scrub(journal.mcp_tools),
             history=scrub(self.buffer.prior) if self.buffer and is_first else None,
         )
-        items = self.buffer.items if self.buffer else []
+        # A message that no model could take would make every later turn fail too.
+        adds_nothing = self.was_too_long and is_first and not journal.issued
+        items = self.buffer.items if self.buffer and not adds_nothing else []
         return Ending(
             lease=journal.claim.lease, items=items, notes=notes.written(), progress=self._progress
         )
@@ -126,6 +131,7 @@ class LegRunner:
         return self.listener is not None or self.journal.claim.stream
 
     def halt_for(self, error: BaseException) -> Halt:
+        self.was_too_long = failures.is_too_long(error)
         return failures.halt_for(error, self.journal)
 
     async def run(self) -> Pause | Complete:
@@ -166,6 +172,8 @@ class LegRunner:
             raise
         self._outcomes = _outcomes(result)
         self._progress = progress_of(result)
+        if result.raw_responses:
+            self.last_tokens = result.raw_responses[-1].usage.total_tokens
         if not result.interruptions:
             output = to_jsonable_python(result.final_output, inf_nan_mode="null", fallback=str)
             return Complete(output=output, **asdict(self.ending()))

@@ -40,8 +40,9 @@ from sayso.worker.openai_agents import (
     sdk_patches,
     sdk_private,
     states,
+    summaries,
 )
-from sayso.worker.openai_agents.compaction import compact
+from sayso.worker.openai_agents.compaction import compact_now
 from sayso.worker.openai_agents.compaction_options import Compaction
 from sayso.worker.openai_agents.driver import Driver
 from sayso.worker.openai_agents.leg import progress_of
@@ -85,6 +86,8 @@ class Sayso:
         await self.close()
 
     async def close(self) -> None:
+        """Waits for the summaries that it is making."""
+        await self._driver.compactor.finish()
         await self._client.close()
 
     def register(
@@ -149,6 +152,7 @@ class Sayso:
             error_details=error_details,
             compaction=compaction,
         )
+        summaries.check_when_registering(registration)
         self._registry.add(registration)
 
     @property
@@ -242,12 +246,19 @@ class Sayso:
         conversation = {
             name: saved.snapshot[name] for name in CONVERSATION if saved.snapshot.get(name)
         }
+        given_session = call.options.get("session") if call else None
         if session_id := used_by.get(result.context_wrapper):
             if options.setdefault("session_id", session_id) != session_id:
                 raise SaysoError(
                     f"This run used the session {session_id!r}, not {options['session_id']!r}. "
                     "Leave session_id out."
                 )
+        elif isinstance(getattr(given_session, "underlying_session", None), SaysoSession):
+            raise SaysoError(
+                f"This run used {type(given_session).__name__} around sayso.session(), and no "
+                "worker would resume it so. Pass sayso.session(id) itself, and register the agent "
+                "with compaction=Compaction(). To free the session: sayso sessions repair ID"
+            )
         elif run_state.used_a_session(saved.snapshot):
             raise SaysoError(
                 "This run kept its history in another session store. "
@@ -281,7 +292,7 @@ class Sayso:
         Raises `ApiError` while the session has an open run, or a call without its output.
         """
         run = RunInfo(id="", session_id=session_id, metadata={}, context=None, resumed=False)
-        return await compact(self._transport, self._registry.find(agent), run, force=True)
+        return await compact_now(self._transport, self._registry.find(agent), run)
 
     async def wait(self, run_id: str) -> Run:
         """Wait until the run has ended or is stuck. Some worker must be resuming it."""

@@ -6,6 +6,7 @@ from typing import Any, NoReturn
 from weakref import WeakKeyDictionary
 
 from agents import RunContextWrapper, SessionSettings
+from agents.models.fake_id import FAKE_RESPONSES_ID
 from pydantic_core import to_jsonable_python
 
 from sayso.client.transport import Transport, path
@@ -47,7 +48,7 @@ class SaysoSession:
         if items:
             # A runner's new turn must not land between a call and its output, even before that run
             # is submitted.
-            new_turn = wrapper is not None and items[0].get("role") == "user"
+            new_turn = items[0].get("role") == "user"
             await self._send("POST", self._items, Session, NewItems(items, new_turn))
 
     async def pop_item(self, *, wrapper: Wrapper = None) -> Any:
@@ -92,12 +93,26 @@ async def import_history(transport: Transport, source: Any, session_id: str) -> 
                 raise
 
 
+def _identity(item: Object) -> tuple[str, str] | None:
+    """What stays the same in a redacted copy of an item. A plain message has no such thing."""
+    id = item.get("call_id") or item.get("id") or item.get("approval_request_id")
+    has_own_id = id not in (None, FAKE_RESPONSES_ID) and item.get("role") != "user"
+    return (str(item.get("type")), str(id)) if has_own_id else None
+
+
 class Buffer:
     """A leg's session. What the SDK writes is committed when the leg ends, or not at all."""
 
     session_settings: SessionSettings | None = None
 
-    def __init__(self, session_id: str, read: Callable[[int | None], Awaitable[list[Any]]]) -> None:
+    def __init__(
+        self,
+        session_id: str,
+        read: Callable[[int | None], Awaitable[list[Any]]],
+        *,
+        is_first_leg: bool,
+    ) -> None:
+        self._awaits_input = is_first_leg
         self.session_id = session_id
         self._read = read
         self.items: list[Object] = []
@@ -112,6 +127,11 @@ class Buffer:
         return copy.deepcopy([*stored, *self.items])
 
     async def add_items(self, items: list[Any]) -> None:
+        if self._awaits_input:
+            # The SDK takes for new input whatever a `session_input_callback` has copied or changed.
+            stored = set(filter(None, map(_identity, self.prior)))
+            items = [item for item in items if _identity(item) not in stored]
+        self._awaits_input = False
         self.items += copy.deepcopy(items)
 
     async def pop_item(self) -> Any:
