@@ -41,6 +41,16 @@ async def test_requests_for_a_locked_run_get_503_and_others_are_served(own_servi
     assert (await service.admin.post(cancel))["status"] == "cancelled"
 
 
+async def test_a_replica_that_starts_waits_for_one_that_holds_the_chain(own_service, launch):
+    service = await own_service()
+    async with locked(service, "SELECT pg_advisory_xact_lock(hashtext('sayso.feed'))"):
+        await service.submit()
+        second = launch(database_url=service.dsn)
+        await eventually(lambda: "start_waits_for_a_lock" in second.log, timeout=40)
+    await asyncio.to_thread(second.ready)
+    assert (await service.http.get(f"{second.url}/readyz")).is_success
+
+
 async def test_a_slow_read_ends_alone(service):
     pid = Statement("pid", "SELECT pg_backend_pid()")
     async with (

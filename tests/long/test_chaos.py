@@ -43,6 +43,7 @@ class Chaos:
         self.worker_urls, self.sabotage = worker_urls, sabotage
         self.workers = [self.start_worker(n) for n in range(3)]
         self.queued = {}
+        self.said = []
         self.calm_seconds = 0
         self.kills, self.votes, self.runs = Counter(), {}, {}
 
@@ -106,6 +107,19 @@ class Chaos:
                     return answer.json()
             await asyncio.sleep(0.1)
         raise AssertionError("no replica came back")
+
+    async def chat(self, finished):
+        """One conversation that goes on through all the faults."""
+        while not finished.is_set() or len(self.said) < 20:
+            text = f"Thanks {len(self.said)}"
+            self.said.append(text)
+            body = {"agent": "support", "input": text, "session_id": "chat"}
+            run = await self.send("POST", "/v1/runs/enqueue", body, key=text)
+            deadline = time.monotonic() + 180
+            while run["status"] != "completed":
+                assert run["ended_at"] is None and time.monotonic() < deadline, run
+                run = await self.send("GET", f"/v1/runs/{run['id']}?wait=1")
+            await asyncio.sleep(0.5)
 
     async def see_through(self, n):
         """Start a run, and decide its calls until it has ended or is stuck."""
@@ -196,6 +210,16 @@ async def check_promises(chaos, hook, effects):
     return statuses
 
 
+async def check_chat(chaos):
+    """4: summaries were applied, and no turn was lost, repeated or moved.
+
+    The scripted summary keeps the user's messages.
+    """
+    items = (await chaos.send("GET", "/v1/sessions/chat/items"))["items"]
+    assert [item["content"] for item in items if item.get("role") == "user"] == chaos.said
+    assert [item.get("type") for item in items].count("compaction") == 1
+
+
 async def check_upgrade(service, app):
     """6: with nothing changed, no recorded run differs and no open one is stranded."""
     async with Client(service.url, service.admin.key) as client:
@@ -260,6 +284,7 @@ async def run_chaos(launch, ledger, tmp_path, *, runs, sabotage=None):
         try:
             async with asyncio.TaskGroup() as group:
                 group.create_task(chaos.kill_at_random(finished))
+                group.create_task(chaos.chat(finished))
                 await asyncio.gather(*(lane() for _ in range(24)))
                 finished.set()
             # A result that was on its way can still free a stuck run, and a cancel frees a queued
@@ -278,6 +303,7 @@ async def run_chaos(launch, ledger, tmp_path, *, runs, sabotage=None):
 
             await eventually(at_rest, timeout=90)
             statuses = await check_promises(chaos, hook, Counter(ledger.effects))
+            await check_chat(chaos)
             await check_upgrade(
                 service, chaos_worker.application(service.url, "unused", model.url, ledger)
             )

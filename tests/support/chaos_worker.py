@@ -16,7 +16,7 @@ class ChaosModel(Model):
     """The user's message is the run's number, and that picks the script."""
 
     def _turn(self, name, items):
-        if items[-1].get("content") == "Thanks":
+        if items[-1].get("content", "").startswith("Thanks"):
             return [message("You are welcome.")]
         n = int(items[0]["content"])
         lookup, refund = (

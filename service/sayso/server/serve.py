@@ -31,6 +31,8 @@ from sayso.store.delivery import webhooks
 if TYPE_CHECKING:
     from sayso.server.delivery.slack import Slack
 
+log = structlog.get_logger()
+
 
 class _Server(uvicorn.Server):
     @contextmanager
@@ -63,6 +65,18 @@ async def _slack(store: Store, base_url: str) -> "tuple[Slack | None, list[Job]]
     return app, [SlackVotes(app)]
 
 
+async def _prepare_database(store: Store, *, notifiers: dict[str, str]) -> None:
+    async with store.connect() as db:
+        await chain.catch_up(db)  # after an upgrade, that is every earlier event
+        async with db.transaction():
+            await encryption.declare_key(db)
+            await webhooks.set_notifiers(db, notifiers)
+        await search_index.load_secret(db)
+        await search_index.index_earlier_runs(db)  # a job does the rest
+        for warning in (await policies.describe(db)).warnings:
+            log.warning("rule_needs_attention", detail=warning)
+
+
 @asynccontextmanager
 async def serving(store: Store, host: str, port: int) -> AsyncIterator[str]:
     """Serve while the block lasts, and give the URL. Requests under way finish on the way out."""
@@ -77,16 +91,13 @@ async def serving(store: Store, host: str, port: int) -> AsyncIterator[str]:
     base_url = (store.settings.public_url or url).rstrip("/")
     service.provider = await Provider.of(store.settings, f"{base_url}/signin/callback")
     slack, slack_jobs = await _slack(store, base_url)
-    async with store.connect() as db:
-        await chain.catch_up(db)  # after an upgrade, that is every earlier event
-        async with db.transaction():
-            await encryption.declare_key(db)
-            own = {webhooks.SLACK: "slack"} if slack else {}
-            await webhooks.set_notifiers(db, notifiers.services | own)
-        await search_index.load_secret(db)
-        await search_index.index_earlier_runs(db)  # a job does the rest
-        for warning in (await policies.describe(db)).warnings:
-            structlog.get_logger().warning("rule_needs_attention", detail=warning)
+    own = {webhooks.SLACK: "slack"} if slack else {}
+    while True:
+        try:
+            await _prepare_database(store, notifiers=notifiers.services | own)
+            break
+        except asyncpg.LockNotAvailableError:  # another replica is at it, or died at it
+            log.warning("start_waits_for_a_lock")
     service.jobs = [*upkeep.jobs(store), Sender(service, notifiers, base_url, slack), *slack_jobs]
     server = _Server(
         uvicorn.Config(
