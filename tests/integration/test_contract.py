@@ -33,7 +33,7 @@ ROLES = {
     r"\w+ /v1/(keys|people|webhooks|policy|traces).*": set(),
     r"delete /v1/(runs|sessions)/\{\w+\}|post .*/(resolve|repair|export|inspect|erase)": set(),
     r"get /v1/runs.*|post /v1/runs/.*/cancel": {"worker", "reviewer", "app"},
-    r"get /v1/sessions/\{\w+\}|get /metrics": {"worker", "reviewer"},
+    r"get /v1/sessions(/\{\w+\})?|get /metrics": {"worker", "reviewer"},
     r"post /v1/approvals/.*/(approve|reject)": {"reviewer", "app"},
     r"post /v1/runs/enqueue": {"worker", "app"},
     r"\w+ /v1/(approvals|events).*": {"reviewer"},

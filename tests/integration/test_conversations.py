@@ -44,10 +44,11 @@ async def test_compaction_drops_an_assistant_id_that_has_lost_its_reasoning(
 ):
     sayso = deploy(support("Hello."))
     await sayso.run("support", "Hi", session_id="s")
-    model.failures = [lambda request: (200, response(request, [message("Earlier: a greeting.")]))]
+    output = [message("Hello."), {"type": "compaction", "id": "cmp", "encrypted_content": "x"}]
+    model.failures = [lambda request: (200, response(request, output))]
     await sayso.compact("support", "s")
-    (summary,) = await service.history()
-    assert summary["role"] == "assistant" and "id" not in summary
+    kept, _ = await service.history()
+    assert kept["role"] == "assistant" and "id" not in kept
 
 
 @pytest.mark.parametrize("ending", ["cancel", "supersede", "submitted", "failed", "failed twice"])
