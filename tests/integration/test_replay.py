@@ -28,7 +28,9 @@ from agents.testing import ScriptedModel, assistant_message
 
 from sayso.demo.loopback import Loopback
 from sayso.demo.model import function_call, message
+from sayso.replay import live as live_pass
 from sayso.replay import offline, trace
+from sayso.replay.budget import Limits, Price
 from tests.support import shapes
 from tests.support.model import model_at
 from tests.support.server import everything_stored, snapshot
@@ -487,6 +489,15 @@ async def test_live_sends_no_hosted_approval_and_runs_no_tool(
     smuggled = ModelSettings(extra_body={"tools": [tools[1].tool_config]})
     assert "was not sent" in await live(support(tools=tools, model_settings=smuggled), exit=2)
     assert len(model.requests) == 4
+
+
+@pytest.mark.parametrize("streamed", [False, True])
+async def test_live_charges_the_usage_that_was_reported(record, deploy, support, streamed):
+    recorded = await record(support(*TURNS), streamed)
+    limits = Limits(budget=1, prices={"": Price(input=1.25, output=10)})
+    verdict = await live_pass.replay(deploy(support(*TURNS)), recorded, limits)
+    read, written = verdict.trace.tokens()
+    assert read and limits.spent == pytest.approx((read * 1.25 + written * 10) / 1e6)
 
 
 async def test_live_checks_the_model_evidence_guardrails_and_thresholds(

@@ -21,7 +21,7 @@ from sayso.replay.offline import Verdict
 from sayso.replay.rerun import rerun
 from sayso.replay.tape import Tape, as_step
 from sayso.replay.trace import Decided, ToolCall, Trace
-from sayso.wire.base import Object, objects
+from sayso.wire.base import Object, member, objects
 from sayso.wire.runs import Claim
 from sayso.wire.steps import Step, StepReport
 from sayso.worker.openai_agents import models, sdk_private
@@ -218,18 +218,24 @@ class _LiveTape(Tape):
             )
         return await send(request)
 
+    def _charge(self, step: StepReport) -> None:
+        """Put what the provider reported in place of what was reserved."""
+        if step.kind != "model" or step.status != "finished":
+            return
+        usage = member(step.data, "response", "usage")
+        if member(usage, "input_tokens"):  # the SDK gives zeros where a provider reports nothing
+            model, reserve = self._reserved.pop(step.key)
+            limits = self._session.limits
+            cost = limits.cost(model, usage["input_tokens"], usage["output_tokens"])
+            limits.spent += cost - reserve
+
+    def defer(self, report: StepReport) -> None:
+        self._charge(report)
+        super().defer(report)
+
     async def report(self, *reports: StepReport) -> list[Step]:
         for each in reports:
-            if (
-                each.kind == "model"
-                and each.status == "finished"
-                and (usage := (each.data or {})["response"]["usage"])
-            ):
-                model, reserve = self._reserved.pop(each.key)
-                limits = self._session.limits
-                limits.spent += (
-                    limits.cost(model, usage["input_tokens"], usage["output_tokens"]) - reserve
-                )
+            self._charge(each)
         return await super().report(*reports)
 
 
