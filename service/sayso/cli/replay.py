@@ -122,7 +122,7 @@ async def replay(
             continue
         outcome.differences = verdict.differences
         if update and verdict.differences and verdict.whole:
-            trace.save(redact.redacted(verdict.trace, patterns, fields, keep), file)
+            trace.save(redact.redacted(verdict.trace, patterns, fields, keep).trace, file)
             outcome.updated = True
     if junit:
         junit.write_bytes(report.as_junit(outcomes))

@@ -1,5 +1,6 @@
 """`sayso traces`."""
 
+from collections import Counter
 from pathlib import Path
 from typing import Any
 
@@ -77,15 +78,15 @@ async def export(
                 "To redact them too, add --overwrite."
             )
         written = 0
+        replaced: Counter[str] = Counter()
         for run_id in progress([each for each in chosen if each not in kept], "Exporting"):
             recorded = await client._send(
                 "POST", path("runs", run_id, "export"), Export, repeats_safely=True
             )
             try:
-                trace.save(
-                    redact.redacted(trace.from_export(recorded), patterns, fields, keep),
-                    folder / f"{recorded.run.id}.json",
-                )
+                private = redact.redacted(trace.from_export(recorded), patterns, fields, keep)
+                trace.save(private.trace, folder / f"{recorded.run.id}.json")
+                replaced += private.replaced
                 written += 1
             except SaysoError as error:
                 click.echo(f"Skipped: {error}", err=True)
@@ -95,6 +96,10 @@ async def export(
             "Widen the filters, or finish a run first."
         )
     say(f"Wrote {counted(written, 'trace')} to {folder}.")
+    if written:
+        kinds = ", ".join(f"{kind}: {count}" for kind, count in sorted(replaced.items()))
+        say(f"Values replaced: {kinds or 'none'}.")
+        say("Names and postal addresses in free text are not found. Read before you commit.")
     if kept:
         say(f"Left {counted(len(kept), 'trace')} there unchanged. --overwrite replaces them.")
     return 0

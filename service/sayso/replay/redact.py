@@ -1,4 +1,4 @@
-"""Taking secrets out of a trace.
+"""Taking secrets and personal data out of a trace.
 
 A value is replaced wherever it occurs, so the trace still replays.
 """
@@ -6,121 +6,236 @@ A value is replaced wherever it occurs, so the trace still replays.
 import ast
 import json
 import re
-from collections import defaultdict
-from collections.abc import Callable, Iterator, Sequence
+from collections import Counter
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import suppress
+from dataclasses import dataclass
+from functools import cache
 from typing import Any
 
 import msgspec
 
-from sayso.replay.trace import Trace
-from sayso.wire.base import CREDENTIAL_FIELD, REDACTED, Object, member, objects
-
-_SHAPES = (
-    r"\b(?:sk-|sayso_|whsec_|xox[a-z]-|gh[pousr]_)[\w+/=-]{16,}",
-    r"(?<=Bearer )[\w.~+/=-]{16,}",
+from sayso.replay import personal_data, secret_text
+from sayso.replay.personal_data import Found
+from sayso.replay.places import (
+    Slot,
+    holds_user_data,
+    slots,
+    steps_of,
+    streamed_texts,
+    texts_in,
+    unescaped,
 )
-_PAIR = re.compile(r"""(?<![\w-])([\w-]+)["']?\s*[:=]\s*(["'])(.+?)\2""")
-# The trace's own structure, and the ids that pair its items, are not the user's text.
-_STRUCTURE = re.compile(r"format|kind|key|type|role|id|(call|item|run|approval_request)_id")
+from sayso.replay.trace import Trace
+from sayso.wire.base import CREDENTIAL_FIELD, REDACTED, Object, objects
+
+Clean = Callable[[str], str]
+
+# Outside the user's data, these say what an item is, or pair it with another.
+_STRUCTURE = re.compile(r"format|kind|key|type|role|name|id|(call|item|run|approval_request)_id")
 # Shorter values would take innocent text with them. They are replaced in their own field only.
 _SHORTEST = 4
 
 
-def _slots(value: Any) -> Iterator[tuple[Any, Any]]:
-    """Every place that holds text or a number, as a container and a key."""
-    if isinstance(value, dict | list):
-        for key, item in value.items() if isinstance(value, dict) else enumerate(value):
-            yield from [(value, key)] if type(item) in (str, int, float) else _slots(item)
+@dataclass(frozen=True, kw_only=True)
+class Redacted:
+    """`replaced` counts the different values of each kind."""
+
+    trace: Trace
+    replaced: Counter[str]
 
 
-def _fragments(events: list[Object]) -> list[list[tuple[Any, str]]]:
-    """A stream cuts text into deltas, and a secret with it. These are the pieces of each text."""
-    texts = defaultdict(list)
-    for event in events:
-        if isinstance(event.get("delta"), str):
-            texts[event.get("type"), event.get("item_id")].append((event, "delta"))
-        for choice in objects(event.get("choices")):
-            if isinstance(member(choice, "delta", "content"), str):
-                texts["content", None].append((choice["delta"], "content"))
-            for call in objects(member(choice, "delta", "tool_calls")):
-                if isinstance(member(call, "function", "arguments"), str):
-                    texts["arguments", call.get("index")].append((call["function"], "arguments"))
-    return list(texts.values())
+@dataclass(frozen=True, kw_only=True)
+class _Fields:
+    """Which fields hold secrets. Those that the user names count in the user's data only."""
+
+    named: set[str]
+    kept: set[str]
+
+    def is_secret(self, name: str, is_user_data: bool = True) -> bool:
+        name = name.lower()
+        is_credential = re.fullmatch(f"{CREDENTIAL_FIELD}|(set-)?cookies?", name) is not None
+        return name not in self.kept and (is_credential or (is_user_data and name in self.named))
+
+    def values(self, value: Any, *, is_user_data: bool, inside: bool = False) -> Iterator[Any]:
+        """Every text and number under such a field, also in JSON or Python held as text."""
+        if isinstance(value, dict):
+            for key, item in value.items():
+                is_a_schema = key == "properties" and "type" in value
+                if key != "logprobs" and not is_a_schema:
+                    yield from self.values(
+                        item,
+                        is_user_data=is_user_data or holds_user_data(value, key),
+                        inside=inside or self.is_secret(str(key), is_user_data),
+                    )
+        elif isinstance(value, list | tuple):
+            for item in value:
+                yield from self.values(item, is_user_data=is_user_data, inside=inside)
+        elif inside and type(value) in (str, int, float):
+            yield value
+        elif isinstance(value, str) and value[:1] in ("{", "["):
+            for read in (json.loads, ast.literal_eval):
+                with suppress(ValueError, SyntaxError, TypeError, RecursionError, MemoryError):
+                    yield from self.values(read(value), is_user_data=True)
+                    return
 
 
-def _sensitive(value: Any, is_field: Callable[[str], bool], inside: bool = False) -> Iterator[Any]:
-    """Every text and number under a sensitive field, also in JSON or Python held as text."""
-    if isinstance(value, dict):
-        for key, item in value.items():
-            if key != "logprobs" and not (key == "properties" and "type" in value):
-                # Nor is a schema's field a value.
-                yield from _sensitive(item, is_field, inside or is_field(str(key)))
-    elif isinstance(value, list | tuple):
-        for item in value:
-            yield from _sensitive(item, is_field, inside)
-    elif inside and type(value) in (str, int, float):
-        yield value
-    elif isinstance(value, str):
-        for read in (json.loads, ast.literal_eval) if value[:1] in ("{", "[") else ():
-            with suppress(ValueError, SyntaxError, TypeError, RecursionError, MemoryError):
-                yield from _sensitive(read(value), is_field)
-                return
-        yield from (match[3] for match in _PAIR.finditer(value) if is_field(match[1]))
-
-
-def _cleaner(secrets: set[Any], patterns: Sequence[str]) -> Callable[[str], str]:
-    """A function that takes these values, and what looks like a key, out of a text."""
-    spellings = {each for each in secrets if isinstance(each, str)}
-    numbers = secrets - spellings
+def _replacer(replacements: Mapping[str, str]) -> Clean:
+    """Replaces in one pass, so that a stand-in is never taken for a value."""
+    spellings = dict(replacements)
     for _ in range(2):  # as it is written in JSON, and in JSON inside JSON
-        spellings |= {
-            form for each in spellings for form in (json.dumps(each)[1:-1], repr(each)[1:-1])
-        }
-    literal = map(re.escape, sorted(spellings, key=len, reverse=True))
-    finders = [(re.compile(each), REDACTED) for each in (*literal, *_SHAPES, *patterns)]
-    # A number becomes 0, so that the JSON around it can still be read.
-    finders += [(re.compile(rf"(?<![\w.]){re.escape(str(each))}(?!\w)"), "0") for each in numbers]
+        for value, replacement in list(spellings.items()):
+            spellings.setdefault(json.dumps(value)[1:-1], json.dumps(replacement)[1:-1])
+            spellings.setdefault(repr(value)[1:-1], repr(replacement)[1:-1])
+    if not spellings:
+        return str
+    longest_first = sorted(spellings, key=len, reverse=True)
+    finder = re.compile(
+        "|".join(
+            rf"(?<!\d){each}(?!\d)" if each.isdigit() else re.escape(each) for each in longest_first
+        )
+    )
+    return lambda text: finder.sub(lambda match: spellings[match[0]], text)
 
+
+def _short_cleaner(secrets: set[Any], chosen: _Fields) -> Clean:
+    """Replaces these values only where a text has them right after a secret field's name."""
+    replacements = {str(each): REDACTED if isinstance(each, str) else "0" for each in secrets}
+    if not replacements:
+        return str
+    values = "|".join(map(re.escape, replacements))
+    pair = re.compile(rf"""(?<![\w-])(([\w-]+)\\*["']?\s*[:=]\s*\\*["']?)({values})(?![\w.])""")
+
+    def replace(match: re.Match[str]) -> str:
+        lead, name, value = match.groups()
+        return lead + replacements[value] if chosen.is_secret(name) else match[0]
+
+    return lambda text: pair.sub(replace, text)
+
+
+def _cleaner(
+    secrets: set[Any], *, chosen: _Fields, patterns: Sequence[str], stand_ins: Mapping[str, str]
+) -> Clean:
+    long = {each for each in secrets if len(str(each)) >= _SHORTEST}
+    texts = {each for each in long if isinstance(each, str)}
+    without_long = _replacer(dict.fromkeys(texts, REDACTED))
+    without_short = _short_cleaner(secrets - long, chosen)
+    with_stand_ins = _replacer(stand_ins)
+    finders = [(re.compile(each), REDACTED) for each in patterns]
+    # A number becomes 0, so that the JSON around it can still be read.
+    for number in long - texts:
+        finders.append((re.compile(rf"(?<![\w.]){re.escape(str(number))}(?!\w)"), "0"))
+
+    @cache
     def clean(text: str) -> str:
+        text = without_short(without_long(text))
         for finder, replacement in finders:
             text = finder.sub(replacement, text)
-        return text
+        return with_stand_ins(text)
 
     return clean
 
 
-def _clean_stream(events: list[Object], clean: Callable[[str], str]) -> None:
-    """A text that changes goes whole into its first delta."""
-    for pieces in _fragments(events):
-        whole = "".join(container[key] for container, key in pieces)
-        cleaned = clean(whole)
-        if cleaned != whole:
-            for number, (container, key) in enumerate(pieces):
-                container[key] = "" if number else cleaned
+def _personal_data(document: Object, without_secrets: Clean) -> tuple[list[Found], set[str]]:
+    """All of it, in the run's order, and the texts among it that today's code may write again.
+
+    Those are in the instructions or the tools, or a request had them before anything else did.
+    """
+
+    @cache
+    def in_text(text: str) -> list[Found]:
+        return sorted(personal_data.find(unescaped(without_secrets(text))))
+
+    def within(value: Any) -> dict[Found, None]:
+        return {found: None for text in texts_in(value) for found in in_text(text)}
+
+    ending = [document["output"], document["error"]]
+    seen = within({**document, "legs": None, "output": None, "error": None})
+    from_code: set[Found] = set()
+    for leg in document["legs"]:
+        for step in leg.get("steps", []):
+            request = step.get("request", {})
+            system = [each for each in objects(request.get("messages")) if each["role"] == "system"]
+            from_code |= within([request.get("instructions"), request.get("tools"), system]).keys()
+            from_code |= within(request).keys() - seen.keys()
+            seen |= within(step)
+        seen |= within(leg)
+    from_code |= within(ending).keys() - seen.keys()
+    return list(seen | within(ending)), {each.text for each in from_code}
+
+
+def _stand_ins(found: Iterable[Found]) -> dict[str, str]:
+    numbers: dict[str, int] = {}
+    return {
+        each.text: each.stand_in(numbers.setdefault(each.identity, len(numbers))) for each in found
+    }
+
+
+def _clean_slot(slot: Slot, clean: Clean) -> None:
+    container, key, is_user_data = slot
+    value = container[key]
+    if isinstance(value, str):
+        if is_user_data or not _STRUCTURE.fullmatch(str(key)):
+            container[key] = clean(value)
+    elif (cleaned := clean(str(value))) != str(value):
+        container[key] = 0 if REDACTED in cleaned else type(value)(cleaned)
+
+
+def _clean_field_names(value: Any, clean: Clean) -> None:
+    if isinstance(value, dict):
+        fields = list(value.items())
+        value.clear()
+        value.update((clean(name), item) for name, item in fields)
+    if isinstance(value, dict | list):
+        for item in value.values() if isinstance(value, dict) else value:
+            _clean_field_names(item, clean)
 
 
 def redacted(
     trace: Trace, patterns: Sequence[str] = (), fields: Sequence[str] = (), keep: Sequence[str] = ()
-) -> Trace:
+) -> Redacted:
     document = msgspec.to_builtins(trace)
-    names = [CREDENTIAL_FIELD, *(re.escape(each.strip()) for each in fields)]
-    named = re.compile("|".join(names), re.IGNORECASE)
-    kept = {each.strip().lower() for each in keep}
+    chosen = _Fields(
+        named={each.strip().lower() for each in fields},
+        kept={each.strip().lower() for each in keep},
+    )
+    secrets = set(chosen.values(document, is_user_data=False))
+    for text in set(texts_in(document)):
+        secrets.update(secret_text.find(unescaped(text), chosen.is_secret))
+    secrets = {each for each in secrets if not str(each).startswith(REDACTED[:-1])} - {""}
+    without_secrets = _cleaner(secrets, chosen=chosen, patterns=(), stand_ins={})
+    found, from_code = _personal_data(document, without_secrets)
+    stand_ins = _stand_ins(found)
+    clean = _cleaner(secrets, chosen=chosen, patterns=patterns, stand_ins=stand_ins)
 
-    def is_field(name: str) -> bool:
-        return bool(named.fullmatch(name)) and name.lower() not in kept
+    # Today's code writes the real value, which only `REDACTED` matches.
+    without_own = _replacer(dict.fromkeys(from_code, REDACTED))
+    for slot in slots([step.get("request") for step in steps_of(document)]):
+        _clean_slot(slot, without_own)
+    for name in ("output", "error"):
+        if isinstance(document[name], str):
+            document[name] = without_own(document[name])
 
-    secrets = set(_sensitive(document, is_field)) - {REDACTED}
-    long = {each for each in secrets if len(str(each)) >= _SHORTEST}
-    clean = _cleaner(long, patterns)
-    for leg in document["legs"]:
-        for step in leg.get("steps", []):
-            _clean_stream(member(step, "wire", "events") or step.get("events") or [], clean)
-    for container, key in _slots(document):
-        value = container[key]
-        if value in (secrets if is_field(str(key)) else long):
-            container[key] = REDACTED if isinstance(value, str) else 0
-        elif isinstance(value, str) and not _STRUCTURE.fullmatch(str(key)):
-            container[key] = clean(value)
-    return msgspec.convert(document, Trace)
+    streams = [
+        (pieces, "".join(of[key] for of, key in pieces)) for pieces in streamed_texts(document)
+    ]
+    for slot in slots(document):
+        value = slot.container[slot.key]
+        if value in secrets and chosen.is_secret(str(slot.key), slot.is_user_data):
+            slot.container[slot.key] = REDACTED if isinstance(value, str) else 0
+        else:
+            _clean_slot(slot, clean)
+    for pieces, whole in streams:
+        if clean(whole) != whole:  # a text that changes goes whole into its first delta
+            for number, (container, key) in enumerate(pieces):
+                container[key] = "" if number else clean(whole)
+    _clean_field_names(document, _replacer(stand_ins))
+
+    if trace.snapshot and document["snapshot"] != trace.snapshot:
+        from sayso.worker.openai_agents import call_digests  # the SDK is slow to import
+
+        document["snapshot"] = call_digests.renewed(trace.snapshot, document["snapshot"])
+    replaced = Counter(kind for kind, _ in {(each.kind, each.identity) for each in found})
+    return Redacted(
+        trace=msgspec.convert(document, Trace), replaced=replaced + Counter(secret=len(secrets))
+    )

@@ -26,6 +26,7 @@ from sayso.worker.openai_agents.patching import locate
 SDK_VERSION = version("openai-agents")
 
 READ = (
+    "agents._tool_invocation:tool_invocation_identity",
     "agents.tool:_FunctionToolInvocationResult",
     "agents.tool:FunctionTool._agent_instance",
     "agents.run_internal.run_loop:get_model",
