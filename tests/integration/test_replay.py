@@ -6,6 +6,7 @@ from decimal import Decimal
 from types import SimpleNamespace
 from xml.etree import ElementTree
 
+import agents
 import httpx2
 import pytest
 from agents import (
@@ -371,6 +372,24 @@ async def test_secrets_are_redacted_everywhere_and_the_trace_still_replays(
         each for each in ("sk-abc", "hunter2", "custome", "ample.com", "photo of") if each in text
     ] == []
     assert await first_difference(agent, recorded) is None
+
+
+@pytest.mark.parametrize("kind", ["input", "output", "tool_input", "tool_output"])
+async def test_a_guardrail_that_passed_and_is_gone_is_a_difference(
+    record, first_difference, support, kind
+):
+    def screen(*_):
+        if kind.startswith("tool_"):
+            return ToolGuardrailFunctionOutput.allow()
+        return GuardrailFunctionOutput(None, False)
+
+    bare = support(*TURNS)
+    guardrails = {f"{kind}_guardrails": [getattr(agents, f"{kind}_guardrail")(screen)]}
+    guarded = with_tool(bare, 1, **guardrails) if "tool" in kind else bare.clone(**guardrails)
+    recorded = await record(guarded)
+    assert await first_difference(guarded, recorded) is None
+    found = await first_difference(support(*TURNS), recorded)
+    assert (found.kind, found.path) == ("guardrail no longer runs", "guardrails.screen")
 
 
 async def test_storage_grows_with_the_length_of_a_run_not_its_square(

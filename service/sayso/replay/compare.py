@@ -167,7 +167,7 @@ def _exchange(old: Exchange, new: Exchange, where: str) -> Iterator[Difference]:
 def guardrail_differences(
     old: Sequence[list[str]], new: Sequence[list[str]], where: str
 ) -> Iterator[Difference]:
-    """A guardrail that lets everything through is no change, whether it has come or gone."""
+    """Where guardrails stop something else. `_lost_guardrails` covers those that let all pass."""
     before, after = ({tuple(each) for each in side if each[2] != "allow"} for side in (old, new))
     for kind, name, verdict in sorted(before ^ after):
         when = "now" if (kind, name, verdict) in after else "no longer"
@@ -177,6 +177,17 @@ def guardrail_differences(
             f"this {kind} guardrail {when} gives: {verdict}",
             where,
         )
+
+
+def _lost_guardrails(old: Trace, new: Trace) -> Iterator[Difference]:
+    """Over the whole run, since a retry can move a guardrail's result to another leg."""
+    before, after = (
+        {(kind, name) for leg in trace.legs for kind, name, _ in leg.guardrails}
+        for trace in (old, new)
+    )
+    for kind, name in sorted(before - after):
+        detail = f"this {kind} guardrail ran in the recording"
+        yield Difference("guardrail no longer runs", f"guardrails.{name}", detail)
 
 
 def _leg(old: RecordedLeg, new: RecordedLeg, number: int) -> Iterator[Difference]:
@@ -204,6 +215,8 @@ def differences(old: Trace, new: Trace, stopped_by: Difference | None) -> Iterat
         yield Difference(
             kind, "error", f"{old.error or 'no error'} became {new.error or 'no error'}"
         )
+    if not old.error and not new.error:  # an error cuts off guardrails that run side by side
+        yield from _lost_guardrails(old, new)
     for path, _, detail in changes(old.legs[-1].handoffs, new.legs[-1].handoffs, "handoffs"):
         yield Difference("handoff", path, detail)
     if (missing := len(old.exchanges) - len(new.exchanges)) > 0:
