@@ -1,6 +1,7 @@
 """A chat that never ends, beside the SDK's own compaction."""
 
 import json
+from itertools import product
 from pathlib import Path
 
 from agents import Agent, OpenAIResponsesCompactionSession, Runner, SQLiteSession
@@ -20,13 +21,14 @@ async def _measured(model, one_turn, turns):
 
 
 async def chat(rig):
-    """Turns back to back. A summary takes 100 ms, which is the time of a few turns."""
+    """Turns back to back. A summary takes as long as about one turn, then about four."""
     with Shop(Ledger(Path(rig.folder) / "effects")) as model:
-        model.window, model.summary_seconds = 100_000, 0.1
+        model.window = 100_000
         agent = Agent("support", model=model.scripted())
         async with rig.sayso() as (load,), Sayso(load.server.url, load.key) as sayso:
             sayso.register(agent, compaction=Compaction())
-            for turns in (100, 1000):
+            for seconds, turns in product((0.025, 0.1), (100, 1000)):
+                model.summary_seconds = seconds
                 session = OpenAIResponsesCompactionSession(
                     "s", SQLiteSession("s"), client=agent.model._client, compaction_mode="input"
                 )
@@ -34,13 +36,14 @@ async def chat(rig):
                 def alone(text, session=session):
                     return Runner.run(agent, text, session=session)
 
-                def through(text, turns=turns):
-                    return sayso.run(agent, text, session_id=str(turns))
+                def through(text, session_id=f"{turns} at {seconds}"):
+                    return sayso.run(agent, text, session_id=session_id)
 
                 their_summaries, their_tokens, _ = await _measured(model, alone, turns)
                 summaries, tokens, times = await _measured(model, through, turns)
                 print(
-                    f"{turns} turns: {summaries} summaries against {their_summaries}, "
+                    f"{turns} turns, {seconds} s a summary: "
+                    f"{summaries} summaries against {their_summaries}, "
                     f"{tokens / their_tokens:.2f} times the tokens, "
                     f"p50 of the last 50 turns {p50(times[-50:]):.0f} ms"
                 )
