@@ -8,6 +8,7 @@ import pytest
 
 from sayso.settings import Settings
 from sayso.store.core.perform import once
+from sayso.store.db.connection import OUTAGE
 from sayso.store.db.pool import Store
 from sayso.store.db.statement import Statement
 from tests.support.media import picture
@@ -49,6 +50,34 @@ async def test_a_replica_that_starts_waits_for_one_that_holds_the_chain(own_serv
         await eventually(lambda: "start_waits_for_a_lock" in second.log, timeout=40)
     await asyncio.to_thread(second.ready)
     assert (await service.http.get(f"{second.url}/readyz")).is_success
+
+
+async def test_a_replica_that_goes_silent_inside_a_statement_loses_its_locks(service):
+    """Between preparing and executing, PostgreSQL counts it as neither idle nor at work."""
+    lock = Statement("lock", "SELECT pg_advisory_xact_lock(1)")
+    held = (
+        "SELECT FROM pg_locks JOIN pg_stat_activity USING (pid) "
+        "WHERE locktype = 'advisory' AND objid = 1 AND datname = current_database()"
+    )
+
+    async def is_free():
+        return not await service.sql(held)
+
+    stranger = await asyncpg.connect(service.dsn)
+    await stranger.execute("BEGIN")
+    await stranger.prepare("SELECT 1")
+    with pytest.raises(OUTAGE):
+        async with (
+            Store.open(service.dsn, Settings()) as store,
+            store.connect() as db,
+            db.transaction(),
+        ):
+            await db.execute(lock)
+            await db.connection.prepare("SELECT 2")
+            assert not await is_free()
+            await eventually(is_free, timeout=40)
+    assert await stranger.fetchval("SELECT 3") == 3
+    await stranger.close()
 
 
 async def test_a_slow_read_ends_alone(service):

@@ -6,6 +6,7 @@ acknowledged. Its own `statement_timeout` is safe, as that does not run during a
 """
 
 import asyncio
+import itertools
 import time
 from collections.abc import Awaitable, Callable
 from contextlib import suppress
@@ -25,6 +26,15 @@ _SILENT_SECONDS = STATEMENT_SECONDS + 2
 _TICK = 1
 _PROBE_SECONDS = 4
 _PROBE = f"SELECT current_setting('transaction_read_only')::bool, ({migrate.NEWEST_APPLIED})"
+# A replica that vanishes between the messages of one statement keeps its locks: no timeout of
+# PostgreSQL's ends that wait. A session that waits for its client is never inside a commit.
+_END_ABANDONED = f"""
+SELECT pg_terminate_backend(pid) FROM pg_stat_activity
+WHERE datname = current_database() AND usename = session_user AND application_name LIKE 'sayso %'
+  AND state = 'active' AND wait_event IN ('ClientRead', 'ClientWrite')
+  AND query_start < now() - interval '{_SILENT_SECONDS} s'
+"""
+_TICKS_BETWEEN_SWEEPS = 4
 
 
 class Watchdog:
@@ -68,12 +78,16 @@ class Watchdog:
         closed = asyncio.Event()
         sentinel.add_termination_listener(lambda _: closed.set())
         try:
-            while True:
+            for tick in itertools.count(1):
                 probe = await sentinel.fetchrow(_PROBE, timeout=_PROBE_SECONDS)
                 is_read_only, self.schema_version = probe
                 if is_read_only:
                     return "the server is read-only"
+                if tick % _TICKS_BETWEEN_SWEEPS == 0:
+                    with suppress(asyncpg.InsufficientPrivilegeError):
+                        await sentinel.execute(_END_ABANDONED, timeout=_PROBE_SECONDS)
                 with suppress(TimeoutError):
                     await asyncio.wait_for(closed.wait(), _TICK)
         except OUTAGE as error:
             return type(error).__name__
+        raise AssertionError("unreachable")
