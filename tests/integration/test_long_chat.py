@@ -286,6 +286,7 @@ async def test_in_any_order_of_events_history_is_whole_and_has_every_payment(
     service, deploy, support, model, ledger, seed
 ):
     chance = random.Random(seed)
+    chance_in_the_background = random.Random(seed)
     summarised = []
 
     @function_tool(needs_approval=True)
@@ -297,8 +298,9 @@ async def test_in_any_order_of_events_history_is_whole_and_has_every_payment(
 
     async def summarise(items):
         assert unpaired(items) is None
-        await asyncio.sleep(chance.choice([0, 0.1]))
-        if chance.random() < 0.2:
+        await asyncio.sleep(chance_in_the_background.choice([0, 0.1]))
+        # After a failure the session backs off for longer than this test lasts.
+        if summarised and chance_in_the_background.random() < 0.2:
             raise RuntimeError("The summariser is away.")
         summarised.extend(items)
         return [said("So far, so good.", "assistant")]

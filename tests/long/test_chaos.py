@@ -108,9 +108,16 @@ class Chaos:
             await asyncio.sleep(0.1)
         raise AssertionError("no replica came back")
 
+    async def is_chat_compacted(self):
+        items = (await self.send("GET", "/v1/sessions/chat/items"))["items"]
+        return any(item.get("type") == "compaction" for item in items)
+
     async def chat(self, finished):
-        """One conversation that goes on through all the faults."""
-        while not finished.is_set() or len(self.said) < 20:
+        """One conversation that goes on through all the faults, and until it is compacted."""
+        calm_turns = 0
+        while not finished.is_set() or not await self.is_chat_compacted():
+            calm_turns += finished.is_set()
+            assert calm_turns < 300, "the chat was never compacted"
             text = f"Thanks {len(self.said)}"
             self.said.append(text)
             body = {"agent": "support", "input": text, "session_id": "chat"}

@@ -48,7 +48,8 @@ def application(url, key, model_url, ledger):
     agent = Agent(
         "support", model=model_at(model_url, "chaos"), tools=[refund, lookup, shapes.tracker()]
     )
-    sayso.register(agent, compaction=Compaction(trigger=6))
+    # A worker that is killed keeps its turn to summarise until this timeout.
+    sayso.register(agent, compaction=Compaction(trigger=6, timeout_seconds=5))
     return sayso
 
 
