@@ -11,6 +11,7 @@ from tests.support.replication import Pair
 from tests.support.server import eventually, sql
 
 pytestmark = pytest.mark.sdk
+SYNC = "synchronous_standby_names"
 
 
 async def is_ready(service):
@@ -59,6 +60,33 @@ async def test_a_failover_in_mid_call_loses_nothing_and_leaves_no_call_stuck(
             assert [(await service.run(each))["status"] for each in acknowledged] == ["paused"] * 5
             await service.http.aclose()
             await asyncio.to_thread(server.stop)
+
+
+@pytest.mark.parametrize("headers", [{"idempotency-key": "once"}, {}], ids=["keyed", "same vote"])
+async def test_a_repeat_is_not_acknowledged_before_the_standby_has_the_first(
+    launch, tmp_path, headers
+):
+    waiting = "FROM pg_stat_activity WHERE wait_event = 'SyncRep' AND query LIKE '/* save */%'"
+    with Pair(tmp_path) as pair:
+        server = launch(database_url=pair.dsn, **FAST)
+        service = await with_keys(await asyncio.to_thread(server.ready))
+        vote = f"/v1/approvals/{(await service.submit())['approvals'][0]['id']}/approve"
+
+        # As after a crash, the commit shows on the primary although no standby has it.
+        await pair.require_standby(pair.dsn, "absent")
+        await eventually(lambda: sql(pair.dsn, "SELECT WHERE current_setting($1) = 'absent'", SYNC))
+        first = asyncio.create_task(service.reviewer.post(vote, headers=headers, expect=503))
+        await eventually(lambda: sql(pair.dsn, f"SELECT pg_terminate_backend(pid) {waiting}"))
+        await first
+        assert await service.sql("SELECT FROM votes")
+
+        repeat = asyncio.create_task(service.reviewer.post(vote, headers=headers))
+        await asyncio.wait([repeat], timeout=1)
+        assert not repeat.done()
+        await pair.require_standby(pair.dsn, "")
+        assert (await repeat)["status"] == "approved"
+        await service.http.aclose()
+        await asyncio.to_thread(server.stop)
 
 
 async def test_a_server_that_turns_read_only_is_left_and_taken_up_again(own_service, cluster):

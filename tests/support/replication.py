@@ -48,13 +48,13 @@ class Pair(ExitStack):
         subprocess.run(["chown", "-R", f"{owner.st_uid}:{owner.st_gid}", node.data], check=True)
         return node, self._start(node)
 
-    async def _require_standby(self, dsn, names):
+    async def require_standby(self, dsn, names):
         await sql(dsn, f"ALTER SYSTEM SET synchronous_standby_names = '{names}'")
         await sql(dsn, "SELECT pg_reload_conf()")
 
     async def add_standby(self):
         self.standby, self.standby_dsn = await asyncio.to_thread(self._copy_primary)
-        await self._require_standby(self.dsn, "*")
+        await self.require_standby(self.dsn, "*")
         await eventually(
             lambda: sql(self.dsn, "SELECT FROM pg_stat_replication WHERE sync_state = 'sync'")
         )
@@ -66,7 +66,7 @@ class Pair(ExitStack):
     async def promote(self):
         """The old primary is gone for good, and the standby takes over alone."""
         await asyncio.to_thread(self._running.pop(self.primary).close)
-        await self._require_standby(self.standby_dsn, "")
+        await self.require_standby(self.standby_dsn, "")
         await sql(self.standby_dsn, "SELECT pg_promote()")
         shutil.rmtree(self.primary.data, ignore_errors=True)
         self.primary, self.dsn = self.standby, self.standby_dsn

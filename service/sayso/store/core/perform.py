@@ -14,6 +14,7 @@ from sayso.store.core import idempotency, transcripts
 from sayso.store.core.load import Loaded, Target, load, lock
 from sayso.store.core.save import Save
 from sayso.store.db.connection import ChangedMeanwhile, Compute, Db
+from sayso.store.db.statement import Statement
 from sayso.wire.runs import Run
 
 T = TypeVar("T")
@@ -30,6 +31,9 @@ _RACED_FOR = {
     "sessions_name_key",
 }
 _MOST_TRIES = 8
+# A commit that was cut off while it waited for the standby shows on the primary all the same. A
+# reply that rests on such rows, and writes nothing, must wait as a commit would.
+_AWAIT_STANDBY = Statement("await the standby", "SELECT pg_logical_emit_message(true, 'sayso', '')")
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -111,7 +115,7 @@ async def save(db: Db, decided: Decided[T]) -> T:
     statement = await _statement_for(db, decided.change)
     if db.repeatable:
         idempotency.keep(statement, db.repeatable, decided.reply)
-    await statement.send()
+    await (db.execute(_AWAIT_STANDBY) if statement.is_empty else statement.send())
     return decided.reply
 
 
@@ -153,6 +157,7 @@ async def once(db: Db, try_once: Callable[[], Awaitable[T]]) -> T:
             if isinstance(error, ApiError) and error.code == "unauthorized":
                 raise
             if (first := await idempotency.first_reply(db)) is not None:
+                await db.execute(_AWAIT_STANDBY)
                 return cast(T, first)
             if not is_race:
                 raise

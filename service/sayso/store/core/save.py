@@ -45,9 +45,13 @@ class Save:
         self._parts.append(part)
         self._arguments |= arguments
 
+    @property
+    def is_empty(self) -> bool:
+        return not self._parts
+
     async def send(self) -> None:
         """Raises SerializationError or UniqueViolationError if another request came first."""
-        if not self._parts:
+        if self.is_empty:
             return
         statement = save_sql.statement_of(tuple(self._parts))
         if not self._large.need_writing:

@@ -1,8 +1,8 @@
 """Finding connections that have gone silent, and a server that is read-only or has a newer schema.
 
-Connections are closed, and no statement is cancelled from here. PostgreSQL would make a cancelled
-commit visible before its synchronous standby has it, and a repeat of the request would then be
-acknowledged. Its own `statement_timeout` is safe, as that does not run during a commit.
+Connections are closed, and no statement is cancelled from here: PostgreSQL would report a cancelled
+commit as a success before its synchronous standby has it. Its own `statement_timeout` is safe, as
+that does not run during a commit.
 """
 
 import asyncio
