@@ -3,6 +3,7 @@
 from msgspec import Struct
 
 from sayso.wire.runs import Claim
+from sayso.worker.assignment import Assignment, saved_by
 from sayso.worker.halt import Halt, NeedsAdmin
 from sayso.worker.openai_agents import states
 from sayso.worker.openai_agents.driver import Obstacle
@@ -30,11 +31,12 @@ async def _obstacle(app: Sayso, claim: Claim) -> Obstacle | None:
         # The harder case: an approved call must match its tool.
         decision.approved |= approval.status == "pending"
     try:
-        saved = states.snapshot_of(claim)
-        context = await states.context_of(registration, claim, saved)
-        async with registration.for_run(RunInfo.of(claim, context)) as live:
+        assignment = Assignment.of(claim)
+        saved = assignment.parsed_snapshot()
+        context = await states.context_of(registration, assignment, saved)
+        async with registration.for_run(RunInfo.of(assignment, context)) as live:
             if saved is not None:
-                await states.load(live, claim, saved, context)
+                await states.load(live, assignment, saved, context)
     except Halt as halt:
         if isinstance(cause := halt.__cause__, states.Unfit):
             return Obstacle(cause.reason, str(cause))
@@ -55,5 +57,5 @@ async def check(app: Sayso, claim: Claim) -> Stranded | None:
         status=claim.run.status,
         reason=obstacle.reason,
         detail=obstacle.detail,
-        finish_with=states.saved_by(claim.run),
+        finish_with=saved_by(claim.run),
     )

@@ -22,8 +22,8 @@ from sayso.replay.rerun import rerun
 from sayso.replay.tape import Tape, as_step
 from sayso.replay.trace import Decided, ToolCall, Trace
 from sayso.wire.base import Object, member, objects
-from sayso.wire.runs import Claim
 from sayso.wire.steps import Step, StepReport
+from sayso.worker.assignment import Assignment
 from sayso.worker.openai_agents import models, sdk_private
 from sayso.worker.openai_agents.http_capture import Send
 from sayso.worker.openai_agents.registry import Registration
@@ -122,11 +122,11 @@ class _LiveRun:
 
 class _LiveTape(Tape):
     def __init__(
-        self, registration: Registration, claim: Claim, session: _LiveRun, number: int
+        self, registration: Registration, assignment: Assignment, session: _LiveRun, number: int
     ) -> None:
         self._session = session
         self._reserved: dict[str, tuple[str, float]] = {}
-        super().__init__(registration, claim, session.trace, number)
+        super().__init__(registration, assignment, session.trace, number)
 
     def prepare(self) -> None:
         self.finished = dict(self._session.hosted)
@@ -315,7 +315,7 @@ async def replay(app: Sayso, trace: Trace, limits: Limits, ignore: Sequence[str]
     new, stopped_by = await rerun(
         registration,
         trace,
-        lambda claim, n: _LiveTape(registration, claim, session, n),
+        lambda assignment, n: _LiveTape(registration, assignment, session, n),
         session.decide,
     )
     if session.fatal:

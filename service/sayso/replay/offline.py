@@ -27,7 +27,7 @@ async def replay(app: Sayso, trace: Trace, ignore: Sequence[str] = ()) -> Verdic
     new, stopped_by = await rerun(
         registration,
         trace,
-        lambda claim, n: Tape(registration, claim, trace, n),
+        lambda assignment, n: Tape(registration, assignment, trace, n),
         as_recorded(trace),
     )
     # What stops a replay cannot be ignored: the rest of the trace would pass untested.

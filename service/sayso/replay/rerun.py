@@ -13,20 +13,17 @@ from sayso.domain.formats import run_state
 from sayso.replay.compare import Difference
 from sayso.replay.tape import Tape
 from sayso.replay.trace import Decided, RecordedLeg, Trace, leg_of
-from sayso.wire.approvals import Approval, Decision
+from sayso.wire.approvals import Decision
 from sayso.wire.base import Object, encode
-from sayso.wire.runs import Claim, Complete, Run
+from sayso.wire.runs import Complete
+from sayso.wire.worker_data import Memo
+from sayso.worker.assignment import Assignment, DecidedCall
 from sayso.worker.openai_agents import leg as legs
-from sayso.worker.openai_agents import sdk_patches
+from sayso.worker.openai_agents.hooks.runner import replaying
 from sayso.worker.openai_agents.registry import Registration
 from sayso.worker.openai_agents.sessions import Buffer
 
 Decide = Callable[[Call, int], Decided | None]
-
-
-def _partial(type: Any, **known: Any) -> Any:
-    """A wire struct with only the fields that running a leg reads."""
-    return type(**(dict.fromkeys(type.__struct_fields__) | known))
 
 
 def as_recorded(trace: Trace) -> Decide:
@@ -45,79 +42,63 @@ def as_recorded(trace: Trace) -> Decide:
     return decide
 
 
-def _resuming(claim: Claim, state: Object, pause: list[Decided], memo: Object) -> Claim:
-    """The claim that a worker would be given.
+def _decided_call(call: Call, position: int, decided: Decided) -> DecidedCall:
+    """A changed tool shows in the requests, so no fingerprint is kept."""
+    to_run = replace(
+        call, arguments_raw=decided.edited_arguments or call.arguments_raw, fingerprint=None
+    )
+    return DecidedCall(
+        kind=call.kind,
+        agent=call.agent,
+        tool=call.tool,
+        call_id=call.call_id,
+        arguments_raw=to_run.arguments_raw,
+        original_arguments_raw=call.arguments_raw if decided.edited_arguments else None,
+        decision=Decision(
+            approval_id=decided.id,
+            position=position,
+            call_id=call.call_id,
+            approved=decided.approved,
+            message=decided.message,
+            digest=to_run.digest,
+            server=call.server,
+            arguments_raw=decided.edited_arguments,
+            answer=decided.answer,
+        ),
+    )
 
-    A changed tool shows in the requests, so no fingerprint is kept.
-    """
-    approvals = []
-    decisions = []
-    for position, (call, each) in enumerate(
-        zip(run_state.pending_calls(state), pause, strict=True)
-    ):
-        original = call.arguments_raw if each.edited_arguments else None
-        call = replace(call, arguments_raw=each.edited_arguments or call.arguments_raw)
-        known = {"agent": call.agent, "tool": call.tool, "kind": call.kind, "call_id": call.call_id}
-        shown = {"arguments": call.arguments()[0], "arguments_raw": call.arguments_raw}
-        approvals.append(
-            _partial(
-                Approval,
-                id=each.id,
-                position=position,
-                original_arguments_raw=original,
-                **known,
-                **shown,
-            )
-        )
-        digest = replace(call, fingerprint=None).digest
-        decisions.append(
-            Decision(
-                approval_id=each.id,
-                position=position,
-                call_id=call.call_id,
-                approved=each.approved,
-                message=each.message,
-                digest=digest,
-                server=call.server,
-                arguments_raw=each.edited_arguments,
-                answer=each.answer,
-            )
-        )
-    run = replace(claim.run, approvals=approvals)
-    carried = [each for each in (*claim.carried, *claim.decisions) if each.approved]
-    return Claim(
-        run=run,
-        lease="",
-        lease_seconds=0,
+
+def _resuming(before: Assignment, state: Object, pause: list[Decided], memo: Object) -> Assignment:
+    earlier = [*before.carried, *(each.decision for each in before.calls)]
+    pending = zip(run_state.pending_calls(state), pause, strict=True)
+    return Assignment(
+        run_id=before.run_id,
+        session_id=before.session_id,
+        metadata=before.metadata,
+        memo=Memo.read(memo),
         snapshot=encode(state).decode(),
-        decisions=decisions,
-        carried=carried,
-        memo=memo,
+        calls=[_decided_call(call, at, decided) for at, (call, decided) in enumerate(pending)],
+        carried=[each for each in earlier if each.approved],
     )
 
 
 async def rerun(
-    registration: Registration, trace: Trace, tape_for: Callable[[Claim, int], Tape], decide: Decide
+    registration: Registration,
+    trace: Trace,
+    tape_for: Callable[[Assignment, int], Tape],
+    decide: Decide,
 ) -> tuple[Trace, Difference | None]:
     """The trace that the current code makes, and what kept it from the end, if anything."""
     new = replace(trace, legs=[], output=None, error=None, packages=legs.packages())
-    start = copy.deepcopy(
-        {"input": trace.input, "context": trace.context, "max_turns": trace.max_turns}
-    )
-    claim = Claim(
-        run=_partial(
-            Run,
-            id=trace.run_id,
-            agent=trace.agent,
-            session_id=trace.session_id,
-            metadata=trace.metadata,
-            approvals=[],
-        ),
-        lease="",
-        lease_seconds=0,
-        **start,
+    assignment = Assignment(
+        run_id=trace.run_id,
+        session_id=trace.session_id,
+        metadata=trace.metadata,
+        memo=Memo.read(trace.memo),
+        input=copy.deepcopy(trace.input),
+        context=copy.deepcopy(trace.context),
+        max_turns=trace.max_turns,
         start_with=trace.start_with,
-        memo=trace.memo,
     )
     state = trace.snapshot
     memo = trace.memo
@@ -141,8 +122,8 @@ async def rerun(
                         "call newly gated", f"approvals.{call.tool}", detail, f"leg {number - 1}"
                     )
                 new.legs[-1].pause.append(decided)
-            claim = _resuming(claim, state, new.legs[-1].pause, memo)
-        tape = tape_for(claim, number)
+            assignment = _resuming(assignment, state, new.legs[-1].pause, memo)
+        tape = tape_for(assignment, number)
         buffer = (
             Buffer(trace.session_id or "", read_history, is_first_leg=state is None)
             if has_history
@@ -152,7 +133,7 @@ async def rerun(
         leg = legs.LegRunner(journal=tape, buffer=buffer, listener=listener)
         ending = None
         try:
-            with agents.trace("replay", disabled=True), sdk_patches.replaying():
+            with agents.trace("replay", disabled=True), replaying():
                 ending = await leg.run()
         except Exception as error:
             new.error = str(tape.halted) if tape.halted else registration.describe(error)

@@ -20,10 +20,10 @@ from openai.types.responses import ResponseStreamEvent
 from sayso.errors import SaysoError
 from sayso.replay.compare import UNGATED, Difference
 from sayso.replay.trace import Exchange, RecordedLeg, ToolCall, Trace
-from sayso.wire.runs import Claim
 from sayso.wire.steps import Step, StepReport
 from sayso.wire.worker_data import ToolData, ToolError
 from sayso.worker import values
+from sayso.worker.assignment import Assignment
 from sayso.worker.halt import RunFailed
 from sayso.worker.journal import Result
 from sayso.worker.openai_agents import models
@@ -107,9 +107,11 @@ class _InTrace:
 class Tape(AgentJournal):
     needs_context = False
 
-    def __init__(self, registration: Registration, claim: Claim, trace: Trace, number: int) -> None:
+    def __init__(
+        self, registration: Registration, assignment: Assignment, trace: Trace, number: int
+    ) -> None:
         store = _InTrace()
-        super().__init__(registration, claim, store)
+        super().__init__(registration, assignment, store)
         self.trace = trace
         self.number = number
         self.leg = trace.legs[number] if number < len(trace.legs) else RecordedLeg()

@@ -9,7 +9,7 @@ from dataclasses import dataclass, field
 import asyncpg
 
 from sayso.errors import ApiError
-from sayso.store.core.save_sql import CHANNEL
+from sayso.store.core.parts.part import CHANNEL
 from sayso.store.db.connection import OUTAGE
 from sayso.wire.base import Object
 

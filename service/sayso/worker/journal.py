@@ -10,9 +10,9 @@ from msgspec.structs import replace
 
 from sayso.errors import ApiError, SaysoError
 from sayso.wire.base import Object, checksum
-from sayso.wire.runs import Claim
 from sayso.wire.steps import Step, StepReport
-from sayso.wire.worker_data import Memo, ToolData
+from sayso.wire.worker_data import ToolData
+from sayso.worker.assignment import Assignment
 from sayso.worker.halt import Halt, HandBack, NeedsAdmin, TooLarge, TryAgain
 from sayso.worker.repeats import Repeats
 from sayso.worker.run_context import Contexts
@@ -58,15 +58,15 @@ class Journal:
     # Whether a result is useless without the changes that its tool made to the context.
     needs_context = True
 
-    def __init__(self, claim: Claim, store: StepStore, contexts: Contexts) -> None:
+    def __init__(self, assignment: Assignment, store: StepStore, contexts: Contexts) -> None:
         self._contexts = contexts
-        self.claim = claim
+        self.assignment = assignment
         self._store = store
-        self.finished = {step.key: step for step in claim.steps if step.status == "finished"}
-        self.memo = Memo.read(claim.memo)
+        self.finished = {step.key: step for step in assignment.steps if step.status == "finished"}
+        self.memo = assignment.memo
         self.repeats = Repeats(self.memo)
         # The calls that earlier attempts began, with or without a result.
-        self.earlier_calls = {step.key: step for step in claim.steps if step.kind == "tool"}
+        self.earlier_calls = {step.key: step for step in assignment.steps if step.kind == "tool"}
         # Those that this attempt has yet to be fed, or to enter again.
         self.owed = {
             key: step
@@ -87,7 +87,7 @@ class Journal:
         self._context_saved: Object | None = None
         self._context_restored = 0
         self._context_version = max(
-            (ToolData.read(step.data).context_version for step in claim.steps), default=0
+            (ToolData.read(step.data).context_version for step in assignment.steps), default=0
         )
 
     def halt(self, halt: Halt) -> NoReturn:
@@ -100,7 +100,7 @@ class Journal:
 
     def text_relay(self, step_key: str) -> TextRelay | None:
         """None unless the run's followers want the model's text."""
-        return self._store.text_relay(step_key) if self.claim.stream else None
+        return self._store.text_relay(step_key) if self.assignment.stream else None
 
     def has_run(self, key: str) -> bool:
         return key in self.finished
@@ -201,7 +201,7 @@ class Journal:
 
     def _key_for(self, step: StepReport) -> str:
         earlier = self.earlier_calls.get(step.key)
-        place = checksum([self.claim.run.id, self.claim.run.leg, step.key])[:32]
+        place = checksum([self.assignment.run_id, self.assignment.leg, step.key])[:32]
         return (
             (earlier and ToolData.read(earlier.data).idempotency_key)
             or self.repeats.inherited_key(step)
@@ -213,8 +213,8 @@ class Journal:
         """The arguments that ran and, after an edit, those that the model asked for."""
         asked_for = (
             each.original_arguments_raw
-            for each in self.claim.run.approvals
-            if each.id == step.approval_id
+            for each in self.assignment.calls
+            if each.approval_id == step.approval_id
         )
         return [step.arguments or "", *filter(None, asked_for)]
 

@@ -9,8 +9,8 @@ from typing import Any, Self
 from pydantic import BaseModel
 
 from sayso.errors import SaysoError
-from sayso.wire.runs import Claim
 from sayso.worker import values
+from sayso.worker.assignment import Assignment
 from sayso.worker.values import awaited
 
 _REMEDY = "Pass register(context=ContextCodec(dump, load)) to say how it is stored and rebuilt."
@@ -41,13 +41,13 @@ class RunInfo:
     resumed: bool
 
     @classmethod
-    def of(cls, claim: Claim, context: Any) -> Self:
+    def of(cls, assignment: Assignment, context: Any) -> Self:
         return cls(
-            id=claim.run.id,
-            session_id=claim.run.session_id,
-            metadata=claim.run.metadata,
+            id=assignment.run_id,
+            session_id=assignment.session_id,
+            metadata=assignment.metadata,
             context=context,
-            resumed=claim.snapshot is not None,
+            resumed=not assignment.is_first_leg,
         )
 
 

@@ -29,8 +29,7 @@ def edit(
     change = RunChange.of(record, context)
     before = change.approvals[approval_id]
     editor = permissions.voter_of(context.caller)
-    voting.require_pending(before, context.now)
-    voting.require_digest(before, body.digest)
+    voting.require_open(before, body.digest, context.now)
     if reason := permissions.why_cannot_edit(before):
         raise ApiError("not_editable", reason)
     voting.require_approver(change, before, editor)
@@ -164,8 +163,7 @@ def answer(record: RunRecord, context: RequestContext, approval_id: str, body: A
     change = RunChange.of(record, context)
     approval = change.approvals[approval_id]
     voter = permissions.voter_of(context.caller)
-    voting.require_pending(approval, context.now)
-    voting.require_digest(approval, body.digest)
+    voting.require_open(approval, body.digest, context.now)
     if reason := permissions.why_cannot_answer(approval):
         raise ApiError("not_answerable", reason)
     voting.require_approver(change, approval, voter)

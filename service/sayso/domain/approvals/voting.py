@@ -13,7 +13,7 @@ from sayso.errors import ApiError
 from sayso.wire.approvals import ApprovalStatus, Approve, Reject
 
 
-def require_digest(approval: Approval, digest: str | None) -> None:
+def _require_digest(approval: Approval, digest: str | None) -> None:
     if digest is not None and digest.lower() != approval.digest:
         edited = " The call has been edited." if approval.edited else ""
         raise ApiError(
@@ -22,7 +22,7 @@ def require_digest(approval: Approval, digest: str | None) -> None:
         )
 
 
-def require_pending(
+def _require_pending(
     approval: Approval, now: datetime, *, or_already: ApprovalStatus | None = None
 ) -> None:
     status = "expired" if approval.is_overdue(now) else approval.status
@@ -31,6 +31,12 @@ def require_pending(
         raise ApiError(
             "already_decided", f"This call is already {status}{by}.", approval_status=status
         )
+
+
+def require_open(approval: Approval, digest: str | None, now: datetime) -> None:
+    """The call is still pending, and is the one that the caller has read."""
+    _require_pending(approval, now)
+    _require_digest(approval, digest)
 
 
 def require_approver(change: RunChange, approval: Approval, voter: Voter) -> None:
@@ -57,10 +63,10 @@ def vote(record: RunRecord, context: RequestContext, approval_id: str, body: App
     approval = change.approvals[approval_id]
     voter = _voter(change, approval, body)
     approve = not isinstance(body, Reject)
-    require_digest(approval, body.digest)
+    _require_digest(approval, body.digest)
     # A rejection that comes after an answer has not had its way.
     same_outcome: ApprovalStatus = "approved" if approve else "rejected"
-    require_pending(
+    _require_pending(
         approval, context.now, or_already=same_outcome if approval.answer is None else None
     )
     if approve and approval.edited and body.digest is None:

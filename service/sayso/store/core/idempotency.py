@@ -12,7 +12,7 @@ from cryptography.hazmat.primitives.ciphers.aead import AESGCM
 from msgspec import Struct
 
 from sayso.errors import ApiError
-from sayso.store.core import save_sql
+from sayso.store.core.parts.events import InsertReply
 from sayso.store.core.save import Save
 from sayso.store.db.connection import Db, Repeatable
 from sayso.store.db.statement import Statement
@@ -46,11 +46,12 @@ def keep(save: Save, request: Repeatable, reply: Any) -> None:
     sealed = AESGCM(_derive("reply cipher", request)).encrypt(nonce, encode(reply), None)
     about = getattr(reply, "run", reply)
     save.add(
-        save_sql.INSERT_REPLY,
-        reply_id=_derive("reply id", request),
-        request_digest=request.digest,
-        subject=request.subject or getattr(about, "id", None),
-        reply=nonce + sealed,
+        InsertReply(
+            reply_id=_derive("reply id", request),
+            request_digest=request.digest,
+            subject=request.subject or getattr(about, "id", None),
+            reply=nonce + sealed,
+        )
     )
 
 

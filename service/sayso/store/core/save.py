@@ -1,7 +1,6 @@
 """Save: one statement writes what differs, with its events, deliveries and the request's reply."""
 
 from collections.abc import Sequence
-from typing import Any
 
 import msgspec
 import structlog
@@ -13,15 +12,13 @@ from sayso.domain.runs.run import NO_OUTCOME, Run
 from sayso.domain.sessions.session import SessionEdit
 from sayso.store.content.large_values import LargeValues
 from sayso.store.content.search_terms import Hasher, Subject, Terms
-from sayso.store.core import save_sql
+from sayso.store.core.parts import approvals, runs, sessions
+from sayso.store.core.parts.events import InsertEvents, RunSignal
+from sayso.store.core.parts.part import Part, as_json, combined
 from sayso.store.core.rows import ApprovalRow, StepRow, VoteRow
 from sayso.store.db.connection import Db
 from sayso.text import fold
 from sayso.wire.base import encode
-
-
-def _as_json(rows: object) -> str:
-    return msgspec.json.encode(rows).decode()
 
 
 def _is_being_decided(approval: Approval, before: Approval | None) -> bool:
@@ -31,19 +28,18 @@ def _is_being_decided(approval: Approval, before: Approval | None) -> bool:
 
 
 class Save:
-    """Gathers the parts of one statement, and their arguments."""
+    """Gathers the parts of one statement."""
 
     def __init__(self, db: Db) -> None:
         self._db = db
         self._vault = db.vault
-        self._parts: list[str] = []
-        # `revision` is the one that the run will have.
-        self._arguments: dict[str, Any] = {"revision": 0}
+        self._parts: list[Part] = []
+        # The one that the run will have.
+        self._revision = 0
         self._large = LargeValues(vault=db.vault, run_id=None, session_id=None)
 
-    def add(self, part: str, /, **arguments: Any) -> None:
+    def add(self, part: Part) -> None:
         self._parts.append(part)
-        self._arguments |= arguments
 
     @property
     def is_empty(self) -> bool:
@@ -53,12 +49,12 @@ class Save:
         """Raises SerializationError or UniqueViolationError if another request came first."""
         if self.is_empty:
             return
-        statement = save_sql.statement_of(tuple(self._parts))
+        statement, arguments = combined(self._parts)
         if not self._large.need_writing:
-            await self._db.execute(statement, **self._arguments)
+            await self._db.execute(statement, **arguments)
             return
         async with self._db.transaction():
-            await self._db.execute(statement, **self._arguments)
+            await self._db.execute(statement, **arguments)
             await self._large.write(self._db)
 
     def add_change(self, change: Change) -> None:
@@ -70,48 +66,35 @@ class Save:
             session_id=change.history.session.id if change.history else session_id,
         )
         if isinstance(change, RunChange):
-            self._arguments["revision"] = change.before.revision + 1
+            self._revision = change.before.revision + 1
             self._add_legs(change)
             self._add_for_followers(change)
             self._add_approvals(change)
-            self._hold_voters(change)
+            self._lock_voters(change)
             self._add_steps(change)
-            is_new = change.before.revision == 0
-            if is_new or self._parts or change.events or run != change.before.run:
-                self._add_run(change)
+            if change.before.revision == 0:
+                self._insert_run(change)
+            elif self._parts or change.events or run != change.before.run:
+                self._update_run(change)
             if change.next_run_id:
-                self.add(save_sql.TAKE_FROM_QUEUE, next_run_id=change.next_run_id)
+                self.add(runs.TakeFromQueue(next_run_id=change.next_run_id))
         if change.history:
             self._add_history(change.history)
         self.add_events(change.events, run)
 
-    def _add_run(self, change: RunChange) -> None:
-        run = change.run
-        structlog.contextvars.bind_contextvars(run_id=run.id)
+    def _run_columns(self, change: RunChange) -> runs.RunColumns:
+        structlog.contextvars.bind_contextvars(run_id=change.run.id)
         was_running = change.before.revision and change.before.run.status == "running"
-        is_newly_leased = run.status == "running" and not was_running
-        outcome = None if run.outcome == NO_OUTCOME else run.outcome
-        self._arguments |= {
-            "run_id": run.id,
-            "status": run.status,
-            "leg": run.leg,
-            "sdk_version": run.sdk_version,
-            "schema_version": run.schema_version,
-            "lease": run.lease and run.lease.token,
-            "lease_expires_at": run.lease and run.lease.expires_at,
-            "journal": run.worker_keeps_journal,
-            "held": run.held_items,
-            "agent_version": run.agent_version,
-            "needs": run.needs,
-            "unstarted": run.unstarted,
-            "progress": run.progress and encode(run.progress).decode(),
-            "new_leases": [self._arguments["revision"]] if is_newly_leased else [],
-            "ready_at": run.ready_at,
-            "updated_at": run.updated_at,
-        }
-        if change.before.revision == 0:
-            self.add(
-                save_sql.INSERT_RUN,
+        is_newly_leased = change.run.status == "running" and not was_running
+        return runs.RunColumns.of(
+            change.run, new_leases=[self._revision] if is_newly_leased else []
+        )
+
+    def _insert_run(self, change: RunChange) -> None:
+        run = change.run
+        self.add(
+            runs.InsertRun(
+                columns=self._run_columns(change),
                 agent=run.agent,
                 queued=run.queued_behind is not None,
                 stream=run.stream,
@@ -121,25 +104,33 @@ class Save:
                 history=run.keeps_history,
                 created_at=run.created_at,
             )
-            if terms := self._terms(run, "run"):
-                self.add(save_sql.INDEX_RUN, run_lasting=terms.lasting, run_content=terms.content)
-            return
+        )
+        if terms := self._terms(run, "run"):
+            self.add(
+                runs.IndexRun(run_id=run.id, run_lasting=terms.lasting, run_content=terms.content)
+            )
+
+    def _update_run(self, change: RunChange) -> None:
+        run = change.run
+        outcome = None if run.outcome == NO_OUTCOME else run.outcome
         self.add(
-            save_sql.UPDATE_RUN,
-            run_revision=change.before.revision,
-            resumed_leg=run.resumed_leg,
-            attempts=run.attempts,
-            lost_worker=run.lost_worker,
-            draft_key=run.draft and run.draft.key,
-            draft_length=run.draft.length if run.draft else 0,
-            claim_key=run.lease and run.lease.claim_key,
-            outcome=self._vault.pack(outcome, "runs.outcome", run.id),
-            cancel_requested=run.cancel_requested,
-            ended_at=run.ended_at,
-            erased_at=run.erased_at,
+            runs.UpdateRun(
+                columns=self._run_columns(change),
+                run_revision=change.before.revision,
+                resumed_leg=run.resumed_leg,
+                attempts=run.attempts,
+                lost_worker=run.lost_worker,
+                draft_key=run.draft.key if run.draft else None,
+                draft_length=run.draft.length if run.draft else 0,
+                claim_key=run.lease.claim_key if run.lease else None,
+                outcome=self._vault.pack(outcome, "runs.outcome", run.id),
+                cancel_requested=run.cancel_requested,
+                ended_at=run.ended_at,
+                erased_at=run.erased_at,
+            )
         )
         if run.erased_at != change.before.run.erased_at:
-            self.add(save_sql.ERASE_RUN)
+            self.add(runs.EraseRun(run_id=run.id))
             self._large.erases_run = True
 
     def _terms(self, run: Run, subject: Subject) -> Terms:
@@ -150,42 +141,45 @@ class Save:
         )
 
     def _add_for_followers(self, change: RunChange) -> None:
+        run = change.run
         if change.delta:
-            place = (change.run.id, change.before.revision + 1)
-            self.add(
-                save_sql.INSERT_DELTA, delta=self._vault.pack(change.delta, "deltas.delta", *place)
-            )
+            delta = self._vault.pack(change.delta, "deltas.delta", run.id, self._revision)
+            self.add(runs.InsertDelta(run_id=run.id, revision=self._revision, delta=delta))
         is_news = (
             change.delta
             or change.steps != change.before.steps
             or change.approvals != change.before.approvals
-            or change.run.status != change.before.run.status
+            or run.status != change.before.run.status
         )
-        if change.run.stream and is_news:
-            self.add(save_sql.WAKE_FOLLOWERS)
+        if run.stream and is_news:
+            self.add(runs.WakeFollowers(run_id=run.id))
 
     def _add_legs(self, change: RunChange) -> None:
         seal = self._large.seal
-        ends_a_leg = change.before.run.leg < change.run.leg
-        if ends_a_leg or change.notes is not None or change.unfinished_items:
-            place = (change.run.id, change.before.run.leg)
+        run = change.run
+        earlier_leg = change.before.run.leg
+        if earlier_leg < run.leg or change.notes is not None or change.unfinished_items:
+            place = (run.id, earlier_leg)
             self.add(
-                save_sql.UPDATE_LEG,
-                earlier_leg=change.before.run.leg,
-                notes=seal(change.notes, "legs.notes", *place),
-                unfinished_items=seal(change.unfinished_items or None, "legs.items", *place),
+                runs.UpdateLeg(
+                    run_id=run.id,
+                    leg=run.leg,
+                    earlier_leg=earlier_leg,
+                    notes=seal(change.notes, "legs.notes", *place),
+                    unfinished_items=seal(change.unfinished_items or None, "legs.items", *place),
+                )
             )
         if leg := change.new_leg:
-            place = (change.run.id, change.run.leg)
+            place = (run.id, run.leg)
             if isinstance(leg.snapshot, bytes):
                 snapshot: bytes | None = self._vault.seal(leg.snapshot, "legs.snapshot", *place)
             else:
                 snapshot = seal(leg.snapshot, "legs.snapshot", *place)
-            self.add(
-                save_sql.INSERT_LEG, start=seal(leg.start, "legs.start", *place), snapshot=snapshot
-            )
+            start = seal(leg.start, "legs.start", *place)
+            self.add(runs.InsertLeg(run_id=run.id, leg=run.leg, start=start, snapshot=snapshot))
 
     def _add_approvals(self, change: RunChange) -> None:
+        run = change.run
         new = []
         changed = {}
         votes = []
@@ -200,7 +194,7 @@ class Save:
             row = msgspec.structs.asdict(stored) | {
                 "escalates_at": approval.escalates_at,
                 "groups": approval.demand.groups,
-                "requester": fold(change.run.requested_by or "") or None,
+                "requester": fold(run.requested_by or "") or None,
             }
             if before is None:
                 new.append(row)
@@ -212,21 +206,23 @@ class Save:
                 if before is None or vote not in before.votes
             ]
         if new:
-            self.add(save_sql.INSERT_APPROVALS, new_approvals=_as_json(new))
-            if terms := self._terms(change.run, "call"):
+            self.add(approvals.InsertApprovals(run_id=run.id, new_approvals=as_json(new)))
+            if terms := self._terms(run, "call"):
                 self.add(
-                    save_sql.INDEX_APPROVALS, call_lasting=terms.lasting, call_content=terms.content
+                    approvals.IndexApprovals(
+                        run_id=run.id, call_lasting=terms.lasting, call_content=terms.content
+                    )
                 )
         if changed:
             self.add(
-                save_sql.UPDATE_APPROVALS,
-                changed_ids=list(changed),
-                changed_approvals=_as_json(changed),
+                approvals.UpdateApprovals(
+                    changed_ids=list(changed), changed_approvals=as_json(changed)
+                )
             )
         if votes:
-            self.add(save_sql.WRITE_VOTES, votes=_as_json(votes))
+            self.add(approvals.WriteVotes(votes=as_json(votes)))
 
-    def _hold_voters(self, change: RunChange) -> None:
+    def _lock_voters(self, change: RunChange) -> None:
         """Whoever is counted on a call that this change votes on or settles."""
         voters = [
             vote.voter
@@ -237,9 +233,10 @@ class Save:
         ]
         if voters:
             self.add(
-                save_sql.HOLD_VOTERS,
-                voter_ids=list({voter.person for voter in voters if voter.person}),
-                voter_keys=[voter.key for voter in voters if voter.key],
+                approvals.LockVoters(
+                    voter_ids=list({voter.person for voter in voters if voter.person}),
+                    voter_keys=[voter.key for voter in voters if voter.key],
+                )
             )
 
     def _add_steps(self, change: RunChange) -> None:
@@ -250,40 +247,48 @@ class Save:
                 StepRow.of(step, self._large.seal(step.body, "steps.body", step.id))
                 for step in written
             ]
-            self.add(save_sql.WRITE_STEPS, steps=_as_json(rows))
+            self.add(
+                runs.WriteSteps(run_id=change.run.id, revision=self._revision, steps=as_json(rows))
+            )
         if withdrawn := before.keys() - change.steps.keys():
-            self.add(save_sql.WITHDRAW_STEPS, withdrawn_ids=list(withdrawn))
+            self.add(runs.WithdrawSteps(withdrawn_ids=list(withdrawn)))
 
     def _add_history(self, history: SessionEdit) -> None:
         session = history.session
+        write = sessions.UpdateSession if session.revision else sessions.InsertSession
+        state = msgspec.to_builtins(session.state) or None
         self.add(
-            save_sql.UPDATE_SESSION if session.revision else save_sql.INSERT_SESSION,
-            session_id=session.id,
-            session_name=session.name,
-            session_revision=session.revision,
-            version=session.version,
-            length=session.length,
-            next_position=session.next_position,
-            groups=self._vault.pack(session.groups or None, "sessions.groups", session.id),
-            agents=session.agents,
-            opened_for=session.opened_for,
-            waiting=session.waiting,
-            state=self._vault.pack(
-                msgspec.to_builtins(session.state) or None, "sessions.state", session.id
-            ),
+            write(
+                session_id=session.id,
+                session_name=session.name,
+                session_revision=session.revision,
+                version=session.version,
+                length=session.length,
+                next_position=session.next_position,
+                groups=self._vault.pack(session.groups or None, "sessions.groups", session.id),
+                agents=session.agents,
+                opened_for=session.opened_for,
+                waiting=session.waiting,
+                state=self._vault.pack(state, "sessions.state", session.id),
+            )
         )
+        removed = list(history.removed)
         self._large.clears_history = history.cleared
-        self._large.removed_positions = list(history.removed)
+        self._large.removed_positions = removed
         if history.cleared:
-            self.add(save_sql.CLEAR_ITEMS)
-        elif history.removed:
-            self.add(save_sql.REMOVE_ITEMS, removed_positions=list(history.removed))
+            self.add(sessions.ClearItems(session_id=session.id))
+        elif removed:
+            self.add(sessions.RemoveItems(session_id=session.id, removed_positions=removed))
         if history.added:
             items = [
                 self._large.seal(item, "items.item", session.id, position, position=position)
                 for position, item in history.added.items()
             ]
-            self.add(save_sql.INSERT_ITEMS, positions=list(history.added), items=items)
+            self.add(
+                sessions.InsertItems(
+                    session_id=session.id, positions=list(history.added), items=items
+                )
+            )
 
     def add_events(self, events: Sequence[NewEvent], run: Run | None = None) -> None:
         """Every replica is told of them. For a run's events, it is told where the run stands."""
@@ -292,23 +297,11 @@ class Save:
         rows = [
             {**msgspec.structs.asdict(each), "data": encode(each.data).decode()} for each in events
         ]
-        signal = {}
-        if run:
-            signal = {
-                "id": run.id,
-                "status": run.status,
-                "agent": run.agent,
-                "agent_version": run.agent_version,
-                "schema_version": run.schema_version,
-                "lost_worker": run.lost_worker,
-                "needs": run.needs,
-                "delay_seconds": (
-                    (run.ready_at or run.updated_at) - run.updated_at
-                ).total_seconds(),
-            }
         self.add(
-            save_sql.INSERT_EVENTS,
-            events=_as_json(rows),
-            event_ids=[each.id for each in events],
-            signal=_as_json(signal),
+            InsertEvents(
+                events=as_json(rows),
+                event_ids=[each.id for each in events],
+                revision=self._revision,
+                signal=as_json(RunSignal.of(run) if run else {}),
+            )
         )

@@ -6,7 +6,6 @@ that does not run during a commit.
 """
 
 import asyncio
-import itertools
 import time
 from collections.abc import Awaitable, Callable
 from contextlib import suppress
@@ -34,7 +33,7 @@ WHERE datname = current_database() AND usename = session_user AND application_na
   AND state = 'active' AND wait_event IN ('ClientRead', 'ClientWrite')
   AND query_start < now() - interval '{_SILENT_SECONDS} s'
 """
-_TICKS_BETWEEN_SWEEPS = 4
+_SECONDS_BETWEEN_SWEEPS = 4
 
 
 class Watchdog:
@@ -77,17 +76,18 @@ class Watchdog:
         # Noticed a tick late, a short outage would cost the connections that were made after it.
         closed = asyncio.Event()
         sentinel.add_termination_listener(lambda _: closed.set())
+        swept_at = time.monotonic()
         try:
-            for tick in itertools.count(1):
+            while True:
                 probe = await sentinel.fetchrow(_PROBE, timeout=_PROBE_SECONDS)
                 is_read_only, self.schema_version = probe
                 if is_read_only:
                     return "the server is read-only"
-                if tick % _TICKS_BETWEEN_SWEEPS == 0:
+                if time.monotonic() - swept_at >= _SECONDS_BETWEEN_SWEEPS:
+                    swept_at = time.monotonic()
                     with suppress(asyncpg.InsufficientPrivilegeError):
                         await sentinel.execute(_END_ABANDONED, timeout=_PROBE_SECONDS)
                 with suppress(TimeoutError):
                     await asyncio.wait_for(closed.wait(), _TICK)
         except OUTAGE as error:
             return type(error).__name__
-        raise AssertionError("unreachable")

@@ -9,9 +9,9 @@ from typing import Any, NamedTuple
 from msgspec.structs import replace
 
 from sayso.wire.base import Object
-from sayso.wire.runs import Claim
 from sayso.wire.steps import StepReport
 from sayso.wire.worker_data import Notice
+from sayso.worker.assignment import Assignment
 from sayso.worker.halt import TryAgain
 from sayso.worker.journal import Journal, Result
 from sayso.worker.openai_agents import interception
@@ -33,11 +33,11 @@ class AgentJournal(Journal):
     def __init__(
         self,
         registration: Registration,
-        claim: Claim,
+        assignment: Assignment,
         store: StepStore,
         connections: McpConnections | None = None,
     ) -> None:
-        super().__init__(claim, store, registration.contexts)
+        super().__init__(assignment, store, registration.contexts)
         self.registration = registration
         # None in a replay, which reaches no server.
         self.connections = connections
@@ -46,7 +46,7 @@ class AgentJournal(Journal):
         self.edit_notes = copy.deepcopy(self.memo.edit_notes)
         self.notices: list[Notice] = list(self.memo.notices)
         self.queued_input = QueuedInput(
-            self.memo.queued_input, recorded=[step.data or {} for step in claim.steps]
+            self.memo.queued_input, recorded=[step.data or {} for step in assignment.steps]
         )
         # Calls that a model response of this leg made. Any other call comes from the snapshot.
         self.issued: set[CallPlace] = set()
@@ -94,7 +94,7 @@ class AgentJournal(Journal):
         try:
             tools = await ask()
         except Exception as error:
-            if self.claim.snapshot is None and not self.issued:
+            if self.assignment.is_first_leg and not self.issued:
                 raise
             # While it loads a snapshot the SDK hides the cause: this would pass for a misfit.
             self.halt(TryAgain(self.registration.describe(error)))

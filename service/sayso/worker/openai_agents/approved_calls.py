@@ -6,10 +6,10 @@ from typing import Any
 
 from agents.tool_context import ToolContext
 
-from sayso.wire.approvals import Approval
 from sayso.wire.base import checksum
 from sayso.wire.steps import StepReport
 from sayso.wire.worker_data import ToolData
+from sayso.worker.assignment import DecidedCall
 from sayso.worker.halt import NeedsAdmin, RunFailed
 from sayso.worker.openai_agents import (
     definitions,
@@ -31,21 +31,15 @@ class ApprovedCalls:
     journal: AgentJournal
     path: tuple[str, ...]
 
-    def _approval(self, agent: Any, tool: Any, call_id: str, arguments: str) -> Approval | None:
+    def _approval(self, agent: Any, tool: Any, call_id: str, arguments: str) -> DecidedCall | None:
         """The approval that this call runs on, checked against what is about to run."""
         if CallPlace(self.path, agent.name, call_id) in self.journal.issued:
             return None
-        claim = self.journal.claim
-        pending = [
-            each
-            for each in claim.run.approvals
-            if (each.agent, each.call_id) == (agent.name, call_id)
-        ]
+        pending = self.journal.assignment.calls_named(agent.name, call_id)
         for each in pending:
-            decision = claim.decisions[each.position]
-            if decision.approved and each.tool == tool.name and _same(each, arguments):
-                if each.id not in self.journal.finished and (
-                    halt := definitions.drift(tool.name, decision, tool, agent)
+            if each.decision.approved and each.tool == tool.name and _same(each, arguments):
+                if each.approval_id not in self.journal.finished and (
+                    halt := definitions.drift(tool.name, each.decision, tool, agent)
                 ):
                     self.journal.halt(halt)
                 return each
@@ -66,11 +60,11 @@ class ApprovedCalls:
         name = getattr(tool, "qualified_name", tool.name)
         place = checksum([self.path, agent.name, name, call_id, arguments])[:32]
         return StepReport(
-            key=approval.id if approval else f"tool:{place}",
+            key=approval.approval_id if approval else f"tool:{place}",
             kind="tool",
             name=name,
             status="started",
-            approval_id=approval.id if approval else None,
+            approval_id=approval.approval_id if approval else None,
             repeatable=name in self.journal.registration.idempotent,
             ungated=not (approval or has_gate(tool) or may_end_run),
             call_id=call_id,
@@ -84,15 +78,13 @@ class ApprovedCalls:
             ).written(),
         )
 
-    def edited(self, context: ToolContext[Any]) -> Approval | None:
+    def edited(self, context: ToolContext[Any]) -> DecidedCall | None:
         agent = context.agent.name if context.agent else ""
         if CallPlace(self.path, agent, context.tool_call_id) in self.journal.issued:
             return None
-        claim = self.journal.claim
-        for each, decision in zip(claim.run.approvals, claim.decisions, strict=True):
-            is_this_call = (each.agent, each.call_id) == (agent, context.tool_call_id)
-            spellings = (each.original_arguments_raw, decision.arguments_raw)
-            if is_this_call and decision.arguments_raw and context.tool_arguments in spellings:
+        for each in self.journal.assignment.calls_named(agent, context.tool_call_id):
+            spellings = (each.original_arguments_raw, each.decision.arguments_raw)
+            if each.decision.arguments_raw and context.tool_arguments in spellings:
                 return each
         return None
 
@@ -129,7 +121,7 @@ class ApprovedCalls:
             )
 
 
-def _same(approval: Approval, arguments: str) -> bool:
+def _same(approval: DecidedCall, arguments: str) -> bool:
     if approval.kind in ("shell", "apply_patch"):  # objects, which were only written as text by us
-        return bool(json.loads(arguments) == approval.arguments)
+        return bool(json.loads(arguments) == json.loads(approval.arguments_raw))
     return arguments == approval.arguments_raw

@@ -5,9 +5,9 @@ from agents.tool_context import ToolContext
 from openai.types.responses import ResponseFunctionToolCall
 
 from sayso.domain.approvals.calls import already_run
-from sayso.wire.runs import Claim
 from sayso.wire.steps import Step
 from sayso.wire.worker_data import ToolData
+from sayso.worker.assignment import Assignment
 from sayso.worker.openai_agents import (
     definitions,
     formatter,
@@ -18,9 +18,12 @@ from sayso.worker.openai_agents.states import Pending, State
 _UNCHECKED = "(withheld, as the tool's guardrails are gone and cannot check it)"
 
 
-async def apply(state: State, pending: list[Pending], claim: Claim, run_config: RunConfig) -> None:
-    finished = {step.approval_id: step for step in claim.steps if step.status == "finished"}
-    for each, decision in zip(pending, claim.decisions, strict=True):
+async def apply(
+    state: State, pending: list[Pending], assignment: Assignment, run_config: RunConfig
+) -> None:
+    finished = {step.approval_id: step for step in assignment.steps if step.status == "finished"}
+    for each, decided in zip(pending, assignment.calls, strict=True):
+        decision = decided.decision
         is_gone = each.tool is None and not each.is_checked_later
         if decision.approved and is_gone and decision.approval_id in finished:
             # With no tool to feed the result through, it travels as a refusal to run it again.

@@ -17,6 +17,7 @@ from sayso.errors import ApiError, SaysoError
 from sayso.wire.base import MAX_WAIT
 from sayso.wire.runs import Claim, ClaimRequest, Offer, Run, Started
 from sayso.worker import loop
+from sayso.worker.assignment import Assignment
 from sayso.worker.attempt import Attempt
 from sayso.worker.lease import Lease
 from sayso.worker.openai_agents import sdk_private
@@ -93,7 +94,8 @@ class Driver:
         """The run as one attempt left it, or None if its lease was lost."""
         registration = self._registry.for_run(claim.run)
         lease = Lease(self._transport, claim)
-        journal = AgentJournal(registration, claim, OnServer(lease), self._connections)
+        assignment = Assignment.of(claim)
+        journal = AgentJournal(registration, assignment, OnServer(lease), self._connections)
         session_id = claim.run.session_id
         buffer = None
         # The SDK takes no session for a conversation that the provider keeps.
@@ -101,7 +103,7 @@ class Driver:
             buffer = Buffer(
                 session_id,
                 SaysoSession(self._transport, session_id, None).get_items,
-                is_first_leg=claim.snapshot is None,
+                is_first_leg=assignment.is_first_leg,
             )
         leg = LegRunner(journal=journal, buffer=buffer, listener=listener, context=context)
         run = await Attempt(lease=lease, journal=journal, work=leg).run()
@@ -110,7 +112,7 @@ class Driver:
             await self.compactor.after_run(
                 self._transport,
                 registration,
-                RunInfo.of(claim, leg.context),
+                RunInfo.of(assignment, leg.context),
                 is_large=most is not None and leg.last_tokens >= most,
                 is_full=leg.was_too_long,
             )

@@ -62,7 +62,7 @@ def halt_for(error: BaseException, journal: AgentJournal) -> Halt:
     if _is_wrapped(error) and error.__cause__ not in journal.tool_errors:
         # From a hook, a guardrail or Sayso itself, and so not the tool's last word.
         error = error.__cause__ or error
-    resumed = journal.claim.snapshot is not None
+    resumed = not journal.assignment.is_first_leg
     if resumed and getattr(error, "code", None) == _EXPIRED:
         return NeedsAdmin(f"{_GONE_AT_THE_PROVIDER} {cause}", reason="incompatible")
     if is_too_long(error):

@@ -15,10 +15,11 @@ from sayso.text import well_formed
 from sayso.wire.steps import StepReport
 from sayso.worker import values
 from sayso.worker.journal import Result
-from sayso.worker.openai_agents import interception, results, sdk_patches, sdk_private
+from sayso.worker.openai_agents import interception, results, sdk_private
 from sayso.worker.openai_agents.agent_journal import AgentJournal
 from sayso.worker.openai_agents.approved_calls import has_gate
 from sayso.worker.openai_agents.doubt import leaves_doubt, stop_in_doubt
+from sayso.worker.openai_agents.hooks import mcp
 from sayso.worker.openai_agents.interception import Invoke
 from sayso.worker.openai_agents.patching import setting
 
@@ -88,7 +89,7 @@ class FunctionCall:
         try:
             with (
                 setting(interception.raised, errors),
-                sdk_patches.mcp_retries_off() if is_sent_once else nullcontext(),
+                mcp.retries_off() if is_sent_once else nullcontext(),
             ):
                 invoked = await self.invoke(tool)
         except asyncio.CancelledError as error:

@@ -13,8 +13,8 @@ from openai import AsyncOpenAI
 from sayso.errors import SaysoError
 from sayso.wire.base import member
 from sayso.worker.openai_agents import options, sdk_fields, sdk_private
+from sayso.worker.openai_agents.hooks.runner import RunnerCall
 from sayso.worker.openai_agents.registry import Registration
-from sayso.worker.openai_agents.sdk_patches import RunnerCall
 
 # They name a trace, which the snapshot carries on, and change nothing of what it holds.
 _LABELS = {"workflow_name", "trace_id", "group_id", "trace_metadata"}

@@ -27,16 +27,12 @@ class HostedApprovals:
         self._settled: list[Object] = []
 
     def _step(self, call_id: str, asked: Object) -> StepReport:
-        claim = self.journal.claim
+        assignment = self.journal.assignment
         tools = self.request["tools"]
-        mine = [
-            each
-            for each in claim.run.approvals
-            if (each.agent, each.call_id) == (self.agent, call_id)
-        ]
-        decided = [claim.decisions[each.position] for each in mine]
+        mine = assignment.calls_named(self.agent, call_id)
+        decided = [each.decision for each in mine]
         decision = next(
-            (each for each in (*decided, *claim.carried) if each.call_id == call_id), None
+            (each for each in (*decided, *assignment.carried) if each.call_id == call_id), None
         )
         # With `previous_response_id`, the request that asked is not in the input.
         name = asked.get("name") or (mine[0].tool if mine else "hosted_mcp")

@@ -109,7 +109,7 @@ class LegRunner:
         """What every ending carries: the history items, and what a trace needs beside the steps."""
         journal = self.journal
         scrub = journal.registration.scrub
-        is_first = journal.claim.snapshot is None
+        is_first = journal.assignment.is_first_leg
         notes = replace(
             self._outcomes,
             packages=packages(),
@@ -123,12 +123,15 @@ class LegRunner:
         adds_nothing = self.was_too_long and is_first and not journal.issued
         items = self.buffer.items if self.buffer and not adds_nothing else []
         return Ending(
-            lease=journal.claim.lease, items=items, notes=notes.written(), progress=self._progress
+            lease=journal.assignment.lease,
+            items=items,
+            notes=notes.written(),
+            progress=self._progress,
         )
 
     @property
     def _is_streamed(self) -> bool:
-        return self.listener is not None or self.journal.claim.stream
+        return self.listener is not None or self.journal.assignment.stream
 
     def halt_for(self, error: BaseException) -> Halt:
         self.was_too_long = failures.is_too_long(error)
@@ -139,10 +142,10 @@ class LegRunner:
         if notices := sandboxes.notices_of_loss(journal):
             journal.notices += notices
             self._has_lost_sandbox = True
-        saved = states.snapshot_of(journal.claim)
+        saved = journal.assignment.parsed_snapshot()
         if self.context is None:
-            self.context = await states.context_of(journal.registration, journal.claim, saved)
-        run = RunInfo.of(journal.claim, self.context)
+            self.context = await states.context_of(journal.registration, journal.assignment, saved)
+        run = RunInfo.of(journal.assignment, self.context)
         async with journal.registration.for_run(run) as journal.registration:
             if journal.connections:
                 await journal.connections.revive(journal.registration.mcp_servers)
@@ -158,11 +161,11 @@ class LegRunner:
 
     async def _run_from(self, snapshot: Object | None) -> Pause | Complete:
         registration = self.journal.registration
-        claim = self.journal.claim
-        input: Any = claim.input
+        assignment = self.journal.assignment
+        input: Any = assignment.input
         if snapshot is not None:
-            input, pending = await states.load(registration, claim, snapshot, self.context)
-            await decisions.apply(input, pending, claim, registration.run_config)
+            input, pending = await states.load(registration, assignment, snapshot, self.context)
+            await decisions.apply(input, pending, assignment, registration.run_config)
         try:
             result = await self._run_agent(input)
             while getattr(result, "checkpoint_reason", None):
@@ -198,7 +201,7 @@ class LegRunner:
 
     async def _run_agent(self, input: Any) -> RunResult | RunResultStreaming:
         registration = self.journal.registration
-        claim = self.journal.claim
+        assignment = self.journal.assignment
         options: Object = {
             "run_config": registration.run_config,
             "hooks": registration.hooks,
@@ -207,10 +210,10 @@ class LegRunner:
         }
         if not isinstance(input, RunState):
             options |= {"context": self.context, **(self.journal.memo.conversation or {})}
-            if claim.max_turns:
-                options["max_turns"] = claim.max_turns
+            if assignment.max_turns:
+                options["max_turns"] = assignment.max_turns
         sdk_patches.install()
-        agent = registration.starting_agent(claim.start_with)
+        agent = registration.starting_agent(assignment.start_with)
         if not self._is_streamed:
             return await Runner.run(agent, input, **options)
         streamed = Runner.run_streamed(agent, input, **options)

@@ -7,7 +7,7 @@ import threading
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
-from typing import Any, TypeVar
+from typing import Any, ClassVar, TypeVar
 
 T = TypeVar("T")
 Function = Callable[..., Any]
@@ -41,7 +41,10 @@ class Patch:
     layer on top. One call can then pass several layers, and only the outermost runs the hook.
     """
 
+    _all: ClassVar[list["Patch"]] = []
+
     def __init__(self, name: str, hook: Function) -> None:
+        self._all.append(self)
         self.name = name
         self._hook = hook
         self._layers: list[object] = []
@@ -55,6 +58,11 @@ class Patch:
         owner, attribute = self._place
         current = vars(owner).get(attribute)
         return any(current is layer for layer in self._layers)
+
+    @classmethod
+    def install_all(cls) -> None:
+        for patch in cls._all:
+            patch.install()
 
     def install(self) -> None:
         if self._is_on_top():

@@ -15,11 +15,12 @@ from sayso.wire.runs import Run
 from sayso.worker.openai_agents import (
     credentials,
     sdk_fields,
-    sdk_patches,
     sdk_private,
 )
 from sayso.worker.openai_agents.compaction_options import Compaction
 from sayso.worker.openai_agents.formatter import tool_error_formatter
+from sayso.worker.openai_agents.hooks import mcp
+from sayso.worker.openai_agents.hooks.tools import watch_is_enabled
 from sayso.worker.run_context import Contexts, RunInfo
 from sayso.worker.values import awaited
 
@@ -76,12 +77,12 @@ class Registration:
     def __post_init__(self) -> None:
         self.agents = reachable(self.agent)
         for server in self.mcp_servers:
-            sdk_patches.watch_tool_lists(server)
-            sdk_patches.watch_tool_results(server)
+            mcp.watch_tool_lists(server)
+            mcp.watch_tool_results(server)
         for agent in self.agents.values():
             sdk_fields.check_agent(agent)
             for tool in agent.tools:
-                sdk_patches.watch_is_enabled(tool)
+                watch_is_enabled(tool)
 
     @asynccontextmanager
     async def for_run(self, run: RunInfo) -> AsyncIterator["Registration"]:

@@ -37,7 +37,6 @@ from sayso.worker.openai_agents import (
     handover,
     sdk_check,
     sdk_fields,
-    sdk_patches,
     sdk_private,
     states,
     summaries,
@@ -45,6 +44,7 @@ from sayso.worker.openai_agents import (
 from sayso.worker.openai_agents.compaction import compact_now
 from sayso.worker.openai_agents.compaction_options import Compaction
 from sayso.worker.openai_agents.driver import Driver
+from sayso.worker.openai_agents.hooks.runner import runner_calls
 from sayso.worker.openai_agents.leg import progress_of
 from sayso.worker.openai_agents.options import (
     CONVERSATION,
@@ -224,7 +224,7 @@ class Sayso:
         if not result.interruptions:
             raise SaysoError("This result has no interruptions, so there is nothing to approve.")
         state = result.to_state()
-        call = sdk_patches.runner_calls.get(result.context_wrapper)
+        call = runner_calls.get(result.context_wrapper)
         registration = self._registry.find(
             call.agent if call else sdk_private.starting_agent(state)
         )

@@ -15,9 +15,8 @@ from sayso.domain.formats import run_state
 from sayso.errors import SaysoError
 from sayso.wire.approvals import Decision
 from sayso.wire.base import Object, member, objects
-from sayso.wire.large_values import from_envelope
-from sayso.wire.runs import Claim, Run, ToolFacts
-from sayso.wire.worker_data import Memo
+from sayso.wire.runs import ToolFacts
+from sayso.worker.assignment import Assignment
 from sayso.worker.halt import Halt, NeedsAdmin, TryAgain
 from sayso.worker.openai_agents import definitions, interception, sdk_private
 from sayso.worker.openai_agents.patching import setting
@@ -168,16 +167,10 @@ def _switched_off(pending: Pending) -> str:
     return f"{pending.call.tool!r} is switched off by its `is_enabled`."
 
 
-def saved_by(run: Run) -> str:
-    code = f"version {run.agent_version}" if run.agent_version else "the code"
-    sdk = run.sdk_version or f"(any that reads schema {run.schema_version})"
-    return f"openai-agents {sdk} and {code} of {run.agent!r} that saved it"
-
-
-def _incompatible(claim: Claim, error: Unfit) -> Halt:
+def _incompatible(assignment: Assignment, error: Unfit) -> Halt:
     return NeedsAdmin(
         f"The run does not load with this code and openai-agents {sdk_private.SDK_VERSION}: "
-        f"{str(error).rstrip('.')}. Finish it with {saved_by(claim.run)}: "
+        f"{str(error).rstrip('.')}. Finish it with {assignment.saved_by}: "
         "start such a worker and retry the run. Or cancel it.",
         reason="incompatible",
     )
@@ -196,18 +189,13 @@ def _check_agents(registration: Registration, saved: Object) -> None:
             raise Unfit("renamed agent", detail)
 
 
-def snapshot_of(claim: Claim) -> Object | None:
-    """None for a first leg."""
-    if claim.packed_snapshot:
-        return run_state.load(from_envelope(claim.packed_snapshot))
-    return None if claim.snapshot is None else run_state.load(claim.snapshot)
-
-
-async def context_of(registration: Registration, claim: Claim, saved: Object | None) -> Any:
+async def context_of(
+    registration: Registration, assignment: Assignment, saved: Object | None
+) -> Any:
     """The run context, rebuilt. Raises Halt."""
     contexts = registration.contexts
-    type_name = Memo.read(claim.memo).context_type
-    data = member(saved, "context", "context") if saved else claim.context
+    type_name = assignment.memo.context_type
+    data = member(saved, "context", "context") if saved else assignment.context
     was_not_a_dict = member(saved, "context", "context_meta", "requires_deserializer")
     try:
         if was_not_a_dict and not type_name and contexts.given is None:
@@ -222,21 +210,21 @@ async def context_of(registration: Registration, claim: Claim, saved: Object | N
         # Any other text may quote the context's values.
         no_fit = f"Its context no longer fits {type_name} ({type(error).__name__})."
         unfit = Unfit("context type", str(error) if isinstance(error, SaysoError) else no_fit)
-        raise _incompatible(claim, unfit) from unfit
+        raise _incompatible(assignment, unfit) from unfit
 
 
 async def load(
-    registration: Registration, claim: Claim, saved: Object, context: Any
+    registration: Registration, assignment: Assignment, saved: Object, context: Any
 ) -> tuple[State, list[Pending]]:
     """The state and its calls, which are the ones that were decided. Raises Halt."""
-    _check_digests(claim, run_state.pending_calls(saved))
+    _check_digests(assignment, run_state.pending_calls(saved))
     try:
-        has_session = claim.run.session_id is not None
+        has_session = assignment.session_id is not None
         state = await _restore(registration, saved, context, has_session=has_session)
     except Unfit as error:
-        raise _incompatible(claim, error) from error
+        raise _incompatible(assignment, error) from error
     pending = await _pending(registration, state, saved)
-    _check_tools(claim, pending)
+    _check_tools(assignment, pending)
     return state, pending
 
 
@@ -245,13 +233,11 @@ def _as_decided(call: Call, decision: Decision) -> Call:
     return replace(call, fingerprint=decision.fingerprint, arguments_raw=arguments)
 
 
-def _check_digests(claim: Claim, calls: list[Call]) -> None:
-    is_same = len(calls) == len(claim.decisions) and all(
-        _as_decided(call, decision).digest == decision.digest
-        and approval.original_arguments_raw in (None, call.arguments_raw)
-        for call, decision, approval in zip(
-            calls, claim.decisions, claim.run.approvals, strict=True
-        )
+def _check_digests(assignment: Assignment, calls: list[Call]) -> None:
+    is_same = len(calls) == len(assignment.calls) and all(
+        _as_decided(call, decided.decision).digest == decided.decision.digest
+        and decided.original_arguments_raw in (None, call.arguments_raw)
+        for call, decided in zip(calls, assignment.calls, strict=True)
     )
     if not is_same:
         raise NeedsAdmin(
@@ -261,11 +247,12 @@ def _check_digests(claim: Claim, calls: list[Call]) -> None:
         )
 
 
-def _check_tools(claim: Claim, pending: list[Pending]) -> None:
+def _check_tools(assignment: Assignment, pending: list[Pending]) -> None:
     """All approved calls are checked before any of them runs."""
-    finished = {step.approval_id for step in claim.steps if step.status == "finished"}
+    finished = {step.approval_id for step in assignment.steps if step.status == "finished"}
     halts = []
-    for each, decision in zip(pending, claim.decisions, strict=True):
+    for each, decided in zip(pending, assignment.calls, strict=True):
+        decision = decided.decision
         if each.call.kind == "hosted_mcp" and each.tool is None:
             # The SDK would drop even a refusal, and leave the call open.
             raise NeedsAdmin(

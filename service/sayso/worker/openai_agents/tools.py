@@ -76,7 +76,7 @@ class Scope:
         owed = self.journal.edit_notes
         notes = owed.pop(checksum([*self.path, context.tool_call_id]), [])
         approval = self.approved.edited(context)
-        if approval and approval.id not in self.journal.blocked:
+        if approval and approval.approval_id not in self.journal.blocked:
             notes.append(edit_note(tool.name, approval.arguments_raw))
         if notes:
             edit_notes.add(notes, tool, output_item)

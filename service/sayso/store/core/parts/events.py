@@ -1,0 +1,77 @@
+"""Writing events, and a request's reply."""
+
+from typing import Self
+
+from msgspec import Struct
+
+from sayso.domain.runs.run import Run
+from sayso.store.core.parts.part import CHANNEL, Part
+
+
+class RunSignal(Struct, kw_only=True):
+    """Where a run stands, for the replicas that wake its waiters."""
+
+    id: str
+    status: str
+    agent: str
+    agent_version: str | None
+    schema_version: str | None
+    lost_worker: bool
+    needs: list[str]
+    delay_seconds: float
+
+    @classmethod
+    def of(cls, run: Run) -> Self:
+        return cls(
+            id=run.id,
+            status=run.status,
+            agent=run.agent,
+            agent_version=run.agent_version,
+            schema_version=run.schema_version,
+            lost_worker=run.lost_worker,
+            needs=run.needs,
+            delay_seconds=((run.ready_at or run.updated_at) - run.updated_at).total_seconds(),
+        )
+
+
+class InsertEvents(Part, kw_only=True):
+    """An event and its deliveries commit together. A test event goes to its own endpoint alone."""
+
+    events: str
+    event_ids: list[str]
+    revision: int
+    signal: str
+
+    SQL = """
+    given_events AS (
+        SELECT id, type, actor, run_id, sequence, data, agents, only_for, place
+        FROM ROWS FROM (json_to_recordset(:events) AS (
+            id text, type text, actor text, run_id text, sequence int, data text, agents text[],
+            only_for text))
+        WITH ORDINALITY AS new (id, type, actor, run_id, sequence, data, agents, only_for, place)),
+    new_events AS (
+        INSERT INTO events (id, type, actor, run_id, sequence, data, run_revision)
+        SELECT id, type, actor, run_id, sequence, data, :revision::bigint FROM given_events),
+    to_chain AS (INSERT INTO unchained (event_ids) VALUES (:event_ids)),
+    new_deliveries AS (
+        INSERT INTO deliveries (webhook_id, event_id)
+        SELECT w.id, e.id FROM given_events e JOIN webhooks w ON coalesce(w.id = e.only_for,
+            w.events && ARRAY[e.type, split_part(e.type, '.', 1) || '.*', '*']
+            AND (w.agents IS NULL OR e.agents && w.agents))
+        WHERE w.number > 0 ORDER BY e.place FOR KEY SHARE OF w RETURNING 1)"""
+    SELECTED = f"""
+    pg_notify('{CHANNEL}', :signal),
+    CASE WHEN EXISTS (SELECT FROM new_deliveries)
+         THEN pg_notify('{CHANNEL}', '{{"deliveries": true}}') END"""
+
+
+class InsertReply(Part, kw_only=True):
+    reply_id: bytes
+    request_digest: bytes
+    subject: str | None
+    reply: bytes
+
+    SQL = """
+    new_reply AS (
+        INSERT INTO replies (id, request, subject, reply)
+        VALUES (:reply_id, :request_digest, :subject, :reply))"""

@@ -1,0 +1,1 @@
+"""What Sayso puts in the place of the SDK's own functions."""
