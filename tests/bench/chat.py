@@ -1,7 +1,6 @@
 """A chat that never ends, beside the SDK's own compaction."""
 
 import json
-from itertools import product
 from pathlib import Path
 
 from agents import Agent, OpenAIResponsesCompactionSession, Runner, SQLiteSession
@@ -23,11 +22,10 @@ async def _measured(model, one_turn, turns):
 async def chat(rig):
     """Turns back to back. A summary takes as long as about one turn, then about four."""
     with Shop(Ledger(Path(rig.folder) / "effects")) as model:
-        model.window = 100_000
         agent = Agent("support", model=model.scripted())
         async with rig.sayso() as (load,), Sayso(load.server.url, load.key) as sayso:
             sayso.register(agent, compaction=Compaction())
-            for seconds, turns in product((0.025, 0.1), (100, 1000)):
+            for seconds, turns in ((0.025, 100), (0.1, 100), (0.1, 1000)):
                 model.summary_seconds = seconds
                 session = OpenAIResponsesCompactionSession(
                     "s", SQLiteSession("s"), client=agent.model._client, compaction_mode="input"

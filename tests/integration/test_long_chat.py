@@ -243,6 +243,20 @@ async def test_a_session_outlives_the_window_many_times(service, deploy, support
     assert len(model.compactions) >= 5
 
 
+async def test_older_user_messages_go_into_the_summary_and_the_newest_stay(
+    service, deploy, support, model
+):
+    said = [{"role": "user", "content": f"Message {n}."} for n in range(60)]
+    sayso = deploy(support(), compaction=Compaction(trigger=1))
+    await sayso.session("s").add_items(said[:-1])
+    await turn(service, sayso, said[-1]["content"])
+    await sayso.close()
+    *kept, summary = await service.history()
+    assert (kept, summary["type"]) == (said[10:], "compaction")
+    folded = [item["output"] for item in model.compactions[-1]["input"] if "output" in item]
+    assert folded == [each["content"] for each in said[:10]]
+
+
 async def test_a_callback_that_redacts_an_output_stores_each_item_once(service, deploy, support):
     def redact(history, new):
         return [{**item, "output": "x"} if "output" in item else item for item in history] + new

@@ -149,7 +149,7 @@ class Model(ScriptedServer):
                 "encrypted_content": "summary",
             }
             kept = [item for item in items if item.get("role") == "user"]
-            return 200, response(request, [*([] if self.window else kept), summary])
+            return 200, response(request, [*kept, summary])
         body = response(
             request,
             [*(mcp_call(each, "done") for each in called), *self._turn(request["model"], items)],

@@ -43,11 +43,15 @@ class _Job:
         self._where = path("sessions", run.session_id or "")
         self._has_the_turn = False
 
-    async def _replace(self, history: Items, through: int | None) -> Session:
+    async def _replace(self, history: Items, through: int | None, *, must_shrink: bool) -> Session:
         try:
             async with asyncio.timeout(self._options.timeout_seconds) as timeout:
                 items, tokens = await summarise(
-                    self._registration, self._run, self._options, history.items[:through]
+                    self._registration,
+                    self._run,
+                    self._options,
+                    history.items[:through],
+                    must_shrink=must_shrink,
                 )
         except TimeoutError:
             if not timeout.expired():
@@ -68,7 +72,9 @@ class _Job:
         history = await self._send("GET", f"{self._where}/items", Items)
         if history.version != session.version:
             raise ApiError("stale_version", "The history is being written to. Compact it later.")
-        return await self._replace(history, through=None) if history.items else session
+        if not history.items:
+            return session
+        return await self._replace(history, through=None, must_shrink=True)
 
     async def _if_due(self, *, is_large: bool) -> None:
         options = self._options
@@ -86,7 +92,7 @@ class _Job:
             turn = await self._send("POST", f"{self._where}/compaction/start", SummaryTurn, start)
             self._has_the_turn = turn.granted
         if self._has_the_turn:
-            await self._replace(history, through)
+            await self._replace(history, through, must_shrink=is_large)
 
     async def if_due(self, *, is_large: bool) -> None:
         """A failure is noted on the session, whose history stays whole."""

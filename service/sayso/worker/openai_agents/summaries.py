@@ -10,7 +10,7 @@ from sayso.domain.sessions.history_groups import whole_prefixes
 from sayso.errors import SaysoError
 from sayso.text import well_formed
 from sayso.wire.base import Object
-from sayso.worker.openai_agents import sdk_private
+from sayso.worker.openai_agents import old_messages, sdk_private
 from sayso.worker.openai_agents.compaction_options import Compaction
 from sayso.worker.openai_agents.failures import is_too_long
 from sayso.worker.openai_agents.registry import Registration
@@ -116,7 +116,12 @@ class _Provider:
 
 
 async def summarise(
-    registration: Registration, run: RunInfo, compaction: Compaction, items: list[Object]
+    registration: Registration,
+    run: RunInfo,
+    compaction: Compaction,
+    items: list[Object],
+    *,
+    must_shrink: bool,
 ) -> tuple[list[Object], int]:
     """The summary, and the tokens that it cost."""
     if compaction.function:
@@ -129,4 +134,5 @@ async def summarise(
         client = compaction.client or sdk_private.openai_client(own)
         assert client is not None
         provider = _Provider(client=client, model=compaction.model or own.model)
-        return await provider.summarise(well_formed(items)), provider.total_tokens
+        given = old_messages.folded(well_formed(items), must_shrink=must_shrink)
+        return await provider.summarise(given), provider.total_tokens
