@@ -8,12 +8,20 @@ import tempfile
 
 from sayso.server.embedded.cluster import Cluster
 from sayso.settings import Settings
-from tests.bench import chat, growth, interfaces, measures, scale, stalls
+from tests.bench import chat, growth, interfaces, measures, replay, scale, stalls
 from tests.bench.rig import Rig
 
 by_name = {
     each.__name__: each
-    for each in (*stalls.ALL, *measures.ALL, *growth.ALL, *interfaces.ALL, chat.chat, scale.scale)
+    for each in (
+        *stalls.ALL,
+        *measures.ALL,
+        *growth.ALL,
+        *interfaces.ALL,
+        replay.replay,
+        chat.chat,
+        scale.scale,
+    )
 }
 if unknown := set(sys.argv[1:]) - by_name.keys():
     sys.exit(f"There is no measure {min(unknown)!r}. There are: {', '.join(by_name)}.")

@@ -8,7 +8,7 @@ from pathlib import Path
 from agents import Agent
 
 from sayso import Sayso
-from sayso.replay import offline, trace
+from sayso.replay import offline, suite, trace
 from tests.bench.rig import p50, repeat, timed
 from tests.support import shapes
 from tests.support.model import Ledger, Model
@@ -60,7 +60,7 @@ async def _times(rig, load, sayso):
         return run_it
 
     async def replay():
-        assert (await offline.replay(sayso, trace.load(folder / f"{run.id}.json"))).whole
+        assert (await offline.replay(sayso, trace.load(suite.files_by_run(folder)[run.id]))).whole
 
     works = {
         "approvals list": cli("approvals", "list"),

@@ -7,7 +7,7 @@ import asyncpg
 import httpx2
 import pytest
 
-from sayso.replay import offline, trace
+from sayso.replay import offline, suite, trace
 from tests.compatibility.stored import RELEASES, Stored, read_everything
 from tests.support import replay_app, shapes
 from tests.support.model import Ledger
@@ -67,7 +67,7 @@ def traces_of(texts, folder):
     folder.mkdir(exist_ok=True)
     for name, text in texts.items():
         (folder / name).write_text(text)
-    return [trace.load(path) for path in trace.files_in(folder)]
+    return [trace.load(path) for path in suite.files_in(folder)]
 
 
 @each_release

@@ -5,7 +5,7 @@ import pytest
 from agents import RunConfig, function_tool
 
 from sayso import SaysoError
-from sayso.replay import offline, trace
+from sayso.replay import offline, suite, trace
 from tests.support import shapes
 from tests.support.model import PERSISTENT, checkpoint, progress
 
@@ -22,7 +22,7 @@ def said_by_user(request):
 
 async def replay_differences(service, sayso, run_id, folder):
     await service.cli("traces", "export", folder / "traces", "--run", run_id)
-    recorded = trace.load(folder / "traces" / f"{run_id}.json")
+    recorded = trace.load(suite.files_by_run(folder / "traces")[run_id])
     return (await offline.replay(sayso, recorded)).differences
 
 

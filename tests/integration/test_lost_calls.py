@@ -8,7 +8,7 @@ from agents import AsyncComputer, ComputerTool, function_tool
 
 from sayso import idempotency_key
 from sayso.demo.model import function_call
-from sayso.replay import offline, trace
+from sayso.replay import offline, suite, trace
 from tests.support import shapes
 from tests.support.server import eventually
 from tests.support.shapes import SHAPES, refund_call
@@ -38,7 +38,7 @@ async def test_an_ungated_call_is_cut_off_and_the_run_goes_on(
     assert (lost["execution"], lost["resolution"]) == ("unknown", None)
 
     await service.cli("traces", "export", tmp_path / "traces")
-    recorded = trace.load(tmp_path / "traces" / f"{run_id}.json")
+    recorded = trace.load(suite.files_by_run(tmp_path / "traces")[run_id])
     assert (await offline.replay(sayso, recorded)).differences == []
 
 

@@ -8,7 +8,7 @@ from agents import Agent, Runner, function_tool
 from stdnum import iban, luhn
 
 from sayso.demo.model import function_call
-from sayso.replay import offline, redact, trace
+from sayso.replay import offline, redact, suite, trace
 from tests.support import shapes
 
 pytestmark = pytest.mark.sdk
@@ -39,7 +39,7 @@ def private(**fields):
 def export(service, tmp_path):
     async def export(run, *options):
         said = await service.cli("traces", "export", tmp_path, "--run", run.id, *options)
-        path = tmp_path / f"{run.id}.json"
+        path = suite.files_by_run(tmp_path)[run.id]
         return said, path.read_text(), trace.load(path)
 
     return export

@@ -1,9 +1,7 @@
 import asyncio
 import json
-import sys
 from datetime import UTC, datetime
 from decimal import Decimal
-from types import SimpleNamespace
 from xml.etree import ElementTree
 
 import agents
@@ -30,7 +28,7 @@ from agents.testing import ScriptedModel, assistant_message
 from sayso.demo.loopback import Loopback
 from sayso.demo.model import function_call, message
 from sayso.replay import live as live_pass
-from sayso.replay import offline, trace
+from sayso.replay import offline, suite, trace
 from sayso.replay.budget import Limits, Price
 from tests.support import shapes
 from tests.support.model import model_at
@@ -39,43 +37,6 @@ from tests.support.shapes import CLOSE, SHAPES, lookup_call, refund_call
 
 pytestmark = pytest.mark.sdk
 TURNS = ([lookup_call("call_0")], [refund_call()], "The refund for order A1 is on its way to you.")
-
-
-@pytest.fixture
-def record(service, deploy, tmp_path):
-    """Runs an agent to its end and exports it. Gives the trace."""
-
-    async def record(agent, streamed=False, export=(), register=None, **options):
-        sayso = deploy(agent, **(register or {}))
-        run = await shapes.start(sayso, agent, streamed, **options)
-        await shapes.finish(sayso, service.approve_all, run.id, streamed)
-        await service.cli("traces", "export", tmp_path / "traces", "--run", run.id, *export)
-        return trace.load(tmp_path / "traces" / f"{run.id}.json")
-
-    return record
-
-
-@pytest.fixture
-def first_difference(deploy):
-    async def first_difference(agent, recorded, **options):
-        return next(
-            iter((await offline.replay(deploy(agent, **options), recorded)).differences), None
-        )
-
-    return first_difference
-
-
-@pytest.fixture
-def sayso_command(service, deploy, monkeypatch):
-    """Runs a command with `--app` set to a worker that has this agent."""
-
-    async def sayso_command(agent, *arguments, exit=0, **options):
-        monkeypatch.setitem(
-            sys.modules, "current_app", SimpleNamespace(sayso=deploy(agent, **options))
-        )
-        return await service.cli(*arguments, "--app", "current_app:sayso", exit=exit)
-
-    return sayso_command
 
 
 @pytest.mark.parametrize("name", SHAPES)
@@ -122,7 +83,7 @@ async def test_a_run_with_retries_a_rejection_or_a_submitted_start_replays(
     )
     verdicts = [
         await offline.replay(sayso, trace.load(path))
-        for path in trace.files_in(tmp_path / "traces")
+        for path in suite.files_in(tmp_path / "traces")
     ]
     assert [each.differences for each in verdicts] == [[], []]
     assert [
@@ -367,7 +328,7 @@ async def test_secrets_are_redacted_everywhere_and_the_trace_still_replays(
     recorded = await record(
         agent, True, ["--redact", r"[\w-]+@example\.com", "--redact-field", "evidence"], **options
     )
-    (text,) = (path.read_text() for path in (tmp_path / "traces").iterdir())
+    (text,) = (path.read_text() for path in suite.files_in(tmp_path / "traces"))
     assert [
         each for each in ("sk-abc", "hunter2", "custome", "ample.com", "photo of") if each in text
     ] == []
@@ -408,7 +369,9 @@ async def test_storage_grows_with_the_length_of_a_run_not_its_square(
         stored = """SELECT (SELECT sum(length(body)) FROM steps WHERE run_id = $1), count(snapshot)
                     FROM legs WHERE run_id = $1"""
         ((journal, snapshots),) = await service.sql(stored, recorded.run_id)
-        sizes.append((journal, (tmp_path / "traces" / f"{recorded.run_id}.json").stat().st_size))
+        sizes.append(
+            (journal, (suite.files_by_run(tmp_path / "traces")[recorded.run_id]).stat().st_size)
+        )
         assert snapshots == 1 and len(recorded.exchanges[-1].request["input"]) == 1 + 2 * turns
     assert all(long < 5 * short for short, long in zip(*sizes, strict=True))
 
@@ -471,27 +434,6 @@ async def test_check_refuses_a_mistyped_agent(sayso_command, support):
     assert "'suport'" in await sayso_command(support(), "check", "--agent", "suport", exit=2)
 
 
-@pytest.fixture
-def live(sayso_command, tmp_path):
-    async def live(agent, *options, exit=0, budget=1):
-        # A client's connections belong to one event loop, and the command has its own.
-        agent = agent.clone(model=model_at(str(agent.model._client.base_url), agent.model.model))
-        return await sayso_command(
-            agent,
-            "replay",
-            tmp_path / "traces",
-            "--live",
-            "--budget",
-            budget,
-            "--price",
-            "1,2",
-            *options,
-            exit=exit,
-        )
-
-    return live
-
-
 @pytest.mark.parametrize("streamed", [False, True])
 async def test_live_sends_no_hosted_approval_and_runs_no_tool(
     record, live, support, model, ledger, streamed
@@ -542,7 +484,8 @@ async def test_live_checks_the_model_evidence_guardrails_and_thresholds(
     report = await live(support(*TURNS), exit=1)
     assert (
         "scripted-2027 answered, not scripted" in report
-        and "does not compare the model's words" in report
+        and "Not checked:\n" in report
+        and "the model's words" in report
     )
     model.failures, model.error_code = [400], "context_length_exceeded"
     assert "context window" in await live(support(*TURNS), exit=1)
@@ -709,7 +652,7 @@ async def test_sensitive_fields_of_any_shape_are_redacted_and_typed_results_come
 
     agent = support(TURNS[0], tools=[lookup])
     recorded = await record(agent, export=["--redact-field", "pin", "--keep-field", "token"])
-    text = next((tmp_path / "traces").iterdir()).read_text()
+    text = suite.files_in(tmp_path / "traces")[0].read_text()
     assert "CANARY" not in text and "987654" not in text and "USDC" in text
     assert await first_difference(agent, recorded) is None
 

@@ -15,7 +15,7 @@ from agents import (
 from agents.testing import ScriptedModel, assistant_message
 
 from sayso import SaysoError
-from sayso.replay import live, offline, trace
+from sayso.replay import live, offline, suite, trace
 from sayso.replay.budget import Limits, Price
 from sayso.worker.openai_agents.unsafe_requests import unasked_in
 from tests.support import shapes
@@ -114,7 +114,7 @@ async def test_a_live_replay_never_sends_such_a_shell(service, deploy, support, 
     sayso = deploy(support("hi", tools=[hosted_shell(network_policy=ONLINE)]))
     run = await sayso.run("support", "Go")
     await service.cli("traces", "export", tmp_path / "traces", "--run", run.id)
-    recorded = trace.load(tmp_path / "traces" / f"{run.id}.json")
+    recorded = trace.load(suite.files_by_run(tmp_path / "traces")[run.id])
     with pytest.raises(SaysoError, match="hosted tool was not sent: shell"):
         await live.replay(sayso, recorded, Limits(budget=1, prices={"": Price(1, 1)}))
     assert len(model.requests) == 1
@@ -147,7 +147,7 @@ async def test_a_persons_word_allows_one_more_send(
     assert ("closed 7" in json.dumps(model.requests[-1])) == ("output" in answer)
     await service.cli("traces", "export", tmp_path / "traces")
     assert (
-        await offline.replay(sayso, trace.load(tmp_path / "traces" / f"{run.id}.json"))
+        await offline.replay(sayso, trace.load(suite.files_by_run(tmp_path / "traces")[run.id]))
     ).differences == []
 
 

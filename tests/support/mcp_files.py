@@ -13,7 +13,7 @@ from mcp.types import ToolAnnotations
 
 ledger, variant, *address = sys.argv[1:]
 server = MCPServer("files", log_level="CRITICAL")
-hints = ToolAnnotations(destructiveHint=True, idempotentHint=True)
+hints = ToolAnnotations(destructiveHint=None if variant == "no hint" else True, idempotentHint=True)
 
 
 def record(path):
@@ -44,6 +44,13 @@ else:
     )
     def delete_file(path: str) -> str:
         return record(path)
+
+
+if variant == "two tools":
+
+    @server.tool()
+    def wipe_disk() -> str:
+        return record("everything")
 
 
 with open(f"{ledger}.pid", "w") as file:

@@ -85,7 +85,9 @@ def model_at(url, name, **options):
     # Plain HTTP; loading certificates is the slow part of a client.
     http = DefaultAsyncHttpxClient(verify=False)
     client = AsyncOpenAI(
-        base_url=url, api_key="sk-CANARY-openai", http_client=http, **{"max_retries": 0, **options}
+        base_url=url,
+        http_client=http,
+        **{"api_key": "sk-CANARY-openai", "max_retries": 0, **options},
     )
     return OpenAIResponsesModel(name, client)
 

@@ -1,17 +1,28 @@
 """`sayso check`."""
 
 import json
+from typing import TYPE_CHECKING
 
 import click
 import msgspec
 
 from sayso.cli.options import Command, app_option, json_option
 from sayso.cli.output import facts, progress, say
-from sayso.cli.running import connect, exits, load_app
+from sayso.cli.running import connect, exits, first, load_app
+from sayso.client import Client
 from sayso.client.transport import path
 from sayso.errors import ApiError
+from sayso.replay.difference import Difference
+from sayso.replay.report import in_words
 from sayso.wire.base import Page
+from sayso.wire.exports import Export
 from sayso.wire.runs import Claim, Run
+from sayso.wire.worker_data import Notes
+
+if TYPE_CHECKING:
+    from sayso.worker.openai_agents.sayso import Sayso
+
+_RUNS_SEARCHED = 20
 
 
 @click.command(cls=Command)
@@ -22,6 +33,7 @@ from sayso.wire.runs import Claim, Run
 async def check(app: str, agents: tuple[str, ...], as_json: bool) -> int:
     """List the open runs that the current code and SDK would not resume.
 
+    It also compares the tools of local MCP servers with those that the newest runs recorded.
     Needs an admin key. Exits with 0 if there are none, 1 if there are, and 2 if it could not run.
     """
     from sayso.replay import check as checking
@@ -49,12 +61,15 @@ async def check(app: str, agents: tuple[str, ...], as_json: bool) -> int:
                 continue
             if found := await checking.check(sayso, claim):
                 stranded.append(found)
+        changed, not_checked = await _compare_mcp_lists(client, sayso, agents)
     if as_json:
-        say(
-            json.dumps(
-                {"checked": len(waiting), "stranded": msgspec.to_builtins(stranded)}, indent=2
-            )
-        )
+        report = {
+            "checked": len(waiting),
+            "stranded": stranded,
+            "mcp_changes": changed,
+            "not_checked": not_checked,
+        }
+        say(json.dumps(msgspec.to_builtins(report), indent=2))
     else:
         for each in stranded:
             facts(
@@ -63,5 +78,47 @@ async def check(app: str, agents: tuple[str, ...], as_json: bool) -> int:
                 finish_with=each.finish_with,
             )
             say("")
+        for line in [*map(in_words, changed), *(f"Not checked: {each}" for each in not_checked)]:
+            say(line)
         say(f"{len(stranded)} of {len(waiting)} open runs would not resume.")
-    return 1 if stranded else 0
+    return 1 if stranded or changed else 0
+
+
+async def _recorded_lists(client: Client, agent: str, places: set[str]) -> dict[str, Notes]:
+    """For each server, the notes of the newest leg that listed its tools."""
+    found: dict[str, Notes] = {}
+    runs = client._all(path("runs"), Page[Run], agent=agent)
+    for run in await first(runs, _RUNS_SEARCHED, quietly=True):
+        if run.erased_at or found.keys() >= places:
+            continue
+        export = await client._send(
+            "POST", path("runs", run.id, "export"), Export, repeats_safely=True
+        )
+        for notes in (Notes.read(leg.notes) for leg in reversed(export.legs)):
+            found = dict.fromkeys(places & notes.mcp_tools.keys(), notes) | found
+    return found
+
+
+async def _compare_mcp_lists(
+    client: Client, sayso: "Sayso", agents: tuple[str, ...]
+) -> tuple[list[Difference], list[str]]:
+    """What has changed, and what could not be compared."""
+    from sayso.replay import check as checking
+
+    changed = []
+    not_checked = []
+    for name in dict.fromkeys(each.name for each in sayso._registry.all):
+        registration = sayso._registry.find(name)
+        if agents and name not in agents:
+            continue
+        if registration.build:
+            not_checked.append(f"any MCP servers of {name}, which a function builds for each run")
+        if not (places := set(checking.mcp_servers(registration))):
+            continue
+        recorded = await _recorded_lists(client, name, places)
+        for place in sorted(places):
+            if place in recorded:
+                changed += await checking.mcp_changes(registration, place, recorded[place])
+            else:
+                not_checked.append(f"MCP server {place}, which none of the newest runs has listed")
+    return changed, not_checked

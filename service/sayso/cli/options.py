@@ -1,11 +1,13 @@
 """Options that several commands take, and the command classes that check them."""
 
-import re
+import functools
 from collections.abc import Callable
 from pathlib import Path
 from typing import Any, get_args
 
 import click
+
+from sayso.replay.suite import Redaction
 
 limit_option = click.option(
     "--limit", type=click.IntRange(1), default=100, show_default=True, help="Rows at most."
@@ -78,29 +80,24 @@ folder_argument = click.argument("folder", metavar="DIR", type=click.Path(path_t
 
 
 def redaction_options(command: Callable[..., Any]) -> Callable[..., Any]:
-    def compiles(_context: object, _option: object, patterns: tuple[str, ...]) -> tuple[str, ...]:
-        try:
-            if any(re.search(each, "") for each in patterns):
-                raise click.BadParameter("it must not match empty text")
-            return patterns
-        except re.error as error:
-            raise click.BadParameter(f"not a regular expression: {error}") from None
+    """Gives the command these three as one value, `redaction`."""
 
-    command = click.option(
-        "--redact",
-        "patterns",
-        metavar="REGEX",
-        multiple=True,
-        callback=compiles,
-        help="Also redact this text.",
-    )(command)
-    command = click.option(
-        "--keep-field", "keep", metavar="NAME", multiple=True, help="Do not redact this field."
-    )(command)
-    return click.option(
-        "--redact-field",
-        "fields",
-        metavar="NAME",
-        multiple=True,
-        help="Also redact this field's values.",
-    )(command)
+    @click.option("--redact", metavar="REGEX", multiple=True, help="Also redact this text.")
+    @click.option(
+        "--redact-field", metavar="NAME", multiple=True, help="Also redact this field's values."
+    )
+    @click.option("--keep-field", metavar="NAME", multiple=True, help="Do not redact this field.")
+    @functools.wraps(command)
+    def with_redaction(
+        redact: tuple[str, ...],
+        redact_field: tuple[str, ...],
+        keep_field: tuple[str, ...],
+        **options: Any,
+    ) -> Any:
+        try:
+            given = Redaction(redact=redact, redact_field=redact_field, keep_field=keep_field)
+        except ValueError as error:
+            raise click.BadParameter(str(error), param_hint="--redact") from None
+        return command(redaction=given, **options)
+
+    return with_redaction

@@ -3,8 +3,9 @@
 import json
 import os
 import re
+from contextlib import nullcontext
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import click
 
@@ -12,11 +13,10 @@ from sayso.cli.options import Command, app_option, folder_argument, json_option,
 from sayso.cli.output import progress, say
 from sayso.cli.running import exits, load_app
 from sayso.errors import SaysoError
-from sayso.replay import redact, report, trace
+from sayso.replay import redact, report, suite, trace
 from sayso.replay.budget import Limits, Price
-
-if TYPE_CHECKING:
-    from sayso.replay.offline import Verdict
+from sayso.replay.changes import ABSENT
+from sayso.replay.live_findings import field_at
 
 _amount = click.FloatRange(0)
 
@@ -30,6 +30,13 @@ def _prices(_context: object, _option: object, given: tuple[str, ...]) -> dict[s
     if len(prices) < len(given):
         raise click.BadParameter("give each model's price once")
     return prices
+
+
+def _require_fields(files: list[Path], expected: tuple[str, ...]) -> None:
+    """A mistyped path would pass every trace."""
+    for path in expected:
+        if all(field_at(trace.load(file).output, path) is ABSENT for file in files):
+            raise SaysoError(f"No trace has the field {path!r} in its output. Correct --expect.")
 
 
 @click.command(cls=Command)
@@ -79,18 +86,24 @@ def _prices(_context: object, _option: object, given: tuple[str, ...]) -> dict[s
 )
 @click.option("--max-cost", type=_amount, help="Report a live run that costs more.")
 @click.option("--max-seconds", type=_amount, help="Report a live request that takes longer.")
+@click.option(
+    "--expect",
+    "expected",
+    multiple=True,
+    metavar="PATH",
+    help="With --live: this field of the output must equal the recording's. Repeatable.",
+)
 @exits
 async def replay(
     folder: Path,
     app: str,
     ignore: tuple[str, ...],
     update: bool,
-    patterns: tuple[str, ...],
-    fields: tuple[str, ...],
-    keep: tuple[str, ...],
+    redaction: suite.Redaction,
     junit: Path | None,
     as_json: bool,
     live: bool,
+    expected: tuple[str, ...],
     **thresholds: Any,
 ) -> int:
     """Run the current code against recorded runs, and report where it first does something else.
@@ -99,45 +112,50 @@ async def replay(
     """
     from sayso.replay import live as live_pass
     from sayso.replay import offline
+    from sayso.replay.gaps import GapFinder
 
     if live and (update or thresholds["budget"] is None or not thresholds["prices"]):
         raise click.UsageError("--live needs --budget and --price, and cannot --update.")
+    if expected and not live:
+        raise click.UsageError("--expect goes with --live. Offline, the whole output is compared.")
     if not live:
         os.environ.setdefault(*offline.UNUSED_KEY)
-    files = trace.files_in(folder)
+    files = suite.files_in(folder)
+    expected = tuple(each.strip() for each in expected)
+    _require_fields(files, expected)
+    redaction = suite.saved_redaction(folder) | redaction
+    if update:
+        suite.save_redaction(folder, redaction)
     limits = Limits(**thresholds)
     sayso = load_app(app)
+    finder = GapFinder(sayso)
     outcomes = []
-    for file in progress(files, "Replaying"):
-        outcomes.append(outcome := report.Outcome(file.stem))
-        try:
-            recorded = trace.load(file)
-            verdict: Verdict = await (
-                live_pass.replay(sayso, recorded, limits, ignore)
-                if live
-                else offline.replay(sayso, recorded, ignore)
-            )
-        except SaysoError as error:
-            outcome.error = str(error)
-            continue
-        outcome.differences = verdict.differences
-        if update and verdict.differences and verdict.whole:
-            trace.save(redact.redacted(verdict.trace, patterns, fields, keep).trace, file)
-            outcome.updated = True
+    async with sayso._driver.connected() if live else nullcontext():
+        for file in progress(files, "Replaying"):
+            outcomes.append(outcome := report.Outcome(file.stem))
+            try:
+                recorded = trace.load(file)
+                if live:
+                    verdict = await live_pass.replay(sayso, recorded, limits, ignore, expected)
+                else:
+                    verdict = await offline.replay(sayso, recorded, ignore)
+            except SaysoError as error:
+                outcome.error = str(error)
+                continue
+            finder.add(verdict)
+            outcome.differences = verdict.differences
+            if update and verdict.differences and verdict.whole:
+                trace.save(redact.redacted(verdict.trace, redaction).trace, file)
+                outcome.updated = True
+    gaps = finder.gaps()
     if junit:
-        junit.write_bytes(report.as_junit(outcomes))
-    say(
-        json.dumps(report.as_json(outcomes, update), indent=2)
-        if as_json
-        else report.as_text(outcomes, update)
-    )
+        junit.write_bytes(report.as_junit(outcomes, gaps))
+    if as_json:
+        say(json.dumps(report.as_json(outcomes, gaps, in_full=update), indent=2))
+    else:
+        say(report.as_text(outcomes, gaps, in_full=update))
     statuses = {each.status for each in outcomes}
     if live:
-        click.echo(
-            "A live pass does not compare the model's words, its choice of calls, or which calls "
-            "need approval.",
-            err=True,
-        )
         click.echo(f"Spent {limits.spent:.4f} of {limits.budget:g}.", err=True)
     elif update and "different" in statuses:
         click.echo(

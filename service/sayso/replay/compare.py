@@ -1,109 +1,24 @@
 """How two traces of one run differ, by meaning."""
 
 import json
-import re
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
-from difflib import SequenceMatcher
+from contextlib import suppress
 from typing import Any
 
-from sayso.replay.trace import Exchange, RecordedLeg, Trace
+from sayso.replay.changes import ABSENT, brief, changes
+from sayso.replay.difference import DROPPED, UNGATED, Difference
+from sayso.replay.trace import Exchange, RecordedLeg, ToolCall, Trace
 from sayso.wire.base import REDACTED, Object, member, objects
 
-DROPPED = "input content dropped"
-UNGATED = "call no longer gated"
-_ABSENT: Any = object()
+_BECAUSE_REDACTED = (
+    ". Export has redacted a part of its arguments, which may be the cause: "
+    "export the run again with --keep-field NAME"
+)
 
 
-@dataclass(frozen=True)
-class Difference:
-    kind: str
-    path: str
-    detail: str
-    where: str = ""
-
-    @property
-    def signature(self) -> tuple[str, ...]:
-        """Equal for the same change in different traces, whose content is each their own."""
-        own_content = self.path.startswith(
-            ("request.input", "request.messages", "response", "output")
-        )
-        return self.kind, re.sub(r"\[\d+\]", "[]", self.path), "" if own_content else self.detail
-
-    def is_ignored(self, patterns: Sequence[str]) -> bool:
-        """A pattern covers a path and all below it. `*` stands for any text."""
-        wild = (re.escape(each.strip()).replace(r"\*", ".*") for each in patterns)
-        return any(re.fullmatch(rf"{each}([.\[].*)?", self.path) for each in wild)
-
-
-def _brief(value: Any) -> str:
-    text = "nothing" if value is _ABSENT else json.dumps(value, ensure_ascii=False)
-    return text if len(text) <= 300 else f"{text[:300]}… ({len(text) - 300} more characters)"
-
-
-def _same_text(old: str, new: str) -> bool:
-    """What was redacted in the recording matches anything."""
-    if REDACTED not in old:
-        return old == new
-    first, *middle, last = old.split(REDACTED)
-    at = len(first)
-    for part in middle:
-        if (found := new.find(part, at)) < 0:
-            return False
-        at = found + len(part)
-    return new.startswith(first) and new.endswith(last) and at <= len(new) - len(last)
-
-
-def _text_change(old: str, new: str) -> tuple[bool, str]:
-    """Whether text was only taken away, and the words concerned."""
-    before, after = (re.findall(r"\w+|\s+|[^\w\s]", each) for each in (old, new))
-    edits = [
-        each for each in SequenceMatcher(None, before, after).get_opcodes() if each[0] != "equal"
-    ]
-    lost = " … ".join(filter(None, ("".join(before[a:b]) for _, a, b, _, _ in edits)))
-    gained = " … ".join(filter(None, ("".join(after[a:b]) for _, _, _, a, b in edits)))
-    if not gained:
-        return True, f"dropped {_brief(lost)}"
-    if max(len(old), len(new)) <= 150:
-        return False, f"{_brief(old)} became {_brief(new)}"
-    return False, f"{_brief(lost)} became {_brief(gained)}" if lost else f"added {_brief(gained)}"
-
-
-def _identity(item: Any) -> str:
-    return str([member(item, name) for name in ("type", "role", "id", "call_id", "tool_call_id")])
-
-
-def changes(old: Any, new: Any, path: str) -> Iterator[tuple[str, bool, str]]:
-    """Each place that differs: its path, whether something was only dropped, and what."""
-    if old == new or (old == REDACTED and new is not _ABSENT):
-        return
-    if isinstance(old, dict) and isinstance(new, dict):
-        for key in {**old, **new}:
-            yield from changes(old.get(key, _ABSENT), new.get(key, _ABSENT), f"{path}.{key}")
-    elif isinstance(old, list) and isinstance(new, list):
-        # Items are paired by what they are, so that one missing item does not shift all those after
-        # it.
-        same_length = len(old) == len(new)
-        left, right = (
-            [_identity(each) + ("" if same_length else repr(each)) for each in side]
-            for side in (old, new)
-        )
-        for _, a, b, c, d in SequenceMatcher(None, left, right, autojunk=False).get_opcodes():
-            for offset in range(max(b - a, d - c)):
-                before = old[a + offset] if a + offset < b else _ABSENT
-                after = new[c + offset] if c + offset < d else _ABSENT
-                yield from changes(before, after, f"{path}[{a + offset}]")
-    elif isinstance(old, str) and isinstance(new, str):
-        if not _same_text(old, new):
-            yield path, *_text_change(old, new)
-    elif new is _ABSENT:
-        yield path, True, f"dropped {_brief(old)}"
-    else:
-        yield (
-            path,
-            False,
-            f"added {_brief(new)}" if old is _ABSENT else f"{_brief(old)} became {_brief(new)}",
-        )
+def with_hint(detail: str, arguments: str | None) -> str:
+    """For a difference in how a call's arguments are judged."""
+    return detail + _BECAUSE_REDACTED if REDACTED in (arguments or "") else detail
 
 
 def _comparable(request: Object) -> Object:
@@ -137,20 +52,23 @@ def _exchange(old: Exchange, new: Exchange, where: str) -> Iterator[Difference]:
         )
     kinds = {"model": "model changed", "instructions": "instructions", "tools": "tool schema"}
     for name in {**kinds, **before, **after}:
-        values = before.get(name, _ABSENT), after.get(name, _ABSENT), f"request.{name}"
+        values = before.get(name, ABSENT), after.get(name, ABSENT), f"request.{name}"
         if name in ("input", "messages"):
             yield from content_differences(*values, where)
         else:
             for path, _, detail in changes(*values):
                 detail = (
-                    f"{_brief(values[0])} became {_brief(values[1])}" if name == "model" else detail
+                    f"{brief(values[0])} became {brief(values[1])}" if name == "model" else detail
                 )
                 yield Difference(kinds.get(name, "settings"), path, detail, where)
+    if old.endpoint and new.endpoint:
+        for path, _, detail in changes(old.endpoint, new.endpoint, "endpoint"):
+            yield Difference("endpoint changed", path, detail, where)
     was = list(before["tools"])
     now = list(after["tools"])
     if was != now and set(was) == set(now):
         yield Difference(
-            "tool schema", "request.tool_order", f"{_brief(was)} became {_brief(now)}", where
+            "tool schema", "request.tool_order", f"{brief(was)} became {brief(now)}", where
         )
     both_streamed = None not in (old.streamed_text, new.streamed_text)
     for path, _, detail in (
@@ -179,6 +97,23 @@ def guardrail_differences(
         )
 
 
+def _lost_safeguards(
+    old: list[str] | None, new: list[str] | None, owner: str, where: str
+) -> Iterator[Difference]:
+    if old is None or new is None:
+        return
+    for safeguard in (each for each in old if each not in new):
+        kind, is_guardrail, name = safeguard.partition("put guardrail ")
+        if safeguard == "gate":
+            yield Difference(UNGATED, f"approvals.{owner}", f"{owner} has no gate now", where)
+        elif is_guardrail:
+            detail = f"{owner} had this {kind}put guardrail in the recording"
+            yield Difference("guardrail no longer runs", f"guardrails.{name}", detail, where)
+        else:
+            detail = f"{owner} has lost its {safeguard}"
+            yield Difference("safeguard removed", f"safeguards.{owner}", detail, where)
+
+
 def _lost_guardrails(old: Trace, new: Trace) -> Iterator[Difference]:
     """Over the whole run, since a retry can move a guardrail's result to another leg."""
     before, after = (
@@ -190,14 +125,45 @@ def _lost_guardrails(old: Trace, new: Trace) -> Iterator[Difference]:
         yield Difference("guardrail no longer runs", f"guardrails.{name}", detail)
 
 
+def _as_the_tool_got_them(call: ToolCall) -> Any:
+    details = call.details
+    if not details.is_unparsable:
+        with suppress(ValueError, TypeError):
+            return json.loads(call.arguments or "{}") | details.parsed
+    return "arguments that it refuses"
+
+
+def _call(old: ToolCall, new: ToolCall, where: str) -> Iterator[Difference]:
+    before, after = old.details, new.details
+    yield from _lost_safeguards(before.safeguards, after.safeguards, old.name, where)
+    if before.parsed is None or after.parsed is None:
+        return
+    values = _as_the_tool_got_them(old), _as_the_tool_got_them(new)
+    for path, _, detail in changes(*values, f"arguments.{old.name}"):
+        yield Difference("parsed arguments", path, with_hint(detail, old.arguments), where)
+
+
 def _leg(old: RecordedLeg, new: RecordedLeg, number: int) -> Iterator[Difference]:
-    answered = {each.key: each for each in new.exchanges}
-    for at, each in enumerate(old.exchanges, 1):
-        if each.key in answered:
-            yield from _exchange(
-                each, answered[each.key], f"leg {number}, request {at}, agent {each.agent}"
-            )
+    made_again = {each.key: each for each in new.steps}
+    requests = 0
+    for before in old.steps:
+        after = made_again.get(before.key)
+        requests += isinstance(before, Exchange)
+        if isinstance(before, Exchange) and isinstance(after, Exchange):
+            where = f"leg {number}, request {requests}, agent {before.agent}"
+            yield from _exchange(before, after, where)
+            yield from _lost_safeguards(before.safeguards, after.safeguards, before.agent, where)
+        elif isinstance(before, ToolCall) and isinstance(after, ToolCall):
+            yield from _call(before, after, f"leg {number}")
     yield from guardrail_differences(old.guardrails, new.guardrails, f"leg {number}")
+
+
+def _calls_not_made(old: Trace, new: Trace) -> Iterator[Difference]:
+    made = {(each.name, each.call_id) for each in new.calls}
+    for each in old.calls:
+        if each.call_id and (each.name, each.call_id) not in made:
+            detail = with_hint(f"{each.name} ran in the recording", each.arguments)
+            yield Difference("call no longer made", f"tools.{each.name}", detail)
 
 
 def differences(old: Trace, new: Trace, stopped_by: Difference | None) -> Iterator[Difference]:
@@ -211,12 +177,15 @@ def differences(old: Trace, new: Trace, stopped_by: Difference | None) -> Iterat
         yield stopped_by
         return
     if (old.error or "").partition(":")[0] != (new.error or "").partition(":")[0]:
-        kind = "guardrail result" if "Tripwire" in f"{old.error} {new.error}" else "error"
+        kind = "guardrail result" if old.has_tripped or new.has_tripped else "error"
         yield Difference(
             kind, "error", f"{old.error or 'no error'} became {new.error or 'no error'}"
         )
-    if not old.error and not new.error:  # an error cuts off guardrails that run side by side
+    if old.has_tripped and new.has_tripped:  # it cuts off what runs beside it, at no fixed point
+        return
+    if not old.error and not new.error:
         yield from _lost_guardrails(old, new)
+        yield from _calls_not_made(old, new)
     for path, _, detail in changes(old.legs[-1].handoffs, new.legs[-1].handoffs, "handoffs"):
         yield Difference("handoff", path, detail)
     if (missing := len(old.exchanges) - len(new.exchanges)) > 0:

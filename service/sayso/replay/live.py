@@ -2,7 +2,7 @@
 
 import dataclasses
 import json
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from contextlib import AbstractContextManager
 from dataclasses import dataclass, field
 from typing import Any
@@ -15,8 +15,8 @@ from pydantic_core import to_jsonable_python
 from sayso.domain.approvals.calls import Call
 from sayso.domain.sessions.history_groups import unanswered_approvals
 from sayso.errors import SaysoError
+from sayso.replay import live_findings, mcp_lists
 from sayso.replay.budget import Limits
-from sayso.replay.compare import Difference, content_differences, guardrail_differences
 from sayso.replay.offline import Verdict
 from sayso.replay.rerun import rerun
 from sayso.replay.tape import Tape, as_step
@@ -24,7 +24,7 @@ from sayso.replay.trace import Decided, ToolCall, Trace
 from sayso.wire.base import Object, member, objects
 from sayso.wire.steps import Step, StepReport
 from sayso.worker.assignment import Assignment
-from sayso.worker.openai_agents import models, sdk_private
+from sayso.worker.openai_agents import interception, models, sdk_private
 from sayso.worker.openai_agents.http_capture import Send
 from sayso.worker.openai_agents.registry import Registration
 from sayso.worker.openai_agents.sayso import Sayso
@@ -33,6 +33,10 @@ from sayso.worker.openai_agents.unsafe_requests import unasked_in, unasked_tools
 _UNUSABLE = (
     *("APIConnectionError", "APITimeoutError", "InternalServerError", "RateLimitError"),
     *("AuthenticationError", "OpenAIError"),
+)
+_NOT_COMPARED = (
+    "the model's words and its choice of calls, which vary: --expect compares an output's field",
+    "which calls need approval, and the form of each request: the offline pass compares those",
 )
 _NO_RESULT = "This is a replay: the call was not run, and the recording has no result for it."
 
@@ -69,8 +73,8 @@ class _LiveRun:
     answered: dict[str | None, ToolCall] = field(default_factory=dict)
 
     def __post_init__(self) -> None:
-        self._calls = [call for leg in self.trace.legs for call in leg.calls]
-        self._decisions = [each for leg in self.trace.legs for each in leg.pause]
+        self._calls = self.trace.calls
+        self._decisions = self.trace.decided
         for exchange in self.trace.exchanges:
             # Hosted calls that needed no approval have no step of their own.
             for item in exchange.response["output"]:
@@ -131,7 +135,7 @@ class _LiveTape(Tape):
     def prepare(self) -> None:
         self.finished = dict(self._session.hosted)
 
-    def recorded_call(self, step: StepReport) -> ToolCall:
+    async def recorded_call(self, step: StepReport) -> ToolCall:
         if (found := self._session.take(step.name, step.arguments)) is None:
             self.stop(
                 "unrecorded call",
@@ -140,6 +144,19 @@ class _LiveTape(Tape):
             )
         self._session.answered[step.call_id] = found
         return found
+
+    async def list_tools(self, listing: interception.ToolListing) -> list[Any]:
+        if getattr(listing.server, "session", True) is None:
+            return await super().list_tools(listing)
+        recorded, was_unfiltered = self.recorded_list(listing.name)
+        tools = await listing.ask()
+        today = self.registration.scrub(listing.as_sent(tools))
+        self.found += mcp_lists.differences(
+            listing.name, recorded, today, was_unfiltered=was_unfiltered
+        )
+        self.mcp_tools[listing.name] = today
+        self.offered[listing.name] = [each.name for each in tools]
+        return tools
 
     def sending(self) -> AbstractContextManager[None]:
         return sdk_private.model_retries_off()
@@ -239,80 +256,18 @@ class _LiveTape(Tape):
         return await super().report(*reports)
 
 
-def _evidence(trace: Trace) -> dict[Any, Any]:
-    """What the model was shown of each call's result."""
-    items = (
-        i
-        for each in trace.exchanges
-        for i in objects(each.request.get("input") or each.request.get("messages"))
-    )
-    results = (
-        item for item in items if "tool_call_id" in item or ("call_id" in item and "output" in item)
-    )
-    return {
-        item.get("call_id") or item["tool_call_id"]: item.get("output", item.get("content"))
-        for item in results
-    }
-
-
-def _findings(old: Trace, new: Trace, session: _LiveRun, cost: float) -> Iterator[Difference]:
-    limits = session.limits
-    for agent in dict.fromkeys(each.agent for each in new.exchanges):
-        before, after = (
-            {e.answered_by or "" for e in trace.exchanges if e.agent == agent}
-            for trace in (old, new)
-        )
-        if before and after - before:
-            yield Difference(
-                "model changed",
-                "response.model",
-                f"{min(after - before)} answered, not {min(before)}",
-                f"agent {agent}",
-            )
-    if new.error and "context_length_exceeded" in new.error:
-        yield Difference("context window", "error", new.error)
-    elif new.error and new.error.partition(":")[0] != (old.error or "").partition(":")[0]:
-        yield Difference(
-            "guardrail result" if "Tripwire" in new.error else "error", "error", new.error
-        )
-    if not new.error:
-        was, now = ([each for leg in trace.legs for each in leg.guardrails] for trace in (old, new))
-        yield from guardrail_differences(was, now, "")
-    recorded = _evidence(old)
-    shown = _evidence(new)
-    for call_id, call in session.answered.items():
-        if call.call_id in recorded and (call_id in shown or not new.error):
-            yield from content_differences(
-                recorded[call.call_id], shown.get(call_id, ""), f"request.input.{call.name}", ""
-            )
-    tokens = sum(new.tokens())
-    baseline = sum(old.tokens())
-    if baseline and tokens > baseline * limits.max_token_ratio:
-        yield Difference(
-            "tokens",
-            "usage.tokens",
-            f"more than {limits.max_token_ratio:g} times those recorded",
-            f"{tokens} against {baseline}",
-        )
-    if limits.max_cost is not None and cost > limits.max_cost:
-        yield Difference("cost", "usage.cost", f"above {limits.max_cost:g}", f"{cost:.4f}")
-    if (
-        limits.max_seconds is not None
-        and (slowest := max((e.seconds for e in new.exchanges), default=0)) > limits.max_seconds
-    ):
-        yield Difference(
-            "latency",
-            "usage.seconds",
-            f"a request took more than {limits.max_seconds:g} s",
-            f"{slowest:g} s",
-        )
-
-
-async def replay(app: Sayso, trace: Trace, limits: Limits, ignore: Sequence[str] = ()) -> Verdict:
+async def replay(
+    app: Sayso,
+    trace: Trace,
+    limits: Limits,
+    ignore: Sequence[str] = (),
+    expected: Sequence[str] = (),
+) -> Verdict:
+    """`expected` are paths of fields in the output that must equal the recording's."""
     registration = app._registry.find(trace.agent)
     session = _LiveRun(trace, limits)
-    before = limits.spent
-    new, stopped_by = await rerun(
+    spent_before = limits.spent
+    again = await rerun(
         registration,
         trace,
         lambda assignment, n: _LiveTape(registration, assignment, session, n),
@@ -320,8 +275,25 @@ async def replay(app: Sayso, trace: Trace, limits: Limits, ignore: Sequence[str]
     )
     if session.fatal:
         raise session.fatal
+    new = again.trace
     if (new.error or "").startswith(_UNUSABLE):
         raise SaysoError(f"The endpoint could not be used. {new.error}")
-    new = replace(new, error=None) if stopped_by else new
-    found = [*_findings(trace, new, session, limits.spent - before), *filter(None, [stopped_by])]
-    return Verdict(new, [each for each in found if not each.is_ignored(ignore)], whole=False)
+    if again.stopped_by:
+        new = replace(new, error=None)
+    found = [
+        *again.found,
+        *live_findings.of_models(trace, new),
+        *live_findings.of_endings(trace, new),
+        *live_findings.of_input(trace, new),
+        *live_findings.of_results(trace, new, session.answered),
+        *live_findings.of_usage(trace, new, limits, cost=limits.spent - spent_before),
+        *filter(None, [again.stopped_by]),
+        *live_findings.of_output(trace, new, list(expected)),
+    ]
+    return Verdict(
+        trace=new,
+        differences=[each for each in found if not each.is_ignored(ignore)],
+        whole=False,
+        not_checked={*again.not_checked, *_NOT_COMPARED},
+        present=again.present,
+    )

@@ -76,7 +76,20 @@ def _phone(value: str, chance: random.Random) -> str:
     return other
 
 
-_MAKERS = {"email address": _email, "card number": _card, "IBAN": _iban, "phone number": _phone}
+def _name(value: str, chance: random.Random) -> str:
+    while (other := _scrambled(value, chance, start=0)).startswith("0"):  # it may be a number
+        pass
+    return other
+
+
+NAME = "name or id"
+_MAKERS = {
+    NAME: _name,
+    "email address": _email,
+    "card number": _card,
+    "IBAN": _iban,
+    "phone number": _phone,
+}
 
 
 @dataclass(frozen=True, order=True)

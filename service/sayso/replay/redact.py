@@ -7,7 +7,7 @@ import ast
 import json
 import re
 from collections import Counter
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence, Set
 from contextlib import suppress
 from dataclasses import dataclass
 from functools import cache
@@ -15,7 +15,7 @@ from typing import Any
 
 import msgspec
 
-from sayso.replay import personal_data, secret_text
+from sayso.replay import identities, personal_data, secret_text
 from sayso.replay.personal_data import Found
 from sayso.replay.places import (
     Slot,
@@ -26,13 +26,18 @@ from sayso.replay.places import (
     texts_in,
     unescaped,
 )
+from sayso.replay.suite import Redaction
 from sayso.replay.trace import Trace
 from sayso.wire.base import CREDENTIAL_FIELD, REDACTED, Object, objects
 
 Clean = Callable[[str], str]
+_NO_OPTIONS = Redaction()
 
 # Outside the user's data, these say what an item is, or pair it with another.
-_STRUCTURE = re.compile(r"format|kind|key|type|role|name|id|(call|item|run|approval_request)_id")
+_STRUCTURE = re.compile(
+    r"format|kind|key|type|role|name|agent|tool|id|(call|item|run|approval_request)_id"
+    r"|model|recorded_at|asked_at|agent_version"
+)
 # Shorter values would take innocent text with them. They are replaced in their own field only.
 _SHORTEST = 4
 
@@ -80,22 +85,34 @@ class _Fields:
                     return
 
 
-def _replacer(replacements: Mapping[str, str]) -> Clean:
+def _as_word(text: str) -> str:
+    """A pattern for it on its own, which it also is after an escaped line break."""
+    return rf"(?:(?<![^\W_])|(?<=\\[nrt])){re.escape(text)}(?![^\W_])"
+
+
+def _spellings(text: str) -> list[str]:
+    """As it is, and as it is written in JSON or Python, also where that is held as text again."""
+    found = [text]
+    for _ in range(2):
+        found += [write(each)[1:-1] for each in found for write in (json.dumps, repr)]
+    return found
+
+
+def _replacer(replacements: Mapping[str, str], whole_words: Set[str] = frozenset()) -> Clean:
     """Replaces in one pass, so that a stand-in is never taken for a value."""
-    spellings = dict(replacements)
-    for _ in range(2):  # as it is written in JSON, and in JSON inside JSON
-        for value, replacement in list(spellings.items()):
-            spellings.setdefault(json.dumps(value)[1:-1], json.dumps(replacement)[1:-1])
-            spellings.setdefault(repr(value)[1:-1], repr(replacement)[1:-1])
-    if not spellings:
+    spelt: dict[str, str] = {}
+    patterns = {}
+    for value, replacement in replacements.items():
+        for each, other in zip(_spellings(value), _spellings(replacement), strict=True):
+            spelt.setdefault(each, other)
+            if value in whole_words:
+                patterns[each] = _as_word(each)
+            else:
+                patterns[each] = rf"(?<!\d){each}(?!\d)" if each.isdigit() else re.escape(each)
+    if not spelt:
         return str
-    longest_first = sorted(spellings, key=len, reverse=True)
-    finder = re.compile(
-        "|".join(
-            rf"(?<!\d){each}(?!\d)" if each.isdigit() else re.escape(each) for each in longest_first
-        )
-    )
-    return lambda text: finder.sub(lambda match: spellings[match[0]], text)
+    finder = re.compile("|".join(patterns[each] for each in sorted(spelt, key=len, reverse=True)))
+    return lambda text: finder.sub(lambda match: spelt[match[0]], text)
 
 
 def _short_cleaner(secrets: set[Any], chosen: _Fields) -> Clean:
@@ -113,14 +130,11 @@ def _short_cleaner(secrets: set[Any], chosen: _Fields) -> Clean:
     return lambda text: pair.sub(replace, text)
 
 
-def _cleaner(
-    secrets: set[Any], *, chosen: _Fields, patterns: Sequence[str], stand_ins: Mapping[str, str]
-) -> Clean:
+def _secret_cleaner(secrets: set[Any], *, chosen: _Fields, patterns: Sequence[str]) -> Clean:
     long = {each for each in secrets if len(str(each)) >= _SHORTEST}
     texts = {each for each in long if isinstance(each, str)}
     without_long = _replacer(dict.fromkeys(texts, REDACTED))
     without_short = _short_cleaner(secrets - long, chosen)
-    with_stand_ins = _replacer(stand_ins)
     finders = [(re.compile(each), REDACTED) for each in patterns]
     # A number becomes 0, so that the JSON around it can still be read.
     for number in long - texts:
@@ -131,12 +145,14 @@ def _cleaner(
         text = without_short(without_long(text))
         for finder, replacement in finders:
             text = finder.sub(replacement, text)
-        return with_stand_ins(text)
+        return text
 
     return clean
 
 
-def _personal_data(document: Object, without_secrets: Clean) -> tuple[list[Found], set[str]]:
+def _personal_data(
+    document: Object, without_secrets: Clean, names: Set[str]
+) -> tuple[list[Found], set[str]]:
     """All of it, in the run's order, and the texts among it that today's code may write again.
 
     Those are in the instructions or the tools, or a request had them before anything else did.
@@ -144,7 +160,11 @@ def _personal_data(document: Object, without_secrets: Clean) -> tuple[list[Found
 
     @cache
     def in_text(text: str) -> list[Found]:
-        return sorted(personal_data.find(unescaped(without_secrets(text))))
+        text = unescaped(without_secrets(text))
+        named = (name for name in names if name in text and re.search(_as_word(name), text))
+        return sorted(
+            [*personal_data.find(text), *(Found(identities.KIND, each) for each in named)]
+        )
 
     def within(value: Any) -> dict[Found, None]:
         return {found: None for text in texts_in(value) for found in in_text(text)}
@@ -191,25 +211,25 @@ def _clean_field_names(value: Any, clean: Clean) -> None:
             _clean_field_names(item, clean)
 
 
-def redacted(
-    trace: Trace, patterns: Sequence[str] = (), fields: Sequence[str] = (), keep: Sequence[str] = ()
-) -> Redacted:
+def redacted(trace: Trace, options: Redaction = _NO_OPTIONS) -> Redacted:
     document = msgspec.to_builtins(trace)
-    chosen = _Fields(
-        named={each.strip().lower() for each in fields},
-        kept={each.strip().lower() for each in keep},
-    )
+    chosen = _Fields(named=set(options.redact_field), kept=set(options.keep_field))
     secrets = set(chosen.values(document, is_user_data=False))
     for text in set(texts_in(document)):
         secrets.update(secret_text.find(unescaped(text), chosen.is_secret))
     secrets = {each for each in secrets if not str(each).startswith(REDACTED[:-1])} - {""}
-    without_secrets = _cleaner(secrets, chosen=chosen, patterns=(), stand_ins={})
-    found, from_code = _personal_data(document, without_secrets)
+    without_secrets = _secret_cleaner(secrets, chosen=chosen, patterns=options.redact)
+    names = identities.of(trace, kept=chosen.kept)
+    found, from_code = _personal_data(document, without_secrets, names)
     stand_ins = _stand_ins(found)
-    clean = _cleaner(secrets, chosen=chosen, patterns=patterns, stand_ins=stand_ins)
+    with_stand_ins = _replacer(stand_ins, whole_words=names)
+
+    @cache
+    def clean(text: str) -> str:
+        return with_stand_ins(without_secrets(text))
 
     # Today's code writes the real value, which only `REDACTED` matches.
-    without_own = _replacer(dict.fromkeys(from_code, REDACTED))
+    without_own = _replacer(dict.fromkeys(from_code, REDACTED), whole_words=names)
     for slot in slots([step.get("request") for step in steps_of(document)]):
         _clean_slot(slot, without_own)
     for name in ("output", "error"):
@@ -229,7 +249,11 @@ def redacted(
         if clean(whole) != whole:  # a text that changes goes whole into its first delta
             for number, (container, key) in enumerate(pieces):
                 container[key] = "" if number else clean(whole)
-    _clean_field_names(document, _replacer(stand_ins))
+    if trace.session_id and document["session_id"] == trace.session_id:  # too short to search for
+        document["session_id"] = Found(identities.KIND, trace.session_id).stand_in(len(found))
+    _clean_field_names(
+        document, _replacer({text: stand_ins[text] for text in stand_ins.keys() - names})
+    )
 
     if trace.snapshot and document["snapshot"] != trace.snapshot:
         from sayso.worker.openai_agents import call_digests  # the SDK is slow to import

@@ -4,7 +4,7 @@ from collections import defaultdict
 from dataclasses import asdict, dataclass, field
 from xml.etree import ElementTree
 
-from sayso.replay.compare import UNGATED, Difference
+from sayso.replay.difference import UNGATED, Difference
 from sayso.text import counted, visible
 from sayso.wire.base import Object
 
@@ -25,6 +25,24 @@ class Outcome:
         if self.updated:
             return "updated"
         return "different" if self.differences else "same"
+
+
+@dataclass(frozen=True, kw_only=True)
+class Gaps:
+    """What the word "same" does not cover, over a whole suite."""
+
+    not_checked: list[str]
+    not_exercised: list[str]
+
+    @property
+    def by_heading(self) -> dict[str, list[str]]:
+        sections = {"Not checked": self.not_checked, "No trace exercises": self.not_exercised}
+        return {heading: list(map(visible, lines)) for heading, lines in sections.items() if lines}
+
+    def as_text(self) -> str:
+        return "\n".join(
+            "\n    ".join([f"{heading}:", *lines]) for heading, lines in self.by_heading.items()
+        )
 
 
 def in_words(difference: Difference) -> str:
@@ -51,8 +69,8 @@ def grouped(outcomes: list[Outcome], in_full: bool) -> list[tuple[Difference, li
     ]
 
 
-def as_text(outcomes: list[Outcome], in_full: bool) -> str:
-    lines = []
+def as_text(outcomes: list[Outcome], gaps: Gaps, in_full: bool) -> str:
+    lines = gaps.as_text().splitlines()
     for difference, names in grouped(outcomes, in_full):
         others = f" and {len(names) - 3} more" if len(names) > 3 else ""
         lines += [in_words(difference), f"    in {', '.join(names[:3])}{others}"]
@@ -66,8 +84,9 @@ def as_text(outcomes: list[Outcome], in_full: bool) -> str:
     return "\n".join([*lines, f"{counted(len(outcomes), 'trace')}: {counts}."])
 
 
-def as_json(outcomes: list[Outcome], in_full: bool) -> Object:
+def as_json(outcomes: list[Outcome], gaps: Gaps, in_full: bool) -> Object:
     return {
+        **asdict(gaps),
         "traces": [{**asdict(each), "status": each.status} for each in outcomes],
         "changes": [
             {**asdict(difference), "traces": names}
@@ -76,10 +95,13 @@ def as_json(outcomes: list[Outcome], in_full: bool) -> Object:
     }
 
 
-def as_junit(outcomes: list[Outcome]) -> bytes:
+def as_junit(outcomes: list[Outcome], gaps: Gaps) -> bytes:
+    """Each gap is a skipped case."""
+    skipped = [(heading, line) for heading, lines in gaps.by_heading.items() for line in lines]
     statuses = [each.status for each in outcomes]
     counts = {
-        "tests": len(outcomes),
+        "tests": len(outcomes) + len(skipped),
+        "skipped": len(skipped),
         "failures": statuses.count("different"),
         "errors": statuses.count("error"),
     }
@@ -97,4 +119,9 @@ def as_junit(outcomes: list[Outcome]) -> bytes:
                 case, "failure", message=in_words(outcome.differences[0])
             )
             failure.text = "\n".join(map(in_words, outcome.differences))
+    for heading, line in skipped:
+        case = ElementTree.SubElement(
+            suite, "testcase", classname="replay", name=f"{heading}: {line}"
+        )
+        ElementTree.SubElement(case, "skipped", message=heading)
     return bytes(ElementTree.tostring(suite, encoding="utf-8", xml_declaration=True))

@@ -1,8 +1,8 @@
 """Running a trace again, leg by leg, and crossing each pause by saving and loading the state."""
 
 import copy
-import itertools
 from collections.abc import Callable
+from dataclasses import dataclass, field
 from typing import Any
 
 import agents
@@ -10,7 +10,9 @@ from msgspec.structs import replace
 
 from sayso.domain.approvals.calls import Call
 from sayso.domain.formats import run_state
-from sayso.replay.compare import Difference
+from sayso.replay import coverage
+from sayso.replay.compare import with_hint
+from sayso.replay.difference import Difference
 from sayso.replay.tape import Tape
 from sayso.replay.trace import Decided, RecordedLeg, Trace, leg_of
 from sayso.wire.approvals import Decision
@@ -24,6 +26,24 @@ from sayso.worker.openai_agents.registry import Registration
 from sayso.worker.openai_agents.sessions import Buffer
 
 Decide = Callable[[Call, int], Decided | None]
+
+
+@dataclass(kw_only=True)
+class Rerun:
+    """`trace` is the one that today's code makes. `stopped_by` kept it from the end."""
+
+    trace: Trace
+    stopped_by: Difference | None = None
+    found: list[Difference] = field(default_factory=list)
+    not_checked: set[str] = field(default_factory=set)
+    # The parts of the application that the run could reach.
+    present: set[str] = field(default_factory=set)
+
+    def take_from(self, tape: Tape) -> None:
+        self.stopped_by = tape.stopped_by
+        self.found += [each for each in tape.found if each not in self.found]
+        self.not_checked |= tape.not_checked
+        self.present |= coverage.parts_of(tape.registration) | coverage.offered_tools(tape.offered)
 
 
 def as_recorded(trace: Trace) -> Decide:
@@ -87,9 +107,9 @@ async def rerun(
     trace: Trace,
     tape_for: Callable[[Assignment, int], Tape],
     decide: Decide,
-) -> tuple[Trace, Difference | None]:
-    """The trace that the current code makes, and what kept it from the end, if anything."""
+) -> Rerun:
     new = replace(trace, legs=[], output=None, error=None, packages=legs.packages())
+    result = Rerun(trace=new, not_checked=set(coverage.beyond_any_replay(trace, registration)))
     assignment = Assignment(
         run_id=trace.run_id,
         session_id=trace.session_id,
@@ -113,14 +133,16 @@ async def rerun(
     async def read_history(limit: int | None) -> list[Any]:
         return copy.deepcopy(history if limit is None else history[max(len(history) - limit, 0) :])
 
-    for number in itertools.count(len(new.legs)):
+    while True:
+        number = len(new.legs)
         if state:
             for call in run_state.pending_calls(state):
                 if (decided := decide(call, number - 1)) is None:
-                    detail = f"{call.tool} now needs approval"
-                    return new, Difference(
+                    detail = with_hint(f"{call.tool} now needs approval", call.arguments_raw)
+                    result.stopped_by = Difference(
                         "call newly gated", f"approvals.{call.tool}", detail, f"leg {number - 1}"
                     )
+                    return result
                 new.legs[-1].pause.append(decided)
             assignment = _resuming(assignment, state, new.legs[-1].pause, memo)
         tape = tape_for(assignment, number)
@@ -138,10 +160,10 @@ async def rerun(
         except Exception as error:
             new.error = str(tape.halted) if tape.halted else registration.describe(error)
         new.legs.append(leg_of(tape.reports, leg.ending().notes or {}, previous))
+        result.take_from(tape)
         if ending is None or tape.stopped_by or isinstance(ending, Complete):
             new.output = getattr(ending, "output", None)
-            return new, tape.stopped_by
+            return result
         history += ending.items
         state = run_state.load(ending.snapshot)
         memo = ending.memo
-    raise AssertionError("unreachable")

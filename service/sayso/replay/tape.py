@@ -1,5 +1,6 @@
 """A journal that answers from a trace, and records what the current code does with the answers."""
 
+import asyncio
 import builtins
 import json
 import sys
@@ -18,22 +19,30 @@ from openai import BaseModel
 from openai.types.responses import ResponseStreamEvent
 
 from sayso.errors import SaysoError
-from sayso.replay.compare import UNGATED, Difference
+from sayso.replay import gates
+from sayso.replay.compare import with_hint
+from sayso.replay.difference import UNGATED, Difference
 from sayso.replay.trace import Exchange, RecordedLeg, ToolCall, Trace
+from sayso.wire.base import Object
 from sayso.wire.steps import Step, StepReport
 from sayso.wire.worker_data import ToolData, ToolError
 from sayso.worker import values
 from sayso.worker.assignment import Assignment
 from sayso.worker.halt import RunFailed
 from sayso.worker.journal import Result
-from sayso.worker.openai_agents import models
+from sayso.worker.openai_agents import interception, models
 from sayso.worker.openai_agents.agent_journal import AgentJournal
 from sayso.worker.openai_agents.input_queue import QueuedInput
 from sayso.worker.openai_agents.patching import setting
 from sayso.worker.openai_agents.registry import Registration
 from sayso.worker.openai_agents.responses import Answer
+from sayso.worker.openai_agents.states import Pending
 
 _NO_TIME = datetime.fromtimestamp(0, UTC)
+# How long a guardrail that tripped in the recording gets to trip again, beside the agent.
+_TRIP_SECONDS = 2
+# Of a call's step, these are made by today's code before the call starts.
+_MADE_TODAY = ("safeguards", "parsed", "is_unparsable", "screened")
 _offline = ContextVar("sayso_offline", default=False)
 
 
@@ -85,6 +94,19 @@ class _StandIn:
         yield self._answer.as_event()
 
 
+class _Unanswered:
+    """For a request that the recording lacks. `stop` does not return."""
+
+    def __init__(self, stop: Callable[[], Awaitable[Any]]) -> None:
+        self._stop = stop
+
+    async def get_response(self, **_: Any) -> Any:
+        return await self._stop()
+
+    async def stream_response(self, *_: Any, **__: Any) -> AsyncIterator[Any]:
+        yield await self._stop()
+
+
 class _InTrace:
     """Keeps the steps that today's code makes. Nobody cancels or follows a replay."""
 
@@ -117,12 +139,25 @@ class Tape(AgentJournal):
         self.leg = trace.legs[number] if number < len(trace.legs) else RecordedLeg()
         self.reports = store.reports
         self.stopped_by: Difference | None = None
+        # Differences that the two traces do not show, and that stop nothing.
+        self.found: list[Difference] = []
+        self.not_checked: set[str] = set()
+        # By server: the names of the tools that today's filter lets through.
+        self.offered: dict[str, list[str]] = {}
         self._unasked = {each.key: each for each in self.leg.exchanges}
         recorded = [
             each.data if isinstance(each, ToolCall) else asdict(each) for each in self.leg.steps
         ]
         self.queued_input = QueuedInput(self.memo.queued_input, recorded=recorded)
         self.prepare()
+
+    @property
+    def next_asked_at(self) -> str | None:
+        """When the recording made the request that comes next."""
+        return next((each.asked_at for each in self._unasked.values()), None)
+
+    def after_request(self) -> None:
+        """Called once a recorded request has been made again."""
 
     def prepare(self) -> None:
         """What the model read in place of a lost call's result is part of the recording."""
@@ -133,13 +168,36 @@ class Tape(AgentJournal):
         self.stopped_by = self.stopped_by or Difference(kind, path, detail, f"leg {self.number}")
         self.halt(RunFailed(detail))
 
+    async def stop_unless_a_guardrail_trips(self, kind: str, path: str, detail: str) -> NoReturn:
+        """The recording may end here only because a guardrail was quicker than the agent."""
+        if self.trace.has_tripped and self.leg is self.trace.legs[-1]:
+            await asyncio.sleep(_TRIP_SECONDS)
+            kind, path = "guardrail result", "error"
+            detail = f"the run no longer ends with {self.trace.error}"
+        self.stop(kind, path, detail)
+
+    async def on_resuming(self, pending: list[Pending]) -> None:
+        """A submitted run's first pause is not made again, so its gates are asked here."""
+        if not (self.trace.snapshot and self.number == 1):
+            return
+        for each in pending:
+            tool = each.call.tool
+            if (asks := await gates.would_ask(each)) is None:
+                self.not_checked.add(f"the gate of tool {tool}, in a submitted run")
+            elif not asks:
+                self._stop_as_ungated(tool, each.call.arguments_raw)
+
+    def _stop_as_ungated(self, tool: str, arguments: str | None) -> NoReturn:
+        detail = with_hint(f"{tool} would now run without approval", arguments)
+        self.stop(UNGATED, f"approvals.{tool}", detail)
+
     def defer(self, report: StepReport) -> None:
         self.reports.append(report)
 
     def has_run(self, key: str) -> bool:
         return False
 
-    def recorded_call(self, step: StepReport) -> ToolCall:
+    async def recorded_call(self, step: StepReport) -> ToolCall:
         place = (step.name, step.call_id, ToolData.read(step.data).path)
         for each in self.leg.calls:
             if (
@@ -148,10 +206,8 @@ class Tape(AgentJournal):
             ):
                 return each
         if any(each.call_id == step.call_id for each in self.leg.pause):
-            self.stop(
-                UNGATED, f"approvals.{step.name}", f"{step.name} would now run without approval"
-            )
-        return self.stop(
+            self._stop_as_ungated(step.name, step.arguments)
+        return await self.stop_unless_a_guardrail_trips(
             "unrecorded call",
             f"tools.{step.name}",
             f"{step.name} would now run, and did not in the recording",
@@ -160,34 +216,49 @@ class Tape(AgentJournal):
     async def call(
         self, step: StepReport, context: Any, body: Callable[[], Awaitable[Result]]
     ) -> Result:
-        """The body is never run."""
-        recorded = self.recorded_call(step)
+        """No tool's body is run. For a local MCP call, the SDK's own code reads the result."""
+        recorded = await self.recorded_call(step)
+        today = step.data or {}
+        data = {name: each for name, each in recorded.data.items() if name not in _MADE_TODAY}
+        data |= {name: today[name] for name in _MADE_TODAY if name in today}
+        finished = replace(
+            step, status="finished", output=recorded.output, raised=recorded.raised, data=data
+        )
+        if ToolData.read(today).local_server and not recorded.is_stand_in:
+            if mcp_result := recorded.details.mcp_result:
+                with setting(interception.recorded_mcp_result, mcp_result):
+                    result = await body()
+                self.reports.append(result.data.added_to(replace(finished, output=result.output)))
+                return result
+            self.not_checked.add(f"how the result of MCP tool {step.name} is read")
         self.finished[step.key] = as_step(recorded)
         if not recorded.is_stand_in:
-            self.reports.append(
-                replace(
-                    step,
-                    status="finished",
-                    output=recorded.output,
-                    raised=recorded.raised,
-                    data=recorded.data,
-                )
-            )
+            self.reports.append(finished)
         result = await super().call(step, context, body)
         result.error = _revived(result.data.error) if result.data.error else None
         return result
 
-    async def list_tools(self, name: str, ask: Callable[[], Awaitable[Any]]) -> Any:
-        legs = (self.leg, *self.trace.legs)
-        listed = next((leg.mcp_tools[name] for leg in legs if name in leg.mcp_tools), None)
-        if listed is None:
-            self.stop(
-                "tool schema",
-                f"mcp_servers.{name}",
-                f"the MCP server {name} is not in the recording",
-            )
+    def recorded_list(self, name: str) -> tuple[list[Object], bool]:
+        """A server's tools, and whether they are from before its filter."""
+        for leg in (self.leg, *self.trace.legs):
+            if name in leg.mcp_tools:
+                return leg.mcp_tools[name], name in leg.unfiltered_servers
+        detail = f"the MCP server {name} is not in the recording"
+        return self.stop("tool schema", f"mcp_servers.{name}", detail)
+
+    async def list_tools(self, listing: interception.ToolListing) -> list[Any]:
+        name = listing.name
+        listed, was_unfiltered = self.recorded_list(name)
         self.mcp_tools[name] = listed
-        return [McpTool.model_validate(each) for each in listed]
+        self.not_checked.add(f"what MCP server {name} lists today: `sayso check` compares that")
+        if was_unfiltered:
+            self.unfiltered_servers.add(name)
+        if not (was_unfiltered and listing.filtered):
+            self.not_checked.add(f"which tools of MCP server {name} pass its filter")
+        tools = [McpTool.model_validate(each) for each in listed]
+        tools = await listing.filtered(tools) if listing.filtered else tools
+        self.offered[name] = [each.name for each in tools]
+        return tools
 
     def sending(self) -> AbstractContextManager[None]:
         _guard_the_network()
@@ -203,23 +274,25 @@ class Tape(AgentJournal):
         )
         recorded = self._unasked.get(exchange.step.key) or next(others, None)
         if recorded is None:
-            if expected := next(
-                (each.agent for each in self._unasked.values() if each.path == path), None
-            ):
+            instead = (each.agent for each in self._unasked.values() if each.path == path)
+            if not self.trace.has_tripped and (expected := next(instead, None)):
                 self.stop(
                     "handoff", "handoffs", f"{name} is now asked where the recording has {expected}"
                 )
-            self.stop(
-                "more model requests",
-                "requests",
-                f"{name} is asked once more than in the recording",
+            detail = f"{name} is asked once more than in the recording"
+            return _Unanswered(
+                lambda: self.stop_unless_a_guardrail_trips(
+                    "more model requests", "requests", detail
+                )
             )
         del self._unasked[recorded.key]
+        self.after_request()
         exchange.step = replace(exchange.step, key=recorded.key)
         wire = recorded.wire
         if wire is None or ("events" in wire) != streamed:
             # The second is a step from an attempt in the other mode. Its request cannot be built
             # again.
+            exchange.capture.endpoint = recorded.endpoint
             exchange.capture.sent = wire and json.loads(json.dumps(recorded.request))
             return _StandIn(recorded)
 

@@ -16,8 +16,14 @@ from sayso.wire import request_delta
 from sayso.wire.base import Object, member
 from sayso.wire.exports import Export
 from sayso.wire.steps import Step, StepReport
+from sayso.wire.worker_data import ToolData
 
 FORMAT = "sayso-trace/1"
+
+
+def is_a_trip(error: str | None) -> bool:
+    """Whether a run's error is that of a guardrail."""
+    return (error or "").partition(":")[0].endswith("TripwireTriggered")
 
 
 class Exchange(Struct, tag="model", tag_field="kind", omit_defaults=True):
@@ -37,6 +43,10 @@ class Exchange(Struct, tag="model", tag_field="kind", omit_defaults=True):
     turn: Object = {}
     queued_input: list[str] = []
     inputs_taken: int | None = None
+    aside: bool = False
+    asked_at: str | None = None
+    endpoint: Object | None = None
+    safeguards: list[str] | None = None
 
     @property
     def line(self) -> str:
@@ -61,6 +71,10 @@ class ToolCall(Struct, tag="tool", tag_field="kind", omit_defaults=True):
     raised: str | None = None
     resolution: Literal["done", "skip"] | None = None
     cut_off: bool = False
+
+    @property
+    def details(self) -> ToolData:
+        return ToolData.read(self.data)
 
     @property
     def is_stand_in(self) -> bool:
@@ -88,6 +102,7 @@ class RecordedLeg(Struct, omit_defaults=True):
     guardrails: list[list[str]] = []
     handoffs: list[list[str]] = []
     mcp_tools: dict[str, list[Object]] = {}
+    unfiltered_servers: list[str] = []
 
     @property
     def exchanges(self) -> list[Exchange]:
@@ -109,6 +124,8 @@ class Trace(Struct, kw_only=True):
     packages: dict[str, str]
     session_id: str | None = None
     metadata: Object = {}
+    # Only for redaction to search for. It is in no file.
+    requested_by: str | None = None
     history: list[Object] | None = None
     input: str | list[Object] | None = None
     context: Any = None
@@ -123,6 +140,18 @@ class Trace(Struct, kw_only=True):
     @property
     def exchanges(self) -> list[Exchange]:
         return [each for leg in self.legs for each in leg.exchanges]
+
+    @property
+    def calls(self) -> list[ToolCall]:
+        return [each for leg in self.legs for each in leg.calls]
+
+    @property
+    def decided(self) -> list[Decided]:
+        return [each for leg in self.legs for each in leg.pause]
+
+    @property
+    def has_tripped(self) -> bool:
+        return is_a_trip(self.error)
 
     def tokens(self) -> tuple[int, int]:
         usages = [each.response.get("usage") or {} for each in self.exchanges]
@@ -204,6 +233,7 @@ def from_export(export: Export) -> Trace:
         packages=member(first.notes, "packages"),
         session_id=run.session_id,
         metadata=run.metadata,
+        requested_by=run.requested_by,
         history=member(first.notes, "history"),
         **(first.start or {}),
         snapshot=json.loads(first.snapshot) if first.snapshot else None,
@@ -215,6 +245,7 @@ def from_export(export: Export) -> Trace:
 
 def save(trace: Trace, path: Path) -> None:
     document = msgspec.to_builtins(trace)
+    del document["requested_by"]
     document["usage"] = dict(zip(("input_tokens", "output_tokens"), trace.tokens(), strict=True))
     hashes: dict[str, Object] = {}
     stored = (
@@ -245,16 +276,3 @@ def load(path: Path) -> Trace:
     except (OSError, ValueError, LookupError, TypeError, RecursionError) as error:
         raise SaysoError(f"{path} is not a trace that can be read: {error}.") from None
     return trace
-
-
-def files_in(folder: Path) -> list[Path]:
-    found = (
-        [folder]
-        if folder.is_file()
-        else sorted(each for each in folder.glob("*") if each.suffix.lower() == ".json")
-    )
-    if not found:
-        raise SaysoError(
-            f"There are no traces in {folder}. Make some with: sayso traces export DIR"
-        )
-    return found

@@ -10,6 +10,7 @@ from typing import Any, Self
 import msgspec
 
 from sayso.wire.base import Object
+from sayso.wire.steps import StepReport
 
 
 @cache
@@ -64,6 +65,17 @@ class ToolData(_FreeForm, frozen=True):
     idempotency_key: str | None = None
     # Whether the tool has output guardrails. The step's output is from before them.
     screened: bool = False
+    # What stood between the model and the call: its gate, its guardrails and the like.
+    safeguards: list[str] | None = None
+    # The arguments that the tool's validators changed, as the tool got them. None if the tool
+    # parses for itself.
+    parsed: Object | None = None
+    is_unparsable: bool = False
+    # Of a local MCP call: its server's name, and the result as that sent it.
+    local_server: str | None = None
+    mcp_result: Object | None = None
+    # The agents that the tool ran with a `Runner` of its own.
+    agents_inside: list[str] = []
     # The result with its Python types, if it is not text.
     value: Object | None = None
     # Whether the output is an error text that need not fit the tool's output schema.
@@ -81,6 +93,9 @@ class ToolData(_FreeForm, frozen=True):
     context_version: int = 0
     context_lost: str | None = None
 
+    def added_to(self, step: StepReport) -> StepReport:
+        return msgspec.structs.replace(step, data={**(step.data or {}), **self.written()})
+
 
 class ModelData(_FreeForm, frozen=True):
     """The `data` of a model exchange's step. What follows `aside` is only for traces."""
@@ -95,6 +110,11 @@ class ModelData(_FreeForm, frozen=True):
     # Whether the agent is outside the run's own graph, as a guardrail's is.
     aside: bool = False
     seconds: float | None = None
+    # By the worker's clock, with its offset from UTC.
+    asked_at: str | None = None
+    safeguards: list[str] | None = None
+    # Where the request went. None if the model is not on the OpenAI client.
+    endpoint: Object | None = None
     # As a difference from the same agent's previous request.
     request: Object | None = None
     wire: Object | None = None
@@ -143,6 +163,8 @@ class Notes(_FreeForm, frozen=True):
     guardrails: list[list[str]] = []
     # Each is the names of the agent that handed off and the one that took over.
     handoffs: list[list[str]] = []
+    # By server. Those in `unfiltered_servers` are listed as they were before any `tool_filter`.
     mcp_tools: dict[str, list[Object]] = {}
+    unfiltered_servers: list[str] = []
     # What the run read of its session's earlier history.
     history: list[Object] | None = None

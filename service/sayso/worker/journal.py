@@ -187,7 +187,7 @@ class Journal:
         """The call's recorded result; or else start it, run it and record that."""
         self.check()
         key = self._key_for(step)
-        step = replace(step, data={**(step.data or {}), **ToolData(idempotency_key=key).written()})
+        step = ToolData(idempotency_key=key).added_to(step)
         result = None
         if step.key not in self.finished:
             result = await self.shielded(self._run(step, key, context, body))

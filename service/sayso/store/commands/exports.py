@@ -2,6 +2,7 @@
 
 from datetime import datetime
 
+from asyncpg import Record
 from msgspec import Struct
 
 from sayso.domain import views
@@ -16,14 +17,17 @@ from sayso.store.core.perform import Decided, perform, perform_with
 from sayso.store.db.connection import Db
 from sayso.store.db.statement import Statement
 from sayso.store.queries.listing import Equals, Listing, Window
-from sayso.wire.base import Page, encode
+from sayso.text import label
+from sayso.wire.base import Page, encode, member
 from sayso.wire.exports import Export, LegRecord, Outline
 from sayso.wire.runs import Claim
 
 _OUTLINES = Listing(
     name="list recorded runs",
-    columns="""id, ARRAY(
+    columns="""id, CASE WHEN status = 'failed' THEN outcome END AS outcome, ARRAY(
         SELECT kind || ':' || name || coalesce(':' || raised, '') FROM steps WHERE run_id = runs.id
+        UNION SELECT 'blocked:' || blocked_by FROM steps
+            WHERE run_id = runs.id AND blocked_by IS NOT NULL
         UNION SELECT status || ':' || tool FROM approvals WHERE run_id = runs.id
         UNION SELECT 'pauses:' || leg) AS features""",
     source="runs",
@@ -62,6 +66,13 @@ class _LegRow(Struct):
         )
 
 
+def _outline(record: Record, vault: Vault) -> Outline:
+    features = list(record["features"])
+    if error := member(vault.unpack(record["outcome"], "runs.outcome", record["id"]), "error"):
+        features.append(f"error:{label(error.partition(':')[0][:100])}")
+    return Outline(run_id=record["id"], features=sorted(features))
+
+
 async def outlines(
     db: Db,
     window: Window,
@@ -72,10 +83,7 @@ async def outlines(
     until: datetime | None,
 ) -> Page[Outline]:
     found = await _OUTLINES.page(db, window, status=status, agent=agent, since=since, until=until)
-    items = [
-        Outline(run_id=each["id"], features=sorted(each["features"])) for each in found.records
-    ]
-    return Page(items, found.next_cursor)
+    return await found.read(db, _outline)
 
 
 async def export(db: Db, run_id: str) -> Export:

@@ -18,6 +18,7 @@ from sayso.worker.openai_agents import interception
 from sayso.worker.openai_agents.input_queue import QueuedInput
 from sayso.worker.openai_agents.mcp_connections import McpConnections
 from sayso.worker.openai_agents.registry import Registration
+from sayso.worker.openai_agents.states import Pending
 from sayso.worker.step_store import StepStore
 
 
@@ -57,11 +58,15 @@ class AgentJournal(Journal):
         self.tool_errors: list[BaseException] = []
         # For traces: what MCP servers listed, and the hashes of each agent's last request.
         self.mcp_tools: dict[str, list[Object]] = {}
+        self.unfiltered_servers: set[str] = set()
         self.last_requests: dict[str, Object] = {}
 
     def route(self, exchange: Any, model: Any, streamed: bool) -> Any:
         """What answers a model request. A replay puts its recording here."""
         return self.registration.stand_in_model or model
+
+    async def on_resuming(self, pending: list[Pending]) -> None:
+        """Shown the snapshot's calls before their decisions are applied."""
 
     def sending(self) -> AbstractContextManager[None]:
         """Held while a model request is under way."""
@@ -90,15 +95,15 @@ class AgentJournal(Journal):
         if reconnected:  # it may have other tools now, which the next attempt checks
             self.halt(TryAgain("An MCP server had to be connected again."))
 
-    async def list_tools(self, name: str, ask: Callable[[], Awaitable[Any]]) -> Any:
+    async def list_tools(self, listing: interception.ToolListing) -> list[Any]:
         try:
-            tools = await ask()
+            tools = await listing.ask()
         except Exception as error:
             if self.assignment.is_first_leg and not self.issued:
                 raise
             # While it loads a snapshot the SDK hides the cause: this would pass for a misfit.
             self.halt(TryAgain(self.registration.describe(error)))
-        self.mcp_tools[name] = [
-            tool.model_dump(mode="json", by_alias=True, exclude_none=True) for tool in tools
-        ]
+        self.mcp_tools[listing.name] = listing.as_sent(tools)
+        if listing.filtered:
+            self.unfiltered_servers.add(listing.name)
         return tools

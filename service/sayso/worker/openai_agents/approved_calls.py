@@ -13,6 +13,7 @@ from sayso.worker.assignment import DecidedCall
 from sayso.worker.halt import NeedsAdmin, RunFailed
 from sayso.worker.openai_agents import (
     definitions,
+    safeguards,
     sandboxes,
     sdk_private,
 )
@@ -58,6 +59,7 @@ class ApprovedCalls:
         """`may_end_run` says that its output could become the run's, with no model to read it."""
         approval = self._approval(agent, tool, call_id, arguments)
         name = getattr(tool, "qualified_name", tool.name)
+        is_repeatable = name in self.journal.registration.idempotent
         place = checksum([self.path, agent.name, name, call_id, arguments])[:32]
         return StepReport(
             key=approval.approval_id if approval else f"tool:{place}",
@@ -65,7 +67,7 @@ class ApprovedCalls:
             name=name,
             status="started",
             approval_id=approval.approval_id if approval else None,
-            repeatable=name in self.journal.registration.idempotent,
+            repeatable=is_repeatable,
             ungated=not (approval or has_gate(tool) or may_end_run),
             call_id=call_id,
             arguments=arguments,
@@ -75,6 +77,7 @@ class ApprovedCalls:
                 sub_agent=sdk_private.sub_agent(tool) is not None,
                 in_sandbox=sandboxes.can_write_files(agent, tool),
                 screened=definitions.has_output_guardrails(tool),
+                safeguards=safeguards.of_call(tool, is_repeatable=is_repeatable),
             ).written(),
         )
 

@@ -13,7 +13,9 @@ from sayso.wire.base import CREDENTIAL_FIELD, REDACTED, member
 from sayso.worker.openai_agents import sdk_private
 
 # Headers and query parameters with other names hold ordinary words, such as "production".
-_IN_A_REQUEST = re.compile("auth|key|token|secret|pass|cookie|credential|sig", re.IGNORECASE)
+IN_A_REQUEST = re.compile("auth|key|token|secret|pass|cookie|credential|sig", re.IGNORECASE)
+# Some servers have their key in the path.
+LONG_PATH_PART = re.compile(r"[^/]{20,}")
 _FIELD = re.compile(CREDENTIAL_FIELD, re.IGNORECASE)
 _SHORTEST = 8
 # A shorter key is a local server's placeholder, such as "not-needed".
@@ -23,14 +25,14 @@ _SHORTEST_MODEL_KEY = 16
 def _of_server(config: Any) -> Iterator[str | None]:
     url = urlsplit(member(config, "server_url") or member(config, "url") or "")
     for name, value in [*parse_qsl(url.query), *(member(config, "headers") or {}).items()]:
-        if _IN_A_REQUEST.search(name):
+        if IN_A_REQUEST.search(name):
             yield str(value).split(" ")[-1]
     for name, value in (member(config, "env") or {}).items():
         if _FIELD.fullmatch(name):
             yield value
     yield member(config, "authorization")
     yield url.password
-    yield from re.findall(r"[^/]{20,}", url.path)
+    yield from LONG_PATH_PART.findall(url.path)
 
 
 def held_by(agents: Iterable[Agent[Any]]) -> list[str]:

@@ -15,7 +15,7 @@ from sayso.text import well_formed
 from sayso.wire.steps import StepReport
 from sayso.worker import values
 from sayso.worker.journal import Result
-from sayso.worker.openai_agents import interception, results, sdk_private
+from sayso.worker.openai_agents import interception, parsed_arguments, results, sdk_private
 from sayso.worker.openai_agents.agent_journal import AgentJournal
 from sayso.worker.openai_agents.approved_calls import has_gate
 from sayso.worker.openai_agents.doubt import leaves_doubt, stop_in_doubt
@@ -44,8 +44,12 @@ class FunctionCall:
         if self._is_gated and not journal.has_run(self.step.key):
             for server in servers:
                 await journal.confirm_connection(server)
+        step = self.step
+        if not journal.has_run(step.key):
+            data = parsed_arguments.parse(self.tool, self.context, step.arguments or "")
+            step = replace(data, local_server=server_name if servers else None).added_to(step)
         with journal.connections.calling(servers) if journal.connections else nullcontext():
-            result = await journal.call(self.step, self.context.context, self._invoke)
+            result = await journal.call(step, self.context.context, self._invoke)
         try:
             if result.live:
                 return result.live()
@@ -86,9 +90,11 @@ class FunctionCall:
         is_sent_once = self._is_gated and not self.step.repeatable
         errors: list[BaseException] = []
         invoked = None
+        inside = interception.InsideCall()
         try:
             with (
                 setting(interception.raised, errors),
+                setting(interception.inside_call, inside),
                 mcp.retries_off() if is_sent_once else nullcontext(),
             ):
                 invoked = await self.invoke(tool)
@@ -102,7 +108,11 @@ class FunctionCall:
         for each in errors:
             if self._is_gated and leaves_doubt(tool, each):
                 stop_in_doubt(self.journal, self.step, each)
-        return self._result_of(invoked, errors)
+        result = self._result_of(invoked, errors)
+        result.data = replace(
+            result.data, mcp_result=inside.mcp_result, agents_inside=sorted(inside.agents)
+        )
+        return result
 
     def _result_of(self, invoked: Any, errors: list[BaseException]) -> Result:
         scrub = self.journal.registration.scrub

@@ -12,6 +12,7 @@ from agents import Handoff, HostedMCPTool
 from pydantic_core import to_jsonable_python
 
 from sayso.wire.base import REDACTED, Object, member, objects
+from sayso.worker.openai_agents import endpoints
 from sayso.worker.openai_agents.credentials import without_credential_fields
 
 Send = Callable[[httpx2.Request], Awaitable[httpx2.Response]]
@@ -80,6 +81,7 @@ class HttpCapture:
     def __init__(self) -> None:
         self.answer: Callable[[httpx2.Request, Send], Awaitable[httpx2.Response]] | None = None
         self.sent: Object | None = None
+        self.endpoint: Object | None = None
         self._response: httpx2.Response | None = None
         self._chunks: list[bytes] = []
 
@@ -87,6 +89,7 @@ class HttpCapture:
         response = await (self.answer(request, send) if self.answer else send(request))
         if request.url.path.endswith(("/responses", "/chat/completions")):
             self.sent = json.loads(request.content)
+            self.endpoint = endpoints.of(request)
             self._response = response
             self._chunks = []
             read = response.aiter_bytes

@@ -2,6 +2,7 @@
 
 from collections.abc import Awaitable, Callable
 from contextvars import ContextVar
+from dataclasses import dataclass, field
 from typing import Any, NamedTuple, NoReturn, Protocol
 
 from agents import (
@@ -10,6 +11,8 @@ from agents import (
     Model,
 )
 from agents.tool_context import ToolContext
+
+from sayso.wire.base import Object
 
 # Runs a function tool with its timeout and error handler. The result has `output` and
 # `is_sdk_generated_error`.
@@ -21,6 +24,30 @@ class Blocked(NamedTuple):
 
     guardrail: str
     message: str
+
+
+@dataclass
+class InsideCall:
+    """What the hooks see while a tool runs, for its trace."""
+
+    agents: set[str] = field(default_factory=set)
+    mcp_result: Object | None = None
+
+
+@dataclass(frozen=True, kw_only=True)
+class ToolListing:
+    """A local MCP server's tools are wanted. `name` is the server's place in its agent."""
+
+    name: str
+    server: Any
+    ask: Callable[[], Awaitable[list[Any]]]
+    # Applies the server's `tool_filter`. None if the application lists in a way of its own.
+    filtered: Callable[[list[Any]], Awaitable[list[Any]]] | None
+
+    def as_sent(self, listed: list[Any]) -> list[Object]:
+        """What the server sent for this answer of `ask`, before any filter if that can be had."""
+        tools = (self.server.cached_tools if self.filtered else None) or listed
+        return [tool.model_dump(mode="json", by_alias=True, exclude_none=True) for tool in tools]
 
 
 class Interceptor(Protocol):
@@ -56,7 +83,7 @@ class Interceptor(Protocol):
         look: Callable[[], Any],
     ) -> Any: ...
 
-    async def list_tools(self, name: str, ask: Callable[[], Awaitable[Any]]) -> Any: ...
+    async def list_tools(self, listing: ToolListing) -> list[Any]: ...
 
     def check(self) -> None: ...
 
@@ -78,3 +105,6 @@ http_capture: ContextVar[Callable[..., Awaitable[Any]] | None] = ContextVar(
 load_failed: ContextVar[Callable[[Exception], None] | None] = ContextVar(
     "sayso_load_failed", default=None
 )
+inside_call: ContextVar[InsideCall | None] = ContextVar("sayso_inside_call", default=None)
+# In a replay: the result that a local MCP server is taken to give. The server is not asked.
+recorded_mcp_result: ContextVar[Object | None] = ContextVar("sayso_mcp_result", default=None)

@@ -113,10 +113,12 @@ class LegRunner:
         notes = replace(
             self._outcomes,
             packages=packages(),
-            model_failed=bool(journal.model_errors),
+            # A guardrail that trips cancels the request that runs beside it.
+            model_failed=any(isinstance(each, Exception) for each in journal.model_errors),
             sandbox_lost=self._has_lost_sandbox,
             streamed=self._is_streamed,
             mcp_tools=scrub(journal.mcp_tools),
+            unfiltered_servers=sorted(journal.unfiltered_servers),
             history=scrub(self.buffer.prior) if self.buffer and is_first else None,
         )
         # A message that no model could take would make every later turn fail too.
@@ -165,6 +167,7 @@ class LegRunner:
         input: Any = assignment.input
         if snapshot is not None:
             input, pending = await states.load(registration, assignment, snapshot, self.context)
+            await self.journal.on_resuming(pending)
             await decisions.apply(input, pending, assignment, registration.run_config)
         try:
             result = await self._run_agent(input)

@@ -4,6 +4,7 @@ import dataclasses
 import time
 from collections.abc import AsyncGenerator, AsyncIterator, Iterator
 from contextlib import aclosing, contextmanager, nullcontext
+from datetime import datetime
 from typing import Any
 
 from agents import Agent, Model, ModelResponse
@@ -16,7 +17,7 @@ from sayso.wire.base import Object, checksum, objects
 from sayso.wire.steps import StepReport
 from sayso.wire.worker_data import ModelData
 from sayso.worker.halt import TryAgain
-from sayso.worker.openai_agents import failures, interception, notices, sdk_private
+from sayso.worker.openai_agents import failures, interception, notices, safeguards, sdk_private
 from sayso.worker.openai_agents.agent_journal import AgentJournal, CallPlace
 from sayso.worker.openai_agents.hosted import HostedApprovals
 from sayso.worker.openai_agents.http_capture import HttpCapture
@@ -69,6 +70,7 @@ class Exchange:
         self.model = turn.model
         self.request = request
         self.capture = HttpCapture()
+        self._asked_at = datetime.now().astimezone()
         # Of a stream, what came before its last event.
         self.events: list[Any] | None = None
         line: list[Any] = [turn.path, turn.agent.name]
@@ -225,7 +227,13 @@ class Exchange:
         before = journal.last_requests.get(self.line, journal.memo.requests.get(self.line, {}))
         request = scrub(self.capture.request(self.request, self.model))
         difference, journal.last_requests[self.line] = request_delta.shrink(request, before)
-        data = ModelData(request=difference, wire=scrub(wire) or None)
+        data = ModelData(
+            request=difference,
+            wire=scrub(wire) or None,
+            endpoint=self.capture.endpoint,
+            asked_at=self._asked_at.isoformat(),
+            safeguards=safeguards.of_agent(self.agent, journal.registration.run_config),
+        )
         if self.events is None:
             return data
         deltas = (getattr(event, "delta", None) for event in self.events)

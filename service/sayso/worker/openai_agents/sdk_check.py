@@ -160,8 +160,8 @@ class _Probe:
         self.seen.append("call to computer")
         return ""
 
-    async def list_tools(self, name: str, ask: Callable[[], Awaitable[Any]]) -> Any:
-        return await ask()
+    async def list_tools(self, listing: interception.ToolListing) -> list[Any]:
+        return await listing.ask()
 
     def check(self) -> None:
         """Nothing halts a probe."""

@@ -96,7 +96,7 @@ def check_agent(agent: Agent[Any]) -> None:
 
 
 def _check_as_tool(tool: FunctionTool) -> None:
-    options = sdk_private.as_tool_options(tool)
+    options = sdk_private.options_of(tool)
     refuse(list(_set_but_new(Agent.as_tool, options)))
     if (config := options.get("run_config")) is None:
         return

@@ -3,7 +3,7 @@
 import copy
 import functools
 import inspect
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import asdict
 from importlib.metadata import version
@@ -46,6 +46,8 @@ READ = (
     "agents.run_config:_coerce_run_config",
     "agents.run_internal.blocked_output:_validate_resumed_session_output_guardrail_safety",
     "agents.run_internal.tool_execution:_execute_tool_output_guardrails",
+    "agents.run_internal.tool_execution:evaluate_function_tool_approval",
+    "agents.mcp.server:_MCPServerWithClientSession._apply_tool_filter",
     "agents.run_state:RunState._context",
     "agents.run_state:RunState._find_nested_approval_state",
     "agents.run_state:RunState._current_agent",
@@ -95,8 +97,19 @@ def sub_agent(link: Any) -> Agent[Any] | None:
     return link if isinstance(link, Agent) else None
 
 
-def as_tool_options(tool: FunctionTool) -> dict[str, Any]:
-    """What `as_tool` was given, as far as the tool's own fields do not hold it."""
+def argument_parser(tool: FunctionTool) -> tuple[Callable[[str, str], Any], list[str]] | None:
+    """The function with which `function_tool` parses arguments, and the parameters' names."""
+    made_with = options_of(tool)
+    if "_prepare_arguments" not in made_with:
+        return None
+    schema = made_with["schema"]
+    return made_with["_prepare_arguments"], list(schema.signature.parameters)[
+        schema.takes_context :
+    ]
+
+
+def options_of(tool: FunctionTool) -> dict[str, Any]:
+    """What `as_tool` or `function_tool` was given, as far as the tool's fields do not hold it."""
     body = getattr(tool.on_invoke_tool, "_invoke_tool_impl", None)
     if not inspect.isfunction(body):  # the application has wrapped it
         return {}

@@ -83,8 +83,8 @@ class Scope:
         if notes and self.path:
             owed.setdefault(checksum(self.path), []).extend(notes)
 
-    async def list_tools(self, name: str, ask: Callable[[], Awaitable[Any]]) -> Any:
-        return await self.journal.list_tools(name, ask)
+    async def list_tools(self, listing: interception.ToolListing) -> list[Any]:
+        return await self.journal.list_tools(listing)
 
     def needs_approval(self, tool: FunctionTool, call_id: str, arguments: str) -> bool | None:
         return self.approved.needs_approval(tool, call_id, arguments)
@@ -169,7 +169,7 @@ class Scope:
             )
             scope = dataclasses.replace(self, own_session=session, rewound_session=rewound)
         data = ToolData(session_mark=mark or sub_sessions.mark_of(stored))
-        return scope, replace(step, data={**(step.data or {}), **data.written()})
+        return scope, data.added_to(step)
 
     async def _sub_agent(
         self, step: StepReport, tool: FunctionTool, context: ToolContext[Any], invoke: Invoke
@@ -181,7 +181,7 @@ class Scope:
             path=(*self.path, context.tool_call_id),
             is_last_word=self._may_end_run(tool, context),
         )
-        if (session := sdk_private.as_tool_options(tool).get("session")) is not None:
+        if (session := sdk_private.options_of(tool).get("session")) is not None:
             inner, step = await inner._with_session(step, session, context)
         entering = replace(step, repeatable=True)
         recorded = step.key in self.journal.finished or not await self.journal.start(entering)

@@ -15,6 +15,7 @@ from agents import (
 from sayso.errors import SaysoError
 from sayso.worker.openai_agents.interception import (
     http_capture,
+    inside_call,
     interceptor,
     load_failed,
 )
@@ -97,6 +98,8 @@ def _get_model(covered: Function, agent: Agent[Any], *args: Any, **kwargs: Any) 
     refuse_stray()
     model = covered(agent, *args, **kwargs)
     if (active := interceptor.get()) is None:
+        if inside := inside_call.get():
+            inside.agents.add(agent.name)
         return model
     if witness := _witness.get(None):
         witness.vouch_for_model()
