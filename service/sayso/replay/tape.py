@@ -24,6 +24,7 @@ from sayso.replay.compare import with_hint
 from sayso.replay.difference import UNGATED, Difference
 from sayso.replay.trace import Exchange, RecordedLeg, ToolCall, Trace
 from sayso.wire.base import Object
+from sayso.wire.runs import ToolFacts
 from sayso.wire.steps import Step, StepReport
 from sayso.wire.worker_data import ToolData, ToolError
 from sayso.worker import values
@@ -36,7 +37,7 @@ from sayso.worker.openai_agents.input_queue import QueuedInput
 from sayso.worker.openai_agents.patching import setting
 from sayso.worker.openai_agents.registry import Registration
 from sayso.worker.openai_agents.responses import Answer
-from sayso.worker.openai_agents.states import Pending
+from sayso.worker.openai_agents.states import Pending, State
 
 _NO_TIME = datetime.fromtimestamp(0, UTC)
 # How long a guardrail that tripped in the recording gets to trip again, beside the agent.
@@ -175,6 +176,10 @@ class Tape(AgentJournal):
             kind, path = "guardrail result", "error"
             detail = f"the run no longer ends with {self.trace.error}"
         self.stop(kind, path, detail)
+
+    async def on_pausing(self, state: State, saved: Object, context: Any) -> list[ToolFacts | None]:
+        """Nobody is asked, and the next leg loads the snapshot at once."""
+        return []
 
     async def on_resuming(self, pending: list[Pending]) -> None:
         """A submitted run's first pause is not made again, so its gates are asked here."""

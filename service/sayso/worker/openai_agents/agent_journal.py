@@ -9,12 +9,13 @@ from typing import Any, NamedTuple
 from msgspec.structs import replace
 
 from sayso.wire.base import Object
+from sayso.wire.runs import ToolFacts
 from sayso.wire.steps import StepReport
 from sayso.wire.worker_data import Notice
 from sayso.worker.assignment import Assignment
 from sayso.worker.halt import TryAgain
 from sayso.worker.journal import Journal, Result
-from sayso.worker.openai_agents import interception
+from sayso.worker.openai_agents import interception, states
 from sayso.worker.openai_agents.input_queue import QueuedInput
 from sayso.worker.openai_agents.mcp_connections import McpConnections
 from sayso.worker.openai_agents.registry import Registration
@@ -64,6 +65,11 @@ class AgentJournal(Journal):
     def route(self, exchange: Any, model: Any, streamed: bool) -> Any:
         """What answers a model request. A replay puts its recording here."""
         return self.registration.stand_in_model or model
+
+    async def on_pausing(
+        self, state: states.State, saved: Object, context: Any
+    ) -> list[ToolFacts | None]:
+        return await states.check_pause(self.registration, state, saved, context)
 
     async def on_resuming(self, pending: list[Pending]) -> None:
         """Shown the snapshot's calls before their decisions are applied."""

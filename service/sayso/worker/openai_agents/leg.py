@@ -183,9 +183,11 @@ class LegRunner:
         if not result.interruptions:
             output = to_jsonable_python(result.final_output, inf_nan_mode="null", fallback=str)
             return Complete(output=output, **asdict(self.ending()))
-        saved = await states.save(registration, result.to_state(), result.context_wrapper.context)
+        state, context = result.to_state(), result.context_wrapper.context
+        saved = await states.dump(registration, state, context)
+        tools = await self.journal.on_pausing(state, saved, context)
         memo = Memo(
-            context_type=saved.context_type,
+            context_type=registration.contexts.type_of(context),
             conversation=self.journal.memo.conversation,
             requests=self.journal.last_requests,
             edit_notes=self.journal.edit_notes,
@@ -195,8 +197,8 @@ class LegRunner:
             queued_input=self.journal.queued_input.take_unsent(),
         )
         return Pause(
-            snapshot=saved.snapshot,
-            tools=saved.tools,
+            snapshot=saved,
+            tools=tools,
             sdk_version=sdk_private.SDK_VERSION,
             memo=memo.written(),
             **asdict(self.ending()),

@@ -240,12 +240,11 @@ class Sayso:
             at_start = await registration.config_for(dataclasses.replace(run, resumed=False))
             handover.check(live, call, stated=run_config, at_start=at_start)
             try:
-                saved = await states.save(live, state, context)
+                saved = await states.dump(live, state, context)
+                tools = await states.check_pause(live, state, saved, context)
             except Halt as halt:
                 raise SaysoError(str(halt)) from None
-        conversation = {
-            name: saved.snapshot[name] for name in CONVERSATION if saved.snapshot.get(name)
-        }
+        conversation = {name: saved[name] for name in CONVERSATION if saved.get(name)}
         given_session = call.options.get("session") if call else None
         if session_id := used_by.get(result.context_wrapper):
             if options.setdefault("session_id", session_id) != session_id:
@@ -259,7 +258,7 @@ class Sayso:
                 "worker would resume it so. Pass sayso.session(id) itself, and register the agent "
                 "with compaction=Compaction(). To free the session: sayso sessions repair ID"
             )
-        elif run_state.used_a_session(saved.snapshot):
+        elif run_state.used_a_session(saved):
             raise SaysoError(
                 "This run kept its history in another session store. "
                 "Resuming it here would part its calls from "
@@ -271,10 +270,12 @@ class Sayso:
             agent=registration.name,
             agent_version=registration.version,
             sdk_version=sdk_private.SDK_VERSION,
-            snapshot=saved.snapshot,
-            tools=saved.tools,
+            snapshot=saved,
+            tools=tools,
             progress=progress_of(result),
-            memo=Memo(context_type=saved.context_type, conversation=conversation or None).written(),
+            memo=Memo(
+                context_type=live.contexts.type_of(context), conversation=conversation or None
+            ).written(),
             **options,
         )
         key = _submitted.setdefault(result.context_wrapper, secrets.token_urlsafe(18))

@@ -114,22 +114,22 @@ def _without_values(registration: Registration, error: Exception) -> str:
     return f"Not a valid {error.title} ({'; '.join(faults)})"
 
 
-@dataclass(frozen=True, kw_only=True)
-class Saved:
-    """A pause, ready to be posted."""
-
-    snapshot: Object
-    tools: list[ToolFacts | None]
-    context_type: str | None
-
-
-async def save(registration: Registration, state: State, context: Any) -> Saved:
-    """Raises Halt for a pause that would not resume, so that nobody is asked in vain."""
+async def dump(registration: Registration, state: State, context: Any) -> Object:
     stored = await registration.contexts.dump(context)
     saved = state.to_json(context_serializer=lambda _: {})
     for nested in run_state.states(saved):
         nested["context"]["context"] = stored
     run_state.strip_credentials(saved)
+    return saved
+
+
+async def check_pause(
+    registration: Registration, state: State, saved: Object, context: Any
+) -> list[ToolFacts | None]:
+    """What the snapshot lacks about its calls.
+
+    Raises Halt for a pause that would not resume, so that nobody is asked in vain.
+    """
     pending = await _pending(registration, state, saved)
     try:
         await _restore(registration, copy.deepcopy(saved), context, has_session=False)
@@ -143,7 +143,7 @@ async def save(registration: Registration, state: State, context: Any) -> Saved:
             "Change the agent or the SDK's version and retry the run, or cancel it.",
             reason="incompatible",
         ) from error
-    facts = [
+    return [
         ToolFacts(
             annotations=definitions.annotations_of(each.tool),
             fingerprint=definitions.fingerprint_of(each.tool, each.item.agent),
@@ -153,7 +153,6 @@ async def save(registration: Registration, state: State, context: Any) -> Saved:
         else None
         for each in pending
     ]
-    return Saved(snapshot=saved, tools=facts, context_type=registration.contexts.type_of(context))
 
 
 def _why(error: Unfit, pending: list[Pending]) -> str:
