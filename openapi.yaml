@@ -112,6 +112,11 @@ paths:
                   blocked_by: null
                   earlier_error: null
                   answer_salt: null
+                  facts: null
+                  facts_error: null
+                  asked_again: null
+                  over_budget: null
+                  valid_until: null
                 output: null
                 error: null
                 stuck: null
@@ -124,6 +129,8 @@ paths:
                 last_agent: null
                 last_response_id: null
                 usage: null
+                waits_for: null
+                hold_id: null
         '400':
           $ref: '#/components/responses/400'
         '401':
@@ -295,6 +302,11 @@ paths:
                     blocked_by: null
                     earlier_error: null
                     answer_salt: null
+                    facts: null
+                    facts_error: null
+                    asked_again: null
+                    over_budget: null
+                    valid_until: null
                   output: null
                   error: null
                   stuck: null
@@ -307,6 +319,8 @@ paths:
                   last_agent: null
                   last_response_id: null
                   usage: null
+                  waits_for: null
+                  hold_id: null
                 next_cursor: null
         '400':
           $ref: '#/components/responses/400'
@@ -375,6 +389,8 @@ paths:
                   last_agent: null
                   last_response_id: null
                   usage: null
+                  waits_for: null
+                  hold_id: null
                 lease: lease_example
                 lease_seconds: 30
                 memo: {}
@@ -452,6 +468,8 @@ paths:
                   last_agent: null
                   last_response_id: null
                   usage: null
+                  waits_for: null
+                  hold_id: null
                 lease: lease_example
                 lease_seconds: 30
                 memo: {}
@@ -660,6 +678,59 @@ paths:
           $ref: '#/components/responses/500'
         '503':
           $ref: '#/components/responses/503'
+  /v1/runs/{run_id}/subject:
+    post:
+      operationId: take_subject
+      tags:
+      - Workers
+      summary: Take the subject of a call's facts
+      description: 'Then read the facts again, and report the start. Role: worker, admin.'
+      security:
+      - key: []
+      parameters:
+      - name: run_id
+        in: path
+        required: true
+        schema:
+          type: string
+      - $ref: '#/components/parameters/IdempotencyKey'
+      requestBody:
+        required: true
+        content:
+          application/json:
+            schema:
+              $ref: '#/components/schemas/TakeSubject'
+            example:
+              lease: lease_example
+              key: apr_19bc0f6d1c4a93b27f60c8d1e55
+              subject: order A1
+      responses:
+        '200':
+          description: Done.
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/SubjectTaken'
+        '400':
+          $ref: '#/components/responses/400'
+        '401':
+          $ref: '#/components/responses/401'
+        '403':
+          $ref: '#/components/responses/403'
+        '404':
+          $ref: '#/components/responses/404'
+        '409':
+          $ref: '#/components/responses/409'
+        '413':
+          $ref: '#/components/responses/413'
+        '422':
+          $ref: '#/components/responses/422'
+        '429':
+          $ref: '#/components/responses/429'
+        '500':
+          $ref: '#/components/responses/500'
+        '503':
+          $ref: '#/components/responses/503'
   /v1/runs/{run_id}/text:
     post:
       operationId: add_text
@@ -825,6 +896,11 @@ paths:
                   blocked_by: null
                   earlier_error: null
                   answer_salt: null
+                  facts: null
+                  facts_error: null
+                  asked_again: null
+                  over_budget: null
+                  valid_until: null
                 output: null
                 error: null
                 stuck: null
@@ -837,6 +913,8 @@ paths:
                 last_agent: null
                 last_response_id: null
                 usage: null
+                waits_for: null
+                hold_id: null
         '400':
           $ref: '#/components/responses/400'
         '401':
@@ -954,6 +1032,11 @@ paths:
                   blocked_by: null
                   earlier_error: null
                   answer_salt: null
+                  facts: null
+                  facts_error: null
+                  asked_again: null
+                  over_budget: null
+                  valid_until: null
                 output: null
                 error: null
                 stuck: null
@@ -966,6 +1049,8 @@ paths:
                 last_agent: null
                 last_response_id: null
                 usage: null
+                waits_for: null
+                hold_id: null
         '400':
           $ref: '#/components/responses/400'
         '401':
@@ -1084,6 +1169,11 @@ paths:
                   blocked_by: null
                   earlier_error: null
                   answer_salt: null
+                  facts: null
+                  facts_error: null
+                  asked_again: null
+                  over_budget: null
+                  valid_until: null
                 output: null
                 error: null
                 stuck: null
@@ -1096,6 +1186,8 @@ paths:
                 last_agent: null
                 last_response_id: null
                 usage: null
+                waits_for: null
+                hold_id: null
         '400':
           $ref: '#/components/responses/400'
         '401':
@@ -1216,6 +1308,11 @@ paths:
                   blocked_by: null
                   earlier_error: null
                   answer_salt: null
+                  facts: null
+                  facts_error: null
+                  asked_again: null
+                  over_budget: null
+                  valid_until: null
                 output: null
                 error: null
                 stuck: null
@@ -1228,6 +1325,8 @@ paths:
                 last_agent: null
                 last_response_id: null
                 usage: null
+                waits_for: null
+                hold_id: null
         '400':
           $ref: '#/components/responses/400'
         '401':
@@ -1402,6 +1501,11 @@ paths:
                   blocked_by: null
                   earlier_error: null
                   answer_salt: null
+                  facts: null
+                  facts_error: null
+                  asked_again: null
+                  over_budget: null
+                  valid_until: null
                 output: null
                 error: null
                 stuck: null
@@ -1414,6 +1518,8 @@ paths:
                 last_agent: null
                 last_response_id: null
                 usage: null
+                waits_for: null
+                hold_id: null
         '400':
           $ref: '#/components/responses/400'
         '401':
@@ -1580,6 +1686,11 @@ paths:
                   blocked_by: null
                   earlier_error: null
                   answer_salt: null
+                  facts: null
+                  facts_error: null
+                  asked_again: null
+                  over_budget: null
+                  valid_until: null
                 output: null
                 error: null
                 stuck: null
@@ -1592,6 +1703,8 @@ paths:
                 last_agent: null
                 last_response_id: null
                 usage: null
+                waits_for: null
+                hold_id: null
         '400':
           $ref: '#/components/responses/400'
         '401':
@@ -1707,6 +1820,11 @@ paths:
                   blocked_by: null
                   earlier_error: null
                   answer_salt: null
+                  facts: null
+                  facts_error: null
+                  asked_again: null
+                  over_budget: null
+                  valid_until: null
                 output: null
                 error: null
                 stuck: null
@@ -1719,6 +1837,8 @@ paths:
                 last_agent: null
                 last_response_id: null
                 usage: null
+                waits_for: null
+                hold_id: null
         '400':
           $ref: '#/components/responses/400'
         '401':
@@ -1832,6 +1952,11 @@ paths:
                   blocked_by: null
                   earlier_error: null
                   answer_salt: null
+                  facts: null
+                  facts_error: null
+                  asked_again: null
+                  over_budget: null
+                  valid_until: null
                 output: null
                 error: null
                 stuck: null
@@ -1844,6 +1969,8 @@ paths:
                 last_agent: null
                 last_response_id: null
                 usage: null
+                waits_for: null
+                hold_id: null
         '400':
           $ref: '#/components/responses/400'
         '401':
@@ -1961,6 +2088,11 @@ paths:
                   blocked_by: null
                   earlier_error: null
                   answer_salt: null
+                  facts: null
+                  facts_error: null
+                  asked_again: null
+                  over_budget: null
+                  valid_until: null
                 output: null
                 error: null
                 stuck: null
@@ -1973,6 +2105,8 @@ paths:
                 last_agent: null
                 last_response_id: null
                 usage: null
+                waits_for: null
+                hold_id: null
         '400':
           $ref: '#/components/responses/400'
         '401':
@@ -2144,6 +2278,11 @@ paths:
                   blocked_by: null
                   earlier_error: null
                   answer_salt: null
+                  facts: null
+                  facts_error: null
+                  asked_again: null
+                  over_budget: null
+                  valid_until: null
                 next_cursor: null
         '400':
           $ref: '#/components/responses/400'
@@ -2233,6 +2372,11 @@ paths:
                 blocked_by: null
                 earlier_error: null
                 answer_salt: null
+                facts: null
+                facts_error: null
+                asked_again: null
+                over_budget: null
+                valid_until: null
         '400':
           $ref: '#/components/responses/400'
         '401':
@@ -2370,6 +2514,11 @@ paths:
                 blocked_by: null
                 earlier_error: null
                 answer_salt: null
+                facts: null
+                facts_error: null
+                asked_again: null
+                over_budget: null
+                valid_until: null
         '400':
           $ref: '#/components/responses/400'
         '401':
@@ -2473,6 +2622,11 @@ paths:
                 blocked_by: null
                 earlier_error: null
                 answer_salt: null
+                facts: null
+                facts_error: null
+                asked_again: null
+                over_budget: null
+                valid_until: null
         '400':
           $ref: '#/components/responses/400'
         '401':
@@ -2582,6 +2736,11 @@ paths:
                 blocked_by: null
                 earlier_error: null
                 answer_salt: null
+                facts: null
+                facts_error: null
+                asked_again: null
+                over_budget: null
+                valid_until: null
         '400':
           $ref: '#/components/responses/400'
         '401':
@@ -2685,6 +2844,195 @@ paths:
                 blocked_by: null
                 earlier_error: null
                 answer_salt: null
+                facts: null
+                facts_error: null
+                asked_again: null
+                over_budget: null
+                valid_until: null
+        '400':
+          $ref: '#/components/responses/400'
+        '401':
+          $ref: '#/components/responses/401'
+        '403':
+          $ref: '#/components/responses/403'
+        '404':
+          $ref: '#/components/responses/404'
+        '409':
+          $ref: '#/components/responses/409'
+        '413':
+          $ref: '#/components/responses/413'
+        '422':
+          $ref: '#/components/responses/422'
+        '429':
+          $ref: '#/components/responses/429'
+        '500':
+          $ref: '#/components/responses/500'
+        '503':
+          $ref: '#/components/responses/503'
+  /v1/holds:
+    get:
+      operationId: list_holds
+      tags:
+      - Holds
+      summary: List the holds in force, newest first
+      description: 'Role: worker, reviewer, admin.'
+      security:
+      - key: []
+      parameters:
+      - name: all
+        in: query
+        required: false
+        schema:
+          type: boolean
+        description: Also those that have been lifted.
+      - name: cursor
+        in: query
+        required: false
+        schema:
+          type: string
+        description: The `next_cursor` of the page before.
+      - name: limit
+        in: query
+        required: false
+        schema:
+          type: integer
+          minimum: 1
+          maximum: 500
+        description: Items per page.
+      responses:
+        '200':
+          description: Done.
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/Page_Hold_'
+        '400':
+          $ref: '#/components/responses/400'
+        '401':
+          $ref: '#/components/responses/401'
+        '403':
+          $ref: '#/components/responses/403'
+        '404':
+          $ref: '#/components/responses/404'
+        '429':
+          $ref: '#/components/responses/429'
+        '500':
+          $ref: '#/components/responses/500'
+        '503':
+          $ref: '#/components/responses/503'
+    post:
+      operationId: place_hold
+      tags:
+      - Holds
+      summary: Stop calls
+      description: 'Once this has answered, no matching call starts, and no decision is lost. Role: reviewer, admin.'
+      security:
+      - key: []
+      parameters:
+      - $ref: '#/components/parameters/IdempotencyKey'
+      requestBody:
+        required: true
+        content:
+          application/json:
+            schema:
+              $ref: '#/components/schemas/NewHold'
+            example:
+              reason: Refunds are going out twice.
+              tool: refund
+      responses:
+        '201':
+          description: Done.
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/Hold'
+        '400':
+          $ref: '#/components/responses/400'
+        '401':
+          $ref: '#/components/responses/401'
+        '403':
+          $ref: '#/components/responses/403'
+        '404':
+          $ref: '#/components/responses/404'
+        '409':
+          $ref: '#/components/responses/409'
+        '413':
+          $ref: '#/components/responses/413'
+        '422':
+          $ref: '#/components/responses/422'
+        '429':
+          $ref: '#/components/responses/429'
+        '500':
+          $ref: '#/components/responses/500'
+        '503':
+          $ref: '#/components/responses/503'
+  /v1/holds/{hold_id}:
+    get:
+      operationId: get_hold
+      tags:
+      - Holds
+      summary: Read a hold, with the calls that wait for it
+      description: 'Role: worker, reviewer, admin.'
+      security:
+      - key: []
+      parameters:
+      - name: hold_id
+        in: path
+        required: true
+        schema:
+          type: string
+      responses:
+        '200':
+          description: Done.
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/Hold'
+        '400':
+          $ref: '#/components/responses/400'
+        '401':
+          $ref: '#/components/responses/401'
+        '403':
+          $ref: '#/components/responses/403'
+        '404':
+          $ref: '#/components/responses/404'
+        '429':
+          $ref: '#/components/responses/429'
+        '500':
+          $ref: '#/components/responses/500'
+        '503':
+          $ref: '#/components/responses/503'
+  /v1/holds/{hold_id}/lift:
+    post:
+      operationId: lift_hold
+      tags:
+      - Holds
+      summary: Lift a hold
+      description: 'The runs that waited for it go on by themselves. Role: admin.'
+      security:
+      - key: []
+      parameters:
+      - name: hold_id
+        in: path
+        required: true
+        schema:
+          type: string
+      - $ref: '#/components/parameters/IdempotencyKey'
+      requestBody:
+        required: false
+        content:
+          application/json:
+            schema:
+              $ref: '#/components/schemas/Lift'
+            example:
+              comment: The fix is deployed.
+      responses:
+        '200':
+          description: Done.
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/Hold'
         '400':
           $ref: '#/components/responses/400'
         '401':
@@ -4232,6 +4580,37 @@ paths:
           $ref: '#/components/responses/500'
         '503':
           $ref: '#/components/responses/503'
+  /v1/budgets:
+    get:
+      operationId: list_budgets
+      tags:
+      - Policy
+      summary: List the budgets of the rules in force, with what is used of each
+      description: 'Role: reviewer, admin.'
+      security:
+      - key: []
+      parameters: []
+      responses:
+        '200':
+          description: Done.
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/BudgetsInUse'
+        '400':
+          $ref: '#/components/responses/400'
+        '401':
+          $ref: '#/components/responses/401'
+        '403':
+          $ref: '#/components/responses/403'
+        '404':
+          $ref: '#/components/responses/404'
+        '429':
+          $ref: '#/components/responses/429'
+        '500':
+          $ref: '#/components/responses/500'
+        '503':
+          $ref: '#/components/responses/503'
   /v1/traces:
     get:
       operationId: list_traces
@@ -4394,6 +4773,8 @@ paths:
                   last_agent: null
                   last_response_id: null
                   usage: null
+                  waits_for: null
+                  hold_id: null
                 lease: lease_example
                 lease_seconds: 30
                 memo: {}
@@ -5266,6 +5647,42 @@ webhooks:
           description: Received.
         '410':
           description: Disables the endpoint.
+  run.held:
+    post:
+      operationId: on_run_held
+      summary: run.held, signed as Standard Webhooks describes
+      parameters:
+      - name: webhook-id
+        in: header
+        required: true
+        schema:
+          type: string
+      - name: webhook-timestamp
+        in: header
+        required: true
+        schema:
+          type: string
+      - name: webhook-signature
+        in: header
+        required: true
+        schema:
+          type: string
+      requestBody:
+        content:
+          application/json:
+            schema:
+              allOf:
+              - $ref: '#/components/schemas/Event'
+              - properties:
+                  type:
+                    const: run.held
+                  data:
+                    $ref: '#/components/schemas/RunHeldData'
+      responses:
+        2XX:
+          description: Received.
+        '410':
+          description: Disables the endpoint.
   snapshot.read:
     post:
       operationId: on_snapshot_read
@@ -5477,6 +5894,42 @@ webhooks:
                     const: approval.blocked
                   data:
                     $ref: '#/components/schemas/ApprovalBlockedData'
+      responses:
+        2XX:
+          description: Received.
+        '410':
+          description: Disables the endpoint.
+  approval.replaced:
+    post:
+      operationId: on_approval_replaced
+      summary: approval.replaced, signed as Standard Webhooks describes
+      parameters:
+      - name: webhook-id
+        in: header
+        required: true
+        schema:
+          type: string
+      - name: webhook-timestamp
+        in: header
+        required: true
+        schema:
+          type: string
+      - name: webhook-signature
+        in: header
+        required: true
+        schema:
+          type: string
+      requestBody:
+        content:
+          application/json:
+            schema:
+              allOf:
+              - $ref: '#/components/schemas/Event'
+              - properties:
+                  type:
+                    const: approval.replaced
+                  data:
+                    $ref: '#/components/schemas/ApprovalReplacedData'
       responses:
         2XX:
           description: Received.
@@ -5986,6 +6439,78 @@ webhooks:
           description: Received.
         '410':
           description: Disables the endpoint.
+  hold.placed:
+    post:
+      operationId: on_hold_placed
+      summary: hold.placed, signed as Standard Webhooks describes
+      parameters:
+      - name: webhook-id
+        in: header
+        required: true
+        schema:
+          type: string
+      - name: webhook-timestamp
+        in: header
+        required: true
+        schema:
+          type: string
+      - name: webhook-signature
+        in: header
+        required: true
+        schema:
+          type: string
+      requestBody:
+        content:
+          application/json:
+            schema:
+              allOf:
+              - $ref: '#/components/schemas/Event'
+              - properties:
+                  type:
+                    const: hold.placed
+                  data:
+                    $ref: '#/components/schemas/HoldData'
+      responses:
+        2XX:
+          description: Received.
+        '410':
+          description: Disables the endpoint.
+  hold.lifted:
+    post:
+      operationId: on_hold_lifted
+      summary: hold.lifted, signed as Standard Webhooks describes
+      parameters:
+      - name: webhook-id
+        in: header
+        required: true
+        schema:
+          type: string
+      - name: webhook-timestamp
+        in: header
+        required: true
+        schema:
+          type: string
+      - name: webhook-signature
+        in: header
+        required: true
+        schema:
+          type: string
+      requestBody:
+        content:
+          application/json:
+            schema:
+              allOf:
+              - $ref: '#/components/schemas/Event'
+              - properties:
+                  type:
+                    const: hold.lifted
+                  data:
+                    $ref: '#/components/schemas/HoldLiftedData'
+      responses:
+        2XX:
+          description: Received.
+        '410':
+          description: Disables the endpoint.
   policy.updated:
     post:
       operationId: on_policy_updated
@@ -6444,9 +6969,9 @@ components:
             code: not_found
             detail: The cause, and what to do.
     '409':
-      description: 'Codes: already_decided, already_resolved, cancel_requested, compaction_blocked, digest_mismatch,
-        feature_needed, lease_lost, name_taken, not_approved, not_stuck, run_changed, webhook_disabled, run_ended,
-        run_open, session_busy, stale_version, step_unfinished, upload_missing, would_settle.'
+      description: 'Codes: already_decided, already_resolved, asked_again, cancel_requested, compaction_blocked,
+        digest_mismatch, feature_needed, held, lease_lost, name_taken, not_approved, not_stuck, run_changed, webhook_disabled,
+        run_ended, run_open, session_busy, stale_version, step_unfinished, subject_not_taken, upload_missing, would_settle.'
       content:
         application/problem+json:
           schema:
@@ -6713,6 +7238,27 @@ components:
           anyOf:
           - type: string
           - type: 'null'
+        facts:
+          anyOf:
+          - type: object
+            additionalProperties: true
+          - type: 'null'
+        facts_error:
+          anyOf:
+          - type: string
+          - type: 'null'
+        asked_again:
+          anyOf:
+          - $ref: '#/components/schemas/AskedAgain'
+          - type: 'null'
+        over_budget:
+          anyOf:
+          - $ref: '#/components/schemas/OverBudget'
+          - type: 'null'
+        valid_until:
+          anyOf:
+          - type: string
+          - type: 'null'
       required:
       - id
       - run_id
@@ -6869,6 +7415,10 @@ components:
         metadata:
           type: object
           additionalProperties: true
+        same_subject:
+          type: array
+          items:
+            $ref: '#/components/schemas/Approval'
       required:
       - description
       - parameters
@@ -6984,6 +7534,64 @@ components:
       - rule
       - policy_version
       - groups
+    ApprovalReplacedData:
+      title: ApprovalReplacedData
+      description: The approval no longer held when its call was to start. Without `replaced_by`, the call could
+        not be asked again, and was refused.
+      type: object
+      properties:
+        run_id:
+          type: string
+        agent:
+          type: string
+        session_id:
+          anyOf:
+          - type: string
+          - type: 'null'
+        approval_id:
+          type: string
+        kind:
+          enum:
+          - apply_patch
+          - custom
+          - function
+          - hosted_mcp
+          - local_mcp
+          - other
+          - shell
+        tool:
+          type: string
+        digest:
+          type: string
+        rule:
+          anyOf:
+          - type: string
+          - type: 'null'
+        policy_version:
+          anyOf:
+          - type: integer
+          - type: 'null'
+        reason:
+          enum:
+          - facts
+          - standing
+          - too_old
+        replaced_by:
+          anyOf:
+          - type: string
+          - type: 'null'
+      required:
+      - run_id
+      - agent
+      - session_id
+      - approval_id
+      - kind
+      - tool
+      - digest
+      - rule
+      - policy_version
+      - reason
+      - replaced_by
     ApprovalRequestedData:
       title: ApprovalRequestedData
       type: object
@@ -7188,6 +7796,32 @@ components:
           - type: 'null'
       required: []
       additionalProperties: false
+    AskedAgain:
+      title: AskedAgain
+      description: Why the approval that this one `replaces` no longer held when its call was to start.
+      type: object
+      properties:
+        replaces:
+          type: string
+        reason:
+          enum:
+          - facts
+          - standing
+          - too_old
+        detail:
+          type: string
+        times:
+          type: integer
+        facts_before:
+          anyOf:
+          - type: object
+            additionalProperties: true
+          - type: 'null'
+      required:
+      - replaces
+      - reason
+      - detail
+      - times
     Blocker:
       title: Blocker
       description: One reason why a history may not be compacted now.
@@ -7216,6 +7850,76 @@ components:
           - type: 'null'
       required:
       - reason
+    Budget:
+      title: Budget
+      description: The most that rules may settle in any `window_seconds`. It is known by its name. `sum` and `per`
+        are CEL. Without `sum` it counts calls. Each value of `per` has a total.
+      type: object
+      properties:
+        name:
+          type: string
+          maxLength: 200
+          minLength: 1
+          pattern: ^(?!\s)[^\x00-\x1f\x7f\ud800-\udfff]*(?<!\s)(?!\n)$
+        max:
+          type: integer
+          minimum: 0
+          maximum: 9007199254740992
+        window_seconds:
+          type: number
+          exclusiveMinimum: 0
+          maximum: 316224000
+        sum:
+          anyOf:
+          - type: string
+            maxLength: 2000
+            minLength: 1
+          - type: 'null'
+        per:
+          anyOf:
+          - type: string
+            maxLength: 2000
+            minLength: 1
+          - type: 'null'
+      required:
+      - name
+      - max
+      - window_seconds
+      additionalProperties: false
+    BudgetUse:
+      title: BudgetUse
+      description: With `per`, `used` is the highest of its `totals`. A limited reader gets neither.
+      type: object
+      properties:
+        budget:
+          $ref: '#/components/schemas/Budget'
+        rules:
+          type: array
+          items:
+            type: string
+        used:
+          anyOf:
+          - type: integer
+          - type: 'null'
+        totals:
+          anyOf:
+          - type: integer
+          - type: 'null'
+      required:
+      - budget
+      - rules
+      - used
+      - totals
+    BudgetsInUse:
+      title: BudgetsInUse
+      type: object
+      properties:
+        items:
+          type: array
+          items:
+            $ref: '#/components/schemas/BudgetUse'
+      required:
+      - items
     Can:
       title: Can
       description: What the reader may do with a call. `reason` says why they may not approve it.
@@ -7426,6 +8130,16 @@ components:
         has_output_guardrails:
           type: boolean
           description: 'Default: false.'
+        facts:
+          anyOf:
+          - type: object
+            additionalProperties: true
+          - type: 'null'
+        facts_error:
+          anyOf:
+          - type: string
+            maxLength: 10000
+          - type: 'null'
         description:
           anyOf:
           - type: string
@@ -7938,6 +8652,139 @@ components:
       required:
       - run_id
       - items
+    HeldCall:
+      title: HeldCall
+      description: Without a `tool`, it stands for a run whose calls are not known.
+      type: object
+      properties:
+        run_id:
+          type: string
+        agent:
+          type: string
+        tool:
+          anyOf:
+          - type: string
+          - type: 'null'
+        approval_id:
+          anyOf:
+          - type: string
+          - type: 'null'
+        step_id:
+          anyOf:
+          - type: string
+          - type: 'null'
+      required:
+      - run_id
+      - agent
+    Hold:
+      title: Hold
+      description: 'Of a hold that is wider than the reader''s own scope, they get only the id and the times. A
+        list leaves out these two: `in_flight`, the matching calls that had started already, and `calls`, those
+        of the first 500 runs that wait for it.'
+      type: object
+      properties:
+        id:
+          type: string
+        reason:
+          anyOf:
+          - type: string
+          - type: 'null'
+        tool:
+          anyOf:
+          - type: string
+          - type: 'null'
+        agent:
+          anyOf:
+          - type: string
+          - type: 'null'
+        placed_by:
+          anyOf:
+          - type: string
+          - type: 'null'
+        placed_at:
+          type: string
+        is_automatic:
+          type: boolean
+          description: 'Default: false.'
+        may_lift_itself:
+          type: boolean
+          description: 'Default: false.'
+        lifted_by:
+          anyOf:
+          - type: string
+          - type: 'null'
+        lifted_at:
+          anyOf:
+          - type: string
+          - type: 'null'
+        comment:
+          anyOf:
+          - type: string
+          - type: 'null'
+        nothing_lost:
+          anyOf:
+          - type: boolean
+          - type: 'null'
+        in_flight:
+          type: array
+          items:
+            $ref: '#/components/schemas/HeldCall'
+        calls:
+          type: array
+          items:
+            $ref: '#/components/schemas/HeldCall'
+        warnings:
+          type: array
+          items:
+            type: string
+      required:
+      - id
+      - reason
+      - tool
+      - agent
+      - placed_by
+      - placed_at
+    HoldData:
+      title: HoldData
+      type: object
+      properties:
+        hold_id:
+          type: string
+        tool:
+          anyOf:
+          - type: string
+          - type: 'null'
+        agent:
+          anyOf:
+          - type: string
+          - type: 'null'
+      required:
+      - hold_id
+      - tool
+      - agent
+    HoldLiftedData:
+      title: HoldLiftedData
+      type: object
+      properties:
+        hold_id:
+          type: string
+        tool:
+          anyOf:
+          - type: string
+          - type: 'null'
+        agent:
+          anyOf:
+          - type: string
+          - type: 'null'
+        nothing_lost:
+          anyOf:
+          - type: boolean
+          - type: 'null'
+      required:
+      - hold_id
+      - tool
+      - agent
+      - nothing_lost
     Items:
       title: Items
       description: Items exactly as they were written, oldest first, and the session's version when they were read.
@@ -8143,6 +8990,22 @@ components:
       - start
       - snapshot
       - notes
+    Lift:
+      title: Lift
+      description: Sayso's own hold needs `nothing_lost`. If that is false, its open runs stop for an admin.
+      type: object
+      properties:
+        comment:
+          anyOf:
+          - type: string
+            maxLength: 10000
+          - type: 'null'
+        nothing_lost:
+          anyOf:
+          - type: boolean
+          - type: 'null'
+      required: []
+      additionalProperties: false
     Missing:
       title: Missing
       description: Approvals that a call still needs from members of these groups. No group is any reviewer.
@@ -8157,6 +9020,33 @@ components:
       required:
       - votes
       - groups
+    NewHold:
+      title: NewHold
+      description: With neither `tool` nor `agent`, it stops every call. `tool` is the bare name, as in rules. `agent`
+        is the run's, or the one that makes the call.
+      type: object
+      properties:
+        reason:
+          type: string
+          maxLength: 2000
+          pattern: \S
+        tool:
+          anyOf:
+          - type: string
+            maxLength: 200
+            minLength: 1
+            pattern: ^(?!\s)[^\x00-\x1f\x7f\ud800-\udfff]*(?<!\s)(?!\n)$
+          - type: 'null'
+        agent:
+          anyOf:
+          - type: string
+            maxLength: 200
+            minLength: 1
+            pattern: ^(?!\s)[^\x00-\x1f\x7f\ud800-\udfff]*(?<!\s)(?!\n)$
+          - type: 'null'
+      required:
+      - reason
+      additionalProperties: false
     NewItems:
       title: NewItems
       description: Responses API input items. Those of a `new_turn` are refused while an earlier call is still open.
@@ -8317,6 +9207,23 @@ components:
       required:
       - run_id
       - features
+    OverBudget:
+      title: OverBudget
+      description: A rule would have settled the call, but for this budget. Not every reader gets `used`.
+      type: object
+      properties:
+        budget:
+          type: string
+        used:
+          anyOf:
+          - type: integer
+          - type: 'null'
+        max:
+          type: integer
+      required:
+      - budget
+      - used
+      - max
     Page_Approval_:
       title: Page[Approval]
       description: Part of a list. Pass `next_cursor` as `cursor` for the next part.
@@ -8356,6 +9263,21 @@ components:
           type: array
           items:
             $ref: '#/components/schemas/Event'
+        next_cursor:
+          anyOf:
+          - type: string
+          - type: 'null'
+      required:
+      - items
+    Page_Hold_:
+      title: Page[Hold]
+      description: Part of a list. Pass `next_cursor` as `cursor` for the next part.
+      type: object
+      properties:
+        items:
+          type: array
+          items:
+            $ref: '#/components/schemas/Hold'
         next_cursor:
           anyOf:
           - type: string
@@ -8828,7 +9750,8 @@ components:
     Rule:
       title: Rule
       description: '`when` is CEL. `message` goes with `reject`, and the other optional fields with `review`. `confirm`
-        asks the run''s `requested_by`, and takes only `expires_in_seconds`.'
+        asks the run''s `requested_by`, and takes `expires_in_seconds`. `budgets` go with `approve` and `confirm`,
+        and `valid_for_seconds` with all but `reject`.'
       type: object
       properties:
         name:
@@ -8902,6 +9825,17 @@ components:
             maxLength: 200
             minLength: 1
             pattern: ^(?!\s)[^\x00-\x1f\x7f\ud800-\udfff]*(?<!\s)(?!\n)$
+          - type: 'null'
+        budgets:
+          type: array
+          items:
+            $ref: '#/components/schemas/Budget'
+          maxItems: 10
+        valid_for_seconds:
+          anyOf:
+          - type: number
+            exclusiveMinimum: 0
+            maximum: 316224000
           - type: 'null'
       required:
       - name
@@ -9014,6 +9948,17 @@ components:
           anyOf:
           - $ref: '#/components/schemas/Usage'
           - type: 'null'
+        waits_for:
+          anyOf:
+          - enum:
+            - hold
+            - subject
+            - subject_in_doubt
+          - type: 'null'
+        hold_id:
+          anyOf:
+          - type: string
+          - type: 'null'
       required:
       - id
       - agent
@@ -9047,6 +9992,25 @@ components:
       - run_id
       - agent
       - session_id
+    RunHeldData:
+      title: RunHeldData
+      type: object
+      properties:
+        run_id:
+          type: string
+        agent:
+          type: string
+        session_id:
+          anyOf:
+          - type: string
+          - type: 'null'
+        hold_id:
+          type: string
+      required:
+      - run_id
+      - agent
+      - session_id
+      - hold_id
     RunPausedData:
       title: RunPausedData
       description: '`needs_person` is false if rules and standing votes have settled every call.'
@@ -9462,6 +10426,11 @@ components:
         refused:
           type: boolean
           description: 'Default: false.'
+        facts:
+          anyOf:
+          - type: object
+            additionalProperties: true
+          - type: 'null'
       required:
       - id
       - leg
@@ -9481,7 +10450,8 @@ components:
         unless it is `repeatable`. If it never reports, the run stops for an admin; but one that is `ungated` comes
         back with the next claim, with a notice for the model as its output. `withdrawn` takes back a start that
         provably had no effect. `output` is what the model reads, `raised` the type of an exception, and `data`
-        whatever else a retry needs. `blocked_by` names the guardrail that kept a call from running.
+        whatever else a retry needs. `blocked_by` names the guardrail that kept a call from running. `facts` are
+        the call's, read just now.
       type: object
       properties:
         key:
@@ -9544,6 +10514,11 @@ components:
           - type: object
             additionalProperties: true
           - type: 'null'
+        facts:
+          anyOf:
+          - type: object
+            additionalProperties: true
+          - type: 'null'
       required:
       - key
       - kind
@@ -9597,6 +10572,15 @@ components:
       required:
       - reason
       - detail
+    SubjectTaken:
+      title: SubjectTaken
+      description: If it is not `granted`, ask again shortly or release the run, which then waits its turn.
+      type: object
+      properties:
+        granted:
+          type: boolean
+      required:
+      - granted
     Submit:
       title: Submit
       description: A run that has already paused. `snapshot` is `RunState.to_string()` or `to_json()`.
@@ -9711,11 +10695,36 @@ components:
           type: boolean
       required:
       - granted
+    TakeSubject:
+      title: TakeSubject
+      description: '`key` is that of the step which is to start on this subject.'
+      type: object
+      properties:
+        lease:
+          type: string
+          maxLength: 200
+          minLength: 1
+          pattern: ^(?!\s)[^\x00-\x1f\x7f\ud800-\udfff]*(?<!\s)(?!\n)$
+        key:
+          type: string
+          maxLength: 200
+          minLength: 1
+          pattern: ^(?!\s)[^\x00-\x1f\x7f\ud800-\udfff]*(?<!\s)(?!\n)$
+        subject:
+          type: string
+          maxLength: 100000
+          pattern: \S
+      required:
+      - lease
+      - key
+      - subject
+      additionalProperties: false
     ToolFacts:
       title: ToolFacts
       description: What a snapshot lacks about a pending call. `fingerprint` stands for the tool's definition. With
         `has_output_guardrails`, a result that a person gives in the tool's place enters no history unless a worker
-        has passed it.
+        has passed it. `facts` are what the application knows about the call, and `facts_error` why they could not
+        be read.
       type: object
       properties:
         annotations:
@@ -9731,6 +10740,16 @@ components:
         has_output_guardrails:
           type: boolean
           description: 'Default: false.'
+        facts:
+          anyOf:
+          - type: object
+            additionalProperties: true
+          - type: 'null'
+        facts_error:
+          anyOf:
+          - type: string
+            maxLength: 10000
+          - type: 'null'
       required: []
       additionalProperties: false
     Trial:
@@ -9769,6 +10788,10 @@ components:
           - type: 'null'
         disagrees:
           type: boolean
+        over_budget:
+          anyOf:
+          - $ref: '#/components/schemas/OverBudget'
+          - type: 'null'
       required:
       - approval_id
       - tool

@@ -15,6 +15,15 @@ groups:
         expr: max(sayso_oldest_pending_approval_seconds) > 4 * 3600
         annotations:
           summary: A call has waited for a reviewer for four hours.
+      - alert: SaysoHoldLasts
+        expr: max(sayso_oldest_hold_seconds) > 3600
+        annotations:
+          summary: "A hold has stopped calls for an hour. See: sayso holds list"
+      - alert: SaysoHeldAfterRestore
+        expr: max(sayso_automatic_holds) > 0
+        for: 1m
+        annotations:
+          summary: "The database may have gone back in time, and no call starts. See: sayso holds list"
       - alert: SaysoWebhookLag
         expr: max(sayso_webhook_lag_seconds) > 900
         annotations:

@@ -31,7 +31,8 @@ SET session_replication_role = replica;
 SELECT pg_advisory_xact_lock(hashtext('sayso.feed'));
 DO $$ DECLARE name text; BEGIN
     FOR name IN SELECT tablename FROM pg_tables
-        WHERE schemaname = 'public' AND tablename NOT IN ('sayso_migrations', 'search_index')
+        WHERE schemaname = 'public'
+        AND tablename NOT IN ('sayso_migrations', 'search_index', 'gate', 'write_marks')
     LOOP EXECUTE format('DELETE FROM %I', name); END LOOP;
 END $$;
 """

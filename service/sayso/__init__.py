@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING, Any
 
 from sayso.errors import ApiError, LeaseLost, SaysoError, SessionBusy, Unreachable
 from sayso.wire.approvals import Approval
-from sayso.wire.policy import Rule
+from sayso.wire.policy import Budget, Rule
 from sayso.wire.runs import Run
 
 if TYPE_CHECKING:
@@ -18,6 +18,7 @@ if TYPE_CHECKING:
 __all__ = [
     "ApiError",
     "Approval",
+    "Budget",
     "Client",
     "Compaction",
     "ContextCodec",

@@ -66,7 +66,7 @@ async def test_a_failover_in_mid_call_loses_nothing_and_leaves_no_call_stuck(
 async def test_a_repeat_is_not_acknowledged_before_the_standby_has_the_first(
     launch, tmp_path, headers
 ):
-    waiting = "FROM pg_stat_activity WHERE wait_event = 'SyncRep' AND query LIKE '/* save */%'"
+    waiting = "FROM pg_stat_activity WHERE wait_event = 'SyncRep' AND query LIKE '%same_approvals%'"
     with Pair(tmp_path) as pair:
         server = launch(database_url=pair.dsn, **FAST)
         service = await with_keys(await asyncio.to_thread(server.ready))

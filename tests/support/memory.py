@@ -6,6 +6,8 @@ from datetime import UTC, datetime, timedelta
 from sayso.domain.caller import Caller, RequestContext
 from sayso.domain.change import RunRecord
 from sayso.domain.formats.snapshots import Interruption
+from sayso.domain.rules.apply import Rulebook
+from sayso.domain.rules.budgets import Spending
 from sayso.domain.runs import starting
 from sayso.wire.policy import Policy
 from sayso.wire.runs import Submit
@@ -14,13 +16,18 @@ from tests.support.server import snapshot
 WORKER = Caller("worker", "worker")
 
 
+def named(*parts):
+    return " ".join(parts)
+
+
 class Memory:
     """Stands where the store does: it gives a record to a decision, and keeps the change."""
 
     def __init__(self, name="parallel", rules=(), **fields):
         self.now = datetime(2026, 1, 1, tzinfo=UTC)
         self.events = []
-        self.policy = Policy(version=1, rules=list(rules))
+        self.policy = Rulebook(Policy(version=1, rules=list(rules)), Spending(keyed_hash=named))
+        self.holds = []
         self.record = None
         self._ids = itertools.count()
         body = Submit(agent="support", snapshot=snapshot(name), **fields)
@@ -28,7 +35,7 @@ class Memory:
             body,
             Interruption.read(body),
             context=self.context(),
-            policy=self.policy,
+            rulebook=self.policy,
             session=None,
             open_run=None,
         )
@@ -42,6 +49,8 @@ class Memory:
             lease_seconds=30,
             max_attempts=3,
             retry_seconds=1,
+            keyed_hash=named,
+            holds=self.holds,
         )
 
     def wait(self, seconds):

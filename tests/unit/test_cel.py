@@ -8,6 +8,7 @@ from sayso import Rule
 from sayso.domain.approvals.calls import Call
 from sayso.domain.rules.apply import decide
 from sayso.domain.rules.check import check
+from sayso.domain.rules.origin import Origin
 
 NOON = "2026-07-01T12:00:00Z"
 ADDRESS = r"args.v.matches('^\\w+@corp\\.com$')"
@@ -92,7 +93,7 @@ def test_a_rule_means_what_the_spec_says(when, value, expected):
     rules = [Rule("tried", when, "approve")]
     check(rules)
     call = Call("function", "c", "support", "refund", None, None, json.dumps({"v": value}))
-    ruling = decide(rules, call, None, {})
+    ruling = decide(rules, call, Origin())
     assert (None if ruling.error else ruling.action == "approve") == expected
     assert ruling.action == ("approve" if expected else "review")
 
@@ -102,5 +103,5 @@ def test_a_name_or_metadata_that_would_be_cut_short_goes_to_a_person():
     for when in ("tool == 'lookup'", "metadata.env == 'dev'"):
         assert (
             "holds a NUL"
-            in decide([Rule("r", when, "approve")], call, None, {"env": "dev\0"}).error
+            in decide([Rule("r", when, "approve")], call, Origin(metadata={"env": "dev\0"})).error
         )

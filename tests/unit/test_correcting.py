@@ -29,7 +29,7 @@ def paused(rules=RULES, name="function", **fields):
 def edit(memory, by=FIRST, digest=None, **arguments):
     (approval,) = memory.approvals
     body = Edit(arguments, digest or approval.digest)
-    memory.do(correcting.edit, approval.id, body, memory.policy.rules, by=by)
+    memory.do(correcting.edit, approval.id, body, memory.policy.policy.rules, by=by)
     return memory.approvals[0]
 
 

@@ -8,6 +8,7 @@ from sayso import Rule
 from sayso.domain.approvals.calls import Call
 from sayso.domain.rules.apply import decide
 from sayso.domain.rules.check import check
+from sayso.domain.rules.origin import Origin
 
 SMALL = Rule("small", 'tool == "refund" && args.cents <= 100', "approve")
 
@@ -25,8 +26,7 @@ def ruling(rules, arguments='{"cents": 50}', tool="refund", **facts):
     return decide(
         rules,
         Call("function", "c", "support", tool, None, None, arguments, **facts),
-        "storefront",
-        {"env": "prod"},
+        Origin(requested_by="storefront", metadata={"env": "prod"}),
     )
 
 
@@ -115,11 +115,11 @@ def test_ordinary_cel_passes_the_check():
         "at": "2026-01-15T03:00:00Z",
     }
     call = Call("local_mcp", "c", "tool.x", "a.b", None, "x", json.dumps(arguments))
-    assert decide([Rule("rich", when, "approve")], call, None, {}).action == "approve"
+    assert decide([Rule("rich", when, "approve")], call, Origin()).action == "approve"
 
 
 def test_a_confirmation_with_nobody_to_ask_does_not_hide_a_stricter_rule():
     rules = [Rule("own", "true", "confirm"), LARGE]
     call = Call("function", "c", "support", "refund", None, None, '{"cents": 5000}')
-    assert decide(rules, call, "customer", {}).action == "confirm"
-    assert decide(rules, call, None, {}).demand.quorum == 2
+    assert decide(rules, call, Origin(requested_by="customer")).action == "confirm"
+    assert decide(rules, call, Origin()).demand.quorum == 2

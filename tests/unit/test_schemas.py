@@ -7,6 +7,7 @@ import pytest
 from sayso import Rule
 from sayso.domain.approvals.calls import Call
 from sayso.domain.rules.apply import decide
+from sayso.domain.rules.origin import Origin
 from sayso.wire.base import MAX_ITEMS, parse
 from tests.support.hard_inputs import HARD_INPUTS
 
@@ -17,7 +18,7 @@ def test_a_rule_approves_only_what_is_known_to_fit(name):
     call = Call(
         "function", "c", "support", "tool", None, None, json.dumps(arguments), parameters=schema
     )
-    ruling = decide([Rule("any", "true", "approve")], call, None, {})
+    ruling = decide([Rule("any", "true", "approve")], call, Origin())
     assert ruling.action == ("approve" if fits else "review")
     assert ("do not fit" in (ruling.error or "")) == (fits is False)
 

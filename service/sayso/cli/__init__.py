@@ -13,6 +13,7 @@ from sayso.cli import (
     check,
     database,
     events,
+    holds,
     keys,
     people,
     policy,
@@ -52,6 +53,7 @@ main.add_command(people.people)
 main.add_command(audit.audit)
 main.add_command(approvals.approvals)
 main.add_command(runs.runs)
+main.add_command(holds.holds)
 main.add_command(sessions.sessions)
 main.add_command(events.events)
 main.add_command(webhooks.webhooks)

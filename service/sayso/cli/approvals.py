@@ -64,6 +64,10 @@ def _show(a: Approval) -> None:
     facts(
         warning=a.arguments_error, arguments=a.arguments_raw if a.arguments is None else a.arguments
     )
+    facts(facts=a.facts, facts_error=a.facts_error)
+    if a.asked_again:
+        facts(asked_again=a.asked_again.detail, facts_before=a.asked_again.facts_before)
+    facts(over_budget=a.over_budget and a.over_budget.in_words, valid_until=when(a.valid_until))
     edits = [f"{each.editor}: {_changes(each)}" for each in a.edits]
     facts(edits="\n".join(edits), answer=a.answer, editable=", ".join(a.editable))
     facts(escalated_to=", ".join(a.escalated_to), escalates=when(a.escalates_at))

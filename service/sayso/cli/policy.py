@@ -13,7 +13,7 @@ from sayso.cli.output import say, table, when
 from sayso.cli.running import api
 from sayso.client import Client
 from sayso.text import counted, fold, visible
-from sayso.wire.policy import Policy, Rule, Trial, Trials
+from sayso.wire.policy import BudgetUse, Policy, Rule, Trial, Trials
 
 _file = click.argument("file", type=click.File("rb"))
 
@@ -41,12 +41,26 @@ def _show(current: Policy) -> None:
     say(text.rstrip())
 
 
+def _note(trial: Trial) -> str | None:
+    if trial.error is None and trial.over_budget:
+        return f"over the budget {trial.over_budget.budget!r}"
+    return trial.error
+
+
+def _show_budgets(found: list[BudgetUse]) -> None:
+    rows = (
+        (b.budget.name, b.used, b.budget.max, f"{b.budget.window_seconds:g} s", b.budget.per)
+        for b in found
+    )
+    table(("NAME", "USED", "MAX", "WINDOW", "HIGHEST PER"), rows, "No rule has a budget.")
+
+
 def _show_trials(trials: list[Trial]) -> None:
     alike = defaultdict(list)
     for each in trials:
-        alike[each.rule, each.action, each.error].append(each)
+        alike[each.rule, each.action, _note(each)].append(each)
     rows = (
-        (t.rule or "(none)", t.action, 1 + len(more), t.approval_id, t.error)
+        (t.rule or "(none)", t.action, 1 + len(more), t.approval_id, _note(t))
         for t, *more in sorted(alike.values(), key=len, reverse=True)
     )
     nothing = "The draft is valid. There are no past approvals to try it on."
@@ -125,3 +139,10 @@ async def test(client: Client, file: BinaryIO, limit: int) -> list[Trial]:
     tried = await client._try_policy(await _read(client, file), limit)
     _warn(tried)
     return tried.items
+
+
+@policy.command()
+@api(_show_budgets)
+async def budgets(client: Client) -> list[BudgetUse]:
+    """Show how much of each budget is used."""
+    return await client.list_budgets()

@@ -49,6 +49,8 @@ def _rule(number: int, fields: Any) -> Rule:
         fields["via"] = [str(way).lower() for way in ways]
     if isinstance(fields.get("escalate"), dict):
         _split_lists(fields["escalate"], "groups")
+    if isinstance(fields.get("budgets"), dict):
+        fields["budgets"] = [fields["budgets"]]
     try:
         return msgspec.convert(fields, Rule, strict=False)
     except msgspec.ValidationError as error:

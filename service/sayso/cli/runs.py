@@ -9,6 +9,8 @@ from sayso.cli.options import Group, choice, limit_option, search_options
 from sayso.cli.output import facts, say, table, when
 from sayso.cli.running import api, first
 from sayso.client import Client
+from sayso.errors import ApiError, SaysoError
+from sayso.text import counted
 from sayso.wire.runs import Run, RunStatus
 from sayso.wire.steps import Step
 
@@ -32,7 +34,7 @@ def _remedy(run: Run) -> str | None:
     if run.stuck is None:
         return None
     command = f"sayso runs resolve {run.id} --as-of {run.updated_at.isoformat()}"
-    if run.stuck.reason == "outcome_unknown":
+    if run.stuck.step_ids:
         steps = (
             [f" --step {id}" for id in run.stuck.step_ids] if len(run.stuck.step_ids) > 1 else [""]
         )
@@ -122,8 +124,25 @@ async def cancel(client: Client, run_id: str, reason: str | None) -> Run:
     return await client.cancel(run_id, reason=reason)
 
 
+def _show_resolved(resolved: Run | list[Run]) -> None:
+    if isinstance(resolved, Run):
+        _show(resolved)
+    else:
+        _show_list(resolved)
+
+
+async def _resolve_every_call(client: Client, run_id: str, action: Any, output: str | None) -> Run:
+    run = await client.get_run(run_id)
+    step_ids: list[str | None] = list(run.stuck.step_ids) if run.stuck else []
+    for step_id in step_ids or [None]:
+        run = await client.resolve(
+            run_id, action, step_id=step_id, output=output, as_of=run.updated_at
+        )
+    return run
+
+
 @runs.command()
-@click.argument("run_id")
+@click.argument("run_ids", metavar="RUN_ID...", nargs=-1, required=True)
 @click.option(
     "--done", metavar="OUTPUT", help="The call took effect, and this is what the model reads."
 )
@@ -140,15 +159,32 @@ async def cancel(client: Client, run_id: str, reason: str | None) -> Run:
     help="As `runs show` prints it. Refuse if the run has moved since.",
 )
 @click.option("--replace", is_flag=True, help="Correct an earlier answer about the call in --step.")
-@api(_show)
-async def resolve(client: Client, run_id: str, done: str | None, **options: Any) -> Run:
-    """Say how a stuck run goes on. `runs show` gives the choices. Needs an admin key."""
+@click.option("--every-call", is_flag=True, help="Give this answer for each call in doubt.")
+@api(_show_resolved)
+async def resolve(
+    client: Client, run_ids: tuple[str, ...], done: str | None, every_call: bool, **options: Any
+) -> Run | list[Run]:
+    """Say how stuck runs go on. `runs show` gives the choices. Needs an admin key."""
     chosen: list[Any] = [action for action in ("retry", "skip", "review") if options.pop(action)]
     if done is not None:
         chosen.append("done")
     if len(chosen) != 1:
         raise click.UsageError("Give exactly one of --done OUTPUT, --retry, --skip and --review.")
-    return await client.resolve(run_id, chosen[0], output=done, **options)
+    if (every_call or len(run_ids) > 1) and any(options.values()):
+        raise click.UsageError("--step, --as-of and --replace are about one call of one run.")
+    resolved = []
+    for run_id in dict.fromkeys(each.strip() for each in run_ids):
+        try:
+            if every_call:
+                resolved.append(await _resolve_every_call(client, run_id, chosen[0], done))
+            else:
+                resolved.append(await client.resolve(run_id, chosen[0], output=done, **options))
+        except ApiError as error:
+            if len(run_ids) == 1:
+                raise
+            before = counted(len(resolved), "run")
+            raise SaysoError(f"Stopped at {run_id}, after resolving {before}. {error}") from None
+    return resolved if len(run_ids) > 1 else resolved[0]
 
 
 @runs.command()

@@ -23,8 +23,9 @@ from sayso.wire.approvals import (
 )
 from sayso.wire.base import Page
 from sayso.wire.events import Event
+from sayso.wire.holds import Hold, Lift, NewHold
 from sayso.wire.keys import Key, KeyRotation, NewKey, Person, Role
-from sayso.wire.policy import Policy, Rule, Rules, Trial, Trials
+from sayso.wire.policy import BudgetsInUse, BudgetUse, Policy, Rule, Rules, Trial, Trials
 from sayso.wire.runs import Cancel, Enqueue, Resolve, Run, RunStatus
 from sayso.wire.sessions import Session
 from sayso.wire.steps import Step
@@ -310,6 +311,29 @@ class Client:
         filters = {"run_id": run_id, "type": type, "actor": actor, "since": since, "until": until}
         return self._all(path("events"), Page[Event], **filters, wait=30 if follow else None)
 
+    async def place_hold(
+        self, reason: str, *, tool: str | None = None, agent: str | None = None
+    ) -> Hold:
+        """With neither `tool` nor `agent`, it stops every call."""
+        return await self._send("POST", path("holds"), Hold, NewHold(reason, tool, agent))
+
+    def list_holds(self, *, all: bool = False) -> AsyncIterator[Hold]:
+        return self._all(path("holds"), Page[Hold], all=all or None)
+
+    async def get_hold(self, hold_id: str) -> Hold:
+        return await self._send("GET", path("holds", hold_id), Hold)
+
+    async def lift_hold(
+        self, hold_id: str, *, comment: str | None = None, nothing_lost: bool | None = None
+    ) -> Hold:
+        body = Lift(comment=comment, nothing_lost=nothing_lost)
+        return await self._send(
+            "POST", path("holds", hold_id, "lift"), Hold, body, repeats_safely=True
+        )
+
+    async def list_budgets(self) -> list[BudgetUse]:
+        return (await self._send("GET", path("budgets"), BudgetsInUse)).items
+
     async def get_policy(self, version: int | None = None) -> Policy:
         return await self._send("GET", path("policy"), Policy, query={"version": version})
 
@@ -437,6 +461,11 @@ class BlockingClient(Blocking):
     get_session = waiting(Client.get_session)
     repair_session = waiting(Client.repair_session)
     list_events = iterating(Client.list_events)
+    place_hold = waiting(Client.place_hold)
+    list_holds = iterating(Client.list_holds)
+    get_hold = waiting(Client.get_hold)
+    lift_hold = waiting(Client.lift_hold)
+    list_budgets = waiting(Client.list_budgets)
     get_policy = waiting(Client.get_policy)
     put_policy = waiting(Client.put_policy)
     test_policy = waiting(Client.test_policy)

@@ -6,10 +6,30 @@ from openai import AsyncOpenAI
 
 from sayso.demo import model
 from sayso.wire.base import Object, objects
+from sayso.wire.policy import Budget, Rule
+from sayso.worker.run_context import RunInfo
 
 _CLOSE = model.approval_request(
     "mcpr_1", "tracker", "close_ticket", {"ticket": 7, "resolution": "refunded"}
 )
+
+_PER_ORDER = Budget(
+    name="per order", sum="args.cents", per="args.order", max=2000, window_seconds=86400
+)
+RULES = [
+    Rule(
+        name="small refunds",
+        when='tool == "refund" && args.cents > 0 && args.cents <= 5000',
+        action="approve",
+        budgets=[_PER_ORDER],
+    ),
+    Rule(name="refunds", when='tool == "refund"', action="review", editable=["cents"]),
+]
+
+
+def about_order(_run: RunInfo, arguments: Object) -> Object:
+    """A real shop would look the order up."""
+    return {"subject": f"order {arguments['order']}", "total_cents": 499, "refunded_cents": 0}
 
 
 @function_tool(needs_approval=True)

@@ -1,6 +1,7 @@
 """What the demo does and says."""
 
 import asyncio
+import json
 from concurrent.futures import Future
 from contextlib import AsyncExitStack
 
@@ -16,13 +17,12 @@ from sayso.demo.model import ScriptedServer
 from sayso.errors import ApiError
 from sayso.server.serve import serving
 from sayso.settings import Settings
-from sayso.store.core.perform import publish
+from sayso.store.core.save import publish
 from sayso.store.db.pool import Store
 from sayso.store.identity import keys, sign_ins
 from sayso.text import visible
 from sayso.wire.base import Object
 from sayso.wire.keys import NewKey
-from sayso.wire.policy import Rule
 from sayso.wire.runs import Run
 from sayso.worker.openai_agents.sayso import Sayso
 
@@ -38,6 +38,10 @@ def _show_pause(run: Run) -> None:
     _heading(f"The run paused on {len(run.approvals)} calls. Its snapshot is in PostgreSQL.")
     for each in run.approvals:
         click.echo(f"  {each.id}  {each.tool} ({each.kind})  {each.arguments_raw}")
+        if each.over_budget:
+            click.echo(f"      {each.over_budget.in_words} So a person decides.")
+        if each.facts:
+            click.echo(f"      The shop knows: {json.dumps(each.facts)}")
 
 
 def _show_how_to_decide(run: Run, url: str, key: str, token: str) -> None:
@@ -85,10 +89,9 @@ async def run(dsn: str, settings: Settings, port: int, auto: bool) -> bool:
         consumer.secret = (
             await reviewer.create_webhook(consumer.url, events=["run.resumed"])
         ).secret or ""
-        rule = Rule(name="refunds", when='tool == "refund"', action="review", editable=["cents"])
-        await reviewer.put_policy([rule])
+        await reviewer.put_policy(shop.RULES)
         agent = shop.support_agent(openai)
-        sayso.register(agent)
+        sayso.register(agent, facts={"refund": shop.about_order})
         click.echo(f"Sayso is serving on {url}, with a throwaway database.")
         click.echo("The SDK and the OpenAI client are real. The model is scripted, on loopback.")
 

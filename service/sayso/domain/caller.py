@@ -5,6 +5,7 @@ from datetime import datetime, timedelta
 
 from msgspec import Struct
 
+from sayso.domain.gate.holds import Hold
 from sayso.errors import ApiError
 from sayso.wire.keys import Role, Via
 
@@ -48,6 +49,12 @@ class RequestContext(Struct, frozen=True, kw_only=True):
     lease_seconds: float
     max_attempts: int
     retry_seconds: float
+    # Gives a name for its arguments that does not reveal them.
+    keyed_hash: Callable[..., str]
+    # Those in force, and the gate's revision as they were read. Only for a request that may start
+    # or show a run.
+    holds: list[Hold] = []
+    gate_revision: int = 0
 
     def after(self, seconds: float) -> datetime:
         return self.now + timedelta(seconds=seconds)

@@ -9,6 +9,7 @@ from msgspec.structs import replace
 
 from sayso.domain.approvals.approval import Approval
 from sayso.domain.caller import RequestContext
+from sayso.domain.rules.budgets import Charge
 from sayso.domain.runs.run import Leg, Run
 from sayso.domain.runs.step import Step
 from sayso.domain.sessions.session import Session, SessionEdit
@@ -95,6 +96,10 @@ class RunChange(Change):
     delta: Delta | None = None
     # The queued run whose turn has come, now that this one has ended.
     next_run_id: str | None = None
+    # Whether a call may start on the strength of this change.
+    passes_gate: bool = False
+    # By the id of a new approval.
+    charges: dict[str, list[Charge]] = field(default_factory=dict)
 
     @classmethod
     def of(cls, record: RunRecord, context: RequestContext) -> Self:
@@ -152,6 +157,10 @@ class RunChange(Change):
     def pause(self) -> list[Approval]:
         """The approvals of the run's latest pause."""
         return latest_pause(self.run, self.approvals)
+
+    @property
+    def has_pending_calls(self) -> bool:
+        return any(approval.status == "pending" for approval in self.pause)
 
     @property
     def steps_in_doubt(self) -> list[Step]:

@@ -2,10 +2,14 @@
 
 import dataclasses
 
+from msgspec.structs import replace
+
 from sayso.domain.approvals import decisions, permissions
 from sayso.domain.approvals.approval import Approval, Vote
+from sayso.domain.approvals.calls import Call
 from sayso.domain.caller import Caller
 from sayso.domain.change import Change, RunChange, RunRecord, latest_pause
+from sayso.domain.gate import gate, waits
 from sayso.domain.runs.run import CANCELLED_BY, Leg, Run
 from sayso.domain.runs.step import Step, StepBody
 from sayso.domain.runs.transcript import Transcript
@@ -18,6 +22,15 @@ from sayso.wire import steps as wire_steps
 from sayso.wire.base import encode
 from sayso.wire.exports import Export, LegRecord
 from sayso.wire.large_values import to_envelope
+
+_WAITING = {
+    "hold": "The hold {id} stops its next call. It goes on by itself once that is lifted.",
+    "subject": "Its next call waits its turn, as another call has the same subject.",
+    "subject_in_doubt": (
+        "Its next call has the same subject as one that gave no result. "
+        "It goes on once that one is settled, which may take an admin."
+    ),
+}
 
 
 def error(value: Run, reader: Caller) -> str | None:
@@ -47,6 +60,20 @@ def _vote(vote: Vote, approval: Approval, reader: Caller) -> wire_approvals.Vote
     )
 
 
+def _asked_again(call: Call, reader: Caller) -> wire_approvals.AskedAgain | None:
+    if call.asked_again is None or reader.role != "app":
+        return call.asked_again
+    return replace(call.asked_again, detail="It had to be asked again.", facts_before=None)
+
+
+def _over_budget(value: Approval, reader: Caller) -> wire_approvals.OverBudget | None:
+    """A total counts other people's calls, and other agents'."""
+    over = value.demand.over_budget
+    if over is None or (reader.role != "app" and reader.agents is None):
+        return over
+    return replace(over, used=None)
+
+
 def approval(
     value: Approval,
     step: Step | None,
@@ -57,6 +84,7 @@ def approval(
 ) -> wire_approvals.Approval:
     """`step` is the call's own. The last two are its run's."""
     call = value.known_call
+    is_for_end_user = reader.role == "app"
     arguments, arguments_error = (
         call.arguments() if value.call else (None, "The content of this call was erased.")
     )
@@ -107,8 +135,13 @@ def approval(
         missing=value.missing if value.status == "pending" else [],
         can=permissions.can(value, reader, requested_by),
         blocked_by=step.blocked_by if step else None,
-        earlier_error=None if reader.role == "app" else call.earlier_error,
+        earlier_error=None if is_for_end_user else call.earlier_error,
         answer_salt=value.refusal_note.answer_salt,
+        facts=None if is_for_end_user else call.facts,
+        facts_error=None if is_for_end_user else call.facts_error,
+        asked_again=_asked_again(call, reader),
+        over_budget=_over_budget(value, reader),
+        valid_until=value.valid_until,
     )
 
 
@@ -131,6 +164,8 @@ def approvals(state: RunChange, values: list[Approval]) -> list[wire_approvals.A
 def run(state: RunChange, *, waiting: str | None = None) -> wire_runs.Run:
     value: Run = state.run
     progress = value.progress or wire_runs.Progress()
+    waits_for = gate.waits_for(state)
+    kind = waits.kind_of(waits_for) if waits_for else None
     return wire_runs.Run(
         id=value.id,
         agent=value.agent,
@@ -148,7 +183,9 @@ def run(state: RunChange, *, waiting: str | None = None) -> wire_runs.Run:
         output=value.outcome.output,
         error=error(value, state.context.caller),
         stuck=value.outcome.stuck,
-        waiting=waiting,
+        waiting=_WAITING[kind].format(id=waits_for) if kind else waiting,
+        waits_for=kind,
+        hold_id=waits_for if kind == "hold" else None,
         created_at=value.created_at,
         updated_at=value.updated_at,
         ended_at=value.ended_at,
@@ -185,6 +222,7 @@ def step(value: Step, *, current_lease: str | None, with_data: bool) -> wire_ste
         reported_late=value.late_execution is not None,
         late_output=body.late_output,
         data=body.data if with_data else None,
+        facts=body.facts if with_data else None,
     )
 
 

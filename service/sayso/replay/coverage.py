@@ -92,6 +92,8 @@ def beyond_any_replay(recorded: Trace, registration: Registration) -> Iterator[s
         details = call.details
         if call.call_id and not details.sub_agent:
             yield f"the body of tool {call.name}"
+        if call.facts is not None:
+            yield f"the function for the facts of tool {call.name}"
         for agent in details.agents_inside:
             yield f"agent {agent}, which tool {call.name} runs with a Runner of its own"
     if registration.compaction:

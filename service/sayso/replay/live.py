@@ -192,7 +192,7 @@ class _LiveTape(Tape):
             else each
             for each in request["tools"]
         ]
-        self._refuse_hosted(unasked_tools(request, idempotent=frozenset()))
+        self._refuse_hosted(unasked_tools(request))
         if isinstance(request["input"], list):
             request["input"] = _disarmed(request["input"])
         most = min(

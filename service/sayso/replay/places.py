@@ -29,7 +29,7 @@ def holds_user_data(container: Any, key: Any) -> bool:
             return "$schemaVersion" not in container
         case "data":
             return bool(container.get("kind") == "tool")
-    return key in ("metadata", "tool_input")
+    return key in ("metadata", "tool_input", "facts")
 
 
 def slots(value: Any, *, is_user_data: bool = False) -> Iterator[Slot]:

@@ -123,6 +123,9 @@ class _InTrace:
         self.reports += reports
         return []
 
+    async def take_subject(self, step_key: str, subject: str) -> bool:
+        return True
+
     def text_relay(self, step_key: str) -> None:
         return None
 
@@ -177,7 +180,7 @@ class Tape(AgentJournal):
             detail = f"the run no longer ends with {self.trace.error}"
         self.stop(kind, path, detail)
 
-    async def on_pausing(self, state: State, saved: Object, context: Any) -> list[ToolFacts | None]:
+    async def on_pausing(self, state: State, saved: Object) -> list[ToolFacts | None]:
         """Nobody is asked, and the next leg loads the snapshot at once."""
         return []
 
@@ -198,6 +201,9 @@ class Tape(AgentJournal):
 
     def defer(self, report: StepReport) -> None:
         self.reports.append(report)
+
+    def reader_of_facts(self, step: StepReport) -> None:
+        """They come from real systems. The trace has those that were read."""
 
     def has_run(self, key: str) -> bool:
         return False
@@ -227,7 +233,12 @@ class Tape(AgentJournal):
         data = {name: each for name, each in recorded.data.items() if name not in _MADE_TODAY}
         data |= {name: today[name] for name in _MADE_TODAY if name in today}
         finished = replace(
-            step, status="finished", output=recorded.output, raised=recorded.raised, data=data
+            step,
+            status="finished",
+            output=recorded.output,
+            raised=recorded.raised,
+            data=data,
+            facts=recorded.facts,
         )
         if ToolData.read(today).local_server and not recorded.is_stand_in:
             if mcp_result := recorded.details.mcp_result:

@@ -71,6 +71,7 @@ class ToolCall(Struct, tag="tool", tag_field="kind", omit_defaults=True):
     raised: str | None = None
     resolution: Literal["done", "skip"] | None = None
     cut_off: bool = False
+    facts: Object | None = None
 
     @property
     def details(self) -> ToolData:
@@ -93,6 +94,7 @@ class Decided(Struct, omit_defaults=True):
     # What ran in place of `arguments`, and what a reviewer gave in place of the tool.
     edited_arguments: str | None = None
     answer: str | None = None
+    facts: Object | None = None
 
 
 class RecordedLeg(Struct, omit_defaults=True):
@@ -184,6 +186,7 @@ def leg_of(
                     raised=step.raised,
                     resolution=resolution,
                     cut_off=getattr(step, "cut_off", False),
+                    facts=step.facts,
                 )
             )
         elif step.status == "finished":
@@ -221,6 +224,7 @@ def from_export(export: Export) -> Trace:
             arguments=approval.original_arguments_raw or approval.arguments_raw,
             edited_arguments=decision.arguments_raw,
             answer=decision.answer,
+            facts=approval.facts,
             approved=decision.approved,
             message=decision.message,
         )

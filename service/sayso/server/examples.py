@@ -11,6 +11,7 @@ from msgspec.structs import replace
 from sayso.wire.approvals import Answer, Approval, Approve, Decision, Edit, Reject
 from sayso.wire.base import Page
 from sayso.wire.events import Event
+from sayso.wire.holds import Lift, NewHold
 from sayso.wire.keys import Key, KeyRotation, NewKey
 from sayso.wire.policy import Rule, Rules
 from sayso.wire.runs import (
@@ -40,7 +41,7 @@ from sayso.wire.sessions import (
     SummaryFailure,
     SummaryStart,
 )
-from sayso.wire.steps import StepReport, Steps
+from sayso.wire.steps import StepReport, Steps, TakeSubject
 from sayso.wire.streams import NewText
 from sayso.wire.webhooks import Enabling, NewWebhook, Rotation, Webhook, WebhookChange
 
@@ -150,6 +151,9 @@ _SINGLE = (
     Fail(_LEASE, error="The model answered 500.", retryable=True),
     Cancel("The customer withdrew the request."),
     Resolve("done", output="Refunded 500 cents."),
+    NewHold("Refunds are going out twice.", tool="refund"),
+    Lift("The fix is deployed."),
+    TakeSubject(_LEASE, _APPROVAL, "order A1"),
     KeyRotation(3600),
     Enqueue(agent="support", input="Refund order A1", session_id="c-42", on_busy="queue"),
     NewText(_LEASE, "model:0", text="Order A1 is"),

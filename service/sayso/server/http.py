@@ -6,7 +6,7 @@ import re
 import time
 from collections.abc import Awaitable, Callable
 from contextlib import nullcontext
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any, Concatenate, ParamSpec, TypeVar, cast
 
 from litestar import Request, Response
@@ -21,6 +21,7 @@ from sayso.store.core.perform import transact
 from sayso.store.db.connection import Compute, Db, Repeatable, in_place
 from sayso.store.identity import keys
 from sayso.wire.base import encode
+from sayso.wire.holds import Hold
 from sayso.wire.large_values import UPLOAD_HEADER
 
 P = ParamSpec("P")
@@ -45,6 +46,8 @@ class Progress:
     uploaded: bytes | None = None
     compute: Compute = in_place
     waited: bool = False
+    # For the inbox's banner.
+    holds: list[Hold] = field(default_factory=list)
 
     @staticmethod
     def of(scope: Any) -> "Progress":

@@ -54,6 +54,11 @@ _GAUGES = {
     figures.OLDEST_READY_RUN: _gauge(
         "oldest_ready_run_seconds", "How long a run has waited for a worker."
     ),
+    figures.HOLDS: _gauge("holds", "Holds in force."),
+    figures.AUTOMATIC_HOLDS: _gauge(
+        "automatic_holds", "1 while everything is held after a restore or a failover."
+    ),
+    figures.OLDEST_HOLD: _gauge("oldest_hold_seconds", "How long the oldest has been in force."),
     figures.DECISION_SECONDS: _gauge(
         "decision_seconds",
         "Time to a decision, over the last 1000 calls that people decided.",

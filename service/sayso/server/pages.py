@@ -13,6 +13,7 @@ from sayso.domain.caller import Caller
 from sayso.store.queries.listing import MOST_COUNTED
 from sayso.text import counted, is_hidden, visible
 from sayso.wire.approvals import Approval
+from sayso.wire.facts import changed_names
 
 # The path under which this request's links start.
 root = ContextVar("sayso_root", default="")
@@ -49,6 +50,8 @@ def _ago(moment: datetime) -> str:
 
 def standing(approval: Approval) -> str:
     """Where an approval stands, in a few words."""
+    if approval.replaced_by:
+        return "Asked again"
     if approval.status != "pending":
         status = approval.status if approval.answer is None else "answered"
         return status.capitalize() + (
@@ -99,6 +102,7 @@ _environment.filters |= {
     "total": _count,
     "standing": standing,
     "effect": _effect,
+    "changed_from": lambda facts, before: changed_names(before, facts),
 }
 
 

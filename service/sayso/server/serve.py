@@ -24,6 +24,7 @@ from sayso.server.turns import Turns
 from sayso.store.commands import policies
 from sayso.store.content import encryption, search_index
 from sayso.store.core import chain
+from sayso.store.core.perform import leave_mark
 from sayso.store.db.database_url import for_asyncpg
 from sayso.store.db.pool import Store, connecting
 from sayso.store.delivery import webhooks
@@ -67,6 +68,7 @@ async def _slack(store: Store, base_url: str) -> "tuple[Slack | None, list[Job]]
 
 async def _prepare_database(store: Store, *, notifiers: dict[str, str]) -> None:
     async with store.connect() as db:
+        await leave_mark(db)  # after a restore, this places the hold
         await chain.catch_up(db)  # after an upgrade, that is every earlier event
         async with db.transaction():
             await encryption.declare_key(db)

@@ -10,6 +10,7 @@ from sayso.wire.keys import Via
 
 Kind = Literal["function", "local_mcp", "hosted_mcp", "shell", "apply_patch", "custom", "other"]
 ApprovalStatus = Literal["pending", "approved", "rejected", "expired", "cancelled"]
+WhyAskedAgain = Literal["facts", "standing", "too_old"]
 Execution = Literal["not_started", "started", "finished", "failed", "unknown"]
 
 
@@ -84,6 +85,30 @@ class Missing(Struct):
     groups: list[str]
 
 
+class OverBudget(Struct, frozen=True):
+    """A rule would have settled the call, but for this budget. Not every reader gets `used`."""
+
+    budget: str
+    used: int | None
+    max: int
+
+    @property
+    def in_words(self) -> str:
+        use = "" if self.used is None else f" {self.used:,} of {self.max:,} was used."
+        return f"This call would take the budget “{self.budget}” over its limit.{use}"
+
+
+class AskedAgain(Struct, frozen=True, kw_only=True):
+    """Why the approval that this one `replaces` no longer held when its call was to start."""
+
+    replaces: str
+    reason: WhyAskedAgain
+    detail: str
+    # How often the call has been asked, with this time.
+    times: int
+    facts_before: Object | None = None
+
+
 class Vote(Struct):
     """A `standing` vote was cast by the service, on the voter's earlier `always`.
 
@@ -138,7 +163,7 @@ class Approval(Struct, kw_only=True):
     created_at: datetime
     expires_at: datetime | None
     settled_at: datetime | None
-    # The approval that took this one's place after its tool changed. On that one, what changed.
+    # The approval that took this one's place. On that one: how its tool has changed, if it has.
     replaced_by: str | None = None
     tool_change: str | None = None
     run_agent: str = ""
@@ -164,6 +189,13 @@ class Approval(Struct, kw_only=True):
     earlier_error: str | None = None
     # With `answer`, this gives the `answer_hash` of the call's event.
     answer_salt: str | None = None
+    # From the application, and not from the model.
+    facts: Object | None = None
+    facts_error: str | None = None
+    asked_again: AskedAgain | None = None
+    over_budget: OverBudget | None = None
+    # It is asked again if its call has not started by then.
+    valid_until: datetime | None = None
 
 
 class Utterance(Struct):
@@ -189,6 +221,8 @@ class ApprovalContext(Struct):
     omitted: int
     siblings: list[Approval]
     metadata: Object
+    # The newest other calls on its subject.
+    same_subject: list[Approval] = []
 
 
 class Decision(Struct):

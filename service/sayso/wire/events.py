@@ -5,7 +5,7 @@ from datetime import datetime
 from msgspec import Struct
 
 from sayso.errors import ApiError
-from sayso.wire.approvals import ApprovalStatus, Execution, Kind
+from sayso.wire.approvals import ApprovalStatus, Execution, Kind, WhyAskedAgain
 from sayso.wire.base import Object
 from sayso.wire.keys import Role, Via
 from sayso.wire.runs import StuckReason
@@ -153,6 +153,30 @@ class ApprovalSettledData(ApprovalData, kw_only=True):
     decided_by: list[str]
 
 
+class ApprovalReplacedData(ApprovalData, kw_only=True):
+    """The approval no longer held when its call was to start.
+
+    Without `replaced_by`, the call could not be asked again, and was refused.
+    """
+
+    reason: WhyAskedAgain
+    replaced_by: str | None
+
+
+class RunHeldData(RunData, kw_only=True):
+    hold_id: str
+
+
+class HoldData(Struct, kw_only=True):
+    hold_id: str
+    tool: str | None
+    agent: str | None
+
+
+class HoldLiftedData(HoldData, kw_only=True):
+    nothing_lost: bool | None
+
+
 class SessionData(Struct):
     session_id: str
 
@@ -195,12 +219,14 @@ DATA: dict[str, type[Struct]] = {
     "run.stuck": RunStuckData,
     "run.resolved": RunResolvedData,
     "run.late_result": LateResultData,
+    "run.held": RunHeldData,
     "snapshot.read": SnapshotReadData,
     "approval.requested": ApprovalRequestedData,
     "approval.voted": ApprovalVotedData,
     "approval.edited": ApprovalEditedData,
     "approval.answered": ApprovalAnsweredData,
     "approval.blocked": ApprovalBlockedData,
+    "approval.replaced": ApprovalReplacedData,
     "approval.escalated": ApprovalEscalatedData,
     **{
         f"approval.{each}": ApprovalSettledData
@@ -212,6 +238,8 @@ DATA: dict[str, type[Struct]] = {
         for each in ("compaction_failed", "popped", "cleared", "repaired", "erased")
     },
     **{f"person.{each}": PersonData for each in ("signed_in", "disabled", "enabled")},
+    "hold.placed": HoldData,
+    "hold.lifted": HoldLiftedData,
     "policy.updated": PolicyData,
     "key.created": KeyCreatedData,
     **{f"key.{each}": KeyData for each in ("rotated", "revoked")},

@@ -5,7 +5,7 @@ from typing import Annotated, Literal
 
 from msgspec import Meta, Struct
 
-from sayso.wire.approvals import ApprovalStatus
+from sayso.wire.approvals import ApprovalStatus, OverBudget
 from sayso.wire.base import Body, Name, Seconds
 from sayso.wire.keys import Via
 
@@ -19,14 +19,44 @@ class Escalate(Body, frozen=True):
     groups: Annotated[list[Name], Meta(min_length=1, max_length=100)]
 
 
-class Rule(Body, frozen=True):
-    """`when` is CEL. `message` goes with `reject`, and the other optional fields with `review`.
+Cel = Annotated[str, Meta(min_length=1, max_length=2000)]
 
-    `confirm` asks the run's `requested_by`, and takes only `expires_in_seconds`.
+
+class Budget(Body, frozen=True):
+    """The most that rules may settle in any `window_seconds`. It is known by its name.
+
+    `sum` and `per` are CEL. Without `sum` it counts calls. Each value of `per` has a total.
     """
 
     name: Name
-    when: Annotated[str, Meta(min_length=1, max_length=2000)]
+    max: Annotated[int, Meta(ge=0, le=2**53)]
+    window_seconds: Seconds
+    sum: Cel | None = None
+    per: Cel | None = None
+
+
+class BudgetUse(Struct, kw_only=True):
+    """With `per`, `used` is the highest of its `totals`. A limited reader gets neither."""
+
+    budget: Budget
+    rules: list[str]
+    used: int | None
+    totals: int | None
+
+
+class BudgetsInUse(Struct):
+    items: list[BudgetUse]
+
+
+class Rule(Body, frozen=True):
+    """`when` is CEL. `message` goes with `reject`, and the other optional fields with `review`.
+
+    `confirm` asks the run's `requested_by`, and takes `expires_in_seconds`. `budgets` go with
+    `approve` and `confirm`, and `valid_for_seconds` with all but `reject`.
+    """
+
+    name: Name
+    when: Cel
     action: Action
     quorum: Annotated[int, Meta(ge=1, le=100)] = 1
     groups: Annotated[list[Name], Meta(max_length=100)] = []
@@ -40,6 +70,9 @@ class Rule(Body, frozen=True):
     via: Annotated[list[Via], Meta(min_length=1)] | None = None
     # The Slack channel that the call is posted in.
     slack: Name | None = None
+    budgets: Annotated[list[Budget], Meta(max_length=10)] = []
+    # A call that has not started this long after it was settled is asked again.
+    valid_for_seconds: Seconds | None = None
 
 
 class Rules(Body, frozen=True):
@@ -76,6 +109,7 @@ class Trial(Struct):
     rule: str | None
     error: str | None
     disagrees: bool
+    over_budget: OverBudget | None = None
 
 
 class Trials(Struct):

@@ -22,6 +22,7 @@ from sayso.wire.base import (
     flattened,
     require_finite,
 )
+from sayso.wire.facts import require_sound
 from sayso.wire.steps import Step, StepReport
 
 RunStatus = Literal["running", "paused", "ready", "stuck", "completed", "failed", "cancelled"]
@@ -86,21 +87,28 @@ class Run(Struct, kw_only=True):
     last_agent: str | None = None
     last_response_id: str | None = None
     usage: Usage | None = None
+    # Why the gate keeps a ready run waiting. `waiting` says it in words.
+    waits_for: Literal["hold", "subject", "subject_in_doubt"] | None = None
+    hold_id: str | None = None
 
 
 class ToolFacts(Body, frozen=True):
     """What a snapshot lacks about a pending call.
 
     `fingerprint` stands for the tool's definition. With `has_output_guardrails`, a result that a
-    person gives in the tool's place enters no history unless a worker has passed it.
+    person gives in the tool's place enters no history unless a worker has passed it. `facts` are
+    what the application knows about the call, and `facts_error` why they could not be read.
     """
 
     annotations: Object | None = None
     fingerprint: Annotated[str, Meta(max_length=100_000)] | None = None
     has_output_guardrails: bool = False
+    facts: Object | None = None
+    facts_error: Annotated[str, Meta(max_length=10_000)] | None = None
 
     def __post_init__(self) -> None:
         require_finite(annotations=self.annotations)
+        require_sound(self.facts)
 
 
 class CurrentTool(ToolFacts, frozen=True):
@@ -201,7 +209,9 @@ class ClaimRequest(Body, frozen=True):
     @property
     def abilities(self) -> list[str]:
         """All that a run may need of its worker, and that this one has."""
-        return [*self.features, "journal"] if self.journal else self.features
+        if self.journal:
+            return [*self.features, "journal"]
+        return [each for each in self.features if each != "facts"]  # they come with each start
 
 
 class Claim(Started):

@@ -7,6 +7,7 @@ from msgspec import Meta, Struct
 
 from sayso.wire.approvals import Execution
 from sayso.wire.base import MAX_CALLS, Body, Name, Object
+from sayso.wire.facts import require_sound
 
 StepKind = Literal["model", "tool"]
 
@@ -18,7 +19,7 @@ class StepReport(Body, frozen=True):
     but one that is `ungated` comes back with the next claim, with a notice for the model as its
     output. `withdrawn` takes back a start that provably had no effect. `output` is what the model
     reads, `raised` the type of an exception, and `data` whatever else a retry needs. `blocked_by`
-    names the guardrail that kept a call from running.
+    names the guardrail that kept a call from running. `facts` are the call's, read just now.
     """
 
     key: Name
@@ -34,6 +35,24 @@ class StepReport(Body, frozen=True):
     raised: Name | None = None
     blocked_by: Name | None = None
     data: Object | None = None
+    facts: Object | None = None
+
+    def __post_init__(self) -> None:
+        require_sound(self.facts)
+
+
+class TakeSubject(Body, frozen=True):
+    """`key` is that of the step which is to start on this subject."""
+
+    lease: Name
+    key: Name
+    subject: Annotated[str, Meta(pattern=r"\S", max_length=100_000)]
+
+
+class SubjectTaken(Struct):
+    """If it is not `granted`, ask again shortly or release the run, which then waits its turn."""
+
+    granted: bool
 
 
 class Steps(Body, frozen=True):
@@ -75,6 +94,7 @@ class Step(Struct, kw_only=True):
     late_output: str | None = None
     cut_off: bool = False
     refused: bool = False
+    facts: Object | None = None
 
 
 class Recorded(Struct):

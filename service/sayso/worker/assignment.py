@@ -24,6 +24,8 @@ class DecidedCall:
     arguments_raw: str
     original_arguments_raw: str | None
     decision: Decision
+    # As they were when it was asked.
+    facts: Object | None = None
 
     @property
     def approval_id(self) -> str:
@@ -39,6 +41,7 @@ class DecidedCall:
             arguments_raw=approval.arguments_raw,
             original_arguments_raw=approval.original_arguments_raw,
             decision=decision,
+            facts=approval.facts,
         )
 
 

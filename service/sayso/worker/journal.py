@@ -8,10 +8,11 @@ from typing import Any, NoReturn, TypeVar
 
 from msgspec.structs import replace
 
-from sayso.errors import ApiError, SaysoError
+from sayso.errors import ApiError, LeaseLost, SaysoError
 from sayso.wire.base import Object, checksum
 from sayso.wire.steps import Step, StepReport
 from sayso.wire.worker_data import ToolData
+from sayso.worker import facts
 from sayso.worker.assignment import Assignment
 from sayso.worker.halt import Halt, HandBack, NeedsAdmin, TooLarge, TryAgain
 from sayso.worker.repeats import Repeats
@@ -118,7 +119,7 @@ class Journal:
                 too_large = TooLarge(f"What {reports[-1].name!r} gave", error, _RETRY_WITHOUT_IT)
                 self.halted = self.halted or too_large
                 raise too_large from None
-            if code in ("lease_lost", "cancel_requested"):
+            if code in ("lease_lost", "cancel_requested", "held", "asked_again"):
                 self.halt(HandBack())
             self.halt(TryAgain(f"A step could not be recorded: {error}"))
         self.finished |= {step.key: step for step in have_results}
@@ -136,6 +137,36 @@ class Journal:
                 del self.deferred[: len(deferred)]
                 return have_results
         return await self.report(*reports) if reports else []
+
+    def reader_of_facts(self, step: StepReport) -> facts.ReadFacts | None:
+        """None for a call that has no facts."""
+        return None
+
+    def describe(self, error: BaseException) -> str:
+        return f"{type(error).__name__}: {error}"
+
+    async def with_facts(self, step: StepReport) -> StepReport:
+        """The step with its facts as they are now. A call that has started before needs none."""
+        read = None if step.key in self.earlier_calls else self.reader_of_facts(step)
+        if read is None:
+            return step
+
+        async def take(subject: str) -> bool:
+            self.check()
+            # An agent that is used as a tool would keep the subject from its own calls.
+            is_an_agent = ToolData.read(step.data).sub_agent
+            return is_an_agent or await self._store.take_subject(step.key, subject)
+
+        asked = (each for each in self.assignment.calls if each.approval_id == step.approval_id)
+        last_known = next((each.facts for each in asked), None)
+        try:
+            found = await facts.under_their_subject(read, take, last_known=last_known)
+        except (Halt, LeaseLost):
+            self.halt(HandBack())
+        except Exception as error:
+            cause = self.describe(error)
+            self.halt(TryAgain(f"The facts of {step.name!r} could not be read. {cause}"))
+        return replace(step, facts=found)
 
     async def start(self, *reports: StepReport) -> bool:
         """Commit the steps as started.
@@ -247,6 +278,7 @@ class Journal:
     async def _run(
         self, step: StepReport, key: str, context: Any, body: Callable[[], Awaitable[Result]]
     ) -> Result | None:
+        step = await self.with_facts(step)
         if not await self.start(step):
             return None
         if self._was_wrongly_called_repeatable(step):  # it is now on record as what it is

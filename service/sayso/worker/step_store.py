@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from typing import Protocol
 
-from sayso.wire.steps import Recorded, Step, StepReport, Steps
+from sayso.wire.steps import Recorded, Step, StepReport, Steps, SubjectTaken, TakeSubject
 from sayso.worker.lease import Lease
 from sayso.worker.text_relay import TextRelay
 
@@ -18,6 +18,8 @@ class StepStore(Protocol):
 
     async def write(self, reports: Sequence[StepReport]) -> list[Step]:
         """Gives the steps that were to start, but that have a result already."""
+
+    async def take_subject(self, step_key: str, subject: str) -> bool: ...
 
     def text_relay(self, step_key: str) -> TextRelay | None: ...
 
@@ -38,6 +40,10 @@ class OnServer:
         recorded = await self._lease.post("steps", Recorded, body)
         self._lease.cancel_requested |= recorded.cancel_requested
         return recorded.finished
+
+    async def take_subject(self, step_key: str, subject: str) -> bool:
+        body = TakeSubject(self._lease.token, step_key, subject)
+        return (await self._lease.post("subject", SubjectTaken, body)).granted
 
     def text_relay(self, step_key: str) -> TextRelay:
         return TextRelay(self._lease, step_key)

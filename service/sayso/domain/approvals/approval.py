@@ -14,6 +14,14 @@ from sayso.wire.approvals import ApprovalStatus, Kind, Missing
 from sayso.wire.keys import Via
 
 
+class Standing(Struct, frozen=True):
+    """A voter as they are now, by the key or the account that they voted with."""
+
+    is_staff: bool
+    groups: list[str]
+    agents: list[str] | None
+
+
 class Voter(Struct, frozen=True, kw_only=True):
     name: str
     # Stays the same when their name changes.
@@ -26,6 +34,8 @@ class Voter(Struct, frozen=True, kw_only=True):
     names: list[str] = []
     # When their key was revoked, or they were disabled, if that has happened since the vote.
     revoked_at: datetime | None = None
+    # None for an end user, and for a vote that is being cast.
+    now: Standing | None = None
 
     @property
     def is_end_user(self) -> bool:
@@ -168,6 +178,17 @@ class Approval(Struct, frozen=True, kw_only=True):
     def quorum_met_by(self) -> list[str]:
         """The voters who together approve the call, or nobody if there are too few."""
         return [] if self.missing else [voter.name for voter in self._approvers]
+
+    @property
+    def is_settled_by_rule(self) -> bool:
+        return any(name.startswith("rule:") for name in self.decided_by)
+
+    @property
+    def valid_until(self) -> datetime | None:
+        seconds = self.demand.valid_for_seconds
+        if self.status != "approved" or self.settled_at is None or seconds is None:
+            return None
+        return self.settled_at + timedelta(seconds=seconds)
 
     def erased(self) -> "Approval":
         votes = tuple(replace(vote, note=Note()) for vote in self.votes)

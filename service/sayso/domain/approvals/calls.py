@@ -7,9 +7,11 @@ from typing import Any
 from msgspec import Struct
 from msgspec.structs import replace
 
-from sayso.wire.approvals import Edited, Kind
+from sayso.wire.approvals import AskedAgain, Edited, Kind
 from sayso.wire.base import Object, checksum, member, parse
 
+# Rules alone would go round for ever on a call whose facts never stay the same.
+_MOST_SETTLED_BY_RULES = 3
 # By the type of a call's item.
 KINDS: dict[str, Kind] = {
     "function_call": "function",
@@ -42,6 +44,17 @@ class Call(Struct, frozen=True):
     has_output_guardrails: bool = False
     # What an identical call of the run raised.
     earlier_error: str | None = None
+    # What the application knew when the call was asked, or why it could not say.
+    facts: Object | None = None
+    facts_error: str | None = None
+    asked_again: AskedAgain | None = None
+    # How many of the askings just before this one were settled by a rule.
+    settled_by_rules: int = 0
+
+    @property
+    def needs_staff(self) -> bool:
+        """Whether no rule may approve it, and no requester confirm it."""
+        return bool(self.earlier_error) or self.settled_by_rules >= _MOST_SETTLED_BY_RULES
 
     @property
     def qualified_tool(self) -> str:

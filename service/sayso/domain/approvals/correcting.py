@@ -13,6 +13,7 @@ from sayso.domain.audit import answer_hash
 from sayso.domain.caller import RequestContext
 from sayso.domain.change import RunChange, RunRecord
 from sayso.domain.rules.apply import Ruling, decide
+from sayso.domain.rules.origin import Origin
 from sayso.errors import ApiError
 from sayso.text import label
 from sayso.wire.approvals import Answer, Edit, Edited
@@ -133,8 +134,7 @@ def _require_fit(call: Call, arguments: Object, raw: str) -> None:
 
 
 def _judge(change: RunChange, call: Call, rules: list[Rule]) -> Ruling:
-    run = change.run
-    ruling = decide(rules, call, run.requested_by, run.details.metadata, run.agent)
+    ruling = decide(rules, call, Origin.of(change.run))
     if ruling.error:
         raise ApiError(
             "forbidden", f"The rules cannot be applied to the edited call. {ruling.error}"

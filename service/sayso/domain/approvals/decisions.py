@@ -21,6 +21,8 @@ def decision(value: Approval, its_step: Step | None) -> wire_approvals.Decision:
     if its_step and its_step.resolution == "skip":
         approved = False
         message = its_step.output
+    if its_step and its_step.resolution == "done" and not approved:
+        message = already_run(its_step.output)  # on an approval that a restore has lost
     answer = None if value.answer is None else as_text(value.answer)
     if answer:
         message = f"A reviewer answered in place of the tool. Take this as its result: {answer}"

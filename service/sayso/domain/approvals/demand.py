@@ -6,6 +6,7 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from sayso.text import fold
+from sayso.wire.approvals import OverBudget
 from sayso.wire.keys import Via
 from sayso.wire.policy import Rule
 
@@ -45,6 +46,10 @@ class Demand(Struct, frozen=True, kw_only=True, omit_defaults=True):
     # Since an escalation, the votes already cast would do. That never approves, so one of the
     # voters must say yes again.
     met_by_escalation: bool = False
+    valid_for_seconds: float | None = None
+    # Whether the call counts against a budget, and the budget that kept a rule from settling it.
+    is_charged: bool = False
+    over_budget: OverBudget | None = None
 
     @property
     def groups(self) -> list[str]:
@@ -56,11 +61,12 @@ class Demand(Struct, frozen=True, kw_only=True, omit_defaults=True):
 
     def with_rule(self, rule: Rule) -> Self:
         """At least what both ask for, and no more than both allow."""
+        shortest = min(filter(None, (self.valid_for_seconds, rule.valid_for_seconds)), default=None)
+        demand = replace(self, rule=self.rule or rule.name, valid_for_seconds=shortest)
         if rule.action != "review" or rule.name in self.review_rules:
-            return replace(self, rule=self.rule or rule.name)
+            return demand
         return replace(
-            self._with_groups(rule),
-            rule=self.rule or rule.name,
+            demand._with_groups(rule),
             review_rules=[*self.review_rules, rule.name],
             quorum=max(self.quorum, rule.quorum),
             editable=self._editable_under(rule),

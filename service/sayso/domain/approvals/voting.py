@@ -113,7 +113,7 @@ def cast_standing_votes(
     # Refusals first: one of them settles the call.
     for wish in sorted(wishes, key=lambda each: (each.approve, each.created_at)):
         approval = change.approvals[approval_id]
-        if approval.status != "pending" or approval.edited:
+        if approval.status != "pending" or approval.edited or approval.known_call.asked_again:
             return
         barred = (
             refusals_only

@@ -38,9 +38,9 @@ class Interruption:
                 f"`tools` has more entries than the {len(calls)} pending calls. "
                 "Give one for each, in order.",
             )
-        for position, facts in enumerate(body.tools):
-            if facts is not None:
-                calls[position] = replace(calls[position], **msgspec.to_builtins(facts))
+        for position, about in enumerate(body.tools):
+            if about is not None:
+                calls[position] = replace(calls[position], **msgspec.to_builtins(about))
         had_credentials = run_state.strip_credentials(state)
         used_a_session = run_state.used_a_session(state)
         stored: Snapshot

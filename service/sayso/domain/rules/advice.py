@@ -125,6 +125,7 @@ def advice(rules: list[Rule], known: Known) -> list[str]:
                 f"Rule {rule.name!r}: {each}."
                 for each in _unknown_names(rule, expression.tree, known)
             ]
-        if rule.action == "reject" or "annotations" not in expression.variables:
+        may_pass_on = rule.budgets or "annotations" in expression.variables
+        if rule.action == "reject" or not may_pass_on:
             final.append((rule, expression.tree))
     return found

@@ -12,7 +12,8 @@ from sayso.domain.rules.syntax import Node
 from sayso.errors import ApiError
 from sayso.text import fold
 from sayso.wire.approvals import Kind
-from sayso.wire.policy import Rule
+from sayso.wire.facts import INFO
+from sayso.wire.policy import Budget, Rule
 
 _HINTS = ("destructiveHint", "idempotentHint", "openWorldHint", "readOnlyHint", "title")
 _TIME_PARTS = (
@@ -34,6 +35,11 @@ _LITERAL_TRIALS = {
     "timestamp": ("an RFC 3339 time", "timestamp(tool)"),
     **{f"get{part}": ("a time zone", "timestamp(0).getHours(tool)") for part in _TIME_PARTS},
 }
+_RESULTS = {
+    "when": ("true or false", [cel.Type.BOOL]),
+    "sum": ("a whole number", [cel.Type.INT, cel.Type.UINT, cel.Type.DOUBLE]),
+    "per": ("text or a whole number", [cel.Type.STRING, cel.Type.INT, cel.Type.UINT]),
+}
 # The checker refuses to mix kinds of number, or null, although CEL defines the comparison.
 _NUMBER = r"(?:list\()?(?:int|uint|double)\)?"
 _DEFINED_AT_RUN_TIME = re.compile(
@@ -41,7 +47,7 @@ _DEFINED_AT_RUN_TIME = re.compile(
 )
 
 
-def _type_faults(when: str) -> Iterator[str]:
+def _type_faults(when: str, field: str) -> Iterator[str]:
     try:
         result = ENVIRONMENT.compile(when).return_type()
     except (RuntimeError, TypeError) as error:
@@ -49,8 +55,9 @@ def _type_faults(when: str) -> Iterator[str]:
             ("1:1", "it cannot be read")
         ]
     else:
-        if result not in (cel.Type.BOOL, cel.Type.DYN):
-            yield f"`when` must give true or false, and this gives a {result.name().lower()}"
+        wanted, types = _RESULTS[field]
+        if result not in (*types, cel.Type.DYN):
+            yield f"`{field}` must give {wanted}, and this gives a {result.name().lower()}"
         return
     for place, complaint in complaints:
         if name := re.match("undeclared reference to ('.*?')", complaint):
@@ -59,7 +66,7 @@ def _type_faults(when: str) -> Iterator[str]:
                 f"{', '.join(VARIABLES)}"
             )
         elif not _DEFINED_AT_RUN_TIME.search(complaint):
-            yield f"`when` is not valid CEL at {place}: {complaint}"
+            yield f"`{field}` is not valid CEL at {place}: {complaint}"
 
 
 def strings_compared_with(variable: str, node: Node) -> Iterator[str]:
@@ -84,6 +91,8 @@ def _literal_faults(node: Node) -> Iterator[str]:
         and node.text not in _HINTS
     ):
         yield f"MCP has no annotation {node.text!r}. It has: {', '.join(_HINTS)}"
+    if node.kind == "field" and (node.text, *node.children) == (INFO, Node("variable", "facts")):
+        yield f"`facts.{INFO}` is only shown, and no rule can read it"
     if (
         node.kind == "call"
         and node.text in _LITERAL_TRIALS
@@ -97,11 +106,11 @@ def _literal_faults(node: Node) -> Iterator[str]:
 
 
 @lru_cache(maxsize=2048)
-def _expression_fault(when: str) -> str | None:
-    if fault := next(_type_faults(when), None):
+def _expression_fault(when: str, field: str = "when") -> str | None:
+    if fault := next(_type_faults(when, field), None):
         return fault
     if (expression := parse(when)) is None:
-        return "`when` is not valid CEL"
+        return f"`{field}` is not valid CEL"
     return next((fault for node in expression.tree.walk() for fault in _literal_faults(node)), None)
 
 
@@ -124,19 +133,46 @@ def _field_fault(rule: Rule) -> str | None:
         return "`escalate` adds to the rule's own `groups`, and without those anyone may approve"
     if rule.action != "reject" and rule.message is not None:
         return "`message` goes only with the action reject"
+    if rule.action == "reject" and rule.valid_for_seconds:
+        return "`valid_for_seconds` does not go with the action reject"
+    if rule.action not in ("approve", "confirm") and rule.budgets:
+        return "`budgets` go only with the action approve or confirm"
     return None
+
+
+def _budget_faults(rule: Rule, earlier: dict[str, Budget]) -> Iterator[str]:
+    """`earlier` has the budgets of the rules above by name, and gets this one's."""
+    if len({fold(each.name) for each in rule.budgets}) < len(rule.budgets):
+        yield "two of its budgets have the same name"
+    for budget in rule.budgets:
+        for field, source in (("sum", budget.sum), ("per", budget.per)):
+            if source and (fault := _expression_fault(source, field)):
+                yield f"in the budget {budget.name!r}, {fault}"
+            if source and reads(source, "annotations"):
+                yield f"the budget {budget.name!r} may not read `annotations`"
+        first = earlier.setdefault(fold(budget.name), budget)
+        if _limit_of(first) != _limit_of(budget):
+            yield (
+                f"an earlier rule has the budget {budget.name!r} too, so `max` and "
+                "`window_seconds` must be the same, and both or neither must have `per`"
+            )
+
+
+def _limit_of(budget: Budget) -> tuple[object, ...]:
+    return budget.max, budget.window_seconds, budget.per is None
 
 
 def check(rules: list[Rule], in_force: Collection[Rule] = ()) -> None:
     """A `when` that is `in_force` is not refused, so that it holds up no other change."""
     names: set[str] = set()
+    budgets: dict[str, Budget] = {}
     kept = {rule.when for rule in in_force}
     for rule in rules:
         fault = None if rule.when in kept else _expression_fault(rule.when)
         fault = (
             "another rule has this name"
             if fold(rule.name) in names
-            else fault or _field_fault(rule)
+            else fault or _field_fault(rule) or next(_budget_faults(rule, budgets), None)
         )
         if fault:
             raise ApiError("invalid_policy", f"Rule {rule.name!r}: {fault}.", rule=rule.name)

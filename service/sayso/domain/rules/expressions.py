@@ -16,7 +16,7 @@ VARIABLES = {
     **dict.fromkeys(
         ("tool", "kind", "server", "agent", "run_agent", "requested_by"), cel.Type.STRING
     ),
-    **dict.fromkeys(("args", "annotations", "metadata"), _OBJECT),
+    **dict.fromkeys(("args", "annotations", "metadata", "facts"), _OBJECT),
 }
 ENVIRONMENT = cel.NewEnv(variables=VARIABLES)
 
@@ -97,7 +97,7 @@ def _distortion(value: Any, *, as_timestamp: bool) -> str | None:
     return None
 
 
-class Facts:
+class Variables:
     """One call's variables. Each is searched for distortions once, and only if a rule names it."""
 
     def __init__(self, values: Object) -> None:
@@ -112,7 +112,14 @@ class Facts:
 
     def satisfy(self, when: str) -> bool:
         """Whether a rule matches. Raises Undecided."""
-        if (expression := parse(when)) is None:
+        result = self.evaluate(when)
+        if not isinstance(result, bool):
+            raise Undecided("its result is not true or false")
+        return result
+
+    def evaluate(self, source: str) -> object:
+        """Raises Undecided."""
+        if (expression := parse(source)) is None:
             raise Undecided("its `when` is not valid CEL")
         # A variable that is left out is an error only where it is reached: `false && args.x` is
         # false.
@@ -127,10 +134,8 @@ class Facts:
             result = expression.program.eval(data=usable)
         except RuntimeError:
             raise Undecided("it takes more than 10,000 steps on this call's values") from None
-        if result.type() == cel.Type.BOOL:
-            return bool(result.value())
         if result.type() != cel.Type.ERROR:
-            raise Undecided("its result is not true or false")
+            return result.value()
         missing = re.search(r'Key not found in map : "(\w+)"', result.value())
         if missing is None:
             raise Undecided(cause)

@@ -7,6 +7,7 @@ from msgspec.structs import replace
 
 from sayso.domain.caller import RequestContext
 from sayso.domain.change import RunChange, RunRecord
+from sayso.domain.gate import gate, subjects
 from sayso.domain.runs import journal, lost_calls, transitions
 from sayso.domain.runs.run import Lease, Run
 from sayso.errors import ApiError
@@ -20,6 +21,10 @@ _WHY_NEEDED = {
         f"{_UPGRADE}"
     ),
     "start_with": f"This run has `start_with`, which an older worker would ignore. {_UPGRADE}",
+    "facts": (
+        "A call of this run has facts, which must be read again just before it starts. "
+        "Start a worker that keeps a journal and reads them."
+    ),
     "journal": (
         "Calls of this run have started, and a worker without a journal would repeat them. "
         "Start a worker that keeps one."
@@ -82,6 +87,13 @@ def claim(
     change = RunChange.of(record, context)
     if not (transitions.allows(change, transitions.CLAIM) and fits(request, run)):
         return None
+    if run.waits_for and run.waits_for == gate.waits_for(change):
+        return None
+    if not request.journal:
+        change.passes_gate = True
+    # A worker with a journal is judged again at each start. Here it is spared an attempt in vain.
+    unseen = [] if request.journal and not run.may_have_gone_on else [gate.UNSEEN_CALLS]
+    gate.require_open(change, [*gate.approved_starts(change), *unseen])
     lease = Lease(
         token=context.new_id("lease"),
         expires_at=context.after(context.lease_seconds),
@@ -95,6 +107,7 @@ def claim(
         change.update(agent_version=versions[-1])
     change.update(unstarted=False, worker_keeps_journal=request.journal, resumed_leg=run.leg)
     lost_calls.hand_over(change)
+    subjects.let_go(change)
     if not request.journal:
         journal.presume_started(change, lease.token)
     if run.resumed_leg < run.leg:

@@ -11,6 +11,7 @@ from msgspec.structs import replace
 from sayso.domain.approvals.approval import Approval
 from sayso.domain.caller import RequestContext
 from sayso.domain.change import RunChange, RunRecord
+from sayso.domain.gate import gate, subjects
 from sayso.domain.runs import lost_calls, streaming
 from sayso.domain.runs.run import Lease, Run
 from sayso.domain.runs.step import IfLost, Step, StepBody
@@ -44,6 +45,7 @@ def end_attempt(record: RunRecord, context: RequestContext, body: Ending) -> Run
 def take_reports(change: RunChange, lease: str, reports: Sequence[StepReport]) -> list[Step]:
     """Record a worker's reports. Gives the steps that it wants to start but that have a result."""
     have_results = []
+    starts = []
     for report in reports:
         step = _find(change.steps, change.run.leg, lease, report)
         own = step is not None and step.lease == lease
@@ -67,10 +69,17 @@ def take_reports(change: RunChange, lease: str, reports: Sequence[StepReport]) -
         elif report.status == "withdrawn":
             if step and own:
                 _withdraw(change, step)
+            subjects.let_go(change, done_with=report.key)
         else:
             if not own:
                 _require_permission(change, step, report)
+            if not own and report.status == "started" and report.kind == "tool":
+                subjects.require_taken(change, report)
+                starts.append(gate.Start.reported(report, is_restart=step is not None))
             _write(change, step, lease, report)
+    gate.require_open(change, starts)
+    change.passes_gate |= bool(starts)
+    subjects.let_go(change)
     return have_results
 
 
@@ -115,7 +124,11 @@ def _write(change: RunChange, earlier: Step | None, lease: str, report: StepRepo
     # A step that this very request withdrew still has its row.
     same = earlier or _find(change.before.steps, change.run.leg, lease, report)
     body = StepBody(
-        call_id=report.call_id, arguments=report.arguments, output=report.output, data=report.data
+        call_id=report.call_id,
+        arguments=report.arguments,
+        output=report.output,
+        data=report.data,
+        facts=report.facts,
     )
     step = Step(
         id=same.id if same else change.context.new_id("stp"),
@@ -187,6 +200,15 @@ def step_of_approval(change: RunChange, approval: Approval, lease: str) -> Step:
     )
 
 
+def skip(change: RunChange, approval: Approval, reason: str) -> None:
+    """The model reads `reason` in place of the call's result, unless it has one."""
+    step = step_of_approval(change, approval, lease="")
+    if step.finished_at is None:
+        change.steps[step.id] = replace(
+            step, resolution="skip", finished_at=change.context.now, body=StepBody(output=reason)
+        )
+
+
 def presume_started(change: RunChange, lease: str) -> None:
     """A worker with no journal never says when a call starts, so its claim starts them all."""
     for approval in change.pause:
@@ -219,6 +241,8 @@ def close_leg(change: RunChange) -> None:
     """A leg that has reached its end may have no call in doubt."""
     for step in _presumed(change):
         change.steps[step.id] = replace(step, finished_at=change.context.now)
+    if change.has_pending_calls:
+        raise ApiError("asked_again", "A call of this leg is being asked again. Release the run.")
     if unfinished := change.steps_in_doubt:
         raise ApiError(
             "step_unfinished",

@@ -1,20 +1,24 @@
 """A pause: its calls become approvals, and the rules settle those that need no person."""
 
+from collections.abc import Mapping
+
 from msgspec.structs import replace
 
 from sayso.domain.approvals import repeats, voting
 from sayso.domain.approvals.approval import Approval
 from sayso.domain.approvals.calls import Call
+from sayso.domain.approvals.demand import Demand
 from sayso.domain.caller import RequestContext
 from sayso.domain.change import NewEvent, RunChange, RunRecord
 from sayso.domain.formats.snapshots import Interruption
-from sayso.domain.rules.apply import Ruling, decide
+from sayso.domain.gate import charges
+from sayso.domain.rules.apply import Rulebook, Ruling, decide
+from sayso.domain.rules.origin import Origin
 from sayso.domain.runs import endings, journal, transitions
 from sayso.domain.runs.run import Leg, LegStart
 from sayso.text import label
 from sayso.wire.base import checksum
 from sayso.wire.events import ApprovalRequestedData, RunPausedData
-from sayso.wire.policy import Policy
 from sayso.wire.runs import Pause, Submit
 
 
@@ -23,7 +27,7 @@ def pause(
     context: RequestContext,
     body: Pause,
     interruption: Interruption,
-    policy: Policy,
+    rulebook: Rulebook,
 ) -> RunChange:
     """End a leg with calls that need approval."""
     change = journal.end_attempt(record, context, body)
@@ -35,12 +39,12 @@ def pause(
     transitions.move(change, transitions.PAUSE)
     change.update(leg=change.run.leg + 1, attempts=0, sdk_version=body.sdk_version)
     change.set_need("journal", needed=False)
-    ask_for_approvals(change, body, interruption, policy)
+    ask_for_approvals(change, body, interruption, rulebook)
     return change
 
 
 def ask_for_approvals(
-    change: RunChange, body: Submit | Pause, interruption: Interruption, policy: Policy
+    change: RunChange, body: Submit | Pause, interruption: Interruption, rulebook: Rulebook
 ) -> None:
     """Begin the leg of a run that has just paused.
 
@@ -50,17 +54,44 @@ def ask_for_approvals(
     change.update(schema_version=interruption.schema_version, held_items=interruption.held_items)
     change.new_leg = Leg(start=LegStart(memo=body.memo), snapshot=interruption.snapshot)
     calls = dict(enumerate(repeats.with_earlier_errors(change, interruption.calls)))
-    ask_about(change, calls, policy, expires_in_seconds=body.expires_in_seconds)
+    has_facts = any(call.facts is not None or call.facts_error for call in calls.values())
+    change.set_need("facts", needed=has_facts)
+    _ask_about(change, calls, rulebook, expires_in_seconds=body.expires_in_seconds)
 
 
-def ask_about(
-    change: RunChange, calls: dict[int, Call], policy: Policy, *, expires_in_seconds: float | None
+def replace_approvals(
+    change: RunChange, calls: dict[str, Call], rulebook: Rulebook
+) -> dict[str, str]:
+    """Put a new approval, under today's rules, in the place of each that `calls` has by its id.
+
+    Gives the new ids by the old.
+    """
+    if not calls:
+        return {}
+    change.update(attempts=0, resumed_leg=change.run.leg - 1)
+    earlier = {change.approvals[id].position: change.approvals[id] for id in calls}
+    by_position = {position: calls[each.id] for position, each in earlier.items()}
+    new_ids = _ask_about(change, by_position, rulebook, earlier=earlier)
+    return dict(zip(calls, new_ids, strict=True))
+
+
+def _ask_about(
+    change: RunChange,
+    calls: dict[int, Call],
+    rulebook: Rulebook,
+    *,
+    expires_in_seconds: float | None = None,
+    earlier: Mapping[int, Approval] = {},
 ) -> list[str]:
     """Make an approval for each call, by its position in the snapshot. Gives their ids."""
     run = change.run
     rulings = {}
     for position, call in calls.items():
-        ruling = decide(policy.rules, call, run.requested_by, run.details.metadata, run.agent)
+        spending = None if call.edits else rulebook.spending
+        ruling = decide(rulebook.policy.rules, call, Origin.of(run), spending)
+        rulebook.spending.add(ruling.charges)
+        replaced = earlier.get(position)
+        demand = _demand_of(ruling, replaced)
         deadlines = (
             expires_in_seconds or run.details.expires_in_seconds,
             ruling.expires_in_seconds,
@@ -69,15 +100,32 @@ def ask_about(
             change,
             call,
             position=position,
-            ruling=ruling,
-            policy_version=policy.version,
+            demand=replace(demand, policy_version=rulebook.policy.version),
             expires_in_seconds=min(filter(None, deadlines), default=None),
         )
+        if replaced:
+            change.approvals[replaced.id] = replace(replaced, replaced_by=approval.id)
         rulings[approval.id] = ruling
     for approval_id, ruling in rulings.items():
         _settle_without_a_person(change, approval_id, ruling)
+        state = charges.state_of(change.approvals[approval_id], None, run)
+        if ruling.charges and not state.is_given_back:
+            change.charges[approval_id] = ruling.charges
     change.events = [_with_need_of_a_person(event, change) for event in change.events]
     return list(rulings)
+
+
+def _demand_of(ruling: Ruling, replaced: Approval | None) -> Demand:
+    """Staff chose the arguments of an edited call, so all that was demanded of it stays."""
+    if replaced is None or not replaced.edited:
+        return ruling.demand
+    kept = replace(
+        replaced.demand,
+        rule_error=ruling.error,
+        rule_message=ruling.message,
+        met_by_escalation=False,
+    )
+    return ruling.added_to(kept)
 
 
 def _with_need_of_a_person(event: NewEvent, change: RunChange) -> NewEvent:
@@ -96,8 +144,7 @@ def _request(
     call: Call,
     *,
     position: int,
-    ruling: Ruling,
-    policy_version: int,
+    demand: Demand,
     expires_in_seconds: float | None,
 ) -> Approval:
     context = change.context
@@ -114,7 +161,7 @@ def _request(
         digest=call.digest,
         call=call,
         scope=checksum(tool)[:32],
-        demand=replace(ruling.demand, policy_version=policy_version),
+        demand=demand,
         edited=bool(call.edits),
         created_at=context.now,
         expires_at=context.after(expires_in_seconds) if expires_in_seconds else None,

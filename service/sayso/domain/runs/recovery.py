@@ -6,12 +6,13 @@ from msgspec.structs import replace
 
 from sayso.domain.caller import RequestContext
 from sayso.domain.change import RunChange, RunRecord
+from sayso.domain.gate import restores, subjects
 from sayso.domain.runs import endings, journal, transitions
 from sayso.domain.runs.run import Outcome
 from sayso.domain.runs.step import Step
 from sayso.wire.base import Object
 from sayso.wire.runs import Fail, Release, Stuck
-from sayso.wire.steps import Steps
+from sayso.wire.steps import Steps, TakeSubject
 
 _LONGEST_BACKOFF_SECONDS = 3600
 
@@ -73,6 +74,10 @@ def _after_attempt(
         endings.end(change, transitions.CANCEL, items=items)
         return
     change.unfinished_items = list(items)
+    # A worker that does not know the gate's refusal takes it for a failure.
+    was_stopped = (change.run.waits_for or change.has_pending_calls) and not change.run.lost_worker
+    if was_stopped and stuck is None and not change.steps_in_doubt:
+        error, delay_seconds = None, 0
     if error is not None:
         change.update(attempts=change.run.attempts + 1)
         if stuck is None and change.run.attempts >= change.context.max_attempts:
@@ -82,6 +87,8 @@ def _after_attempt(
         stuck = _outcome_unknown(change.steps_in_doubt)
     if stuck:
         transitions.move(change, transitions.STOP, outcome=Outcome(error=error, stuck=stuck))
+    elif change.has_pending_calls:
+        transitions.move(change, transitions.ASK_AGAIN)
     else:
         transitions.move(
             change, transitions.RETRY, outcome=Outcome(error=error), delay_seconds=delay_seconds
@@ -102,6 +109,15 @@ def _outcome_unknown(steps: list[Step]) -> Stuck:
     )
 
 
+def take_subject(
+    record: RunRecord, context: RequestContext, body: TakeSubject, holder: subjects.Holder | None
+) -> tuple[RunChange, bool]:
+    """Also gives whether the step has the subject now."""
+    journal.require_lease(record.run, body.lease)
+    change = RunChange.of(record, context)
+    return change, subjects.take(change, body.key, body.subject, holder)
+
+
 def record_steps(
     record: RunRecord, context: RequestContext, body: Steps
 ) -> tuple[RunChange, list[Step]]:
@@ -119,6 +135,7 @@ def record_steps(
 
 def reconsider(change: RunChange) -> None:
     """After a call in doubt is settled: carry on if it was the last."""
+    subjects.let_go(change)
     outcome = change.run.outcome
     if outcome.stuck is None or outcome.stuck.reason != "outcome_unknown":
         return
@@ -133,4 +150,6 @@ def reconsider(change: RunChange) -> None:
 def make_ready(change: RunChange) -> None:
     """A stuck run starts afresh, with all its attempts."""
     change.update(attempts=0)
-    transitions.move(change, transitions.RESOLVE)
+    restores.apply_answers(change)
+    has_to_ask = change.has_pending_calls
+    transitions.move(change, transitions.ASK_AGAIN if has_to_ask else transitions.RESOLVE)

@@ -8,10 +8,10 @@ from msgspec.structs import replace
 from sayso.domain.approvals.calls import Call, as_text, changes
 from sayso.domain.caller import RequestContext
 from sayso.domain.change import Resolution, RunChange, RunRecord
+from sayso.domain.rules.apply import Rulebook
 from sayso.domain.runs import journal, pausing, recovery, transitions
 from sayso.domain.runs.step import Step, StepBody
 from sayso.errors import ApiError
-from sayso.wire.policy import Policy
 from sayso.wire.runs import CurrentTool, Resolve, Stuck
 
 _SKIPPED = "An operator confirmed that this call did not run, and chose not to run it."
@@ -23,14 +23,21 @@ def resolve(
     record: RunRecord,
     context: RequestContext,
     body: Resolve,
-    policy: Policy,
+    rulebook: Rulebook,
     answers: list[Resolution],
 ) -> RunChange:
     """`answers` are all that admins have chosen for this run so far."""
     change = RunChange.of(record, context)
     run = change.run
     earlier = _who_chose_what(answers, body.step_id)
-    if (stuck := run.outcome.stuck) is None:
+    stuck = run.outcome.stuck
+    if run.ended_at and change.steps_in_doubt:
+        stuck = Stuck(reason="outcome_unknown", detail="")
+        if body.action not in ("done", "skip"):
+            raise ApiError(
+                "run_ended", f"Run {run.id} has ended, so nothing can start. Answer done or skip."
+            )
+    if stuck is None:
         raise ApiError("not_stuck", f"Run {run.id} is {run.status}, not stuck.{earlier}")
     if body.as_of not in (None, run.updated_at):
         raise ApiError(
@@ -47,11 +54,11 @@ def resolve(
         )
 
     if body.action == "review":
-        _ask_again(change, stuck, policy)
+        _ask_again(change, stuck, rulebook)
         return change
-    if stuck.reason == "outcome_unknown":
-        step = _chosen_step(change, body, answers)
-        change.steps[step.id] = _answered(step, body, context)
+    if stuck.reason == "outcome_unknown" and change.steps_in_doubt:
+        step = _answered(_chosen_step(change, body, answers), body, context)
+        change.steps[step.id] = replace(step, body=None) if run.erased_at else step
         change.emit("run.resolved", action=body.action, reason=stuck.reason, step_id=step.id)
         recovery.reconsider(change)
         return change
@@ -120,41 +127,35 @@ def _skip_changed_calls(change: RunChange, stuck: Stuck) -> None:
     reason = _TOOL_CHANGED if stuck.reason == "tool_changed" else _UNAVAILABLE
     for approval in change.approvals.values():
         if approval.id in stuck.approval_ids:
-            step = journal.step_of_approval(change, approval, lease="")
-            if step.finished_at is None:
-                change.steps[step.id] = replace(
-                    step,
-                    resolution="skip",
-                    finished_at=change.context.now,
-                    body=StepBody(output=reason),
-                )
+            journal.skip(change, approval, reason)
 
 
-def _ask_again(change: RunChange, stuck: Stuck, policy: Policy) -> None:
-    """Put a new approval, under today's rules, in the place of each one whose tool has changed."""
-    current_tools = change.run.outcome.current_tools
-    if not current_tools:
+def calls_to_review(record: RunRecord) -> dict[str, Call]:
+    """The approved calls whose tool has changed, as they would be asked again, by approval id."""
+    finished = {step.approval_id for step in record.steps.values() if step.finished_at}
+    return {
+        id: _as_now(record.approvals[id].known_call, tool)
+        for id, tool in record.run.outcome.current_tools.items()
+        if id not in finished and record.approvals[id].status == "approved"
+    }
+
+
+def _ask_again(change: RunChange, stuck: Stuck, rulebook: Rulebook) -> None:
+    if not change.run.outcome.current_tools:
         raise ApiError(
             "invalid_request",
             "No worker has reported a changed definition for this run, so there is nothing to "
             "review. If a tool did change, upgrade the worker and retry the run first.",
         )
-    finished = {step.approval_id for step in change.steps.values() if step.finished_at}
-    earlier = [change.approvals[id] for id in current_tools if id not in finished]
-    earlier = [each for each in earlier if each.status == "approved"]
-    if not earlier:
+    if not (calls := calls_to_review(change.before)):
         raise ApiError(
             "already_resolved",
             "The call has reported its result meanwhile, or was never approved, so there is "
             "nothing to review. Retry the run: a finished call does not run again.",
         )
     change.emit("run.resolved", action="review", reason=stuck.reason, step_id=None)
-    transitions.move(change, transitions.REVIEW)
-    change.update(attempts=0, resumed_leg=change.run.leg - 1)
-    calls = {each.position: _as_now(each.known_call, current_tools[each.id]) for each in earlier}
-    asked = pausing.ask_about(change, calls, policy, expires_in_seconds=None)
-    for old, new_id in zip(earlier, asked, strict=True):
-        change.approvals[old.id] = replace(old, replaced_by=new_id)
+    transitions.move(change, transitions.ASK_AGAIN)
+    pausing.replace_approvals(change, calls, rulebook)
 
 
 def _as_now(call: Call, tool: CurrentTool) -> Call:
@@ -166,6 +167,7 @@ def _as_now(call: Call, tool: CurrentTool) -> Call:
     difference = list(difflib.unified_diff(before, after, lineterm=""))[2:]
     return replace(
         call,
+        asked_again=None,
         fingerprint=tool.fingerprint,
         description=tool.description or call.description,
         parameters=tool.parameters or call.parameters,

@@ -90,6 +90,12 @@ class Run(Struct, frozen=True, kw_only=True):
     # How many items the SDK holds in the snapshot until its output guardrails pass.
     held_items: int = 0
     cancel_requested: bool = False
+    # What the gate has stopped it for: see `gate/waits.py`.
+    waits_for: str | None = None
+    # The keys of the subjects that it has, by the key of their step.
+    subjects: dict[str, str] = {}
+    # It was open in a state that the database went back to, and is yet to stop for an admin.
+    may_have_gone_on: bool = False
     ready_at: datetime | None = None
     ended_at: datetime | None = None
     erased_at: datetime | None = None

@@ -5,6 +5,8 @@ from typing import Any
 from sayso.domain.caller import RequestContext
 from sayso.domain.change import RunChange, RunRecord
 from sayso.domain.formats.snapshots import Interruption
+from sayso.domain.gate import gate, restores
+from sayso.domain.rules.apply import Rulebook
 from sayso.domain.runs import endings, pausing, transitions
 from sayso.domain.runs.run import Details, Lease, Leg, LegStart, Outcome
 from sayso.domain.runs.transcript import Transcript
@@ -12,7 +14,6 @@ from sayso.domain.sessions import provider_conversation, session_rules
 from sayso.domain.sessions.session import Session, SessionEdit
 from sayso.errors import ApiError
 from sayso.wire.base import Object
-from sayso.wire.policy import Policy
 from sayso.wire.runs import Enqueue, Start, Submit
 from sayso.wire.worker_data import Memo
 
@@ -22,7 +23,7 @@ def supersede(open_run: RunRecord, session: Session, context: RequestContext) ->
     run = open_run.run
     if session.waiting or run.status not in session_rules.SUPERSEDABLE:
         return None
-    if not context.caller.may_run(run.agent):
+    if not context.caller.may_run(run.agent) or restores.is_unaccounted_for(run, context):
         return None
     change = RunChange.of(open_run, context)
     outcome = Outcome(error="Superseded by a new turn in the session.")
@@ -101,7 +102,7 @@ def _memo(body: Enqueue, context: RequestContext, last_run: Transcript | None) -
 
 
 def _lease(body: Start, context: RequestContext, history: SessionEdit | None) -> RunChange:
-    return _create(
+    change = _create(
         transitions.START,
         body,
         context,
@@ -110,6 +111,16 @@ def _lease(body: Start, context: RequestContext, history: SessionEdit | None) ->
         worker_keeps_journal=body.journal,
         keeps_history=history is not None,
     )
+    if not body.journal:
+        change.passes_gate = True
+        if isinstance(verdict := gate.judge(change, gate.UNSEEN_CALLS), gate.Wait):
+            raise ApiError(
+                "held",
+                "A hold is in force, and a worker without a journal could not be stopped at its "
+                "calls. Enqueue the run, or start it once the hold is lifted.",
+                hold_id=verdict.hold_id,
+            )
+    return change
 
 
 def _enqueue(
@@ -137,7 +148,7 @@ def submit(
     body: Submit,
     interruption: Interruption,
     context: RequestContext,
-    policy: Policy,
+    rulebook: Rulebook,
     session: Session | None,
     open_run: RunRecord | None,
 ) -> RunChange:
@@ -156,7 +167,7 @@ def submit(
         progress=body.progress,
     )
     change.emit("run.paused")
-    pausing.ask_for_approvals(change, body, interruption, policy)
+    pausing.ask_for_approvals(change, body, interruption, rulebook)
     return change
 
 

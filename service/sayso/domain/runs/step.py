@@ -16,12 +16,17 @@ IfLost = Literal["repeat", "ask", "go_on"]
 Resolved = Literal["done", "skip", "cut_off"]
 
 
+# In place of a lease, on a step that stands for a start which a restore may have lost.
+BEFORE_A_RESTORE = "before a restore"
+
+
 class StepBody(Struct, frozen=True, kw_only=True):
     call_id: str | None = None
     arguments: str | None = None
     output: str | None = None
     data: Object | None = None
     late_output: str | None = None
+    facts: Object | None = None
 
 
 class Step(Struct, frozen=True, kw_only=True):

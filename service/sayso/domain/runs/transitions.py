@@ -7,6 +7,7 @@ from typing import Any
 from msgspec.structs import replace
 
 from sayso.domain.change import RunChange
+from sayso.domain.gate import subjects
 from sayso.domain.runs import streaming
 from sayso.domain.runs.run import NO_OUTCOME, Lease, Outcome, Run
 from sayso.wire.events import ExecutionData
@@ -24,7 +25,7 @@ class Transition:
 
 
 def _nothing_pending(change: RunChange) -> bool:
-    return all(approval.status != "pending" for approval in change.pause)
+    return not change.has_pending_calls
 
 
 def _not_cancelled(change: RunChange) -> bool:
@@ -64,8 +65,17 @@ STOP = Transition(
 RESOLVE = Transition(
     sources=("stuck",), target="ready", when="no call is in doubt any more", precondition=_may_go_on
 )
-REVIEW = Transition(
-    sources=("stuck",), target="paused", when="a changed tool is reviewed", precondition=_may_go_on
+ASK_AGAIN = Transition(
+    sources=("ready", "running", "stuck"),
+    target="paused",
+    when="a call is asked again",
+    precondition=_may_go_on,
+)
+DOUBT = Transition(
+    sources=("running", "paused", "ready", "stuck"),
+    target="stuck",
+    when="a restore lost what it did",
+    precondition=_not_cancelled,
 )
 COMPLETE = Transition(
     sources=("running",), target="completed", when="it has its output", precondition=_may_go_on
@@ -90,7 +100,8 @@ TABLE = (
     RETRY,
     STOP,
     RESOLVE,
-    REVIEW,
+    ASK_AGAIN,
+    DOUBT,
     COMPLETE,
     FAIL,
     CANCEL,
@@ -139,7 +150,9 @@ def move(
         ready_at=context.after(delay_seconds) if target == "ready" else None,
         ended_at=context.now if target in ENDED else None,
         updated_at=context.now,
+        waits_for=change.run.waits_for if transition is RETRY else None,
     )
+    subjects.let_go(change)
     if outcome.stuck:
         change.emit("run.stuck", reason=outcome.stuck.reason, executions=_executions(change))
     elif target == "ready":

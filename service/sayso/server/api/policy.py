@@ -6,9 +6,9 @@ from litestar import Router, get, post, put
 from litestar.params import JSONBody, QueryParameter
 
 from sayso.server.http import Http
-from sayso.server.identity.guards import admin
-from sayso.store.commands import policies
-from sayso.wire.policy import Policy, Rules, Trials
+from sayso.server.identity.guards import admin, reviewer
+from sayso.store.commands import budgets, policies
+from sayso.wire.policy import BudgetsInUse, Policy, Rules, Trials
 
 Version = Annotated[
     int | None, QueryParameter(ge=0, le=2**31 - 1, description="By default the current one.")
@@ -18,13 +18,13 @@ Newest = Annotated[
 ]
 
 
-@get("/")
+@get("/policy", guards=[admin])
 async def get_policy(request: Http, version: Version = None) -> Policy:
     """Read the rules."""
     return await request.read(policies.describe, version)
 
 
-@put("/")
+@put("/policy", guards=[admin])
 async def put_policy(request: Http, data: JSONBody[Rules]) -> Policy:
     """Replace the rules with a new version.
 
@@ -33,12 +33,18 @@ async def put_policy(request: Http, data: JSONBody[Rules]) -> Policy:
     return await request.transact(policies.save, data)
 
 
-@post("/test", status_code=200)
+@post("/policy/test", guards=[admin], status_code=200)
 async def test_policy(request: Http, data: JSONBody[Rules], limit: Newest = 1000) -> Trials:
     """Show what a draft would have done to past approvals. Nothing is saved."""
     return await request.read(policies.try_on_past, data, limit)
 
 
+@get("/budgets", guards=[reviewer])
+async def list_budgets(request: Http) -> BudgetsInUse:
+    """List the budgets of the rules in force, with what is used of each."""
+    return await request.read(budgets.in_use)
+
+
 router = Router(
-    "/policy", tags=["Policy"], guards=[admin], route_handlers=[get_policy, put_policy, test_policy]
+    "/", tags=["Policy"], route_handlers=[get_policy, put_policy, test_policy, list_budgets]
 )

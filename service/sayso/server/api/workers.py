@@ -31,7 +31,7 @@ from sayso.wire.runs import (
     Started,
     Submit,
 )
-from sayso.wire.steps import Recorded, Steps
+from sayso.wire.steps import Recorded, Steps, SubjectTaken, TakeSubject
 from sayso.wire.streams import NewText
 
 _NOTE_PRESENCE_EVERY = 30
@@ -104,6 +104,14 @@ async def record_steps(request: Http, run_id: FromPath[str], data: JSONBody[Step
     return await request.write(journals.record, run_id, data)
 
 
+@post("/runs/{run_id:str}/subject", status_code=200)
+async def take_subject(
+    request: Http, run_id: FromPath[str], data: JSONBody[TakeSubject]
+) -> SubjectTaken:
+    """Take the subject of a call's facts. Then read the facts again, and report the start."""
+    return await request.write(journals.take_subject, run_id, data)
+
+
 @post("/runs/{run_id:str}/text", status_code=200)
 async def add_text(request: Http, run_id: FromPath[str], data: JSONBody[NewText]) -> Heartbeat:
     """Pass the model's text on to the followers of a run that has `stream`."""
@@ -150,6 +158,7 @@ router = Router(
         claim_run,
         renew_lease,
         record_steps,
+        take_subject,
         add_text,
         pause_run,
         complete_run,

@@ -5,11 +5,14 @@ What others wrote goes only into rich text, which Slack does not parse.
 
 import json
 
+from msgspec.structs import replace
+
 from sayso.server.delivery.notifications import inert
 from sayso.server.pages import standing
 from sayso.text import visible
 from sayso.wire.approvals import Approval
 from sayso.wire.base import Object
+from sayso.wire.facts import changed_names
 
 APPROVE = "sayso_approve"
 REJECT = "sayso_reject"
@@ -55,6 +58,29 @@ def _content(approval: Approval, defaults: Object) -> str:
     return visible("\n\n".join(parts), keep="\n") or "(no arguments)"
 
 
+def _what_is_known(approval: Approval) -> str:
+    """From Sayso and the application. It has a block of its own, so no model can imitate it."""
+    parts = []
+    if approval.asked_again:
+        parts.append(f"Asked again. {approval.asked_again.detail}")
+    if approval.over_budget:
+        parts.append(replace(approval.over_budget, used=None).in_words)
+    if approval.facts_error:  # its text is the application's, and stays on the server
+        parts.append("The application could not say what it knows about this call.")
+    if approval.facts:
+        before = (approval.asked_again and approval.asked_again.facts_before) or {}
+        changed = changed_names(before, approval.facts) if before else []
+        parts.append("What the application knows:")
+        for name, value in approval.facts.items():
+            was = f" (was {_on_a_line(before.get(name))})" if name in changed else ""
+            parts.append(f"{visible(name)}: {_on_a_line(value)}{was}")
+    return visible("\n".join(parts), keep="\n")
+
+
+def _on_a_line(value: object) -> str:
+    return json.dumps(value, ensure_ascii=False)
+
+
 def message(approval: Approval, defaults: Object, base_url: str) -> Object:
     where = approval.server or approval.namespace
     tool = f"{where} / {approval.tool}" if where else approval.tool
@@ -65,7 +91,8 @@ def message(approval: Approval, defaults: Object, base_url: str) -> Object:
     )
     heading = visible(f"{asker} asks to run {tool}")
     content = _content(approval, defaults)
-    is_whole = max(len(content), len(heading)) <= _LONGEST
+    known = _what_is_known(approval)
+    is_whole = max(len(content), len(heading), len(known)) <= _LONGEST
     state = standing(approval)
     if approval.escalated_to and approval.status == "pending":
         state += f". Escalated to {', '.join(approval.escalated_to)}"
@@ -74,6 +101,7 @@ def message(approval: Approval, defaults: Object, base_url: str) -> Object:
         _literal(content, "rich_text_preformatted")
         if is_whole
         else _literal("This call is too long to show here. Read it in the inbox."),
+        *([_literal(known, "rich_text_quote")] if known and is_whole else []),
         _literal(state),
     ]
 

@@ -2,7 +2,7 @@
 
 from litestar import Router
 
-from sayso.server.inbox import access, approvals, call, overview, runs, sso
+from sayso.server.inbox import access, approvals, call, holds, overview, runs, sso
 
 router = Router(
     "/",
@@ -10,6 +10,7 @@ router = Router(
         *access.handlers,
         *approvals.handlers,
         *call.handlers,
+        *holds.handlers,
         *sso.handlers,
         *runs.handlers,
         *overview.handlers,

@@ -17,10 +17,13 @@ from sayso.server.http import Http
 from sayso.server.identity.guards import Guard
 from sayso.store.identity import sign_ins
 from sayso.store.identity.keys import hashed
+from sayso.store.queries import holds
+from sayso.store.queries.listing import Window
 
 T = TypeVar("T")
 
 COOKIE = "sayso"
+_BANNER = Window(limit=20, newest_first=True)
 
 
 def csrf_token(request: Http) -> str:
@@ -55,6 +58,7 @@ class SignedIn(Guard):
         if caller is None:
             raise ApiError("unauthorized", "You are signed out. Sign in again.")
         request.scope["user"] = caller
+        request.progress.holds = (await request.read_shared(holds.search, _BANNER)).items
         if request.method == "POST":
             _require_own_page(request)
             sent = str((await request.form()).get("csrf", ""))
@@ -88,6 +92,7 @@ def page(request: Http, template: str, status: int = 200, /, **values: Any) -> R
         template,
         caller=request.scope.get("user"),
         csrf=csrf_token(request),
+        holds=request.progress.holds,
         has_sso=request.service.provider is not None,
         **values,
     )
@@ -115,7 +120,7 @@ def _page_in_view(request: Http) -> str:
         query = urlencode(list(request.query_params.multi_items()))
         return request.scope["path"] + (f"?{query}" if query else "")
     path = urlsplit(request.headers.get("referer", "")).path.removeprefix(pages.root.get())
-    own_page = re.match(r"/(runs|approvals)/\w+", path, re.ASCII)
+    own_page = re.match(r"/(runs|approvals|holds)(/\w+)?", path, re.ASCII)
     return own_page[0] if own_page else "/"
 
 

@@ -38,7 +38,9 @@ async def live_page(
     seen = request.query_params.get("seen")
 
     def state_of(found: T) -> str:
-        return hashlib.sha256(encode([csrf_token(request), found])).hexdigest()[:16]
+        return hashlib.sha256(
+            encode([csrf_token(request), request.progress.holds, found])
+        ).hexdigest()[:16]
 
     async def look_calmly() -> T:
         await asyncio.sleep(_CALM_SECONDS)

@@ -9,6 +9,7 @@ from litestar.params import FromQuery
 from sayso.server.http import WATCHES, Http
 from sayso.server.inbox.access import reviewer
 from sayso.server.inbox.live import live_page
+from sayso.store.commands import budgets
 from sayso.store.queries import overview
 
 Period = Literal["day", "week", "month"]
@@ -31,7 +32,8 @@ async def overview_page(request: Http, period: FromQuery[Period] = "week") -> Re
             slots=_SLOTS[period],
             slot=_SLOT[period],
         )
-        return {"figures": figures, "period": period}
+        in_use = await request.read_shared(budgets.in_use)
+        return {"figures": figures, "period": period, "budgets": in_use.items}
 
     return await live_page(request, "overview.html", look=this_minute, values=values)
 

@@ -3,9 +3,10 @@
 import time
 
 from sayso.server.jobs.job import Job
-from sayso.store.commands import erasure, run_control
+from sayso.store.commands import budgets, erasure, run_control, stops
 from sayso.store.content import search_index, uploads
-from sayso.store.core import chain, idempotency
+from sayso.store.core import chain, continuity, idempotency
+from sayso.store.core.perform import leave_mark
 from sayso.store.db.connection import Db
 from sayso.store.db.pool import Store
 from sayso.store.delivery import slack
@@ -49,6 +50,44 @@ class Leases(Job):
                 await self.for_each(db, lapsed, self._expire)
 
 
+class Marking(Job):
+    """Shows that this replica is running. After a failover, the others then wait for its word."""
+
+    name = "marks"
+    pause_seconds = 1
+
+    async def work(self) -> None:
+        async with self.store.connect(background=True) as db:
+            await leave_mark(db)
+
+
+class Waits(Job):
+    name = "waiting runs"
+
+    async def work(self) -> None:
+        async with self.store.connect(background=True) as db:
+            while await stops.let_runs_go_on(db):
+                pass
+
+
+class Doubts(Job):
+    name = "runs after a restore"
+
+    async def work(self) -> None:
+        async with self.store.connect(background=True) as db:
+            due = await stops.runs_to_doubt(db, but=self.set_aside)
+            await self.for_each(db, due, stops.put_in_doubt)
+        self.pause_seconds = 0.01 if due else 5
+
+
+class Charges(Job):
+    name = "budgets"
+
+    async def work(self) -> None:
+        async with self.store.connect(background=True) as db:
+            self.pause_seconds = 0.01 if await budgets.sweep(db) else 2
+
+
 class Chaining(Job):
     name = "audit trail"
     pause_seconds = 1
@@ -86,6 +125,7 @@ class Tidying(Job):
             "Slack clicks": slack.forget_old_clicks,
             "replies": idempotency.forget_old,
             "workers": worker_presence.forget_old,
+            "marks": continuity.forget_old,
             "sign-ins": sign_ins.forget_old,
             "uploads": uploads.forget_old,
             "deliveries": erasure.forget_old_deliveries,
@@ -96,4 +136,6 @@ class Tidying(Job):
 
 
 def jobs(store: Store) -> list[Job]:
-    return [job(store) for job in (Deadlines, Leases, Chaining, Indexing, Retention, Tidying)]
+    of_the_gate = (Marking, Waits, Doubts, Charges)
+    others = (Deadlines, Leases, Chaining, Indexing, Retention, Tidying)
+    return [job(store) for job in (*of_the_gate, *others)]

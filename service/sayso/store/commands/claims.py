@@ -1,7 +1,9 @@
 """Leasing a ready run to one worker."""
 
 from sayso.domain import views
+from sayso.domain.gate.gate import Stopped
 from sayso.domain.runs import claiming
+from sayso.store.commands import stops
 from sayso.store.core import records
 from sayso.store.core.load import (
     ATTEMPT,
@@ -15,9 +17,11 @@ from sayso.store.db.connection import Db
 from sayso.store.db.statement import Statement
 from sayso.wire.runs import Claim, ClaimRequest
 
+# How many runs one claim takes out of the way, as the gate stops them, before it gives up its turn.
+_MOST_STOPPED = 500
 # The ready runs of one agent and version that `offer` names, if they fit the claim.
 _FITTING = """
-    FROM runs WHERE status = 'ready' AND NOT queued
+    FROM runs WHERE status = 'ready' AND NOT queued AND waits_for IS NULL
     AND agent = offer.agent AND coalesce(agent_version, '') = offer.version AND ready_at <= now()
     AND coalesce(reserved_until <= now(), true)
     AND (schema_version IS NULL OR coalesce(schema_version = ANY (:schema_versions::text[]), true))
@@ -81,4 +85,9 @@ async def take(db: Db, request: ClaimRequest, claim_key: bytes | None) -> Claim 
         reply = views.claim(change, loaded.leg, packed="packed_snapshot" in request.features)
         return await save(db, Decided(change=change, reply=reply))
 
-    return await once(db, try_once)
+    for _ in range(_MOST_STOPPED):
+        try:
+            return await once(db, try_once)
+        except Stopped as stopped:
+            await stops.stop(db, stopped)
+    return None

@@ -2,20 +2,25 @@
 
 import asyncio
 from collections.abc import Callable
+from contextlib import AbstractAsyncContextManager
 from typing import TypeVar
 
 from sayso.domain import views
 from sayso.domain.change import RunChange
 from sayso.domain.formats.snapshots import Interruption
+from sayso.domain.rules.apply import Rulebook
+from sayso.domain.rules.origin import Origin
 from sayso.domain.runs import endings, pausing, recovery, starting
 from sayso.domain.runs.transcript import Transcript
 from sayso.domain.sessions import provider_conversation
+from sayso.store.commands import budgets
 from sayso.store.core import transcripts
 from sayso.store.core.load import RUN, RUN_AND_POLICY, Loaded, for_new_run, load, lock
 from sayso.store.core.perform import (
     Decided,
     once,
     perform,
+    perform_holding,
     perform_with,
     save,
     save_change,
@@ -76,28 +81,34 @@ def _for_rules(interruption: Interruption) -> Compute | None:
 
 
 async def submit(db: Db, body: Submit, interruption: Interruption) -> Run:
-    def decide(loaded: Loaded) -> Decided[Run]:
+    def rules(loaded: Loaded) -> AbstractAsyncContextManager[Rulebook]:
+        origin = Origin(agent=body.agent, requested_by=body.requested_by, metadata=body.metadata)
+        return budgets.rulebook(db, loaded.policy, origin, interruption.calls)
+
+    def decide(loaded: Loaded, rulebook: Rulebook) -> Decided[Run]:
         change = starting.submit(
             body,
             interruption,
             context=loaded.context,
-            policy=loaded.policy,
+            rulebook=rulebook,
             session=loaded.found_session,
             open_run=loaded.found_run,
         )
         return showing_run(change)
 
-    return await perform(db, for_new_run(body.session_id), decide, _for_rules(interruption))
+    target = for_new_run(body.session_id)
+    return await perform_holding(db, target, rules, decide, _for_rules(interruption))
 
 
 async def pause(db: Db, run_id: str, body: Pause, interruption: Interruption) -> Run:
-    def decide(loaded: Loaded) -> Decided[Run]:
-        change = pausing.pause(loaded.run, loaded.context, body, interruption, loaded.policy)
-        return showing_run(change)
+    def rules(loaded: Loaded) -> AbstractAsyncContextManager[Rulebook]:
+        return budgets.rulebook(db, loaded.policy, Origin.of(loaded.run.run), interruption.calls)
 
-    return await perform(
-        db, RUN_AND_POLICY.of(run_id=run_id, reports=body.steps), decide, _for_rules(interruption)
-    )
+    def decide(loaded: Loaded, rulebook: Rulebook) -> Decided[Run]:
+        return showing_run(pausing.pause(loaded.run, loaded.context, body, interruption, rulebook))
+
+    target = RUN_AND_POLICY.of(run_id=run_id, reports=body.steps)
+    return await perform_holding(db, target, rules, decide, _for_rules(interruption))
 
 
 async def complete(db: Db, run_id: str, body: Complete) -> Run:

@@ -1,20 +1,24 @@
 """The rules' versions, and trying a draft on past approvals."""
 
 import asyncio
+from collections import Counter
 
 import msgspec
 
 from sayso.domain.rules.advice import Known, advice
 from sayso.domain.rules.apply import decide
 from sayso.domain.rules.check import check, warnings
+from sayso.domain.rules.trials import Rehearsal
 from sayso.errors import not_found
 from sayso.store.core.load import read_rules
-from sayso.store.core.rows import ApprovalRow, RunRow
+from sayso.store.core.rows import ApprovalRow
 from sayso.store.db.connection import Db
 from sayso.store.db.statement import Statement, columns, distinct
 from sayso.store.identity import people
+from sayso.store.queries import past_calls
+from sayso.text import counted
 from sayso.wire.events import PolicyData
-from sayso.wire.policy import Policy, Rule, Rules, Trial, Trials
+from sayso.wire.policy import Policy, Rule, Rules, Trials
 
 _FIND = Statement(
     "find a policy",
@@ -26,16 +30,6 @@ _INSERT = Statement(
     "save a policy",
     "INSERT INTO policies (version, rules, author) VALUES (:version, :rules, :author)",
 )
-_RUN = columns(
-    RunRow, "r", outcome="NULL::bytea", queued_behind="NULL::text", session_name="NULL::text"
-)
-_NEWEST_CALLS = Statement(
-    "the newest calls",
-    f"""SELECT ({columns(ApprovalRow, "a")}) AS approval,
-               (SELECT ({_RUN}) FROM runs r
-                WHERE r.id = a.run_id) AS run
-        FROM approvals a WHERE a.call IS NOT NULL ORDER BY a.number DESC LIMIT :limit""",
-)
 _AGENTS = Statement("agents that have asked", distinct("approvals", "agent"))
 _RUN_AGENTS = Statement("agents that have run", distinct("runs", "agent"))
 _CALL_OF_EACH_TOOL = Statement(
@@ -45,7 +39,6 @@ _CALL_OF_EACH_TOOL = Statement(
             WHERE a.tool = ANY (ARRAY[tools.value])
             ORDER BY a.tool DESC, a.number DESC LIMIT 5) AS newest""",
 )
-_OPPOSITE = {"approve": "rejected", "reject": "approved"}
 
 
 async def get(db: Db, version: int | None = None) -> Policy:
@@ -66,17 +59,35 @@ async def save(db: Db, draft: Rules) -> Policy:
     await db.execute(_LOCK)
     current = await get(db)
     check(draft.rules, in_force=current.rules)
+    about_open_calls = await _open_calls_now_rejected(db, draft.rules, current.rules)
     if current.rules != draft.rules:
         version = current.version + 1
         rules = msgspec.json.encode(draft.rules).decode()
         await db.execute(_INSERT, version=version, rules=rules, author=db.caller.name)
         db.announce("policy.updated", PolicyData(version))
     saved = await describe(db)
-    saved.warnings += await _advice(db, draft.rules)
+    saved.warnings += [*about_open_calls, *await advise_on(db, draft.rules)]
     return saved
 
 
-async def _advice(db: Db, rules: list[Rule]) -> list[str]:
+async def _open_calls_now_rejected(db: Db, rules: list[Rule], before: list[Rule]) -> list[str]:
+    """A new rule does not reach calls that have arrived."""
+    new = {rule.name for rule in rules if rule.action == "reject" and rule not in before}
+    if not new:
+        return []
+    calls = await past_calls.still_open(db)
+    rulings = await asyncio.to_thread(
+        lambda: [decide(rules, each.approval.known_call, each.origin) for each in calls]
+    )
+    counts = Counter(each.rule for each in rulings if each.action == "reject" and each.rule in new)
+    return [
+        f"Rule {name!r} would have rejected {counted(count, 'open call')}, but rules do not reach "
+        "calls that have arrived. To stop those too: sayso holds create REASON --tool TOOL"
+        for name, count in counts.items()
+    ]
+
+
+async def advise_on(db: Db, rules: list[Rule]) -> list[str]:
     records = await db.records(_CALL_OF_EACH_TOOL)
     known = Known(agent=set(await db.values(_AGENTS)), run_agent=set(await db.values(_RUN_AGENTS)))
 
@@ -91,28 +102,9 @@ async def _advice(db: Db, rules: list[Rule]) -> list[str]:
 
 async def try_on_past(db: Db, draft: Rules, limit: int) -> Trials:
     check(draft.rules, in_force=(await get(db)).rules)
-    trials = []
-    for record in await db.records(_NEWEST_CALLS, limit=limit):
-        approval = ApprovalRow(*record["approval"]).value(db.vault, votes=[])
-        run = RunRow(*record["run"]).value(db.vault)
-        ruling = await asyncio.to_thread(
-            decide,
-            draft.rules,
-            approval.known_call,
-            run.requested_by,
-            run.details.metadata,
-            run.agent,
-        )
-        by_people = any(":" not in name for name in approval.decided_by)
-        trial = Trial(
-            approval_id=approval.id,
-            tool=approval.tool,
-            status=approval.status,
-            decided_by=approval.decided_by,
-            action=ruling.action,
-            rule=ruling.rule,
-            error=ruling.error,
-            disagrees=by_people and _OPPOSITE.get(ruling.action) == approval.status,
-        )
-        trials.append(trial)
-    return Trials(trials, warnings=await _advice(db, draft.rules))
+    calls = await past_calls.newest(db, limit)
+    rehearsal = Rehearsal(draft.rules)
+    trials = await asyncio.to_thread(
+        lambda: [rehearsal.try_on(each.approval, each.origin) for each in reversed(calls)]
+    )
+    return Trials(trials[::-1], warnings=await advise_on(db, draft.rules))

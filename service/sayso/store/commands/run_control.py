@@ -1,12 +1,16 @@
 """What a person, or the passing of time, does to a run."""
 
-from collections.abc import Callable
+from collections.abc import AsyncIterator, Callable
+from contextlib import asynccontextmanager
 
 from sayso.domain.approvals import voting
 from sayso.domain.change import Resolution
+from sayso.domain.rules.apply import Rulebook
+from sayso.domain.rules.origin import Origin
 from sayso.domain.runs import endings, recovery, resolving
-from sayso.store.core.load import RUN, STUCK_RUN, Loaded
-from sayso.store.core.perform import Decided, perform, perform_with, showing_run
+from sayso.store.commands import budgets
+from sayso.store.core.load import ATTEMPT_AND_POLICY, RUN, Loaded
+from sayso.store.core.perform import Decided, perform, perform_holding, showing_run
 from sayso.store.db.connection import Db
 from sayso.store.db.statement import Statement
 from sayso.store.queries import story
@@ -34,12 +38,19 @@ async def cancel(db: Db, run_id: str, body: Cancel) -> Run:
 
 
 async def resolve(db: Db, run_id: str, body: Resolve) -> Run:
-    def decide(loaded: Loaded, answers: list[Resolution]) -> Decided[Run]:
-        change = resolving.resolve(loaded.run, loaded.context, body, loaded.policy, answers)
-        return showing_run(change)
+    @asynccontextmanager
+    async def read(loaded: Loaded) -> AsyncIterator[tuple[Rulebook, list[Resolution]]]:
+        calls = resolving.calls_to_review(loaded.run) if body.action == "review" else {}
+        origin = Origin.of(loaded.run.run)
+        async with budgets.rulebook(
+            db, loaded.policy, origin, calls.values(), replaced_ids=calls
+        ) as rulebook:
+            yield rulebook, await story.resolutions_of(db, run_id)
 
-    target = STUCK_RUN.of(run_id=run_id)
-    return await perform_with(db, target, lambda _: story.resolutions_of(db, run_id), decide)
+    def decide(loaded: Loaded, more: tuple[Rulebook, list[Resolution]]) -> Decided[Run]:
+        return showing_run(resolving.resolve(loaded.run, loaded.context, body, *more))
+
+    return await perform_holding(db, ATTEMPT_AND_POLICY.of(run_id=run_id), read, decide)
 
 
 async def with_lapsed_lease(db: Db, *, but: list[str]) -> list[str]:

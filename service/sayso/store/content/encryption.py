@@ -31,6 +31,7 @@ SEALED = (
     SealedTable(name="slack_clicks", key=("id",), columns=("click",)),
     SealedTable(name="deltas", key=("run_id", "revision"), columns=("delta",)),
     SealedTable(name="search_index", key=("id",), columns=("secret",)),
+    SealedTable(name="holds", key=("id",), columns=("reason", "comment")),
     SealedTable(name="webhooks", key=("id",), columns=("endpoint",)),
 )
 

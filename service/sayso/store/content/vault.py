@@ -1,6 +1,7 @@
 """User content to and from `bytea`: a zstd frame, or `1 | key id | nonce | AES-GCM(frame)`."""
 
 import hashlib
+import hmac
 import json
 import os
 from collections.abc import Sequence
@@ -36,6 +37,10 @@ class Vault:
 
     def for_reading(self) -> "ReadingVault":
         return ReadingVault(self)
+
+    def keyed_hash(self, *parts: str) -> str:
+        """A name for these values, against which no guess can be checked without the secret."""
+        return hmac.digest(self.search_secret, encode(parts), "sha256")[:16].hex()
 
     def seal(self, raw: bytes, *place: object) -> bytes:
         frame = zstandard.compress(raw)

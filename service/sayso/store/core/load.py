@@ -1,6 +1,6 @@
 """Load: one statement gives the time, the caller's standing, and all that a decision needs."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from datetime import datetime
 from functools import cached_property, lru_cache
@@ -12,6 +12,7 @@ from msgspec.structs import replace
 
 from sayso.domain.caller import Caller, RequestContext
 from sayso.domain.change import RunRecord
+from sayso.domain.gate.holds import Hold
 from sayso.domain.runs.run import Leg
 from sayso.domain.sessions.session import Session
 from sayso.errors import ApiError, not_found, unknown_key
@@ -35,6 +36,7 @@ _VOTER = """(SELECT (id, names) FROM people WHERE NOT disabled AND id = CASE
                        WHERE folded = :caller_key AND revoked_at IS NULL)
              END) AS voter"""
 _POLICY = "(SELECT (version, rules) FROM policies ORDER BY version DESC LIMIT 1) AS policy"
+GATE = (f"{records.HOLDS} AS holds", "(SELECT revision FROM gate WHERE id) AS gate_revision")
 _ALWAYS = (
     "clock_timestamp() AS now",
     f"{KEY_STANDS} AS key_stands",
@@ -52,7 +54,7 @@ class LoadPlan:
     run_columns: str = records.FOR_A_TRANSITION
     # How the session is found. It may read the run, as `r`.
     session_id: str | None = None
-    more_columns: tuple[str, ...] = ()
+    more_columns: tuple[str, ...] = GATE
     # A WITH clause that `run_id` reads.
     preamble: str = ""
 
@@ -102,11 +104,13 @@ _OPEN_RUN = f"""(SELECT id FROM runs
                  WHERE session_id = {SESSION_BY_NAME} AND ended_at IS NULL AND NOT queued)"""
 
 RUN = LoadPlan(name="a run", session_id="r.session_id")
-RUN_AND_POLICY = LoadPlan(name="a pause", session_id="r.session_id", more_columns=(_POLICY,))
+RUN_AND_POLICY = LoadPlan(name="a pause", session_id="r.session_id", more_columns=(*GATE, _POLICY))
 JOURNAL = LoadPlan(name="a journal", run_columns=records.FOR_THE_JOURNAL)
 ATTEMPT = LoadPlan(name="an attempt", run_columns=records.FOR_AN_ATTEMPT)
-STUCK_RUN = LoadPlan(
-    name="a stuck run", run_columns=records.FOR_AN_ATTEMPT, more_columns=(_POLICY,)
+ATTEMPT_AND_POLICY = LoadPlan(
+    name="an attempt and the rules",
+    run_columns=records.FOR_AN_ATTEMPT,
+    more_columns=(*GATE, _POLICY),
 )
 APPROVAL = LoadPlan(
     name="an approval",
@@ -119,9 +123,9 @@ APPROVAL_AND_SIBLINGS = LoadPlan(
 )
 # With its open run.
 SESSION = LoadPlan(name="a session", run_id=_OPEN_RUN, session_id=SESSION_BY_NAME)
-_NEW_RUN = LoadPlan(name="a new run", run_id=None, more_columns=(_POLICY,))
+_NEW_RUN = LoadPlan(name="a new run", run_id=None, more_columns=(*GATE, _POLICY))
 _NEW_TURN = LoadPlan(
-    name="a new turn", run_id=_OPEN_RUN, session_id=SESSION_BY_NAME, more_columns=(_POLICY,)
+    name="a new turn", run_id=_OPEN_RUN, session_id=SESSION_BY_NAME, more_columns=(*GATE, _POLICY)
 )
 
 
@@ -174,7 +178,9 @@ def read_rules(stored: str) -> list[Rule]:
     return msgspec.json.decode(stored, type=list[Rule])
 
 
-def context_at(db: Db, now: datetime) -> RequestContext:
+def context_at(
+    db: Db, now: datetime, *, holds: Iterable[Any] = (), gate_revision: int = 0
+) -> RequestContext:
     return RequestContext(
         caller=db.caller,
         now=now,
@@ -182,6 +188,9 @@ def context_at(db: Db, now: datetime) -> RequestContext:
         lease_seconds=db.settings.lease_seconds,
         max_attempts=db.settings.max_attempts,
         retry_seconds=db.settings.retry_seconds,
+        keyed_hash=db.vault.keyed_hash,
+        holds=[Hold(*each) for each in holds],
+        gate_revision=gate_revision,
     )
 
 
@@ -213,7 +222,12 @@ async def load(db: Db, target: Target) -> Loaded:
             session = Session(id=new_id("ses"), name=target.arguments["session_name"])
         return Loaded(
             target=target,
-            context=context_at(db, record["now"]),
+            context=context_at(
+                db,
+                record["now"],
+                holds=record.get("holds", ()),
+                gate_revision=record.get("gate_revision", 0),
+            ),
             found_run=records.read_run(record, vault, session) if record.get("run") else None,
             found_leg=records.read_leg(record, vault) if "leg" in record else None,
             found_session=session,

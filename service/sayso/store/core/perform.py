@@ -1,6 +1,7 @@
 """Load, decide, save: how every change is made."""
 
-from collections.abc import Awaitable, Callable
+from collections.abc import AsyncIterator, Awaitable, Callable
+from contextlib import AbstractAsyncContextManager, asynccontextmanager
 from dataclasses import dataclass
 from typing import Generic, TypeVar, cast
 
@@ -10,11 +11,10 @@ from sayso.domain import views
 from sayso.domain.change import Change, RunChange
 from sayso.domain.sessions import compaction, history_repair
 from sayso.errors import ApiError
-from sayso.store.core import idempotency, transcripts
+from sayso.store.core import continuity, idempotency, transcripts
 from sayso.store.core.load import Loaded, Target, load, lock
-from sayso.store.core.save import Save
+from sayso.store.core.save import Save, publish
 from sayso.store.db.connection import ChangedMeanwhile, Compute, Db
-from sayso.store.db.statement import Statement
 from sayso.wire.runs import Run
 
 T = TypeVar("T")
@@ -29,11 +29,9 @@ _RACED_FOR = {
     "runs_one_open_per_session",
     "runs_one_per_claim",
     "sessions_name_key",
+    "subjects_pkey",
 }
 _MOST_TRIES = 8
-# A commit that was cut off while it waited for the standby shows on the primary all the same. A
-# reply that rests on such rows, and writes nothing, must wait as a commit would.
-_AWAIT_STANDBY = Statement("await the standby", "SELECT pg_logical_emit_message(true, 'sayso', '')")
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -62,13 +60,30 @@ async def perform_with(
     decide: Callable[[Loaded, M], Decided[T]],
     compute: Compute | None = None,
 ) -> T:
-    """The first try takes no lock. After a conflict, tries wait their turn."""
+    @asynccontextmanager
+    async def read(loaded: Loaded) -> AsyncIterator[M]:
+        yield await read_more(loaded)
+
+    return await perform_holding(db, target, read, decide, compute)
+
+
+async def perform_holding(
+    db: Db,
+    target: Target,
+    hold: Callable[[Loaded], AbstractAsyncContextManager[M]],
+    decide: Callable[[Loaded, M], Decided[T]],
+    compute: Compute | None = None,
+) -> T:
+    """What `hold` gives is held until the change is saved.
+
+    The first try does not lock the target. After a conflict, tries wait their turn.
+    """
     tries = 0
 
     async def load_decide_save() -> T:
         loaded = await load(db, target)
-        more = await read_more(loaded)
-        return await save(db, await (compute or db.compute)(lambda: decide(loaded, more)))
+        async with hold(loaded) as more:
+            return await save(db, await (compute or db.compute)(lambda: decide(loaded, more)))
 
     async def try_once() -> T:
         nonlocal tries
@@ -115,7 +130,7 @@ async def save(db: Db, decided: Decided[T]) -> T:
     statement = await _statement_for(db, decided.change)
     if db.repeatable:
         idempotency.keep(statement, db.repeatable, decided.reply)
-    await (db.execute(_AWAIT_STANDBY) if statement.is_empty else statement.send())
+    await statement.commit()
     return decided.reply
 
 
@@ -132,33 +147,37 @@ async def transact(db: Db, work: Callable[[Db], Awaitable[T]]) -> T:
     return await once(db, try_once)
 
 
-async def publish(db: Db) -> None:
-    """Write the events that have been announced so far."""
-    statement = Save(db)
-    statement.add_events(db.announced)
-    await statement.send()
-    db.announced.clear()
-
-
 def _constraint_of(error: Exception) -> str | None:
     return getattr(error, "constraint_name", None)
 
 
-async def once(db: Db, try_once: Callable[[], Awaitable[T]]) -> T:
-    """Try until nothing conflicts.
+async def _try_or_repeat(db: Db, try_once: Callable[[], Awaitable[T]]) -> T:
+    """A repeated request fails or conflicts, and gets its first reply."""
+    try:
+        return await try_once()
+    except (ApiError, asyncpg.UniqueViolationError, *_CONFLICT) as error:
+        is_unauthorized = isinstance(error, ApiError) and error.code == "unauthorized"
+        if is_unauthorized or (first := await idempotency.first_reply(db)) is None:
+            raise
+    await Save(db).commit()
+    return cast(T, first)
 
-    A repeated request fails or conflicts, and gets its first reply.
-    """
+
+async def once(db: Db, try_once: Callable[[], Awaitable[T]]) -> T:
+    """Try until nothing conflicts."""
     for _ in range(_MOST_TRIES):
         try:
-            return await try_once()
-        except (ApiError, asyncpg.UniqueViolationError, *_CONFLICT) as error:
-            is_race = isinstance(error, _CONFLICT) or _constraint_of(error) in _RACED_FOR
-            if isinstance(error, ApiError) and error.code == "unauthorized":
+            return await _try_or_repeat(db, try_once)
+        except continuity.ServerChanged:
+            await continuity.verify(db)
+        except asyncpg.UniqueViolationError as error:
+            if _constraint_of(error) not in _RACED_FOR:
                 raise
-            if (first := await idempotency.first_reply(db)) is not None:
-                await db.execute(_AWAIT_STANDBY)
-                return cast(T, first)
-            if not is_race:
-                raise
+        except _CONFLICT:
+            pass
     raise ApiError("unavailable", "Other requests kept changing this first. Send it again.")
+
+
+async def leave_mark(db: Db) -> None:
+    """Say that this process is running, and find out if the database has been replaced."""
+    await once(db, lambda: Save(db).commit())

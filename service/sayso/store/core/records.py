@@ -25,7 +25,10 @@ REVOKED_AT = """least(
         (SELECT revoked_at FROM api_keys WHERE folded = v.key),
         (SELECT last_disabled_at FROM people
          WHERE id = v.person AND (disabled OR last_disabled_at > v.created_at)))"""
-_VOTE = columns(VoteRow, "v", revoked_at=REVOKED_AT)
+_STANDING_NOW = """CASE WHEN v.key IS NULL
+        THEN (SELECT (role IS NOT NULL, groups, agents) FROM people WHERE id = v.person)
+        ELSE (SELECT (true, groups, agents) FROM api_keys WHERE folded = v.key) END"""
+_VOTE = columns(VoteRow, "v", revoked_at=REVOKED_AT, standing_now=_STANDING_NOW)
 # The votes on the approval `a`.
 VOTES = f"ARRAY(SELECT ({_VOTE}) FROM votes v WHERE v.approval_id = a.id ORDER BY v.created_at)"
 _QUEUED_BEHIND = """CASE WHEN r.queued AND r.ended_at IS NULL THEN (
@@ -61,7 +64,7 @@ FOR_A_LIST = _run_with(
 # Only what the request names, so that its cost does not grow with the pause or the journal.
 FOR_THE_JOURNAL = _run_with(
     approvals=_NAMED_APPROVAL,
-    calls="false",
+    calls=_NAMED_APPROVAL,
     steps=f"st.finished_at IS NULL OR {_NAMED_STEP}",
     bodies=_NAMED_STEP,
 )
@@ -71,7 +74,7 @@ FOR_ONE_VOTE = _run_with(
         SELECT id FROM approvals WHERE run_id = r.id AND settled_at IS NULL
         AND id <> ALL (:approval_ids) LIMIT 1)""",
     calls=_NAMED_APPROVAL,
-    steps="st.approval_id = ANY (:approval_ids)",
+    steps="st.approval_id = ANY (:approval_ids) OR st.finished_at IS NULL",
     bodies="false",
 )
 FOR_A_TRANSITION = _run_with(
@@ -87,9 +90,16 @@ FOR_AN_ATTEMPT = f"{_LEG}, " + _run_with(
     steps="st.leg = r.leg OR st.approval_id IS NOT NULL",
     bodies="st.leg = r.leg",
 )
+FOR_CALLS_IN_FLIGHT = _run_with(
+    approvals="a.leg = r.leg", calls="false", steps="st.finished_at IS NULL", bodies="true"
+)
 FOR_A_TRANSCRIPT = f"{_LEG}, " + _run_with(
     approvals="true", calls="true", steps="true", bodies="true"
 )
+
+# The fields of each `Hold` in force.
+HOLDS = """ARRAY(SELECT (id, tool, agent, covers_until) FROM holds WHERE lifted_at IS NULL
+                 ORDER BY number)"""
 
 # The session `s`.
 SESSION = columns(SessionRow, "s", has_had_runs="EXISTS (SELECT FROM runs WHERE session_id = s.id)")

@@ -7,7 +7,7 @@ from typing import Self
 import msgspec
 from msgspec import Struct
 
-from sayso.domain.approvals.approval import Approval, Note, Vote, Voter
+from sayso.domain.approvals.approval import Approval, Note, Standing, Vote, Voter
 from sayso.domain.approvals.calls import Call
 from sayso.domain.approvals.demand import Demand
 from sayso.domain.runs.run import Details, Draft, Lease, Leg, LegStart, Outcome, Run
@@ -57,6 +57,9 @@ class RunRow(Struct):
     updated_at: datetime
     ended_at: datetime | None
     erased_at: datetime | None
+    waits_for: str | None
+    subjects: str | None
+    may_have_gone_on: bool
 
     def value(self, vault: Vault) -> Run:
         lease = None
@@ -100,6 +103,9 @@ class RunRow(Struct):
             updated_at=self.updated_at,
             ended_at=self.ended_at,
             erased_at=self.erased_at,
+            waits_for=self.waits_for,
+            subjects=json.loads(self.subjects) if self.subjects else {},
+            may_have_gone_on=self.may_have_gone_on,
         )
 
 
@@ -135,6 +141,8 @@ class VoteRow(Struct):
     key: str | None
     # Of the voter's key, or when they were disabled.
     revoked_at: datetime | None = None
+    # Whether they are still staff, with their groups and agents.
+    standing_now: tuple[bool, list[str], list[str] | None] | None = None
 
     @classmethod
     def of(cls, vote: Vote, approval_id: str, vault: Vault) -> Self:
@@ -164,6 +172,7 @@ class VoteRow(Struct):
                 via=self.via,
                 key=self.key,
                 revoked_at=self.revoked_at,
+                now=Standing(*self.standing_now) if self.standing_now else None,
             ),
             approve=self.approve,
             note=msgspec.convert(note or {}, Note),

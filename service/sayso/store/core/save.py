@@ -1,5 +1,6 @@
 """Save: one statement writes what differs, with its events, deliveries and the request's reply."""
 
+import json
 from collections.abc import Sequence
 
 import msgspec
@@ -8,17 +9,19 @@ from msgspec.structs import replace
 
 from sayso.domain.approvals.approval import Approval
 from sayso.domain.change import Change, NewEvent, RunChange
+from sayso.domain.gate import charges, subjects
 from sayso.domain.runs.run import NO_OUTCOME, Run
 from sayso.domain.sessions.session import SessionEdit
 from sayso.store.content.large_values import LargeValues
 from sayso.store.content.search_terms import Hasher, Subject, Terms
-from sayso.store.core.parts import approvals, runs, sessions
+from sayso.store.core.parts import approvals, gate, runs, sessions
 from sayso.store.core.parts.events import InsertEvents, RunSignal
 from sayso.store.core.parts.part import Part, as_json, combined
 from sayso.store.core.rows import ApprovalRow, StepRow, VoteRow
 from sayso.store.db.connection import Db
 from sayso.text import fold
 from sayso.wire.base import encode
+from sayso.wire.facts import subject_of
 
 
 def _is_being_decided(approval: Approval, before: Approval | None) -> bool:
@@ -41,13 +44,29 @@ class Save:
     def add(self, part: Part) -> None:
         self._parts.append(part)
 
-    @property
-    def is_empty(self) -> bool:
-        return not self._parts
+    async def commit(self) -> None:
+        """Send it as the last statement of a request.
+
+        It writes even if nothing has changed. A commit that was cut off while it waited for the
+        standby shows on the primary all the same, so a reply that rests on it must wait too.
+        """
+        marks, slot = self._db.marks, self._db.slot
+        slot.issued += 1
+        self.add(
+            gate.RaiseMark(
+                process=marks.process,
+                slot=slot.number,
+                mark=slot.issued,
+                acknowledged=slot.acknowledged,
+                server=marks.server,
+            )
+        )
+        await self.send()
+        self._db.note_mark(slot.issued)
 
     async def send(self) -> None:
         """Raises SerializationError or UniqueViolationError if another request came first."""
-        if self.is_empty:
+        if not self._parts:
             return
         statement, arguments = combined(self._parts)
         if not self._large.need_writing:
@@ -72,10 +91,14 @@ class Save:
             self._add_approvals(change)
             self._lock_voters(change)
             self._add_steps(change)
+            self._add_charges(change)
             if change.before.revision == 0:
                 self._insert_run(change)
             elif self._parts or change.events or run != change.before.run:
                 self._update_run(change)
+            self._add_subjects(change)
+            if change.passes_gate:
+                self.add(gate.PassGate(gate_revision=change.context.gate_revision))
             if change.next_run_id:
                 self.add(runs.TakeFromQueue(next_run_id=change.next_run_id))
         if change.history:
@@ -127,6 +150,9 @@ class Save:
                 cancel_requested=run.cancel_requested,
                 ended_at=run.ended_at,
                 erased_at=run.erased_at,
+                waits_for=run.waits_for,
+                subjects=json.dumps(run.subjects) if run.subjects else None,
+                may_have_gone_on=run.may_have_gone_on,
             )
         )
         if run.erased_at != change.before.run.erased_at:
@@ -197,7 +223,8 @@ class Save:
                 "requester": fold(run.requested_by or "") or None,
             }
             if before is None:
-                new.append(row)
+                subject = subject_of(approval.known_call.facts)
+                new.append(row | {"subject": subject and subjects.key_of(change, subject)})
             else:
                 changed[approval.id] = row
             votes += [
@@ -253,6 +280,36 @@ class Save:
         if withdrawn := before.keys() - change.steps.keys():
             self.add(runs.WithdrawSteps(withdrawn_ids=list(withdrawn)))
 
+    def _add_subjects(self, change: RunChange) -> None:
+        had = set(change.before.run.subjects.values())
+        has = set(change.run.subjects.values())
+        if had != has:
+            self.add(
+                gate.WriteSubjects(
+                    run_id=change.run.id,
+                    taken_subjects=list(has - had),
+                    freed_subjects=list(had - has),
+                )
+            )
+
+    def _add_charges(self, change: RunChange) -> None:
+        rows = [
+            {
+                "approval_id": approval_id,
+                "key": charge.key,
+                "name": fold(charge.budget.name),
+                "amount": charge.amount,
+                "window_seconds": charge.budget.window_seconds,
+            }
+            for approval_id, its_charges in change.charges.items()
+            for charge in its_charges
+            if charge.amount
+        ]
+        if rows:
+            self.add(gate.InsertCharges(new_charges=as_json(rows)))
+        if states := charges.changed_by(change):
+            self.add(gate.UpdateCharges(charged_ids=list(states), charge_states=as_json(states)))
+
     def _add_history(self, history: SessionEdit) -> None:
         session = history.session
         write = sessions.UpdateSession if session.revision else sessions.InsertSession
@@ -305,3 +362,11 @@ class Save:
                 signal=as_json(RunSignal.of(run) if run else {}),
             )
         )
+
+
+async def publish(db: Db) -> None:
+    """Write the events that have been announced so far."""
+    statement = Save(db)
+    statement.add_events(db.announced)
+    await statement.send()
+    db.announced.clear()

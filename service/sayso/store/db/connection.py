@@ -15,6 +15,7 @@ from sayso.domain.change import NewEvent
 from sayso.settings import Settings
 from sayso.store.content.vault import Vault
 from sayso.store.db import scope
+from sayso.store.db.marks import Marks, Slot
 from sayso.store.db.statement import Statement
 
 T = TypeVar("T")
@@ -82,6 +83,8 @@ class Db:
     caller: Caller
     settings: Settings
     vault: Vault
+    marks: Marks
+    slot: Slot
     # The hash of the caller's key, if it is only known to have worked earlier. `load` checks it.
     unconfirmed_key: bytes | None = None
     repeatable: Repeatable | None = None
@@ -92,10 +95,25 @@ class Db:
 
     # When the statement that is under way was sent.
     waiting_since: float | None = None
+    _uncommitted_mark: int | None = None
 
-    def announce(self, type: str, data: Struct, *, only_for: str | None = None) -> NewEvent:
+    def note_mark(self, mark: int) -> None:
+        """Call this once a statement has written it."""
+        if self.connection.is_in_transaction():
+            self._uncommitted_mark = mark
+        else:
+            self.slot.acknowledged = mark
+
+    def announce(
+        self, type: str, data: Struct, *, only_for: str | None = None, agent: str | None = None
+    ) -> NewEvent:
         event = NewEvent(
-            id=new_id("evt"), type=type, actor=self.caller.name, data=data, only_for=only_for
+            id=new_id("evt"),
+            type=type,
+            actor=self.caller.name,
+            data=data,
+            only_for=only_for,
+            agents=[agent] if agent else [],
         )
         self.announced.append(event)
         return event
@@ -137,6 +155,7 @@ class Db:
         if self.connection.is_in_transaction():
             yield
             return
+        self._uncommitted_mark = None
         await self.script(_BEGIN)
         try:
             yield
@@ -145,3 +164,5 @@ class Db:
                 await self.script("ROLLBACK")
             raise
         await self.script("COMMIT")
+        if self._uncommitted_mark is not None:
+            self.note_mark(self._uncommitted_mark)

@@ -15,8 +15,11 @@ from sayso.errors import SaysoError
 from sayso.settings import Settings
 from sayso.store.content.encryption import admit_keys, connection_name
 from sayso.store.content.vault import Vault
+from sayso.store.core import continuity
+from sayso.store.core.perform import leave_mark
 from sayso.store.db.connection import LOCK_SECONDS, OUTAGE, Db
 from sayso.store.db.database_url import for_asyncpg
+from sayso.store.db.marks import Marks
 from sayso.store.db.migrate import migrate, require_known
 from sayso.store.db.watchdog import STATEMENT_SECONDS, Watchdog
 
@@ -28,6 +31,7 @@ SET default_transaction_isolation = 'read committed';
 SET statement_timeout = '{STATEMENT_SECONDS}s'; SET lock_timeout = '{LOCK_SECONDS}s'
 """
 _CONNECT_SECONDS = 5
+_SIGN_OFF_SECONDS = 2
 _DISK_FULL_SECONDS = 30
 # Background work has connections of its own, so that it takes none from requests.
 _BACKGROUND_POOL_SIZE = 3
@@ -69,6 +73,7 @@ class Store:
         self.settings = settings
         self.vault = Vault(settings.encryption_keys)
         self.watchdog = Watchdog(lambda: asyncpg.connect(self.dsn, timeout=_CONNECT_SECONDS))
+        self._marks = Marks(connections=settings.pool_size + _BACKGROUND_POOL_SIZE)
         self._disk_counts_as_full_until = 0.0
         self._pool = self._new_pool(settings.pool_size)
         self._background_pool = self._new_pool(_BACKGROUND_POOL_SIZE)
@@ -110,11 +115,20 @@ class Store:
             watching = asyncio.create_task(store.watchdog.run())
             yield store
         finally:
+            await store._sign_off()
             if watching:
                 watching.cancel()
                 await asyncio.wait([watching])
             for pool in pools:
                 pool.terminate()
+
+    async def _sign_off(self) -> None:
+        if self._marks.server is None:
+            return
+        with suppress(*OUTAGE, asyncpg.PostgresError, SaysoError):
+            async with asyncio.timeout(_SIGN_OFF_SECONDS), self.connect() as db:
+                await leave_mark(db)
+                await continuity.leave(db)
 
     @property
     def is_disk_full(self) -> bool:
@@ -128,20 +142,33 @@ class Store:
         require_known(self.watchdog.schema_version)
         pool = self._background_pool if background else self._pool
         async with pool.acquire(timeout=10) as connection:
-            db = Db(connection=connection, caller=caller, settings=self.settings, vault=self.vault)
-            self.watchdog.borrowers.add(db)
-            try:
-                yield db
-            except asyncpg.ReadOnlySQLTransactionError:
-                self.watchdog.replace_all("the server is read-only")
-                raise
-            except asyncpg.DiskFullError:
-                self._disk_counts_as_full_until = time.monotonic() + _DISK_FULL_SECONDS
-                raise
-            except asyncio.CancelledError:
-                # Releasing it would wait for the statement, on a connection that may be silent.
-                with suppress(asyncpg.InterfaceError):
-                    connection.terminate()
-                raise
-            finally:
-                self.watchdog.borrowers.discard(db)
+            with self._marks.slot() as slot, self._watched(connection):
+                db = Db(
+                    connection=connection,
+                    caller=caller,
+                    settings=self.settings,
+                    vault=self.vault,
+                    marks=self._marks,
+                    slot=slot,
+                )
+                self.watchdog.borrowers.add(db)
+                try:
+                    yield db
+                finally:
+                    self.watchdog.borrowers.discard(db)
+
+    @contextmanager
+    def _watched(self, connection: Any) -> Iterator[None]:
+        try:
+            yield
+        except asyncpg.ReadOnlySQLTransactionError:
+            self.watchdog.replace_all("the server is read-only")
+            raise
+        except asyncpg.DiskFullError:
+            self._disk_counts_as_full_until = time.monotonic() + _DISK_FULL_SECONDS
+            raise
+        except asyncio.CancelledError:
+            # Releasing it would wait for the statement, on a connection that may be silent.
+            with suppress(asyncpg.InterfaceError):
+                connection.terminate()
+            raise

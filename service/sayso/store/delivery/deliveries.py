@@ -10,7 +10,8 @@ from asyncpg import Record
 from msgspec import Struct
 
 from sayso.errors import ApiError, not_found
-from sayso.store.core.perform import publish, transact
+from sayso.store.core.perform import transact
+from sayso.store.core.save import publish
 from sayso.store.db.connection import Db
 from sayso.store.db.statement import Statement
 from sayso.store.delivery import webhooks

@@ -9,6 +9,7 @@ from asyncpg import Record
 
 from sayso.domain.caller import Caller
 from sayso.errors import ApiError, not_found
+from sayso.store.core import holds
 from sayso.store.db.connection import Db
 from sayso.store.db.statement import Statement
 from sayso.store.queries.listing import Listing, Window, without_cursor
@@ -123,6 +124,7 @@ async def rotate(db: Db, name: str, overlap_seconds: float = 0) -> Key:
 
 async def revoke(db: Db, name: str) -> Key:
     if key := await db.row(Key, _REVOKE, folded=fold(name)):
+        await holds.close_gate(db)
         db.announce("key.revoked", KeyData(key.name))
     elif (key := await db.row(Key, _FIND, folded=fold(name))) is None:
         raise not_found("key", name)

@@ -2,6 +2,7 @@
 
 from sayso.domain.caller import Caller
 from sayso.errors import ApiError, not_found
+from sayso.store.core import holds
 from sayso.store.db.connection import Db
 from sayso.store.db.statement import Statement
 from sayso.store.identity import sign_ins
@@ -80,6 +81,7 @@ async def set_disabled(db: Db, name_or_id: str, disabled: bool) -> Person:
             "forbidden", "You would lock yourself out. Ask another admin to disable you."
         )
     if await db.value(_SET_DISABLED, id=person_id, disabled=disabled):
+        await holds.close_gate(db)
         await sign_ins.end_all(db, person_id)
         data = PersonData(name, person=person_id)
         db.announce("person.disabled" if disabled else "person.enabled", data)

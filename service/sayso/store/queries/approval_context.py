@@ -12,8 +12,10 @@ from sayso.store.queries import approvals
 from sayso.store.queries.listing import Window
 from sayso.wire.approvals import ApprovalContext
 from sayso.wire.base import MAX_CALLS
+from sayso.wire.facts import subject_of
 
 _MOST_UTTERANCES = 200
+_MOST_ON_A_SUBJECT = 20
 # Only the newest snapshot is sure to be kept, and it holds the earlier turns too.
 _NEXT_SNAPSHOT = Statement(
     "the snapshot of a pause, or a later one",
@@ -34,6 +36,10 @@ async def of_approval(db: Db, approval_id: str) -> ApprovalContext:
     pause = await approvals.search(
         db, Window(limit=MAX_CALLS), run_id=approval.run_id, leg=approval.leg
     )
+    same_subject = []
+    if subject_of(call.facts):
+        newest = Window(limit=_MOST_ON_A_SUBJECT + 1, newest_first=True)
+        same_subject = (await approvals.search(db, newest, same_subject_as=approval_id)).items
     omitted = max(len(said) - _MOST_UTTERANCES, 0)
     return ApprovalContext(
         description=call.description,
@@ -42,5 +48,6 @@ async def of_approval(db: Db, approval_id: str) -> ApprovalContext:
         conversation=said[omitted:],
         omitted=omitted,
         siblings=[each for each in pause.items if each.id != approval_id],
+        same_subject=[each for each in same_subject if each.id != approval_id],
         metadata=record.run.details.metadata,
     )

@@ -29,6 +29,7 @@ class Only(TypedDict, total=False):
     tool: str | None
     run_agent: str | None
     needs_me: bool
+    same_subject_as: str
 
 
 _LIST = Listing(
@@ -44,6 +45,9 @@ _LIST = Listing(
     size="length(a.call)",
     filters={
         "run_id": Equals("a.run_id", ":run_id"),
+        "same_subject_as": Equals(
+            "a.subject", "(SELECT subject FROM approvals WHERE id = :same_subject_as)"
+        ),
         "leg": Equals("a.leg", ":leg"),
         "status": Equals("a.status", ":status"),
         "run_agent": Equals("a.run_agent", ":run_agent"),

@@ -24,7 +24,15 @@ OLDEST_PENDING_APPROVAL = _age(
 OLDEST_READY_RUN = _age(
     "age of the oldest ready run",
     of="ready_at",
-    rows="runs WHERE status = 'ready' AND NOT queued ORDER BY ready_at",
+    rows="runs WHERE status = 'ready' AND NOT queued AND waits_for IS NULL ORDER BY ready_at",
+)
+HOLDS = Statement("count holds", "SELECT count(*) FROM holds WHERE lifted_at IS NULL")
+OLDEST_HOLD = _age(
+    "age of the oldest hold", of="placed_at", rows="holds WHERE lifted_at IS NULL ORDER BY number"
+)
+AUTOMATIC_HOLDS = Statement(
+    "count Sayso's own holds",
+    "SELECT count(covers_until) FROM holds WHERE lifted_at IS NULL",
 )
 DECISION_SECONDS = Statement(
     "time to a decision",

@@ -8,7 +8,7 @@ from sayso.domain.runs import claiming
 from sayso.store.core import records
 from sayso.store.core.load import RUN, context_at, load
 from sayso.store.db.connection import Db
-from sayso.store.queries import worker_presence
+from sayso.store.queries import holds, worker_presence
 from sayso.store.queries.finding import ANY, Finder, Wanted
 from sayso.store.queries.listing import Equals, Listing, Window
 from sayso.wire.base import Page
@@ -75,7 +75,9 @@ async def search(
     page = await found.read(db, records.read_run)
     listed = page.items
     workers = await worker_presence.for_runs(db, [record.run for record in listed])
-    context = context_at(db, datetime.now(UTC))  # nothing is decided at this time
+    is_any_ready = any(record.run.status == "ready" for record in listed)
+    in_force = await holds.in_force(db) if is_any_ready else []
+    context = context_at(db, datetime.now(UTC), holds=in_force)  # nothing is decided at this time
     shown = [
         views.run(RunChange.of(each, context), waiting=claiming.why_waiting(each.run, workers))
         for each in listed

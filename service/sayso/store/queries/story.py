@@ -40,7 +40,7 @@ _STORY = _paged(
     f"""SELECT id, created_at, 3, number FROM approvals WHERE run_id = :run_id
         UNION ALL {_STEPS} AND kind = 'tool' AND approval_id IS NULL
         UNION ALL {_EVENTS} AND type IN ('run.stuck', 'run.resolved', 'run.cancel_requested',
-                                              'run.cancelled', 'run.erased')""",
+                                              'run.cancelled', 'run.erased', 'run.held')""",
 )
 _LOG = _paged("a run's steps and events", f"{_STEPS} UNION ALL {_EVENTS}")
 _NAMED_STEPS = Statement(

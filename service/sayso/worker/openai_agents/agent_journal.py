@@ -11,15 +11,17 @@ from msgspec.structs import replace
 from sayso.wire.base import Object
 from sayso.wire.runs import ToolFacts
 from sayso.wire.steps import StepReport
-from sayso.wire.worker_data import Notice
+from sayso.wire.worker_data import Notice, ToolData
 from sayso.worker.assignment import Assignment
+from sayso.worker.facts import ReadFacts
 from sayso.worker.halt import TryAgain
 from sayso.worker.journal import Journal, Result
-from sayso.worker.openai_agents import interception, states
+from sayso.worker.openai_agents import interception, states, tool_facts
 from sayso.worker.openai_agents.input_queue import QueuedInput
 from sayso.worker.openai_agents.mcp_connections import McpConnections
 from sayso.worker.openai_agents.registry import Registration
 from sayso.worker.openai_agents.states import Pending
+from sayso.worker.run_context import RunInfo
 from sayso.worker.step_store import StepStore
 
 
@@ -41,6 +43,8 @@ class AgentJournal(Journal):
     ) -> None:
         super().__init__(assignment, store, registration.contexts)
         self.registration = registration
+        # It gets its context when the leg begins.
+        self.run = RunInfo.of(assignment, None)
         # None in a replay, which reaches no server.
         self.connections = connections
         # Whether the provider's conversation has taken a request of this leg.
@@ -66,10 +70,17 @@ class AgentJournal(Journal):
         """What answers a model request. A replay puts its recording here."""
         return self.registration.stand_in_model or model
 
-    async def on_pausing(
-        self, state: states.State, saved: Object, context: Any
-    ) -> list[ToolFacts | None]:
-        return await states.check_pause(self.registration, state, saved, context)
+    def describe(self, error: BaseException) -> str:
+        return self.registration.describe(error)
+
+    def reader_of_facts(self, step: StepReport) -> ReadFacts | None:
+        """A call with arguments that its tool refuses has no effect, and gets the SDK's error."""
+        if not self.registration.facts or ToolData.read(step.data).is_unparsable:
+            return None
+        return tool_facts.reader(self.registration.facts, self.run, step.name, step.arguments or "")
+
+    async def on_pausing(self, state: states.State, saved: Object) -> list[ToolFacts | None]:
+        return await states.check_pause(self.registration, state, saved, self.run)
 
     async def on_resuming(self, pending: list[Pending]) -> None:
         """Shown the snapshot's calls before their decisions are applied."""

@@ -16,6 +16,7 @@ from sayso.worker.openai_agents import (
     safeguards,
     sandboxes,
     sdk_private,
+    tool_facts,
 )
 from sayso.worker.openai_agents.agent_journal import AgentJournal, CallPlace
 
@@ -60,6 +61,7 @@ class ApprovedCalls:
         approval = self._approval(agent, tool, call_id, arguments)
         name = getattr(tool, "qualified_name", tool.name)
         is_repeatable = name in self.journal.registration.idempotent
+        has_facts = bool(tool_facts.function_for(self.journal.registration.facts, name))
         place = checksum([self.path, agent.name, name, call_id, arguments])[:32]
         return StepReport(
             key=approval.approval_id if approval else f"tool:{place}",
@@ -77,7 +79,9 @@ class ApprovedCalls:
                 sub_agent=sdk_private.sub_agent(tool) is not None,
                 in_sandbox=sandboxes.can_write_files(agent, tool),
                 screened=definitions.has_output_guardrails(tool),
-                safeguards=safeguards.of_call(tool, is_repeatable=is_repeatable),
+                safeguards=safeguards.of_call(
+                    tool, is_repeatable=is_repeatable, has_facts=has_facts
+                ),
             ).written(),
         )
 

@@ -36,7 +36,7 @@ from sayso.worker.run_context import RunInfo
 from sayso.worker.step_store import OnServer
 
 _SUMMARY_GRACE_SECONDS = 5
-_FEATURES = ["edit", "packed_snapshot", "start_with"]
+_FEATURES = ["edit", "packed_snapshot", "start_with", "facts"]
 
 
 @dataclass(frozen=True)
@@ -45,6 +45,10 @@ class Obstacle:
 
     reason: str
     detail: str
+
+
+def _may_wait_long(run: Run) -> bool:
+    return bool(run.queued_behind) or run.waits_for in ("hold", "subject_in_doubt")
 
 
 class Driver:
@@ -134,7 +138,7 @@ class Driver:
 
     async def _drive(self, run: Run, listener: Listener | None) -> Run:
         """Take the run whenever it is ready, and wait while another worker has it."""
-        while run.status in ("ready", "running") and not run.queued_behind:
+        while run.status in ("ready", "running") and not _may_wait_long(run):
             registration = self._registry.for_run(run)
             if mismatch := self.mismatch(registration, run):
                 raise SaysoError(f"Run {run.id} is left for another worker. {mismatch.detail}")

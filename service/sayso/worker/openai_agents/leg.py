@@ -147,7 +147,7 @@ class LegRunner:
         saved = journal.assignment.parsed_snapshot()
         if self.context is None:
             self.context = await states.context_of(journal.registration, journal.assignment, saved)
-        run = RunInfo.of(journal.assignment, self.context)
+        run = journal.run = RunInfo.of(journal.assignment, self.context)
         async with journal.registration.for_run(run) as journal.registration:
             if journal.connections:
                 await journal.connections.revive(journal.registration.mcp_servers)
@@ -185,7 +185,7 @@ class LegRunner:
             return Complete(output=output, **asdict(self.ending()))
         state, context = result.to_state(), result.context_wrapper.context
         saved = await states.dump(registration, state, context)
-        tools = await self.journal.on_pausing(state, saved, context)
+        tools = await self.journal.on_pausing(state, saved)
         memo = Memo(
             context_type=registration.contexts.type_of(context),
             conversation=self.journal.memo.conversation,

@@ -1,7 +1,7 @@
 """An agent as the application registered it."""
 
 import dataclasses
-from collections.abc import AsyncIterator, Awaitable, Callable
+from collections.abc import AsyncIterator, Awaitable, Callable, Mapping
 from contextlib import AbstractAsyncContextManager, AsyncExitStack, asynccontextmanager
 from dataclasses import dataclass
 from functools import cached_property
@@ -21,6 +21,7 @@ from sayso.worker.openai_agents.compaction_options import Compaction
 from sayso.worker.openai_agents.formatter import tool_error_formatter
 from sayso.worker.openai_agents.hooks import mcp
 from sayso.worker.openai_agents.hooks.tools import watch_is_enabled
+from sayso.worker.openai_agents.tool_facts import FactsFunction
 from sayso.worker.run_context import Contexts, RunInfo
 from sayso.worker.values import awaited
 
@@ -71,6 +72,7 @@ class Registration:
     idempotent: frozenset[str]
     error_details: bool
     compaction: Compaction | None
+    facts: Mapping[str, FactsFunction]
     # In a test, this answers every model request.
     stand_in_model: Model | None = None
 

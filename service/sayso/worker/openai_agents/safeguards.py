@@ -25,8 +25,10 @@ def of_tool(tool: Any) -> list[str]:
     return found
 
 
-def of_call(tool: Any, *, is_repeatable: bool) -> list[str]:
+def of_call(tool: Any, *, is_repeatable: bool, has_facts: bool) -> list[str]:
     found = of_tool(tool)
+    if has_facts:
+        found.append("facts")
     if getattr(tool, "timeout_seconds", None):
         found.append("timeout")
     return found if is_repeatable else [*found, "bar on starting twice"]

@@ -3,7 +3,7 @@
 import dataclasses
 import secrets
 import warnings
-from collections.abc import AsyncIterator, Iterable
+from collections.abc import AsyncIterator, Iterable, Mapping
 from typing import Any, Self, Unpack
 from weakref import WeakKeyDictionary
 
@@ -40,6 +40,7 @@ from sayso.worker.openai_agents import (
     sdk_private,
     states,
     summaries,
+    tool_facts,
 )
 from sayso.worker.openai_agents.compaction import compact_now
 from sayso.worker.openai_agents.compaction_options import Compaction
@@ -57,6 +58,7 @@ from sayso.worker.openai_agents.options import (
 from sayso.worker.openai_agents.registry import ConfigSource, Factory, Registration, Registry
 from sayso.worker.openai_agents.sessions import SaysoSession, import_history, used_by
 from sayso.worker.openai_agents.stream import RunStream
+from sayso.worker.openai_agents.tool_facts import FactsFunction
 from sayso.worker.run_context import ContextCodec, Contexts, RunInfo
 
 # Submitting a result again gives the run that it became, not a second one with the same calls.
@@ -103,6 +105,7 @@ class Sayso:
         idempotent: Iterable[str] = (),
         compaction: Compaction | None = None,
         error_details: bool = False,
+        facts: Mapping[str, FactsFunction] | None = None,
     ) -> None:
         """Make an agent known to this process.
 
@@ -112,7 +115,9 @@ class Sayso:
         It may be async, or an async context manager. A run started under a `version` resumes only
         under that version. `run_config` may be a function of the run's `RunInfo`. `context` is the
         context's type or a `ContextCodec`. `idempotent` names the tools that may start again after
-        a crash. With `error_details`, the model reads the text of a tool's exception.
+        a crash. With `error_details`, the model reads the text of a tool's exception. `facts`
+        has, by a tool's name, a function of the `RunInfo` and the call's arguments. It says what
+        the application knows about the call, when that is asked and again just before it starts.
         """
         build = None
         if not isinstance(agent, Agent):
@@ -151,7 +156,9 @@ class Sayso:
             idempotent=names,
             error_details=error_details,
             compaction=compaction,
+            facts=facts or {},
         )
+        tool_facts.check(registration.facts, None if build else registration.agents.values())
         summaries.check_when_registering(registration)
         self._registry.add(registration)
 
@@ -241,7 +248,7 @@ class Sayso:
             handover.check(live, call, stated=run_config, at_start=at_start)
             try:
                 saved = await states.dump(live, state, context)
-                tools = await states.check_pause(live, state, saved, context)
+                tools = await states.check_pause(live, state, saved, run)
             except Halt as halt:
                 raise SaysoError(str(halt)) from None
         conversation = {name: saved[name] for name in CONVERSATION if saved.get(name)}
@@ -307,7 +314,8 @@ class Sayso:
     async def resume(self, run_id: str) -> Run:
         """Resume a ready run here, until it has ended or needs a person.
 
-        While another worker has it, this waits. A paused, stuck or ended run comes back as it is.
+        While another worker has it, this waits. A paused, held, stuck or ended run comes back
+        as it is.
         """
         return await self._driver.resume(run_id, None)
 

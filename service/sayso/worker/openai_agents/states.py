@@ -1,5 +1,6 @@
 """A `RunState` to and from the service."""
 
+import asyncio
 import copy
 import traceback
 from dataclasses import dataclass
@@ -18,10 +19,10 @@ from sayso.wire.base import Object, member, objects
 from sayso.wire.runs import ToolFacts
 from sayso.worker.assignment import Assignment
 from sayso.worker.halt import Halt, NeedsAdmin, TryAgain
-from sayso.worker.openai_agents import definitions, interception, sdk_private
+from sayso.worker.openai_agents import definitions, interception, sdk_private, tool_facts
 from sayso.worker.openai_agents.patching import setting
 from sayso.worker.openai_agents.registry import Registration
-from sayso.worker.run_context import ContextCodec
+from sayso.worker.run_context import ContextCodec, RunInfo
 
 State = RunState[Any, Any]
 
@@ -124,7 +125,7 @@ async def dump(registration: Registration, state: State, context: Any) -> Object
 
 
 async def check_pause(
-    registration: Registration, state: State, saved: Object, context: Any
+    registration: Registration, state: State, saved: Object, run: RunInfo
 ) -> list[ToolFacts | None]:
     """What the snapshot lacks about its calls.
 
@@ -132,7 +133,7 @@ async def check_pause(
     """
     pending = await _pending(registration, state, saved)
     try:
-        await _restore(registration, copy.deepcopy(saved), context, has_session=False)
+        await _restore(registration, copy.deepcopy(saved), run.context, has_session=False)
         for each in pending:
             if each.is_switched_off:
                 raise Unfit("tool disabled", _switched_off(each))
@@ -143,16 +144,28 @@ async def check_pause(
             "Change the agent or the SDK's version and retry the run, or cancel it.",
             reason="incompatible",
         ) from error
-    return [
-        ToolFacts(
-            annotations=definitions.annotations_of(each.tool),
-            fingerprint=definitions.fingerprint_of(each.tool, each.item.agent),
-            has_output_guardrails=definitions.has_output_guardrails(each.tool),
+    return await asyncio.gather(*(_about(registration, each, run) for each in pending))
+
+
+async def _about(registration: Registration, pending: Pending, run: RunInfo) -> ToolFacts | None:
+    tool, call = pending.tool, pending.call
+    about = None
+    if tool:
+        about = ToolFacts(
+            annotations=definitions.annotations_of(tool),
+            fingerprint=definitions.fingerprint_of(tool, pending.item.agent),
+            has_output_guardrails=definitions.has_output_guardrails(tool),
         )
-        if each.tool
-        else None
-        for each in pending
-    ]
+    read = tool_facts.reader(registration.facts, run, call.qualified_tool, call.arguments_raw)
+    if read is None:
+        return about
+    about = about or ToolFacts()
+    if call.kind == "hosted_mcp":
+        return replace(about, facts_error="A hosted tool can have no facts.")
+    try:
+        return replace(about, facts=await read())
+    except Exception as error:
+        return replace(about, facts_error=registration.describe(error))
 
 
 def _why(error: Unfit, pending: list[Pending]) -> str:

@@ -146,9 +146,12 @@ class Scope:
         step = self._step_for(tool, context, arguments)
         # A sub-agent that paused further in is entered again without an approval of its own.
         place = CallPlace(self.path, context.agent.name if context.agent else "", step.call_id)
-        if not sdk_private.sub_agent(tool) or place in self.journal.issued:
+        is_new = place in self.journal.issued
+        if not sdk_private.sub_agent(tool) or is_new:
             self.approved.refuse_unrecorded(step, tool, context)
         if sdk_private.sub_agent(tool):
+            if is_new or step.approval_id:
+                step = await self.journal.with_facts(step)
             return await self._sub_agent(step, tool, context, invoke)
         call = FunctionCall(
             journal=self.journal, step=step, tool=tool, context=context, invoke=invoke

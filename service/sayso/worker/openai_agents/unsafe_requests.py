@@ -61,8 +61,8 @@ def _as_sent(tool: Any) -> Object:
     return dict(getattr(tool, "tool_config", {}))
 
 
-def unasked_tools(request: Object, idempotent: frozenset[str]) -> list[str]:
-    """What the provider could run during this request, and may not run twice."""
+def unasked_tools(request: Object) -> list[str]:
+    """What the provider could run during this request."""
     settings = request["model_settings"]
     tools = [_as_sent(tool) for tool in request["tools"]]
     for overrides in (settings.extra_body, settings.extra_args):
@@ -70,11 +70,7 @@ def unasked_tools(request: Object, idempotent: frozenset[str]) -> list[str]:
     found = unasked_in(tools)
     if request.get("prompt") and not (tools or request["handoffs"]):
         found.append("prompt")  # a stored prompt then brings its own tools, which are out of sight
-    return [
-        name
-        for name in found
-        if name not in idempotent and f"{name.partition('.')[0]}.*" not in idempotent
-    ]
+    return found
 
 
 def _notice(resolved: Step) -> Object:
@@ -115,8 +111,15 @@ class RepeatGuard:
             if resolved.resolution == "done" and self._key not in self._told:
                 self._told.add(self._key)
                 self._request["input"] = [*self._request["input"], _notice(resolved)]
-        if names := unasked_tools(self._request, journal.registration.idempotent):
-            self.steps = [self._guard_step(", ".join(names))]
+        if names := unasked_tools(self._request):
+            may_repeat = journal.registration.idempotent
+            once = [
+                name
+                for name in names
+                if name not in may_repeat and f"{name.partition('.')[0]}.*" not in may_repeat
+            ]
+            # One that may be repeated is reported all the same, since a hold must stop it.
+            self.steps = [replace(self._guard_step(", ".join(names)), repeatable=not once)]
         return self.steps
 
     def lifted(self) -> list[StepReport]:
@@ -124,6 +127,9 @@ class RepeatGuard:
         return [replace(step, status="withdrawn") for step in self.steps]
 
     async def failed(self, error: BaseException, *, answered: bool) -> None:
+        if any(step.repeatable for step in self.steps):
+            await self._journal.withdraw(*self.steps)
+            self.steps = []
         if not self.steps and self._provider_forbids_repeat(error, answered=answered):
             self.steps = [self._guard_step("the model request")]
             await self._journal.report(*self.steps)

@@ -98,6 +98,9 @@ class UpdateRun(_WritesRun, kw_only=True):
     cancel_requested: bool
     ended_at: datetime | None
     erased_at: datetime | None
+    waits_for: str | None
+    subjects: str | None
+    may_have_gone_on: bool
 
     SQL = """
     same_run AS (
@@ -112,7 +115,8 @@ class UpdateRun(_WritesRun, kw_only=True):
             lease = :lease, lease_expires_at = :lease_expires_at,
             claim_key = :claim_key, journal = :journal, held = :held, outcome = :outcome,
             cancel_requested = :cancel_requested, ready_at = :ready_at, updated_at = :updated_at,
-            ended_at = :ended_at, erased_at = :erased_at,
+            ended_at = :ended_at, erased_at = :erased_at, waits_for = :waits_for,
+            subjects = :subjects, may_have_gone_on = :may_have_gone_on,
             details = CASE WHEN :erased_at::timestamptz IS NULL THEN details END
         WHERE id = :run_id AND revision = :run_revision RETURNING 1)"""
     SELECTED = unless_changed("same_run")
@@ -136,7 +140,8 @@ class TakeFromQueue(Part, kw_only=True):
 
     SQL = """
     next_run AS (
-        UPDATE runs SET revision = revision + 1, queued = false, ready_at = now()
+        UPDATE runs SET revision = revision + 1, queued = false,
+            ready_at = CASE WHEN status = 'ready' THEN now() END
         WHERE id = :next_run_id RETURNING id, status, agent, agent_version, schema_version,
         needs)"""
     SELECTED = f"(SELECT pg_notify('{CHANNEL}', to_json(next_run)::text) FROM next_run)"
@@ -229,7 +234,8 @@ class EraseRun(Part, kw_only=True):
     run_id: str
 
     SQL = """
-    erased_calls AS (UPDATE approvals SET call = NULL WHERE run_id = :run_id RETURNING id),
+    erased_calls AS (
+        UPDATE approvals SET call = NULL, subject = NULL WHERE run_id = :run_id RETURNING id),
     erased_notes AS (
         UPDATE votes SET note = NULL WHERE approval_id = ANY (ARRAY(SELECT id FROM erased_calls))),
     erased_bodies AS (UPDATE steps SET body = NULL WHERE run_id = :run_id),

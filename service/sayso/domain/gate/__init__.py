@@ -1,0 +1,1 @@
+"""Whether a call may start at this moment: holds, standing, facts and subjects."""

@@ -1,0 +1,61 @@
+"""A run that was open in a state that the database has gone back to. It may have gone on since."""
+
+from msgspec.structs import replace
+
+from sayso.domain.approvals import voting
+from sayso.domain.caller import RequestContext
+from sayso.domain.change import RunChange, RunRecord
+from sayso.domain.gate import gate
+from sayso.domain.runs import journal, transitions
+from sayso.domain.runs.run import Outcome, Run
+from sayso.domain.runs.step import BEFORE_A_RESTORE
+from sayso.wire.runs import Stuck
+
+_DETAIL = (
+    "The database went back in time while this run was open, so it may have gone on since, "
+    "even to calls that are not listed here. Check what took effect before you resolve it."
+)
+
+
+def is_unaccounted_for(run: Run, context: RequestContext) -> bool:
+    """Whether it is still unknown what became of the run after the state that was found."""
+    covered = (hold.covers_until and run.created_at <= hold.covers_until for hold in context.holds)
+    return run.may_have_gone_on or any(covered)
+
+
+def put_in_doubt(record: RunRecord, context: RequestContext) -> RunChange:
+    """Each open call gets a step that an admin must answer for."""
+    change = RunChange.of(record, context)
+    change.update(may_have_gone_on=False)
+    if not record.run.may_have_gone_on or not transitions.allows(change, transitions.DOUBT):
+        return change
+    open_ids = [start.approval_id for start in gate.approved_starts(change)]
+    open_ids += [each.id for each in change.pause if each.status == "pending"]
+    for approval in (change.approvals[id] for id in open_ids if id):
+        if change.step_for(approval.id) is None:
+            step = journal.step_of_approval(change, approval, lease=BEFORE_A_RESTORE)
+            change.steps[step.id] = step
+    for step in list(change.steps.values()):
+        if step.kind == "tool" and step.leg == change.run.leg and step.finished_at is None:
+            change.steps[step.id] = replace(step, if_lost="ask")
+    steps = change.steps_in_doubt
+    stuck = Stuck(
+        reason="outcome_unknown",
+        detail=_DETAIL,
+        step_ids=[step.id for step in steps],
+        approval_ids=[step.approval_id for step in steps if step.approval_id],
+    )
+    transitions.move(change, transitions.DOUBT, outcome=Outcome(stuck=stuck))
+    return change
+
+
+def apply_answers(change: RunChange) -> None:
+    """For a run that is about to go on. A retry approves nothing, and passes the whole gate."""
+    for step in list(change.steps.values()):
+        if step.lease != BEFORE_A_RESTORE or step.approval_id is None:
+            continue
+        approval = change.approvals[step.approval_id]
+        if step.finished_at is None:
+            del change.steps[step.id]
+        elif approval.status == "pending":
+            voting.settle(change, approval, "cancelled", decided_by=[])

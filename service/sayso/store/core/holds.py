@@ -1,0 +1,64 @@
+"""Writing the row of a hold, for a person's and for Sayso's own."""
+
+from msgspec import Struct
+
+from sayso.store.db.connection import Db, new_id
+from sayso.store.db.statement import Statement
+from sayso.wire.events import HoldData, HoldLiftedData
+from sayso.wire.holds import Lift, NewHold
+
+_CLOSE_GATE = Statement("close the gate", "SELECT sayso_close_gate()")
+_INSERT = Statement(
+    "place a hold",
+    """INSERT INTO holds (id, tool, agent, reason, placed_by, placed_at)
+       VALUES (:id, :tool, :agent, :reason, :placed_by, clock_timestamp())""",
+)
+_LIFT = Statement(
+    "lift a hold",
+    """UPDATE holds SET lifted_by = :lifted_by, lifted_at = clock_timestamp(), comment = :comment,
+           nothing_lost = :nothing_lost
+       WHERE id = :id AND lifted_at IS NULL RETURNING tool, agent""",
+)
+
+
+class _Scope(Struct):
+    tool: str | None
+    agent: str | None
+
+
+async def close_gate(db: Db) -> None:
+    """In a transaction. Once that has committed, no call starts on what was true before it."""
+    await db.execute(_CLOSE_GATE)
+
+
+async def place(db: Db, new: NewHold) -> str:
+    """In a transaction. Gives the hold's id."""
+    hold_id = new_id("hold")
+    await close_gate(db)
+    await db.execute(
+        _INSERT,
+        id=hold_id,
+        tool=new.tool,
+        agent=new.agent,
+        reason=db.vault.pack(new.reason.strip(), "holds.reason", hold_id),
+        placed_by=db.caller.name,
+    )
+    data = HoldData(hold_id=hold_id, tool=new.tool, agent=new.agent)
+    db.announce("hold.placed", data, agent=new.agent)
+    return hold_id
+
+
+async def lift(db: Db, hold_id: str, body: Lift) -> None:
+    scope = await db.row(
+        _Scope,
+        _LIFT,
+        id=hold_id,
+        lifted_by=db.caller.name,
+        comment=db.vault.pack(body.comment, "holds.comment", hold_id),
+        nothing_lost=body.nothing_lost,
+    )
+    if scope:
+        data = HoldLiftedData(
+            hold_id=hold_id, tool=scope.tool, agent=scope.agent, nothing_lost=body.nothing_lost
+        )
+        db.announce("hold.lifted", data, agent=scope.agent)
