@@ -8,7 +8,7 @@ import tempfile
 
 from sayso.server.embedded.cluster import Cluster
 from sayso.settings import Settings
-from tests.bench import chat, growth, interfaces, measures, replay, scale, stalls
+from tests.bench import chat, gate, growth, interfaces, measures, replay, scale, stalls
 from tests.bench.rig import Rig
 
 by_name = {
@@ -17,6 +17,7 @@ by_name = {
         *stalls.ALL,
         *measures.ALL,
         *growth.ALL,
+        *gate.ALL,
         *interfaces.ALL,
         replay.replay,
         chat.chat,

@@ -5,6 +5,7 @@ import json
 import random
 import statistics
 import string
+import subprocess
 import time
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import asynccontextmanager, suppress
@@ -14,11 +15,7 @@ import psutil
 from agents import Agent, Runner, set_tracing_disabled
 from agents.testing import ScriptedModel, function_call
 
-from sayso.settings import Settings
-from sayso.store.db.pool import Store
-from sayso.store.identity import keys
-from sayso.wire.keys import NewKey
-from tests.support.server import Server, new_database
+from tests.support.server import SAYSO, Server, environment, new_database
 from tests.support.shapes import refund_tool
 
 CONCURRENCY = 16
@@ -74,15 +71,22 @@ class Rig:
         )
 
     @asynccontextmanager
-    async def sayso(self, replicas=1, dsn=None, **settings):
+    async def sayso(self, replicas=1, dsn=None, program=SAYSO, **settings):
         """Clients of replicas on a new database that has a rule in force."""
         dsn = dsn or await new_database(self.dsn)
-        async with Store.open(dsn, Settings()) as store, store.connect() as db:
-            key = (await keys.create(db, NewKey("bench", "admin"))).key
         servers = [
-            await asyncio.to_thread(Server(self.folder, database_url=dsn, **settings).start)
+            await asyncio.to_thread(
+                Server(self.folder, program, database_url=dsn, **settings).start
+            )
             for _ in range(replicas)
         ]
+        key = await asyncio.to_thread(
+            subprocess.check_output,
+            [*program, "keys", "create", "bench", "--role", "admin"],
+            env=environment(database_url=dsn),
+            text=True,
+        )
+        key = key.strip()
         headers = {"authorization": f"Bearer {key}"}
         try:
             async with aiohttp.ClientSession(

@@ -21,6 +21,12 @@ RULES = [
         "answerable": True,
     },
     {"name": LONG, "when": 'kind == "shell"', "action": "review", "quorum": 2, "groups": ["ops"]},
+    {
+        "name": "reports",
+        "when": 'kind == "custom"',
+        "action": "approve",
+        "budgets": [{"name": "reports a day", "max": 8, "window_seconds": 86_400}],
+    },
 ]
 SERIOUS = """async () => (await axe.run()).violations
     .filter((each) => ["serious", "critical"].includes(each.impact))
@@ -54,7 +60,22 @@ async def crowd(service, sayso):
     await service.submit("hosted_mcp", requested_by=LONG, session_id=LONG)
     await service.submit("apply_patch")
     await service.submit(snapshot=snapshot("shell").replace("echo hello", f"echo {LONG * 3}"))
+    facts = {"subject": "order A1", "total_cents": 900, "refunded_cents": 0, "info": {LONG: LONG}}
+    changed = await service.ready(agent="shop", tools=[{"facts": facts}])
+    claim = await service.claim(agents=[{"name": "shop"}], journal=True, features=["facts"])
+    start = {"key": "k", "kind": "tool", "name": "refund", "status": "started"}
+    start |= {
+        "approval_id": changed["approvals"][0]["id"],
+        "facts": facts | {"refunded_cents": 900},
+    }
+    await service.leased(claim, "subject", key="k", subject="order A1")
+    await service.leased(claim, "steps", 409, steps=[start])
+    again = (await service.leased(claim, "release"))["approvals"][-1]
+    hold = await service.admin.post("/v1/holds", {"reason": f"Wrong totals {LONG}", "tool": "sql"})
     return {
+        "facts": f"/approvals/{again['id']}",
+        "holds": "/holds",
+        "hold": f"/holds/{hold['id']}",
         "queue": "/?status=pending&since=2020-01-01",
         "history": "/?status=all",
         "call": f"/approvals/{pending['approvals'][0]['id']}",

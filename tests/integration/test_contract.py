@@ -30,6 +30,9 @@ OPEN |= {"/signin", "/signin/sso", "/signin/callback"}
 # Who may use a route besides an admin, by the first pattern that matches. A route that matches none
 # fails the test.
 ROLES = {
+    r"post .*/holds/.*/lift": set(),
+    r"get /v1/holds.*": {"worker", "reviewer"},
+    r"\w+ (/v1)?/(holds|budgets).*": {"reviewer"},
     r"\w+ /v1/(keys|people|webhooks|policy|traces).*": set(),
     r"delete /v1/(runs|sessions)/\{\w+\}|post .*/(resolve|repair|export|inspect|erase)": set(),
     r"get /v1/runs.*|post /v1/runs/.*/cancel": {"worker", "reviewer", "app"},
@@ -159,5 +162,5 @@ async def test_generated_requests_get_no_5xx_and_nothing_off_the_schema(service)
                 : 2 if operation.body or operation.query else 1
             ]:
                 await asyncio.to_thread(exercise, operation, mode, real)
-            await service.sql("DELETE FROM policies")
+            await service.sql("DELETE FROM policies; DELETE FROM holds")
     assert answers[200] > 100 and answers[400] > 100

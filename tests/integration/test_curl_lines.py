@@ -36,6 +36,9 @@ async def state_for(service, name, line, number, hook):
     own = f"own-{number}"
     values = {"SESSION_ID": own, "NAME": own, "UPLOAD_ID": own, "PART": "0", "FILE": "part"}
     values |= {"WEBHOOK_URL": hook.url, "VERSION": "1"}
+    await service.sql("DELETE FROM holds")
+    if "$HOLD_ID" in line:
+        values["HOLD_ID"] = (await service.admin.post("/v1/holds", {"reason": "Why"}))["id"]
     if "$NAME" in line:
         await service.key(own, "reviewer")
     if "$SESSION_ID" in line:

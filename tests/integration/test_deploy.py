@@ -88,6 +88,8 @@ async def test_a_dump_restores_into_another_database(service, cluster, launch, t
     )
     restored = Service(launch(database_url=target).ready(), service.admin.key)
     restored.worker = restored.reviewer = restored.admin
+    (hold,) = (await restored.admin.get("/v1/holds"))["items"]
+    await restored.cli("holds", "lift", hold["id"], "--nothing-lost")
     await restored.approve_all(run["id"])
     claim = await restored.claim()
     assert (claim["snapshot"], await restored.history()) == (snapshot(), [refund_call()])

@@ -230,8 +230,10 @@ async def test_always_bypasses_no_rule_group_or_quorum(service, rule, status):
 
 async def test_always_ends_with_its_key(service):
     await vote(service.reviewer, (await service.submit())["approvals"][0], always=True)
+    claim = await service.claim()
     await service.admin.delete("/v1/keys/reviewer-1")
-    assert (await pause_again(service))[0]["status"] == "pending"
+    run = await service.leased(claim, "interruptions", snapshot=snapshot())
+    assert run["approvals"][0]["status"] == "pending"
 
 
 @pytest.mark.sdk

@@ -4,6 +4,7 @@ Then the promises are checked.
 """
 
 import asyncio
+import itertools
 import json
 import random
 import time
@@ -34,6 +35,8 @@ SETTINGS = {
     "webhook_timeout_seconds": 2,
     "webhook_retry_seconds": "0.1 " * 50,
 }
+
+BY_RULE = 'tool == "refund" && int(args.order) % 4 == 1'
 
 
 class Chaos:
@@ -108,6 +111,23 @@ class Chaos:
             await asyncio.sleep(0.1)
         raise AssertionError("no replica came back")
 
+    async def hold_now_and_then(self, killing):
+        """Also does an admin's part when a replica that was killed cannot vouch for a failover."""
+        waited_for = Counter()
+        for n in itertools.count():
+            is_calm = killing.done()
+            body = {"reason": "A drill.", "tool": "refund"}
+            hold = await self.send("POST", "/v1/holds", body, key=f"hold {n}")
+            await asyncio.sleep(0.3)
+            await self.send("POST", f"/v1/holds/{hold['id']}/lift")
+            own = [each["id"] for each in (await self.send("GET", "/v1/holds"))["items"]]
+            waited_for.update(own)
+            for hold_id in (each for each in own if waited_for[each] > 2):
+                await self.send("POST", f"/v1/holds/{hold_id}/lift", {"nothing_lost": True})
+            if is_calm and not own:
+                return
+            await asyncio.sleep(1.5)
+
     async def is_chat_compacted(self):
         items = (await self.send("GET", "/v1/sessions/chat/items"))["items"]
         return any(item.get("type") == "compaction" for item in items)
@@ -146,6 +166,9 @@ class Chaos:
             "stuck"
         ]:
             assert time.monotonic() < deadline, run
+            if run["waits_for"] == "subject_in_doubt":
+                await self.send("POST", f"{here}/cancel", expect=["run_ended"])
+                continue
             for each in (each for each in run["approvals"] if each["status"] == "pending"):
                 version = (await self.send("GET", f"/v1/sessions/s{n}"))["version"]
                 forced = await self.send(
@@ -169,14 +192,18 @@ class Chaos:
 async def check_promises(chaos, hook, effects):
     repeated = sorted(effect for effect, count in effects.items() if count > 1)
     assert not repeated, f"repeated {repeated}"  # 2, for ungated calls too
-    statuses, approved = Counter(), set()
+    statuses, approved, by_rule = Counter(), set(), 0
     for n, here in chaos.runs.items():
         run = await chaos.send("GET", here)  # 3: every acknowledged run is there
         statuses[run["stuck"]["reason"] if run["stuck"] else run["status"]] += 1
         for each in (await chaos.send("GET", f"/v1/approvals?run_id={run['id']}"))["items"]:
             # 3: and every acknowledged vote.
             assert chaos.votes.get(each["id"], each["status"]) == each["status"]
+            if each["replaced_by"]:
+                assert each["execution"] == "not_started"
+                continue
             effect = f"{each['tool']} {each['call_id']}"
+            by_rule += effects[effect] if each["decided_by"] == ["rule:small"] else 0
             approved |= {effect} if each["status"] == "approved" else set()
             # 2: what is said of a call is true.
             assert (
@@ -202,6 +229,12 @@ async def check_promises(chaos, hook, effects):
     ungated = {effect for effect in effects if effect.startswith("lookup ")}
     assert ungated and effects.keys() - ungated <= approved  # 1
     assert statuses.keys() <= {"completed", "cancelled", "outcome_unknown"}, statuses
+    assert 0 < by_rule <= len(chaos.runs) // 10  # 9
+    assert not await chaos.service.sql(
+        """SELECT FROM steps JOIN holds ON started_at > placed_at AND started_at < lifted_at
+           WHERE kind = 'tool' AND name = coalesce(tool, name)"""
+    )
+    assert await chaos.service.sql("SELECT FROM events WHERE type = 'approval.replaced'")
 
     committed = {
         row["id"]
@@ -220,10 +253,11 @@ async def check_promises(chaos, hook, effects):
 async def check_chat(chaos):
     """4: summaries were applied, and no turn was lost, repeated or moved.
 
-    The scripted summary keeps the user's messages.
+    The newest 50 of the user's messages stay beside a summary.
     """
     items = (await chaos.send("GET", "/v1/sessions/chat/items"))["items"]
-    assert [item["content"] for item in items if item.get("role") == "user"] == chaos.said
+    kept = [item["content"] for item in items if item.get("role") == "user"]
+    assert kept == chaos.said[-max(len(kept), 50) :]
     assert [item.get("type") for item in items].count("compaction") == 1
 
 
@@ -279,6 +313,9 @@ async def run_chaos(launch, ledger, tmp_path, *, runs, sabotage=None):
         ]
         service = await with_keys(replicas[0])
         await hook.subscribe(service, events=["run.*"])
+        budget = {"name": "calls", "max": runs // 10, "window_seconds": 86_400}
+        rule = {"name": "small", "when": BY_RULE, "action": "approve", "budgets": [budget]}
+        await service.admin.send("PUT", "/v1/policy", {"rules": [rule]})
         chaos = Chaos(pair, proxy, service, replicas, model, worker_urls, sabotage)
         finished = asyncio.Event()
         chaos.calm_seconds = 15 if runs > 500 else 0
@@ -290,21 +327,22 @@ async def run_chaos(launch, ledger, tmp_path, *, runs, sabotage=None):
 
         try:
             async with asyncio.TaskGroup() as group:
-                group.create_task(chaos.kill_at_random(finished))
+                killing = group.create_task(chaos.kill_at_random(finished))
+                group.create_task(chaos.hold_now_and_then(killing))
                 group.create_task(chaos.chat(finished))
                 await asyncio.gather(*(lane() for _ in range(24)))
                 finished.set()
             # A result that was on its way can still free a stuck run, and a cancel frees a queued
             # one.
             busy = (
-                "SELECT id, status FROM runs WHERE status IN ('ready', 'running', "
+                "SELECT id, status, waits_for FROM runs WHERE status IN ('ready', 'running', "
                 "'paused') AND NOT queued"
             )
 
             async def at_rest():
                 left = await service.sql(busy)
-                for run_id, status in left:
-                    if status == "paused":
+                for run_id, status, waits_for in left:
+                    if status == "paused" or "in_doubt" in (waits_for or ""):
                         await chaos.send("POST", f"/v1/runs/{run_id}/cancel")
                 return not left
 

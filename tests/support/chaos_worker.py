@@ -3,6 +3,7 @@
 import asyncio
 import logging
 import random
+import time
 
 from agents import Agent, function_tool
 
@@ -31,6 +32,12 @@ class ChaosModel(Model):
         return super()._turn(n, items)
 
 
+def about_order(run, args):
+    """Two orders share each subject, and every third has a price that keeps changing."""
+    n = int(args["order"])
+    return {"subject": f"customer {n // 2}", "price": 0 if n % 3 else int(time.time()) // 4}
+
+
 def application(url, key, model_url, ledger):
     @function_tool(needs_approval=True)
     async def refund(order: str) -> str:
@@ -49,7 +56,8 @@ def application(url, key, model_url, ledger):
         "support", model=model_at(model_url, "chaos"), tools=[refund, lookup, shapes.tracker()]
     )
     # A worker that is killed keeps its turn to summarise until this timeout.
-    sayso.register(agent, compaction=Compaction(trigger=6, timeout_seconds=5))
+    compaction = Compaction(trigger=6, timeout_seconds=5)
+    sayso.register(agent, compaction=compaction, facts={"refund": about_order})
     return sayso
 
 

@@ -22,6 +22,10 @@ processes = multiprocessing.get_context("forkserver")
 processes.set_forkserver_preload(["tests.support.preload"])
 
 
+def die():
+    os.kill(os.getpid(), signal.SIGKILL)
+
+
 def switch_journal_off(patch=setattr):
     """The worker still says that it keeps a journal, but writes nothing to it."""
 

@@ -23,6 +23,10 @@ class DatabaseProxy:
     def go_silent(self):
         self._silent |= self._open
 
+    def cut(self):
+        for writer in self._open:
+            writer.close()
+
     async def _copy(self, reader, writer, client):
         with suppress(ConnectionError):
             while data := await reader.read(2**16):
@@ -59,5 +63,4 @@ class DatabaseProxy:
             )
         finally:
             listener.close()
-            for writer in self._open:
-                writer.close()
+            self.cut()

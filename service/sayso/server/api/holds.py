@@ -21,7 +21,7 @@ _NO_COMMENT = Lift()
 @post("/", guards=[reviewer])
 async def place_hold(request: Http, data: JSONBody[NewHold]) -> Hold:
     """Stop calls. Once this has answered, no matching call starts, and no decision is lost."""
-    return await request.transact(commands.place, data)
+    return await request.write(commands.place, data)
 
 
 @get("/", guards=[staff_or_worker])

@@ -53,7 +53,7 @@ async def place_from_page(request: Http) -> Response[str]:
         raise ApiError("invalid_request", "Name a tool or an agent, or tick “every call”.")
     if (await request.form()).get("everything"):
         new = NewHold(new.reason)
-    hold = await request.transact(commands.place, new)
+    hold = await request.write(commands.place, new)
     return redirect(f"/holds/{hold.id}")
 
 

@@ -18,8 +18,7 @@ _MARK_OPEN_RUNS = Statement(
 )
 
 
-async def place(db: Db, new: NewHold) -> Hold:
-    """In a transaction."""
+async def _place(db: Db, new: NewHold) -> str:
     if db.caller.agents is not None:
         if new.agent is None:
             raise ApiError(
@@ -27,7 +26,13 @@ async def place(db: Db, new: NewHold) -> Hold:
                 f"You are limited to some agents. Name one of them: {', '.join(db.caller.agents)}.",
             )
         db.caller.require_agent(new.agent)
-    return await holds.with_calls(db, await rows.place(db, new))
+    return await rows.place(db, new)
+
+
+async def place(db: Db, new: NewHold) -> Hold:
+    """Its calls are read after the commit, since every start waits for that."""
+    hold_id = await transact(db, lambda db: _place(db, new))
+    return await holds.with_calls(db, hold_id)
 
 
 async def _lift(db: Db, hold_id: str, body: Lift) -> Hold:

@@ -5,12 +5,14 @@ from datetime import datetime
 from asyncpg import Record
 from msgspec import Struct
 
-from sayso.domain.change import RunRecord, latest_pause
+from sayso.domain.change import RunChange, RunRecord, latest_pause
+from sayso.domain.gate import gate
 from sayso.domain.gate.holds import ANY_TOOL, tools_of_step
 from sayso.domain.gate.holds import Hold as InForce
 from sayso.errors import not_found
 from sayso.store.content.large_values import opened
 from sayso.store.core import records
+from sayso.store.core.load import context_at
 from sayso.store.db.connection import Db
 from sayso.store.db.scope import is_visible
 from sayso.store.db.statement import Statement, columns
@@ -50,11 +52,16 @@ _UNDER_WAY = Statement(
     f"""SELECT {records.FOR_CALLS_IN_FLIGHT} FROM runs r
         WHERE r.status = ANY ('{{running,stuck}}') AND {is_visible("r.agent")}""",
 )
+# A run learns that it waits when a worker first asks for it.
 _WAITING = Statement(
-    "runs that wait for a hold",
-    f"""SELECT {records.FOR_A_LIST} FROM runs r
-        WHERE r.status = 'ready' AND r.waits_for = :id AND {is_visible("r.agent")}
-        ORDER BY r.number LIMIT {MAX_PAGE}""",
+    "runs that wait for a hold, or may have to",
+    f"""SELECT {records.FOR_A_LIST} FROM runs r WHERE r.id = ANY (ARRAY(
+            (SELECT id FROM runs WHERE status = 'ready' AND waits_for = :id
+             AND {is_visible("agent")} ORDER BY number LIMIT {MAX_PAGE})
+            UNION ALL
+            (SELECT id FROM runs WHERE status = 'ready' AND NOT queued AND waits_for IS NULL
+             AND {is_visible("agent")} LIMIT {MAX_PAGE})))
+        ORDER BY r.number""",
 )
 _COVERED = Statement(
     "runs that were open in the state that was found",
@@ -171,18 +178,23 @@ async def _unknown_names(db: Db, hold: Hold) -> list[str]:
     return found
 
 
+async def _concerned(db: Db, hold: Hold) -> list[RunRecord]:
+    """Once Sayso's own has been lifted with a loss, these are the runs still to be answered for."""
+    if hold.is_automatic:
+        statuses = ["stuck"] if hold.lifted_at else ["running", "paused", "ready", "stuck"]
+        statuses = [] if hold.nothing_lost else statuses
+        return await _runs(db, await db.records(_COVERED, id=hold.id, statuses=statuses))
+    if hold.lifted_at:
+        return []
+    context = context_at(db, hold.placed_at, holds=await in_force(db))
+    found = await _runs(db, await db.records(_WAITING, id=hold.id))
+    return [each for each in found if gate.waits_for(RunChange.of(each, context)) == hold.id]
+
+
 async def with_calls(db: Db, hold_id: str) -> Hold:
-    """Once Sayso's own has been lifted with a loss, its calls are those still to be answered."""
     hold = await get(db, hold_id)
-    if not hold.is_automatic:
-        found = await db.records(_WAITING, id=hold_id)
-    elif hold.lifted_at is None:
-        statuses = ["running", "paused", "ready", "stuck"]
-        found = await db.records(_COVERED, id=hold_id, statuses=statuses)
-    else:
-        statuses = [] if hold.nothing_lost else ["stuck"]
-        found = await db.records(_COVERED, id=hold_id, statuses=statuses)
-    hold.calls = [call for record in await _runs(db, found) for call in _open_calls(record)]
+    runs = (await _concerned(db, hold))[:MAX_PAGE]
+    hold.calls = [call for record in runs for call in _open_calls(record)]
     if hold.lifted_at is None and hold.placed_by:
         hold.in_flight = await _in_flight(db, InForce(hold.id, tool=hold.tool, agent=hold.agent))
         hold.warnings = await _unknown_names(db, hold)

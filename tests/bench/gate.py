@@ -1,0 +1,78 @@
+"""What holds and budgets cost, and the cycle beside an earlier commit's."""
+
+import asyncio
+import json
+import os
+import subprocess
+import sys
+from pathlib import Path
+
+from tests.bench.growth import _compare
+from tests.bench.rig import p50, repeat
+from tests.support.server import ROOT, sql
+
+
+async def budget(rig):
+    """A call that a rule approves, with 1,000 and with 100,000 calls in its budget's window."""
+
+    async def fill(load, count):
+        daily = {"name": "daily", "max": 10**6, "window_seconds": 86_400}
+        rule = {"name": "all", "when": "true", "action": "approve", "budgets": [daily]}
+        await load.send("PUT", "/v1/policy", {"rules": [rule]})
+        await load.submit()
+        await sql(
+            load.server.dsn,
+            f"""INSERT INTO charges SELECT n, key, 1, 86400, now() + interval '1 day'
+                FROM budget_totals, generate_series(1, {count}) AS n;
+                UPDATE budget_totals SET used = used + {count}; ANALYZE""",
+        )
+
+    async with rig.sayso() as (small,), rig.sayso() as (large,):
+        await fill(small, 1000)
+        await fill(large, 100_000)
+        await _compare("asking", small.submit, large.submit, times=100)
+
+
+async def held(rig):
+    """A cycle beside no and 10,000 runs of the same agent that wait for a hold."""
+
+    async def cycle(load):
+        await load.approve(await load.submit())
+        body = {"agents": [{"name": "support"}], "journal": True}
+        claim = await load.send("POST", "/v1/claims", body)
+        await load.send("POST", f"/v1/runs/{claim['run']['id']}/cancel", {})
+        await load.complete(claim)
+
+    async with rig.sayso() as (small,), rig.sayso() as (large,):
+        hold = await large.send("POST", "/v1/holds", {"reason": "Bench", "tool": "other"})
+        await sql(
+            large.server.dsn,
+            f"""INSERT INTO runs (id, agent, status, ready_at, waits_for)
+                SELECT n, 'support', 'ready', now(), '{hold["id"]}'
+                FROM generate_series(1, 10000) AS n; ANALYZE""",
+        )
+        await _compare("cycle", lambda: cycle(small), lambda: cycle(large), times=100)
+
+
+async def before(rig, rounds=8, cycles=200):
+    """CPU per cycle beside that of the commit in BEFORE, by default the last one."""
+    folder = Path(rig.folder, "before")
+    folder.mkdir()
+    archive = subprocess.check_output(
+        ["git", "archive", os.environ.get("BEFORE", "HEAD")], cwd=ROOT
+    )
+    await asyncio.to_thread(subprocess.run, ["tar", "-x"], input=archive, cwd=folder, check=True)
+    path = json.dumps(str(folder / "service"))
+    start = f"import sys; sys.path.insert(0, {path}); from sayso.cli import main; main()"
+    async with rig.sayso(program=[sys.executable, "-c", start]) as (old,), rig.sayso() as (new,):
+        used = {old: [], new: []}
+        for round in range(rounds + 1):
+            for load in (old, new) if round % 2 else (new, old):
+                began = sum(rig.cpu(load.server))
+                await repeat(load.cycle, cycles)
+                used[load].append((sum(rig.cpu(load.server)) - began) * 1000 / cycles)
+    then, now = (p50(used[load][1:]) for load in (old, new))
+    print(f"{then:.1f} CPU ms then and {now:.1f} now, ratio {now / then:.2f}")
+
+
+ALL = (budget, held, before)

@@ -1,0 +1,83 @@
+"""A call is asked again when those who approved it may no longer do so, or it is too old."""
+
+import asyncio
+
+import pytest
+
+from tests.support import shapes
+
+pytestmark = pytest.mark.sdk
+
+
+def apply(service, **fields):
+    rule = {"name": "all", "when": "true", "action": "review", **fields}
+    return service.admin.send("PUT", "/v1/policy", {"rules": [rule]})
+
+
+async def pending(service):
+    return (await service.admin.get("/v1/approvals", status="pending"))["items"]
+
+
+@pytest.mark.parametrize("shape", ["function", "hosted", "nested", "parallel", "shell"])
+async def test_a_revoked_approver_starts_nothing(service, deploy, model, ledger, shape):
+    model.scripts = shapes.SHAPES[shape].scripts
+    sayso = deploy(agent := shapes.build(shape, model.url, ledger))
+    run = await shapes.start(sayso, agent, False)
+    leaver = await service.key("leaver", "reviewer")
+    for approval in run.approvals:
+        await leaver.post(f"/v1/approvals/{approval.id}/approve")
+    await service.admin.delete("/v1/keys/leaver")
+    before = ledger.effects
+
+    assert ((await sayso.resume(run.id)).status, ledger.effects) == ("paused", before)
+    again = await pending(service)
+    assert len(again) == len(run.approvals) and "leaver" in again[0]["asked_again"]["detail"]
+    run = await shapes.finish(sayso, service.approve_all, run.id)
+    assert (run.status, ledger.effects) == ("completed", shapes.SHAPES[shape].effects)
+
+
+async def test_a_worker_without_a_journal_does_not_get_such_a_call(service):
+    run = await service.ready()
+    await service.admin.delete("/v1/keys/reviewer-1")
+    assert await service.claim() is None
+    assert (await service.run(run["id"]))["status"] == "paused"
+
+
+async def test_a_hosted_call_that_cannot_be_asked_again_is_refused(service, deploy, model, ledger):
+    model.scripts = shapes.SHAPES["carried"].scripts
+    sayso = deploy(agent := shapes.build("carried", model.url, ledger))
+    run = await shapes.start(sayso, agent, False)
+    leaver = await service.key("leaver", "reviewer")
+    for approval in run.approvals:
+        await leaver.post(f"/v1/approvals/{approval.id}/approve")
+    await sayso.resume(run.id)
+    await service.admin.delete("/v1/keys/leaver")
+    run = await shapes.finish(sayso, service.approve_all, run.id)
+    assert (run.status, ledger.effects) == ("completed", ["refund A1", "refund B2"])
+    assert "leaver approved this call, but may no longer" in str(model.requests[-1]["input"])
+
+
+async def test_an_approval_that_is_too_old_is_asked_again(service, approved, support, ledger):
+    await apply(service, valid_for_seconds=1)
+    run_id, sayso = await approved(support())
+    await asyncio.sleep(1.05)
+    assert ((await sayso.resume(run_id)).status, ledger.effects) == ("paused", [])
+    assert (await pending(service))[0]["asked_again"]["reason"] == "too_old"
+    assert (await shapes.finish(sayso, service.approve_all, run_id)).status == "completed"
+
+
+async def test_a_restart_is_not_asked_again(service, killed, ledger):
+    await apply(service, valid_for_seconds=3600)
+    run_id, sayso = await killed("function", "inside refund A1")
+    successor = await service.key("successor", "admin")
+    await successor.delete("/v1/keys/root")
+    await successor.post(f"/v1/runs/{run_id}/resolve", {"action": "retry"})
+    assert (await sayso.resume(run_id)).status == "completed"
+
+
+async def test_applying_a_reject_rule_says_which_open_calls_it_does_not_reach(service, tmp_path):
+    await service.ready()
+    await service.submit()
+    (tmp_path / "p.yaml").write_text("rules: [{name: stop, when: 'true', action: reject}]")
+    said = await service.cli("policy", "apply", tmp_path / "p.yaml")
+    assert "2 open calls" in said and "sayso holds create" in said
