@@ -117,6 +117,7 @@ paths:
                   asked_again: null
                   over_budget: null
                   valid_until: null
+                  tenant: null
                 output: null
                 error: null
                 stuck: null
@@ -131,6 +132,7 @@ paths:
                 usage: null
                 waits_for: null
                 hold_id: null
+                tenant: null
         '400':
           $ref: '#/components/responses/400'
         '401':
@@ -157,7 +159,7 @@ paths:
       tags:
       - Runs
       summary: List runs, newest first
-      description: 'Role: worker, reviewer, admin, app.'
+      description: 'Role: worker, reviewer, admin, app, auditor.'
       security:
       - key: []
       parameters:
@@ -189,6 +191,12 @@ paths:
         required: false
         schema:
           type: string
+      - name: tenant
+        in: query
+        required: false
+        schema:
+          type: string
+        description: In any letter case. A caller who has one tenant need not name it.
       - name: requested_by
         in: query
         required: false
@@ -307,6 +315,7 @@ paths:
                     asked_again: null
                     over_budget: null
                     valid_until: null
+                    tenant: null
                   output: null
                   error: null
                   stuck: null
@@ -321,6 +330,7 @@ paths:
                   usage: null
                   waits_for: null
                   hold_id: null
+                  tenant: null
                 next_cursor: null
         '400':
           $ref: '#/components/responses/400'
@@ -391,6 +401,7 @@ paths:
                   usage: null
                   waits_for: null
                   hold_id: null
+                  tenant: null
                 lease: lease_example
                 lease_seconds: 30
                 memo: {}
@@ -470,6 +481,7 @@ paths:
                   usage: null
                   waits_for: null
                   hold_id: null
+                  tenant: null
                 lease: lease_example
                 lease_seconds: 30
                 memo: {}
@@ -578,7 +590,7 @@ paths:
       tags:
       - Runs
       summary: List the run's model exchanges and tool calls, oldest first
-      description: 'Role: worker, reviewer, admin, app.'
+      description: 'Role: worker, reviewer, admin, app, auditor.'
       security:
       - key: []
       parameters:
@@ -901,6 +913,7 @@ paths:
                   asked_again: null
                   over_budget: null
                   valid_until: null
+                  tenant: null
                 output: null
                 error: null
                 stuck: null
@@ -915,6 +928,7 @@ paths:
                 usage: null
                 waits_for: null
                 hold_id: null
+                tenant: null
         '400':
           $ref: '#/components/responses/400'
         '401':
@@ -1037,6 +1051,7 @@ paths:
                   asked_again: null
                   over_budget: null
                   valid_until: null
+                  tenant: null
                 output: null
                 error: null
                 stuck: null
@@ -1051,6 +1066,7 @@ paths:
                 usage: null
                 waits_for: null
                 hold_id: null
+                tenant: null
         '400':
           $ref: '#/components/responses/400'
         '401':
@@ -1174,6 +1190,7 @@ paths:
                   asked_again: null
                   over_budget: null
                   valid_until: null
+                  tenant: null
                 output: null
                 error: null
                 stuck: null
@@ -1188,6 +1205,7 @@ paths:
                 usage: null
                 waits_for: null
                 hold_id: null
+                tenant: null
         '400':
           $ref: '#/components/responses/400'
         '401':
@@ -1313,6 +1331,7 @@ paths:
                   asked_again: null
                   over_budget: null
                   valid_until: null
+                  tenant: null
                 output: null
                 error: null
                 stuck: null
@@ -1327,6 +1346,7 @@ paths:
                 usage: null
                 waits_for: null
                 hold_id: null
+                tenant: null
         '400':
           $ref: '#/components/responses/400'
         '401':
@@ -1506,6 +1526,7 @@ paths:
                   asked_again: null
                   over_budget: null
                   valid_until: null
+                  tenant: null
                 output: null
                 error: null
                 stuck: null
@@ -1520,6 +1541,7 @@ paths:
                 usage: null
                 waits_for: null
                 hold_id: null
+                tenant: null
         '400':
           $ref: '#/components/responses/400'
         '401':
@@ -1551,7 +1573,7 @@ paths:
         They are `run` (a StatusChange), `step` (a Step without its content) and `delta`'
       description: 'Resume with
 
-        the header Last-Event-ID. Role: worker, reviewer, admin, app.'
+        the header Last-Event-ID. Role: worker, reviewer, admin, app, auditor.'
       security:
       - key: []
       parameters:
@@ -1605,7 +1627,7 @@ paths:
       tags:
       - Runs
       summary: Erase the content of an ended run
-      description: 'Its events and the facts of its approvals stay. Role: admin.'
+      description: 'Who decided on which tool, and when, stays. Role: admin.'
       security:
       - key: []
       parameters:
@@ -1691,6 +1713,7 @@ paths:
                   asked_again: null
                   over_budget: null
                   valid_until: null
+                  tenant: null
                 output: null
                 error: null
                 stuck: null
@@ -1705,6 +1728,7 @@ paths:
                 usage: null
                 waits_for: null
                 hold_id: null
+                tenant: null
         '400':
           $ref: '#/components/responses/400'
         '401':
@@ -1731,7 +1755,7 @@ paths:
       - Runs
       summary: Read a run
       description: 'With `wait`, the answer comes once it has ended or is stuck, or time is up. Role: worker, reviewer,
-        admin, app.'
+        admin, app, auditor.'
       security:
       - key: []
       parameters:
@@ -1825,6 +1849,7 @@ paths:
                   asked_again: null
                   over_budget: null
                   valid_until: null
+                  tenant: null
                 output: null
                 error: null
                 stuck: null
@@ -1839,6 +1864,7 @@ paths:
                 usage: null
                 waits_for: null
                 hold_id: null
+                tenant: null
         '400':
           $ref: '#/components/responses/400'
         '401':
@@ -1957,6 +1983,7 @@ paths:
                   asked_again: null
                   over_budget: null
                   valid_until: null
+                  tenant: null
                 output: null
                 error: null
                 stuck: null
@@ -1971,6 +1998,7 @@ paths:
                 usage: null
                 waits_for: null
                 hold_id: null
+                tenant: null
         '400':
           $ref: '#/components/responses/400'
         '401':
@@ -2093,6 +2121,7 @@ paths:
                   asked_again: null
                   over_budget: null
                   valid_until: null
+                  tenant: null
                 output: null
                 error: null
                 stuck: null
@@ -2107,6 +2136,54 @@ paths:
                 usage: null
                 waits_for: null
                 hold_id: null
+                tenant: null
+        '400':
+          $ref: '#/components/responses/400'
+        '401':
+          $ref: '#/components/responses/401'
+        '403':
+          $ref: '#/components/responses/403'
+        '404':
+          $ref: '#/components/responses/404'
+        '409':
+          $ref: '#/components/responses/409'
+        '413':
+          $ref: '#/components/responses/413'
+        '422':
+          $ref: '#/components/responses/422'
+        '429':
+          $ref: '#/components/responses/429'
+        '500':
+          $ref: '#/components/responses/500'
+        '503':
+          $ref: '#/components/responses/503'
+  /v1/erasures:
+    post:
+      operationId: erase_customer
+      tags:
+      - Runs
+      summary: Erase a customer's content, name and session ids
+      description: 'Open runs are left alone. Role: admin.'
+      security:
+      - key: []
+      parameters:
+      - $ref: '#/components/parameters/IdempotencyKey'
+      requestBody:
+        required: true
+        content:
+          application/json:
+            schema:
+              $ref: '#/components/schemas/Customer'
+            example:
+              requested_by: customer@example.com
+              dry_run: true
+      responses:
+        '200':
+          description: Done.
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/Erasure'
         '400':
           $ref: '#/components/responses/400'
         '401':
@@ -2133,7 +2210,7 @@ paths:
       tags:
       - Approvals
       summary: List approvals, oldest first
-      description: '`agent` is the one that asked, which may be a sub-agent. Role: reviewer, admin.'
+      description: '`agent` is the one that asked, which may be a sub-agent. Role: reviewer, admin, auditor.'
       security:
       - key: []
       parameters:
@@ -2178,6 +2255,12 @@ paths:
         required: false
         schema:
           type: string
+      - name: tenant
+        in: query
+        required: false
+        schema:
+          type: string
+        description: In any letter case. A caller who has one tenant need not name it.
       - name: requested_by
         in: query
         required: false
@@ -2283,6 +2366,7 @@ paths:
                   asked_again: null
                   over_budget: null
                   valid_until: null
+                  tenant: null
                 next_cursor: null
         '400':
           $ref: '#/components/responses/400'
@@ -2304,7 +2388,7 @@ paths:
       tags:
       - Approvals
       summary: Read an approval
-      description: 'Role: reviewer, admin.'
+      description: 'Role: reviewer, admin, auditor.'
       security:
       - key: []
       parameters:
@@ -2377,6 +2461,7 @@ paths:
                 asked_again: null
                 over_budget: null
                 valid_until: null
+                tenant: null
         '400':
           $ref: '#/components/responses/400'
         '401':
@@ -2400,7 +2485,7 @@ paths:
 
 
         That is its tool, its defaults, the conversation and its siblings'
-      description: 'Role: reviewer, admin.'
+      description: 'Role: reviewer, admin, auditor.'
       security:
       - key: []
       parameters:
@@ -2519,6 +2604,7 @@ paths:
                 asked_again: null
                 over_budget: null
                 valid_until: null
+                tenant: null
         '400':
           $ref: '#/components/responses/400'
         '401':
@@ -2627,6 +2713,7 @@ paths:
                 asked_again: null
                 over_budget: null
                 valid_until: null
+                tenant: null
         '400':
           $ref: '#/components/responses/400'
         '401':
@@ -2741,6 +2828,7 @@ paths:
                 asked_again: null
                 over_budget: null
                 valid_until: null
+                tenant: null
         '400':
           $ref: '#/components/responses/400'
         '401':
@@ -2849,6 +2937,7 @@ paths:
                 asked_again: null
                 over_budget: null
                 valid_until: null
+                tenant: null
         '400':
           $ref: '#/components/responses/400'
         '401':
@@ -2875,7 +2964,7 @@ paths:
       tags:
       - Holds
       summary: List the holds in force, newest first
-      description: 'Role: worker, reviewer, admin.'
+      description: 'Role: worker, reviewer, admin, auditor.'
       security:
       - key: []
       parameters:
@@ -2972,7 +3061,7 @@ paths:
       tags:
       - Holds
       summary: Read a hold, with the calls that wait for it
-      description: 'Role: worker, reviewer, admin.'
+      description: 'Role: worker, reviewer, admin, auditor.'
       security:
       - key: []
       parameters:
@@ -3059,10 +3148,16 @@ paths:
       tags:
       - Sessions
       summary: List sessions, newest first
-      description: 'Role: worker, reviewer, admin.'
+      description: 'Role: worker, reviewer, admin, auditor.'
       security:
       - key: []
       parameters:
+      - name: tenant
+        in: query
+        required: false
+        schema:
+          type: string
+        description: In any letter case. A caller who has one tenant need not name it.
       - name: cursor
         in: query
         required: false
@@ -3113,6 +3208,12 @@ paths:
         required: true
         schema:
           type: string
+      - name: tenant
+        in: query
+        required: false
+        schema:
+          type: string
+        description: In any letter case. A caller who has one tenant need not name it.
       responses:
         '200':
           description: Done.
@@ -3139,6 +3240,7 @@ paths:
                   last_error: null
                   retry_at: null
                   total_tokens: 0
+                tenant: null
         '400':
           $ref: '#/components/responses/400'
         '401':
@@ -3164,7 +3266,7 @@ paths:
       tags:
       - Sessions
       summary: Read a session's status, and ask whether it may be compacted
-      description: 'Role: worker, reviewer, admin.'
+      description: 'Role: worker, reviewer, admin, auditor.'
       security:
       - key: []
       parameters:
@@ -3173,6 +3275,12 @@ paths:
         required: true
         schema:
           type: string
+      - name: tenant
+        in: query
+        required: false
+        schema:
+          type: string
+        description: In any letter case. A caller who has one tenant need not name it.
       responses:
         '200':
           description: Done.
@@ -3199,6 +3307,7 @@ paths:
                   last_error: null
                   retry_at: null
                   total_tokens: 0
+                tenant: null
         '400':
           $ref: '#/components/responses/400'
         '401':
@@ -3231,6 +3340,12 @@ paths:
         required: true
         schema:
           type: string
+      - name: tenant
+        in: query
+        required: false
+        schema:
+          type: string
+        description: In any letter case. A caller who has one tenant need not name it.
       - $ref: '#/components/parameters/IdempotencyKey'
       requestBody:
         required: true
@@ -3268,6 +3383,7 @@ paths:
                   last_error: null
                   retry_at: null
                   total_tokens: 0
+                tenant: null
         '400':
           $ref: '#/components/responses/400'
         '401':
@@ -3302,6 +3418,12 @@ paths:
         required: true
         schema:
           type: string
+      - name: tenant
+        in: query
+        required: false
+        schema:
+          type: string
+        description: In any letter case. A caller who has one tenant need not name it.
       responses:
         '200':
           description: Done.
@@ -3328,6 +3450,7 @@ paths:
                   last_error: null
                   retry_at: null
                   total_tokens: 0
+                tenant: null
         '400':
           $ref: '#/components/responses/400'
         '401':
@@ -3370,6 +3493,12 @@ paths:
           minimum: 0
           maximum: 2147483647
         description: Only the newest items.
+      - name: tenant
+        in: query
+        required: false
+        schema:
+          type: string
+        description: In any letter case. A caller who has one tenant need not name it.
       responses:
         '200':
           description: Done.
@@ -3406,6 +3535,12 @@ paths:
         required: true
         schema:
           type: string
+      - name: tenant
+        in: query
+        required: false
+        schema:
+          type: string
+        description: In any letter case. A caller who has one tenant need not name it.
       - $ref: '#/components/parameters/IdempotencyKey'
       responses:
         '200':
@@ -3454,6 +3589,12 @@ paths:
         required: true
         schema:
           type: string
+      - name: tenant
+        in: query
+        required: false
+        schema:
+          type: string
+        description: In any letter case. A caller who has one tenant need not name it.
       - $ref: '#/components/parameters/IdempotencyKey'
       requestBody:
         required: true
@@ -3492,6 +3633,7 @@ paths:
                   last_error: null
                   retry_at: null
                   total_tokens: 0
+                tenant: null
         '202':
           description: A run is under way. The replacement is applied as that run ends.
           content:
@@ -3517,6 +3659,7 @@ paths:
                   last_error: null
                   retry_at: null
                   total_tokens: 0
+                tenant: null
         '400':
           $ref: '#/components/responses/400'
         '401':
@@ -3552,6 +3695,12 @@ paths:
         required: true
         schema:
           type: string
+      - name: tenant
+        in: query
+        required: false
+        schema:
+          type: string
+        description: In any letter case. A caller who has one tenant need not name it.
       - $ref: '#/components/parameters/IdempotencyKey'
       requestBody:
         required: true
@@ -3603,6 +3752,12 @@ paths:
         required: true
         schema:
           type: string
+      - name: tenant
+        in: query
+        required: false
+        schema:
+          type: string
+        description: In any letter case. A caller who has one tenant need not name it.
       - $ref: '#/components/parameters/IdempotencyKey'
       requestBody:
         required: true
@@ -3638,6 +3793,7 @@ paths:
                   last_error: null
                   retry_at: null
                   total_tokens: 0
+                tenant: null
         '400':
           $ref: '#/components/responses/400'
         '401':
@@ -3676,6 +3832,12 @@ paths:
         required: true
         schema:
           type: string
+      - name: tenant
+        in: query
+        required: false
+        schema:
+          type: string
+        description: In any letter case. A caller who has one tenant need not name it.
       - $ref: '#/components/parameters/IdempotencyKey'
       responses:
         '200':
@@ -3703,6 +3865,7 @@ paths:
                   last_error: null
                   retry_at: null
                   total_tokens: 0
+                tenant: null
         '400':
           $ref: '#/components/responses/400'
         '401':
@@ -3732,7 +3895,7 @@ paths:
 
 
         `next_cursor` is null only on an empty page without `wait`'
-      description: 'Role: reviewer, admin.'
+      description: 'Role: reviewer, admin, auditor.'
       security:
       - key: []
       parameters:
@@ -3752,6 +3915,12 @@ paths:
         required: false
         schema:
           type: string
+      - name: tenant
+        in: query
+        required: false
+        schema:
+          type: string
+        description: In any letter case. A caller who has one tenant need not name it.
       - name: since
         in: query
         required: false
@@ -3803,6 +3972,8 @@ paths:
                   data:
                     run_id: run_19bc0f6d1c05e1f0a7c4d2b9e83
                   hash: null
+                  salts: {}
+                  erased: {}
                 next_cursor: null
         '400':
           $ref: '#/components/responses/400'
@@ -3826,8 +3997,8 @@ paths:
       summary: 'Read the end of the audit trail, to hold it against later.
 
 
-        It needs a key that sees all agents'
-      description: 'Role: reviewer, admin.'
+        It needs a key that sees all agents and tenants'
+      description: 'Role: reviewer, admin, auditor.'
       security:
       - key: []
       parameters: []
@@ -3893,6 +4064,7 @@ paths:
                 enabled: true
                 created_at: '2026-01-15T09:30:00Z'
                 secret: null
+                tenants: null
         '400':
           $ref: '#/components/responses/400'
         '401':
@@ -3989,6 +4161,7 @@ paths:
                 enabled: true
                 created_at: '2026-01-15T09:30:00Z'
                 secret: null
+                tenants: null
         '400':
           $ref: '#/components/responses/400'
         '401':
@@ -4040,6 +4213,7 @@ paths:
                 enabled: true
                 created_at: '2026-01-15T09:30:00Z'
                 secret: null
+                tenants: null
         '400':
           $ref: '#/components/responses/400'
         '401':
@@ -4093,6 +4267,7 @@ paths:
                 enabled: true
                 created_at: '2026-01-15T09:30:00Z'
                 secret: null
+                tenants: null
         '400':
           $ref: '#/components/responses/400'
         '401':
@@ -4154,6 +4329,7 @@ paths:
                 enabled: true
                 created_at: '2026-01-15T09:30:00Z'
                 secret: null
+                tenants: null
         '400':
           $ref: '#/components/responses/400'
         '401':
@@ -4218,6 +4394,7 @@ paths:
                 enabled: true
                 created_at: '2026-01-15T09:30:00Z'
                 secret: null
+                tenants: null
         '400':
           $ref: '#/components/responses/400'
         '401':
@@ -4434,7 +4611,7 @@ paths:
       tags:
       - Policy
       summary: Read the rules
-      description: 'Role: admin.'
+      description: 'Role: admin, auditor.'
       security:
       - key: []
       parameters:
@@ -4536,8 +4713,26 @@ paths:
         schema:
           type: integer
           minimum: 1
-          maximum: 10000
-        description: How many of the newest approvals to try.
+          maximum: 100000
+        description: How many of the newest calls to try. By default 1,000, or with `since` all.
+      - name: since
+        in: query
+        required: false
+        schema:
+          type: string
+        description: A date (midnight UTC), or an ISO 8601 time with its offset.
+      - name: until
+        in: query
+        required: false
+        schema:
+          type: string
+        description: A date (midnight UTC), or an ISO 8601 time with its offset.
+      - name: sum
+        in: query
+        required: false
+        schema:
+          type: string
+        description: CEL for an amount to add up.
       - $ref: '#/components/parameters/IdempotencyKey'
       requestBody:
         required: true
@@ -4586,10 +4781,16 @@ paths:
       tags:
       - Policy
       summary: List the budgets of the rules in force, with what is used of each
-      description: 'Role: reviewer, admin.'
+      description: 'Role: reviewer, admin, auditor.'
       security:
       - key: []
-      parameters: []
+      parameters:
+      - name: tenant
+        in: query
+        required: false
+        schema:
+          type: string
+        description: In any letter case. A caller who has one tenant need not name it.
       responses:
         '200':
           description: Done.
@@ -4775,6 +4976,7 @@ paths:
                   usage: null
                   waits_for: null
                   hold_id: null
+                  tenant: null
                 lease: lease_example
                 lease_seconds: 30
                 memo: {}
@@ -4860,6 +5062,7 @@ paths:
                 rotated_at: null
                 revoked_at: null
                 key: sayso_example
+                tenants: null
         '400':
           $ref: '#/components/responses/400'
         '401':
@@ -4885,7 +5088,7 @@ paths:
       tags:
       - Keys
       summary: List keys, without their secrets
-      description: 'Role: admin.'
+      description: 'Role: admin, auditor.'
       security:
       - key: []
       parameters:
@@ -4918,6 +5121,122 @@ paths:
           $ref: '#/components/responses/403'
         '404':
           $ref: '#/components/responses/404'
+        '429':
+          $ref: '#/components/responses/429'
+        '500':
+          $ref: '#/components/responses/500'
+        '503':
+          $ref: '#/components/responses/503'
+  /v1/keys/{name}:
+    delete:
+      operationId: revoke_key
+      tags:
+      - Keys
+      summary: Revoke a key for good
+      description: 'Role: admin.'
+      security:
+      - key: []
+      parameters:
+      - name: name
+        in: path
+        required: true
+        schema:
+          type: string
+      responses:
+        '200':
+          description: Done.
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/Key'
+              example:
+                name: finance-desk
+                role: reviewer
+                groups:
+                - finance
+                agents: null
+                created_at: '2026-01-15T09:30:00Z'
+                rotated_at: null
+                revoked_at: null
+                key: sayso_example
+                tenants: null
+        '400':
+          $ref: '#/components/responses/400'
+        '401':
+          $ref: '#/components/responses/401'
+        '403':
+          $ref: '#/components/responses/403'
+        '404':
+          $ref: '#/components/responses/404'
+        '409':
+          $ref: '#/components/responses/409'
+        '413':
+          $ref: '#/components/responses/413'
+        '422':
+          $ref: '#/components/responses/422'
+        '429':
+          $ref: '#/components/responses/429'
+        '500':
+          $ref: '#/components/responses/500'
+        '503':
+          $ref: '#/components/responses/503'
+    patch:
+      operationId: update_key
+      tags:
+      - Keys
+      summary: Change a key's groups, agents or tenants
+      description: 'That holds from its next request. Role: admin.'
+      security:
+      - key: []
+      parameters:
+      - name: name
+        in: path
+        required: true
+        schema:
+          type: string
+      requestBody:
+        required: true
+        content:
+          application/json:
+            schema:
+              $ref: '#/components/schemas/KeyChange'
+            example:
+              groups:
+              - finance
+              tenants:
+              - acme
+      responses:
+        '200':
+          description: Done.
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/Key'
+              example:
+                name: finance-desk
+                role: reviewer
+                groups:
+                - finance
+                agents: null
+                created_at: '2026-01-15T09:30:00Z'
+                rotated_at: null
+                revoked_at: null
+                key: sayso_example
+                tenants: null
+        '400':
+          $ref: '#/components/responses/400'
+        '401':
+          $ref: '#/components/responses/401'
+        '403':
+          $ref: '#/components/responses/403'
+        '404':
+          $ref: '#/components/responses/404'
+        '409':
+          $ref: '#/components/responses/409'
+        '413':
+          $ref: '#/components/responses/413'
+        '422':
+          $ref: '#/components/responses/422'
         '429':
           $ref: '#/components/responses/429'
         '500':
@@ -4965,58 +5284,7 @@ paths:
                 rotated_at: null
                 revoked_at: null
                 key: sayso_example
-        '400':
-          $ref: '#/components/responses/400'
-        '401':
-          $ref: '#/components/responses/401'
-        '403':
-          $ref: '#/components/responses/403'
-        '404':
-          $ref: '#/components/responses/404'
-        '409':
-          $ref: '#/components/responses/409'
-        '413':
-          $ref: '#/components/responses/413'
-        '422':
-          $ref: '#/components/responses/422'
-        '429':
-          $ref: '#/components/responses/429'
-        '500':
-          $ref: '#/components/responses/500'
-        '503':
-          $ref: '#/components/responses/503'
-  /v1/keys/{name}:
-    delete:
-      operationId: revoke_key
-      tags:
-      - Keys
-      summary: Revoke a key for good
-      description: 'Role: admin.'
-      security:
-      - key: []
-      parameters:
-      - name: name
-        in: path
-        required: true
-        schema:
-          type: string
-      responses:
-        '200':
-          description: Done.
-          content:
-            application/json:
-              schema:
-                $ref: '#/components/schemas/Key'
-              example:
-                name: finance-desk
-                role: reviewer
-                groups:
-                - finance
-                agents: null
-                created_at: '2026-01-15T09:30:00Z'
-                rotated_at: null
-                revoked_at: null
-                key: sayso_example
+                tenants: null
         '400':
           $ref: '#/components/responses/400'
         '401':
@@ -6577,7 +6845,43 @@ webhooks:
                   type:
                     const: key.created
                   data:
-                    $ref: '#/components/schemas/KeyCreatedData'
+                    $ref: '#/components/schemas/KeyRightsData'
+      responses:
+        2XX:
+          description: Received.
+        '410':
+          description: Disables the endpoint.
+  key.updated:
+    post:
+      operationId: on_key_updated
+      summary: key.updated, signed as Standard Webhooks describes
+      parameters:
+      - name: webhook-id
+        in: header
+        required: true
+        schema:
+          type: string
+      - name: webhook-timestamp
+        in: header
+        required: true
+        schema:
+          type: string
+      - name: webhook-signature
+        in: header
+        required: true
+        schema:
+          type: string
+      requestBody:
+        content:
+          application/json:
+            schema:
+              allOf:
+              - $ref: '#/components/schemas/Event'
+              - properties:
+                  type:
+                    const: key.updated
+                  data:
+                    $ref: '#/components/schemas/KeyRightsData'
       responses:
         2XX:
           description: Received.
@@ -7259,6 +7563,10 @@ components:
           anyOf:
           - type: string
           - type: 'null'
+        tenant:
+          anyOf:
+          - type: string
+          - type: 'null'
       required:
       - id
       - run_id
@@ -7297,6 +7605,10 @@ components:
         agent:
           type: string
         session_id:
+          anyOf:
+          - type: string
+          - type: 'null'
+        tenant:
           anyOf:
           - type: string
           - type: 'null'
@@ -7346,6 +7658,10 @@ components:
         agent:
           type: string
         session_id:
+          anyOf:
+          - type: string
+          - type: 'null'
+        tenant:
           anyOf:
           - type: string
           - type: 'null'
@@ -7440,6 +7756,10 @@ components:
           anyOf:
           - type: string
           - type: 'null'
+        tenant:
+          anyOf:
+          - type: string
+          - type: 'null'
         approval_id:
           type: string
         kind:
@@ -7496,6 +7816,10 @@ components:
           anyOf:
           - type: string
           - type: 'null'
+        tenant:
+          anyOf:
+          - type: string
+          - type: 'null'
         approval_id:
           type: string
         kind:
@@ -7545,6 +7869,10 @@ components:
         agent:
           type: string
         session_id:
+          anyOf:
+          - type: string
+          - type: 'null'
+        tenant:
           anyOf:
           - type: string
           - type: 'null'
@@ -7604,6 +7932,10 @@ components:
           anyOf:
           - type: string
           - type: 'null'
+        tenant:
+          anyOf:
+          - type: string
+          - type: 'null'
         approval_id:
           type: string
         kind:
@@ -7660,6 +7992,10 @@ components:
           anyOf:
           - type: string
           - type: 'null'
+        tenant:
+          anyOf:
+          - type: string
+          - type: 'null'
         approval_id:
           type: string
         kind:
@@ -7707,6 +8043,10 @@ components:
         agent:
           type: string
         session_id:
+          anyOf:
+          - type: string
+          - type: 'null'
+        tenant:
           anyOf:
           - type: string
           - type: 'null'
@@ -7853,7 +8193,8 @@ components:
     Budget:
       title: Budget
       description: The most that rules may settle in any `window_seconds`. It is known by its name. `sum` and `per`
-        are CEL. Without `sum` it counts calls. Each value of `per` has a total.
+        are CEL. Without `sum` it counts calls. Each value of `per` has a total, and so has each tenant unless the
+        budget is `shared`.
       type: object
       properties:
         name:
@@ -7881,6 +8222,9 @@ components:
             maxLength: 2000
             minLength: 1
           - type: 'null'
+        shared:
+          type: boolean
+          description: 'Default: false.'
       required:
       - name
       - max
@@ -7888,7 +8232,7 @@ components:
       additionalProperties: false
     BudgetUse:
       title: BudgetUse
-      description: With `per`, `used` is the highest of its `totals`. A limited reader gets neither.
+      description: '`used` is the highest of its `totals`. A reader gets neither if they count unseen calls.'
       type: object
       properties:
         budget:
@@ -8151,6 +8495,37 @@ components:
           - type: 'null'
       required: []
       additionalProperties: false
+    Customer:
+      title: Customer
+      description: Give `requested_by` or `metadata` (KEY=VALUE). `tenant` narrows either, or stands alone. A `dry_run`
+        only counts.
+      type: object
+      properties:
+        requested_by:
+          anyOf:
+          - type: string
+            maxLength: 200
+            minLength: 1
+            pattern: ^(?!\s)[^\x00-\x1f\x7f\ud800-\udfff]*(?<!\s)(?!\n)$
+          - type: 'null'
+        metadata:
+          anyOf:
+          - type: string
+            maxLength: 2000
+            pattern: ^\s*[^=\s][^=]*=
+          - type: 'null'
+        tenant:
+          anyOf:
+          - type: string
+            maxLength: 200
+            minLength: 1
+            pattern: ^(?!\s)[^\x00-\x1f\x7f\ud800-\udfff]*(?<!\s)(?!\n)$
+          - type: 'null'
+        dry_run:
+          type: boolean
+          description: 'Default: false.'
+      required: []
+      additionalProperties: false
     Decision:
       title: Decision
       description: What a worker applies to the pending call at `position` of the snapshot.
@@ -8382,6 +8757,13 @@ components:
             minLength: 1
             pattern: ^(?!\s)[^\x00-\x1f\x7f\ud800-\udfff]*(?<!\s)(?!\n)$
           - type: 'null'
+        tenant:
+          anyOf:
+          - type: string
+            maxLength: 200
+            minLength: 1
+            pattern: ^(?!\s)[^\x00-\x1f\x7f\ud800-\udfff]*(?<!\s)(?!\n)$
+          - type: 'null'
         metadata:
           type: object
           additionalProperties: true
@@ -8425,6 +8807,31 @@ components:
       - agent
       - input
       additionalProperties: false
+    Erasure:
+      title: Erasure
+      description: What was erased, or would be. While `is_finished` is false, send the request again.
+      type: object
+      properties:
+        runs:
+          type: integer
+          description: 'Default: 0.'
+        others_runs:
+          type: integer
+          description: 'Default: 0.'
+        sessions:
+          type: integer
+          description: 'Default: 0.'
+        events_not_cleared:
+          type: integer
+          description: 'Default: 0.'
+        open_run_ids:
+          type: array
+          items:
+            type: string
+        is_finished:
+          type: boolean
+          description: 'Default: true.'
+      required: []
     Escalate:
       title: Escalate
       description: After this long, these groups may approve too, and are notified.
@@ -8471,6 +8878,14 @@ components:
           anyOf:
           - type: string
           - type: 'null'
+        salts:
+          type: object
+          additionalProperties:
+            type: string
+        erased:
+          type: object
+          additionalProperties:
+            type: string
       required:
       - id
       - type
@@ -8697,6 +9112,10 @@ components:
           anyOf:
           - type: string
           - type: 'null'
+        tenant:
+          anyOf:
+          - type: string
+          - type: 'null'
         placed_by:
           anyOf:
           - type: string
@@ -8758,6 +9177,10 @@ components:
           anyOf:
           - type: string
           - type: 'null'
+        tenant:
+          anyOf:
+          - type: string
+          - type: 'null'
       required:
       - hold_id
       - tool
@@ -8773,6 +9196,10 @@ components:
           - type: string
           - type: 'null'
         agent:
+          anyOf:
+          - type: string
+          - type: 'null'
+        tenant:
           anyOf:
           - type: string
           - type: 'null'
@@ -8811,6 +9238,7 @@ components:
           enum:
           - admin
           - app
+          - auditor
           - reviewer
           - worker
         groups:
@@ -8837,6 +9265,12 @@ components:
           anyOf:
           - type: string
           - type: 'null'
+        tenants:
+          anyOf:
+          - type: array
+            items:
+              type: string
+          - type: 'null'
       required:
       - name
       - role
@@ -8845,8 +9279,53 @@ components:
       - created_at
       - rotated_at
       - revoked_at
-    KeyCreatedData:
-      title: KeyCreatedData
+    KeyChange:
+      title: KeyChange
+      description: What is left out stays as it is. `null` takes a limit away.
+      type: object
+      properties:
+        groups:
+          type: array
+          items:
+            type: string
+            maxLength: 200
+            minLength: 1
+            pattern: ^(?!\s)[^\x00-\x1f\x7f\ud800-\udfff]*(?<!\s)(?!\n)$
+          maxItems: 100
+        agents:
+          anyOf:
+          - type: array
+            items:
+              type: string
+              maxLength: 200
+              minLength: 1
+              pattern: ^(?!\s)[^\x00-\x1f\x7f\ud800-\udfff]*(?<!\s)(?!\n)$
+            maxItems: 100
+            minItems: 1
+          - type: 'null'
+        tenants:
+          anyOf:
+          - type: array
+            items:
+              type: string
+              maxLength: 200
+              minLength: 1
+              pattern: ^(?!\s)[^\x00-\x1f\x7f\ud800-\udfff]*(?<!\s)(?!\n)$
+            maxItems: 100
+            minItems: 1
+          - type: 'null'
+      required: []
+      additionalProperties: false
+    KeyData:
+      title: KeyData
+      type: object
+      properties:
+        name:
+          type: string
+      required:
+      - name
+    KeyRightsData:
+      title: KeyRightsData
       type: object
       properties:
         name:
@@ -8855,6 +9334,7 @@ components:
           enum:
           - admin
           - app
+          - auditor
           - reviewer
           - worker
         groups:
@@ -8867,19 +9347,17 @@ components:
             items:
               type: string
           - type: 'null'
+        tenants:
+          anyOf:
+          - type: array
+            items:
+              type: string
+          - type: 'null'
       required:
       - name
       - role
       - groups
       - agents
-    KeyData:
-      title: KeyData
-      type: object
-      properties:
-        name:
-          type: string
-      required:
-      - name
     KeyRotation:
       title: KeyRotation
       description: The old secret keeps working for `overlap_seconds`.
@@ -8903,6 +9381,10 @@ components:
         agent:
           type: string
         session_id:
+          anyOf:
+          - type: string
+          - type: 'null'
+        tenant:
           anyOf:
           - type: string
           - type: 'null'
@@ -8954,6 +9436,10 @@ components:
         agent:
           type: string
         session_id:
+          anyOf:
+          - type: string
+          - type: 'null'
+        tenant:
           anyOf:
           - type: string
           - type: 'null'
@@ -9022,8 +9508,8 @@ components:
       - groups
     NewHold:
       title: NewHold
-      description: With neither `tool` nor `agent`, it stops every call. `tool` is the bare name, as in rules. `agent`
-        is the run's, or the one that makes the call.
+      description: With no `tool`, `agent` or `tenant`, it stops every call. `tool` is the bare name, as in rules.
+        `agent` is the run's, or the one that makes the call.
       type: object
       properties:
         reason:
@@ -9038,6 +9524,13 @@ components:
             pattern: ^(?!\s)[^\x00-\x1f\x7f\ud800-\udfff]*(?<!\s)(?!\n)$
           - type: 'null'
         agent:
+          anyOf:
+          - type: string
+            maxLength: 200
+            minLength: 1
+            pattern: ^(?!\s)[^\x00-\x1f\x7f\ud800-\udfff]*(?<!\s)(?!\n)$
+          - type: 'null'
+        tenant:
           anyOf:
           - type: string
             maxLength: 200
@@ -9071,7 +9564,8 @@ components:
       additionalProperties: false
     NewKey:
       title: NewKey
-      description: '`name` is the holder''s identity in the audit trail. `agents` limits the key to those agents.'
+      description: '`name` is the holder''s identity in the audit trail. `agents` and `tenants` limit the key to
+        those.'
       type: object
       properties:
         name:
@@ -9083,6 +9577,7 @@ components:
           enum:
           - admin
           - app
+          - auditor
           - reviewer
           - worker
         groups:
@@ -9094,6 +9589,17 @@ components:
             pattern: ^(?!\s)[^\x00-\x1f\x7f\ud800-\udfff]*(?<!\s)(?!\n)$
           maxItems: 100
         agents:
+          anyOf:
+          - type: array
+            items:
+              type: string
+              maxLength: 200
+              minLength: 1
+              pattern: ^(?!\s)[^\x00-\x1f\x7f\ud800-\udfff]*(?<!\s)(?!\n)$
+            maxItems: 100
+            minItems: 1
+          - type: 'null'
+        tenants:
           anyOf:
           - type: array
             items:
@@ -9141,8 +9647,8 @@ components:
       additionalProperties: false
     NewWebhook:
       title: NewWebhook
-      description: '`events` holds types or patterns such as `run.*`; by default all. `agents` limits it to those
-        agents'' runs.'
+      description: '`events` holds types or patterns such as `run.*`; by default all. `agents` and `tenants` limit
+        it to the events about those.'
       type: object
       properties:
         url:
@@ -9160,6 +9666,17 @@ components:
             minItems: 1
           - type: 'null'
         agents:
+          anyOf:
+          - type: array
+            items:
+              type: string
+              maxLength: 200
+              minLength: 1
+              pattern: ^(?!\s)[^\x00-\x1f\x7f\ud800-\udfff]*(?<!\s)(?!\n)$
+            maxItems: 100
+            minItems: 1
+          - type: 'null'
+        tenants:
           anyOf:
           - type: array
             items:
@@ -9220,6 +9737,9 @@ components:
           - type: 'null'
         max:
           type: integer
+        shared:
+          type: boolean
+          description: 'Default: false.'
       required:
       - budget
       - used
@@ -9454,7 +9974,7 @@ components:
     Person:
       title: Person
       description: Someone who decides calls. `name` is their latest address, or their key's name, and `id` stays
-        the same when that changes. `role`, `groups` and `agents` are from their last single sign-on.
+        the same when that changes. `role`, `groups`, `agents` and `tenants` are from their last single sign-on.
       type: object
       properties:
         id:
@@ -9466,6 +9986,7 @@ components:
           - enum:
             - admin
             - app
+            - auditor
             - reviewer
             - worker
           - type: 'null'
@@ -9487,6 +10008,12 @@ components:
           type: boolean
         disabled:
           type: boolean
+        tenants:
+          anyOf:
+          - type: array
+            items:
+              type: string
+          - type: 'null'
       required:
       - id
       - name
@@ -9844,7 +10371,8 @@ components:
       additionalProperties: false
     Rules:
       title: Rules
-      description: 'In order: the first that matches applies. With no match, one reviewer decides.'
+      description: 'In order: the first that matches applies. With no match, one reviewer decides. With `based_on`,
+        they are refused if another version is in force by now.'
       type: object
       properties:
         rules:
@@ -9852,6 +10380,12 @@ components:
           items:
             $ref: '#/components/schemas/Rule'
           maxItems: 500
+        based_on:
+          anyOf:
+          - type: integer
+            minimum: 0
+            maximum: 2147483647
+          - type: 'null'
       required:
       - rules
       additionalProperties: false
@@ -9959,6 +10493,10 @@ components:
           anyOf:
           - type: string
           - type: 'null'
+        tenant:
+          anyOf:
+          - type: string
+          - type: 'null'
       required:
       - id
       - agent
@@ -9988,6 +10526,10 @@ components:
           anyOf:
           - type: string
           - type: 'null'
+        tenant:
+          anyOf:
+          - type: string
+          - type: 'null'
       required:
       - run_id
       - agent
@@ -10001,6 +10543,10 @@ components:
         agent:
           type: string
         session_id:
+          anyOf:
+          - type: string
+          - type: 'null'
+        tenant:
           anyOf:
           - type: string
           - type: 'null'
@@ -10024,6 +10570,10 @@ components:
           anyOf:
           - type: string
           - type: 'null'
+        tenant:
+          anyOf:
+          - type: string
+          - type: 'null'
         executions:
           type: array
           items:
@@ -10044,6 +10594,10 @@ components:
         agent:
           type: string
         session_id:
+          anyOf:
+          - type: string
+          - type: 'null'
+        tenant:
           anyOf:
           - type: string
           - type: 'null'
@@ -10078,6 +10632,10 @@ components:
           anyOf:
           - type: string
           - type: 'null'
+        tenant:
+          anyOf:
+          - type: string
+          - type: 'null'
         decisions:
           type: array
           items:
@@ -10099,6 +10657,10 @@ components:
           anyOf:
           - type: string
           - type: 'null'
+        tenant:
+          anyOf:
+          - type: string
+          - type: 'null'
         requested_by:
           anyOf:
           - type: string
@@ -10117,6 +10679,10 @@ components:
         agent:
           type: string
         session_id:
+          anyOf:
+          - type: string
+          - type: 'null'
+        tenant:
           anyOf:
           - type: string
           - type: 'null'
@@ -10155,6 +10721,10 @@ components:
           - type: 'null'
         compaction:
           $ref: '#/components/schemas/Gate'
+        tenant:
+          anyOf:
+          - type: string
+          - type: 'null'
       required:
       - id
       - version
@@ -10168,6 +10738,10 @@ components:
       properties:
         session_id:
           type: string
+        tenant:
+          anyOf:
+          - type: string
+          - type: 'null'
         version:
           type: integer
         before:
@@ -10185,6 +10759,10 @@ components:
       properties:
         session_id:
           type: string
+        tenant:
+          anyOf:
+          - type: string
+          - type: 'null'
       required:
       - session_id
     SnapshotReadData:
@@ -10196,6 +10774,10 @@ components:
         agent:
           type: string
         session_id:
+          anyOf:
+          - type: string
+          - type: 'null'
+        tenant:
           anyOf:
           - type: string
           - type: 'null'
@@ -10239,6 +10821,13 @@ components:
             pattern: ^(?!\s|\.\.?$)[^/\x00-\x1f\x7f\ud800-\udfff]*(?<!\s)(?!\n)$
           - type: 'null'
         requested_by:
+          anyOf:
+          - type: string
+            maxLength: 200
+            minLength: 1
+            pattern: ^(?!\s)[^\x00-\x1f\x7f\ud800-\udfff]*(?<!\s)(?!\n)$
+          - type: 'null'
+        tenant:
           anyOf:
           - type: string
             maxLength: 200
@@ -10619,6 +11208,13 @@ components:
             minLength: 1
             pattern: ^(?!\s)[^\x00-\x1f\x7f\ud800-\udfff]*(?<!\s)(?!\n)$
           - type: 'null'
+        tenant:
+          anyOf:
+          - type: string
+            maxLength: 200
+            minLength: 1
+            pattern: ^(?!\s)[^\x00-\x1f\x7f\ud800-\udfff]*(?<!\s)(?!\n)$
+          - type: 'null'
         metadata:
           type: object
           additionalProperties: true
@@ -10801,8 +11397,35 @@ components:
       - rule
       - error
       - disagrees
+    TrialTotal:
+      title: TrialTotal
+      description: The calls to which one rule, or none, would have done this. `sum` is exact, as text.
+      type: object
+      properties:
+        action:
+          enum:
+          - approve
+          - confirm
+          - reject
+          - review
+        rule:
+          anyOf:
+          - type: string
+          - type: 'null'
+        calls:
+          type: integer
+        sum:
+          anyOf:
+          - type: string
+          - type: 'null'
+      required:
+      - action
+      - rule
+      - calls
+      - sum
     Trials:
       title: Trials
+      description: '`items` are the newest. `totals` count all that were tried, and `left_out` says what not.'
       type: object
       properties:
         items:
@@ -10810,6 +11433,14 @@ components:
           items:
             $ref: '#/components/schemas/Trial'
         warnings:
+          type: array
+          items:
+            type: string
+        totals:
+          type: array
+          items:
+            $ref: '#/components/schemas/TrialTotal'
+        left_out:
           type: array
           items:
             type: string
@@ -10919,6 +11550,12 @@ components:
           anyOf:
           - type: string
           - type: 'null'
+        tenants:
+          anyOf:
+          - type: array
+            items:
+              type: string
+          - type: 'null'
       required:
       - id
       - kind
@@ -10929,7 +11566,7 @@ components:
       - created_at
     WebhookChange:
       title: WebhookChange
-      description: 'What is left out stays as it is. `agents: null` takes the limit away.'
+      description: What is left out stays as it is. `null` takes a limit away.
       type: object
       properties:
         url:
@@ -10945,6 +11582,17 @@ components:
           maxItems: 100
           minItems: 1
         agents:
+          anyOf:
+          - type: array
+            items:
+              type: string
+              maxLength: 200
+              minLength: 1
+              pattern: ^(?!\s)[^\x00-\x1f\x7f\ud800-\udfff]*(?<!\s)(?!\n)$
+            maxItems: 100
+            minItems: 1
+          - type: 'null'
+        tenants:
           anyOf:
           - type: array
             items:

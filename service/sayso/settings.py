@@ -72,9 +72,11 @@ class Settings(msgspec.Struct, frozen=True):
     # Who gets in: groups, addresses or @domains, with commas between them. Nobody else does.
     oidc_reviewers: str = ""
     oidc_admins: str = ""
+    oidc_auditors: str = ""
     oidc_groups_claim: str = "groups"
     # Which agents those reviewers see, as in "finance=payments,refunds; leads=*". By default, all.
     oidc_agents: str = ""
+    oidc_tenants: str = ""
     # A Slack app in Socket Mode. Calls go to the channel that their rule names, or else to this
     # one.
     slack_bot_token: str = ""

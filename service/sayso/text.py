@@ -2,6 +2,7 @@
 
 import re
 import unicodedata
+from collections.abc import Iterable
 from typing import Any
 
 _NOT_PLAIN = re.compile(r"[^\x20-\x7e]")
@@ -41,8 +42,12 @@ def well_formed(value: Any) -> Any:
 
 
 def fold(name: str) -> str:
-    """A person's or group's name, for comparing."""
+    """The name of a person, a group or a tenant, for comparing."""
     return " ".join(unicodedata.normalize("NFKC", name).casefold().split())
+
+
+def folded(names: Iterable[str] | None) -> list[str] | None:
+    return None if names is None else sorted(set(map(fold, names)))
 
 
 def label(text: str) -> str:

@@ -1,14 +1,15 @@
-"""What holds and budgets cost, and the cycle beside an earlier commit's."""
+"""What holds, budgets and tenants cost, and the cycle beside an earlier commit's."""
 
 import asyncio
 import json
 import os
 import subprocess
 import sys
+from functools import partial
 from pathlib import Path
 
 from tests.bench.growth import _compare
-from tests.bench.rig import p50, repeat
+from tests.bench.rig import SNAPSHOT, p50, repeat
 from tests.support.server import ROOT, sql
 
 
@@ -75,4 +76,46 @@ async def before(rig, rounds=8, cycles=200):
     print(f"{then:.1f} CPU ms then and {now:.1f} now, ratio {now / then:.2f}")
 
 
-ALL = (budget, held, before)
+async def tenants(rig):
+    """One tenant's lists and claims, beside no and 100,000 runs of another."""
+
+    async def as_tenant(load, role):
+        new = await load.send("POST", "/v1/keys", {"name": role, "role": role, "tenants": ["own"]})
+        return {"authorization": f"Bearer {new['key']}"}
+
+    async def send(load, headers, method, path, body=None):
+        async with load.http.request(
+            method, load.server.url + path, json=body, headers=headers
+        ) as answer:
+            assert answer.ok
+            await answer.read()
+
+    async with rig.sayso() as (small,), rig.sayso() as (large,):
+        body = json.dumps({"agent": "support", "snapshot": SNAPSHOT, "tenant": "own"}).encode()
+        keys = {}
+        for load in (small, large):
+            for _ in range(5):
+                await load.submit(body)
+            keys[load] = {role: await as_tenant(load, role) for role in ("reviewer", "worker")}
+        await sql(
+            large.server.dsn,
+            """INSERT INTO runs (id, agent, status, ready_at, tenant, tenant_name)
+               SELECT n, 'support', 'ready', now(), 'other', 'other'
+               FROM generate_series(1, 100000) n;
+               INSERT INTO approvals (id, run_id, leg, position, kind, agent, run_agent, tool,
+                                      digest, tenant)
+               SELECT n, n, 1, 0, 'function', 'support', 'support', 'refund', '', 'other'
+               FROM generate_series(1, 100000) n; ANALYZE""",
+        )
+        for role, *request in [
+            ("reviewer", "GET", "/v1/runs"),
+            ("reviewer", "GET", "/v1/runs?status=ready"),
+            ("reviewer", "GET", "/v1/approvals?status=pending&tool=refund"),
+            ("reviewer", "GET", "/v1/approvals?needs_me=true&since=2020-01-01"),
+            ("worker", "POST", "/v1/claims", {"agents": [{"name": "support"}]}),
+        ]:
+            asking = (partial(send, load, keys[load][role], *request) for load in (small, large))
+            await _compare(request[1], *asking)
+
+
+ALL = (budget, held, tenants, before)

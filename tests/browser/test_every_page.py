@@ -56,7 +56,9 @@ async def crowd(service, sayso):
         """UPDATE approvals SET created_at = created_at - number % 12 * interval '13 hours',
                settled_at = settled_at - number % 12 * interval '11 hours' WHERE kind = 'custom'"""
     )
-    pending = await service.submit(expires_in_seconds=7300, requested_by="customer@example.com")
+    pending = await service.submit(
+        expires_in_seconds=7300, requested_by="customer@example.com", tenant="Acme"
+    )
     await service.submit("hosted_mcp", requested_by=LONG, session_id=LONG)
     await service.submit("apply_patch")
     await service.submit(snapshot=snapshot("shell").replace("echo hello", f"echo {LONG * 3}"))
@@ -75,6 +77,8 @@ async def crowd(service, sayso):
     return {
         "facts": f"/approvals/{again['id']}",
         "holds": "/holds",
+        "rules": "/rules",
+        "editor": "/rules/edit",
         "hold": f"/holds/{hold['id']}",
         "queue": "/?status=pending&since=2020-01-01",
         "history": "/?status=all",

@@ -119,6 +119,17 @@ async def test_a_released_database_migrates_reads_the_same_and_finishes_its_runs
     assert [(await offline.replay(worker, each)).differences for each in traces] == [[], []]
 
 
+@each_release
+async def test_erasing_a_stored_customer_says_which_events_it_could_not_clear(upgraded, release):
+    service = await upgraded(Stored.load(release, encrypted=False))
+    (run,) = await found_by(service, "/v1/runs", "large=yes")
+    earlier = len(await service.events(run["id"]))
+    await service.admin.post(f"/v1/runs/{run['id']}/cancel")
+    said = await service.cli("erase", "--metadata", "large=yes", "--yes")
+    assert "Erased 1 run" in said and f"{earlier} events from before an upgrade" in said
+    assert "The trail is whole" in await service.cli("audit", "verify")
+
+
 async def test_stored_people_keep_their_votes_and_their_disabling(upgraded):
     stored, provider = Stored.load("0bb6569", encrypted=False), IdentityProvider()
     async with serving(provider.routes) as provider.url, httpx2.AsyncClient() as browser:

@@ -77,4 +77,4 @@ async def test_an_export_verifies_without_a_server(decided, tmp_path):
         file.write_text(content)
         await decided.cli("audit", "verify", "--file", file, exit=code, key="none")
     limited = await decided.key("limited", "reviewer", agents=["support"])
-    assert "only part" in await decided.cli("audit", "verify", exit=2, key=limited.key)
+    assert "no such limit" in await decided.cli("audit", "verify", exit=2, key=limited.key)

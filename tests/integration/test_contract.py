@@ -29,25 +29,29 @@ OPEN = {"/healthz", "/readyz", "/openapi.yaml", "/docs", "/static/{file_path}"}
 OPEN |= {"/signin", "/signin/sso", "/signin/callback"}
 # Who may use a route besides an admin, by the first pattern that matches. A route that matches none
 # fails the test.
+READERS = {"reviewer", "auditor"}
 ROLES = {
-    r"post .*/holds/.*/lift": set(),
-    r"get /v1/holds.*": {"worker", "reviewer"},
-    r"\w+ (/v1)?/(holds|budgets).*": {"reviewer"},
-    r"\w+ /v1/(keys|people|webhooks|policy|traces).*": set(),
-    r"delete /v1/(runs|sessions)/\{\w+\}|post .*/(resolve|repair|export|inspect|erase)": set(),
-    r"get /v1/runs.*|post /v1/runs/.*/cancel": {"worker", "reviewer", "app"},
-    r"get /v1/sessions(/\{\w+\})?|get /metrics": {"worker", "reviewer"},
+    r"get (/v1/keys|/v1/policy|/rules)": {"auditor"},
+    r"\w+ (/v1/(keys|people|webhooks|policy|traces|erasures).*|/rules/edit)": set(),
+    r"delete /v1/(runs|sessions)/\{\w+\}": set(),
+    r"post .*/(resolve|repair|export|inspect|erase|lift)": set(),
+    r"get /v1/runs.*": {"worker", "app", *READERS},
+    r"post /v1/runs/.*/cancel": {"worker", "reviewer", "app"},
+    r"get /v1/sessions(/\{\w+\})?|get /metrics|get /v1/holds.*": {"worker", *READERS},
     r"post /v1/approvals/.*/(approve|reject)": {"reviewer", "app"},
     r"post /v1/runs/enqueue": {"worker", "app"},
-    r"\w+ /v1/(approvals|events).*": {"reviewer"},
+    r"get /v1/(approvals|events|budgets).*": READERS,
+    r"post /v1/(approvals|holds).*": {"reviewer"},
     r"\w+ /v1/(interruptions|uploads|claims|runs|sessions).*": {"worker"},
-    r"\w+ /(|queue|find|overview|decide|signout|approvals/.*|runs.*)": {"reviewer"},
+    r"get /(|find|overview|approvals.*|runs.*|holds.*)|post /signout": READERS,
+    r"post /(decide|approvals/.*|runs/.*|holds)": {"reviewer"},
 }
 
 
 async def test_every_route_lets_in_its_roles_and_no_other(service):
     keys = {
         "nobody": "",
+        "auditor": (await service.key("audit", "auditor")).key,
         "app": (await service.key("web", "app")).key,
         **{role: getattr(service, role).key for role in ("worker", "reviewer", "admin")},
     }

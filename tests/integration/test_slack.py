@@ -6,7 +6,7 @@ import json
 import pytest
 
 from tests.support.server import command, eventually, everything_stored, new_database, snapshot
-from tests.support.stand_ins import IdentityProvider, Slack, serving
+from tests.support.stand_ins import IdentityProvider, Slack, Visitor, serving
 
 
 @pytest.fixture
@@ -115,6 +115,30 @@ async def test_the_standing_from_a_sign_in_lapses_and_slack_gives_the_link(own_s
     await slack.click("U1", buttons(message)["Approve"])
     await service.reaches(run["id"], "ready")
     await asyncio.to_thread(service.server.stop)
+
+
+async def test_sign_on_gives_auditors_and_tenants_that_hold_in_the_inbox_and_in_slack(
+    own_service, slack
+):
+    provider = IdentityProvider()
+    limits = {
+        "oidc_reviewers": "desk",
+        "oidc_auditors": "audit",
+        "oidc_tenants": "desk=Acme; audit=*",
+    }
+    async with serving(provider.routes) as provider.url, httpx2.AsyncClient() as browser:
+        service = await own_service(**slack.settings, **provider.settings, **limits)
+        run = await service.submit(tenant="globex")
+        (message,) = await eventually(lambda: slack.sockets and list(slack.messages.values()))
+        for count, (name, status) in enumerate([("desk", 404), ("audit", 200)], 1):
+            await provider.sign_in(
+                browser, service.url, sub=name, email=f"{name}@example.com", groups=[name]
+            )
+            assert (await browser.get(f"{service.url}/runs/{run['id']}")).status_code == status
+            assert (await Visitor(browser, service.url, 303).approve(run)).status_code in (403, 404)
+            await slack.click(name, buttons(message)[0])
+            await eventually(lambda count=count: len(slack.notices) == count)
+    assert (await service.run(run["id"]))["approvals"][0]["votes"] == []
 
 
 async def test_a_wrong_token_is_named_at_the_start(slack, cluster):

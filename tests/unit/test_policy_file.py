@@ -1,11 +1,9 @@
 """Policy files as people write and save them."""
 
-import io
-
 import pytest
 
 from sayso import Rule, SaysoError
-from sayso.cli import policy_file
+from sayso.domain.rules import policy_text
 
 SMALL = Rule("small", 'tool == "refund" && args.cents <= 100', "approve")
 
@@ -30,9 +28,7 @@ rules:
 
 
 def read(content):
-    file = io.BytesIO(content if isinstance(content, bytes) else content.encode())
-    file.name = "policy.yaml"
-    return policy_file.read(file)
+    return policy_text.read(content, "policy.yaml")
 
 
 @pytest.mark.parametrize(

@@ -12,6 +12,7 @@ from sayso.cli import (
     audit,
     check,
     database,
+    erase,
     events,
     holds,
     keys,
@@ -55,6 +56,7 @@ main.add_command(approvals.approvals)
 main.add_command(runs.runs)
 main.add_command(holds.holds)
 main.add_command(sessions.sessions)
+main.add_command(erase.erase)
 main.add_command(events.events)
 main.add_command(webhooks.webhooks)
 main.add_command(policy.policy)

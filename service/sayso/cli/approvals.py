@@ -1,16 +1,18 @@
 """`sayso approvals`."""
 
 import json
+from collections.abc import Callable
 from typing import Any
 
 import click
 
 from sayso.cli.options import Group, choice, limit_option, search_options
-from sayso.cli.output import facts, say, table, when
-from sayso.cli.running import api, first
+from sayso.cli.output import facts, say, table, when, whole_file
+from sayso.cli.running import api, connect, exits, first
 from sayso.client import Client
-from sayso.domain.approvals import argument_fields
+from sayso.domain.approvals import argument_fields, spreadsheet
 from sayso.errors import SaysoError
+from sayso.text import counted
 from sayso.wire.approvals import Approval, ApprovalStatus, Edited
 
 _comment = click.option("--comment", help="For the record. The model does not read it.")
@@ -56,6 +58,7 @@ def _show(a: Approval) -> None:
     ]
     facts(id=a.id, status=a.status, execution=a.execution, run=a.run_id, agent=a.agent)
     facts(
+        tenant=a.tenant,
         requested_by=a.requested_by,
         tool=f"{a.tool} ({a.kind})",
         namespace=a.namespace,
@@ -95,27 +98,58 @@ def approvals() -> None:
     """Review calls. Needs a reviewer key."""
 
 
+def _filters(*, default_status: str) -> Callable[[Callable[..., None]], Callable[..., None]]:
+    options = [
+        click.option(
+            "--status",
+            type=choice(ApprovalStatus, "all"),
+            default=default_status,
+            show_default=True,
+            callback=lambda _context, _option, status: None if status == "all" else status,
+            help="Only these.",
+        ),
+        click.option("--run", "run_id", help="Only this run's calls."),
+        click.option("--agent", help="Only calls that this agent asked for."),
+        click.option("--tool", help="Only calls to this tool."),
+        click.option("--run-agent", help="The registered name. A handoff does not change it."),
+        click.option(
+            "--needs-me", is_flag=True, help="Only calls that you may approve and have not."
+        ),
+    ]
+
+    def decorate(command: Callable[..., None]) -> Callable[..., None]:
+        command = search_options(command)
+        for option in reversed(options):
+            command = option(command)
+        return command
+
+    return decorate
+
+
 @approvals.command("list")
-@click.option(
-    "--status",
-    type=choice(ApprovalStatus, "all"),
-    default="pending",
-    show_default=True,
-    help="Only these.",
-)
-@click.option("--run", "run_id", help="Only this run's calls.")
-@click.option("--agent", help="Only calls that this agent asked for.")
-@click.option("--tool", help="Only calls to this tool.")
-@click.option("--run-agent", help="The registered name. A handoff does not change it.")
-@click.option("--needs-me", is_flag=True, help="Only calls that you may approve and have not.")
-@search_options
+@_filters(default_status="pending")
 @limit_option
 @api(show_list)
-async def list_approvals(client: Client, status: Any, limit: int, **filters: Any) -> list[Approval]:
+async def list_approvals(client: Client, limit: int, **filters: Any) -> list[Approval]:
     """List approvals, oldest first."""
-    return await first(
-        client.list_approvals(status=None if status == "all" else status, **filters), limit
-    )
+    return await first(client.list_approvals(**filters), limit)
+
+
+@approvals.command()
+@click.argument("file", type=click.Path(dir_okay=False, allow_dash=True))
+@_filters(default_status="all")
+@exits
+async def export(file: str, **filters: Any) -> int:
+    """Write calls to FILE as CSV, oldest first: who decided, when, and what ran."""
+    count = 0
+    async with connect() as client:
+        with whole_file(file) as lines:
+            lines.write(spreadsheet.heading())
+            async for approval in client.list_approvals(**filters):
+                lines.write(spreadsheet.rows([approval]))
+                count += 1
+    click.echo(f"Wrote {counted(count, 'call')}.", err=True)
+    return 0
 
 
 @approvals.command()

@@ -9,7 +9,7 @@ import click
 import msgspec
 
 from sayso.cli.options import Group
-from sayso.cli.output import say
+from sayso.cli.output import say, whole_file
 from sayso.cli.running import connect, exits
 from sayso.client import Client
 from sayso.client.transport import path
@@ -50,7 +50,7 @@ class _Feed:
 def audit() -> None:
     """Check that the record of who decided what has not been altered.
 
-    Needs a key that is not limited to some agents.
+    Needs a key that is not limited to some agents or tenants.
     """
 
 
@@ -69,14 +69,12 @@ async def checkpoint() -> int:
 async def export(file: Path) -> int:
     """Write the whole trail to FILE, as JSON Lines."""
     count = 0
-    draft = file.with_name(f"{file.name}.partial")
     async with connect() as client:
         await _checkpoint(client)
-        with draft.open("wb") as lines:
+        with whole_file(str(file)) as lines:
             async for event in _Feed(client):
                 lines.write(encode(event) + b"\n")
                 count += 1
-    draft.replace(file)
     say(f"Wrote {counted(count, 'event')} to {file}.")
     return 0
 

@@ -5,7 +5,7 @@ from typing import Any
 
 import click
 
-from sayso.cli.options import Command, since_option, until_option
+from sayso.cli.options import Command, since_option, tenant_option, until_option
 from sayso.cli.output import say, when
 from sayso.client import Client
 from sayso.wire.base import encode
@@ -26,6 +26,7 @@ def _line(event: Event) -> str:
 @click.option("--run", "run_id", help="Only this run's events.")
 @click.option("--type", help="One type, or a pattern such as 'run.*'.")
 @click.option("--actor", help="Only what this person, key or rule did.")
+@tenant_option
 @since_option
 @until_option
 @click.option("--follow", "-f", is_flag=True, help="Keep printing events as they happen.")

@@ -12,7 +12,7 @@ from sayso.wire.holds import HeldCall, Hold
 def _scope(hold: Hold) -> str:
     if hold.placed_by is None:
         return "(wider than your key)"
-    named = {"tool": hold.tool, "agent": hold.agent}
+    named = {"tool": hold.tool, "agent": hold.agent, "tenant": hold.tenant}
     return ", ".join(f"{kind} {name}" for kind, name in named.items() if name) or "everything"
 
 
@@ -61,17 +61,15 @@ def holds() -> None:
 @click.argument("reason")
 @click.option("--tool", help="Stop calls to this tool.")
 @click.option("--agent", help="Stop this agent's calls.")
+@click.option("--tenant", help="Stop the calls for this tenant.")
 @click.option("--all", "everything", is_flag=True, help="Stop every call.")
 @api(_show)
-async def create(
-    client: Client, reason: str, tool: str | None, agent: str | None, everything: bool
-) -> Hold:
+async def create(client: Client, reason: str, everything: bool, **scope: str | None) -> Hold:
     """Stop calls, approved or not, until an admin lifts the hold. Needs a reviewer key."""
-    if everything == (tool is not None or agent is not None):
-        raise click.UsageError("Say what to stop: --tool, --agent or both, or else --all.")
-    return await client.place_hold(
-        reason, tool=tool and tool.strip(), agent=agent and agent.strip()
-    )
+    named = {kind: name.strip() for kind, name in scope.items() if name is not None}
+    if everything == bool(named):
+        raise click.UsageError("Say what to stop: --tool, --agent or --tenant, or else --all.")
+    return await client.place_hold(reason, **named)
 
 
 @holds.command("list")

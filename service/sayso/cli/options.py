@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import Any, get_args
 
 import click
+from msgspec import UNSET, UnsetType
 
 from sayso.replay.suite import Redaction
 
@@ -16,6 +17,7 @@ since_option = click.option(
     "--since", metavar="TIME", help="A date (UTC), or a time such as 2026-01-15T09:30Z."
 )
 until_option = click.option("--until", metavar="TIME", help="Only before this date or time.")
+tenant_option = click.option("--tenant", metavar="NAME", help="Of this tenant.")
 json_option = click.option("--json", "as_json", is_flag=True, help="Print JSON, for scripts.")
 
 
@@ -34,6 +36,7 @@ def _as_metadata(
 def search_options(command: Callable[..., None]) -> Callable[..., None]:
     """The filters by which both runs and calls are found."""
     options = [
+        tenant_option,
         click.option("--session", "session_id", help="Only in this session."),
         click.option("--requested-by", metavar="NAME", help="Only for this requester."),
         since_option,
@@ -49,6 +52,13 @@ def search_options(command: Callable[..., None]) -> Callable[..., None]:
     for option in reversed(options):
         command = option(command)
     return command
+
+
+def limit_changes(noun: str, given: tuple[str, ...], to_all: bool) -> list[str] | UnsetType | None:
+    """What `--agent NAME` and `--all-agents`, or the same for tenants, do to a limit."""
+    if given and to_all:
+        raise click.UsageError(f"Give --{noun} or --all-{noun}s, not both.")
+    return None if to_all else [each.strip() for each in given] or UNSET
 
 
 class Command(click.Command):

@@ -2,11 +2,14 @@
 
 import json
 import sys
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import contextmanager
 from datetime import UTC, datetime
-from typing import Any
+from pathlib import Path
+from typing import Any, BinaryIO
 
 import click
+import msgspec
 from rich.console import Console
 from rich.progress import track
 from rich.table import Table
@@ -52,3 +55,22 @@ def progress(items: list[Any], doing: str) -> Any:
     return track(
         items, doing, console=Console(stderr=True), transient=True, disable=not sys.stderr.isatty()
     )
+
+
+@contextmanager
+def whole_file(name: str) -> Iterator[BinaryIO]:
+    """It takes the place of an earlier file only once it is complete. "-" is standard output."""
+    if name == "-":
+        yield sys.stdout.buffer
+        return
+    draft = Path(f"{name}.partial")
+    try:
+        with draft.open("wb") as file:
+            yield file
+        draft.replace(name)
+    finally:
+        draft.unlink(missing_ok=True)
+
+
+def say_json(value: object) -> None:
+    click.echo(json.dumps(msgspec.to_builtins(value), indent=2))

@@ -1,17 +1,16 @@
 """`sayso policy`."""
 
+import asyncio
 from collections import defaultdict
-from typing import BinaryIO
+from typing import Any, BinaryIO
 
 import click
-import msgspec
-import yaml
 
-from sayso.cli import policy_file
-from sayso.cli.options import Group
-from sayso.cli.output import say, table, when
-from sayso.cli.running import api
+from sayso.cli.options import Group, json_option, since_option, tenant_option, until_option
+from sayso.cli.output import say, say_json, table, when
+from sayso.cli.running import api, connect
 from sayso.client import Client
+from sayso.domain.rules import policy_text
 from sayso.text import counted, fold, visible
 from sayso.wire.policy import BudgetUse, Policy, Rule, Trial, Trials
 
@@ -34,11 +33,7 @@ def _show(current: Policy) -> None:
         f"# Version {current.version}"
         + (f", by {current.author} at {when(current.created_at)}" if current.author else "")
     )
-    document = {"rules": msgspec.to_builtins(current.rules)}
-    text = yaml.safe_dump(document, sort_keys=False, width=200, allow_unicode=True)
-    if visible(text, keep="\n") != text:  # YAML's own escapes read back as they were
-        text = yaml.safe_dump(document, sort_keys=False, width=200)
-    say(text.rstrip())
+    say(policy_text.written(current.rules).rstrip())
 
 
 def _note(trial: Trial) -> str | None:
@@ -55,21 +50,31 @@ def _show_budgets(found: list[BudgetUse]) -> None:
     table(("NAME", "USED", "MAX", "WINDOW", "HIGHEST PER"), rows, "No rule has a budget.")
 
 
-def _show_trials(trials: list[Trial]) -> None:
-    alike = defaultdict(list)
-    for each in trials:
-        alike[each.rule, each.action, _note(each)].append(each)
-    rows = (
-        (t.rule or "(none)", t.action, 1 + len(more), t.approval_id, _note(t))
-        for t, *more in sorted(alike.values(), key=len, reverse=True)
+def _show_trials(tried: Trials) -> None:
+    has_sums = any(each.sum is not None for each in tried.totals)
+    totals = (
+        (each.rule or "(none)", each.action, each.calls, *([each.sum] if has_sums else []))
+        for each in tried.totals
     )
     nothing = "The draft is valid. There are no past approvals to try it on."
-    table(("RULE", "WOULD", "CALLS", "NEWEST", "NOTE"), rows, nothing)
-    if trials:
+    table(("RULE", "WOULD", "CALLS", *(["SUM"] if has_sums else [])), totals, nothing)
+    for each in tried.left_out:
+        say(f"Left out: {each}")
+    alike = defaultdict(list)
+    for trial in filter(_note, tried.items):
+        alike[_note(trial)].append(trial.approval_id)
+    if alike:
+        say("")
+        table(
+            ("CALLS", "NEWEST", "NOTE"),
+            ((len(ids), ids[0], note) for note, ids in alike.items()),
+            "",
+        )
+    if tried.items:
         say("\nWhere people decided the opposite:")
         opposed = (
             (t.approval_id, t.tool, t.action, t.rule, f"{t.status} by {', '.join(t.decided_by)}")
-            for t in trials
+            for t in tried.items
             if t.disagrees
         )
         table(("ID", "TOOL", "WOULD", "RULE", "WAS"), opposed, "Nowhere.")
@@ -77,7 +82,7 @@ def _show_trials(trials: list[Trial]) -> None:
 
 async def _read(client: Client, file: BinaryIO) -> list[Rule]:
     """Too few reviewers is a warning, not an error: their keys may be made later."""
-    rules = policy_file.read(file)
+    rules = policy_text.read(file.read(), file.name)
     voters = {
         fold(key.name): key.groups
         async for key in client.list_keys()
@@ -110,10 +115,16 @@ def policy() -> None:
 
 @policy.command()
 @_file
+@click.option(
+    "--based-on",
+    type=click.IntRange(0),
+    metavar="VERSION",
+    help="Refuse if another version is in force.",
+)
 @api(_show_saved)
-async def apply(client: Client, file: BinaryIO) -> Policy:
+async def apply(client: Client, file: BinaryIO, based_on: int | None) -> Policy:
     """Replace the rules with those of a YAML file."""
-    return await client.put_policy(await _read(client, file))
+    return await client.put_policy(await _read(client, file), based_on=based_on)
 
 
 @policy.command()
@@ -128,21 +139,34 @@ async def show(client: Client, version: int | None) -> Policy:
 @_file
 @click.option(
     "--limit",
-    type=click.IntRange(1, 10_000),
-    default=1000,
-    show_default=True,
-    help="Newest approvals to try.",
+    type=click.IntRange(1, 100_000),
+    help="Newest calls to try. By default 1,000, or with --since all.",
 )
-@api(_show_trials)
-async def test(client: Client, file: BinaryIO, limit: int) -> list[Trial]:
-    """Show what a YAML file's rules would have done to past approvals."""
-    tried = await client._try_policy(await _read(client, file), limit)
+@since_option
+@until_option
+@click.option("--sum", metavar="EXPRESSION", help="Add up this amount, such as args.cents.")
+@json_option
+def test(file: BinaryIO, as_json: bool, **options: Any) -> None:
+    """Show what a YAML file's rules would have done to past approvals.
+
+    --json lists the calls, or with --sum gives the totals too.
+    """
+
+    async def rehearse() -> Trials:
+        async with connect() as client:
+            return await client.rehearse_policy(await _read(client, file), **options)
+
+    tried = asyncio.run(rehearse())
     _warn(tried)
-    return tried.items
+    if as_json:
+        say_json(tried if options["sum"] else tried.items)
+    else:
+        _show_trials(tried)
 
 
 @policy.command()
+@tenant_option
 @api(_show_budgets)
-async def budgets(client: Client) -> list[BudgetUse]:
+async def budgets(client: Client, tenant: str | None) -> list[BudgetUse]:
     """Show how much of each budget is used."""
-    return await client.list_budgets()
+    return await client.list_budgets(tenant=tenant)

@@ -3,7 +3,6 @@
 import asyncio
 import functools
 import importlib
-import json
 import os
 import signal
 import sys
@@ -13,11 +12,11 @@ from contextlib import suppress
 from typing import TYPE_CHECKING, Any, TypeVar
 
 import click
-import msgspec
 
 from sayso.cli.options import (
     json_option,
 )
+from sayso.cli.output import say_json
 from sayso.client import Client
 from sayso.errors import SaysoError
 from sayso.text import visible
@@ -56,7 +55,7 @@ def api(
             }
             result = asyncio.run(call(options | ids))
             if as_json:
-                click.echo(json.dumps(msgspec.to_builtins(result), indent=2))
+                say_json(result)
             else:
                 show(result)
 

@@ -52,6 +52,7 @@ def _show(run: Run) -> None:
     facts(
         agent=run.agent,
         version=run.agent_version,
+        tenant=run.tenant,
         session=run.session_id,
         requested_by=run.requested_by,
     )

@@ -2,7 +2,7 @@
 
 import click
 
-from sayso.cli.options import Group, app_option, limit_option
+from sayso.cli.options import Group, app_option, limit_option, tenant_option
 from sayso.cli.output import facts, table, when
 from sayso.cli.running import api, first, load_app
 from sayso.client import Client
@@ -12,7 +12,11 @@ from sayso.wire.sessions import Session, in_words
 
 def _show(session: Session) -> None:
     facts(
-        id=session.id, version=session.version, items=session.length, open_run=session.open_run_id
+        id=session.id,
+        tenant=session.tenant,
+        version=session.version,
+        items=session.length,
+        open_run=session.open_run_id,
     )
     facts(held=session.held and f"{session.held.items} items, by {session.held.run_id}")
     facts(
@@ -28,6 +32,7 @@ def _show_list(found: list[Session]) -> None:
     rows = (
         (
             each.id,
+            each.tenant,
             each.length,
             each.open_run_id,
             when(each.compaction.compacted_at),
@@ -35,7 +40,7 @@ def _show_list(found: list[Session]) -> None:
         )
         for each in found
     )
-    table(("ID", "ITEMS", "OPEN RUN", "COMPACTED", "LAST ERROR"), rows, "No sessions.")
+    table(("ID", "TENANT", "ITEMS", "OPEN RUN", "COMPACTED", "LAST ERROR"), rows, "No sessions.")
 
 
 @click.group(cls=Group)
@@ -44,24 +49,30 @@ def sessions() -> None:
 
 
 @sessions.command("list")
+@tenant_option
 @limit_option
 @api(_show_list)
-async def list_sessions(client: Client, limit: int) -> list[Session]:
+async def list_sessions(client: Client, tenant: str | None, limit: int) -> list[Session]:
     """List sessions, newest first."""
-    return await first(client.list_sessions(), limit)
+    return await first(client.list_sessions(tenant=tenant), limit)
 
 
 @sessions.command()
 @click.argument("session_id")
+@tenant_option
 @app_option
 @api(_show)
-async def compact(client: Client, session_id: str, app: str) -> Session:
+async def compact(client: Client, session_id: str, tenant: str | None, app: str) -> Session:
     """Summarise a session's history now, as registered for the agent of its latest run."""
-    if not (latest := await first(client.list_runs(session_id=session_id), 1)):
+    if not (
+        latest := await first(
+            client.list_runs(session_id=session_id, tenant=tenant), 1, quietly=True
+        )
+    ):
         raise SaysoError(f"No run has used the session {session_id!r}, so its agent is not known.")
     async with load_app(app) as sayso:
         try:
-            return await sayso.compact(latest[0].agent, session_id)
+            return await sayso.compact(latest[0].agent, session_id, tenant=tenant)
         except SaysoError:
             raise
         except Exception as error:
@@ -70,26 +81,29 @@ async def compact(client: Client, session_id: str, app: str) -> Session:
 
 @sessions.command()
 @click.argument("session_id")
+@tenant_option
 @api(_show)
-async def show(client: Client, session_id: str) -> Session:
+async def show(client: Client, session_id: str, tenant: str | None) -> Session:
     """Show a session's status, and what blocks its compaction."""
-    return await client.get_session(session_id)
+    return await client.get_session(session_id, tenant=tenant)
 
 
 @sessions.command()
 @click.argument("session_id")
+@tenant_option
 @api(_show)
-async def repair(client: Client, session_id: str) -> Session:
+async def repair(client: Client, session_id: str, tenant: str | None) -> Session:
     """Give an output to the history's calls that no run will answer. Needs an admin key."""
-    return await client.repair_session(session_id)
+    return await client.repair_session(session_id, tenant=tenant)
 
 
 @sessions.command()
 @click.argument("session_id")
+@tenant_option
 @click.confirmation_option(
     prompt="Erase this session's history, and all its runs' content, for good?"
 )
 @api(_show)
-async def erase(client: Client, session_id: str) -> Session:
+async def erase(client: Client, session_id: str, tenant: str | None) -> Session:
     """Erase a session's history and the content of its runs. Needs an admin key."""
-    return await client.erase_session(session_id)
+    return await client.erase_session(session_id, tenant=tenant)

@@ -6,7 +6,7 @@ from typing import Any
 import click
 from msgspec import UNSET
 
-from sayso.cli.options import Group, choice, limit_option
+from sayso.cli.options import Group, choice, limit_changes, limit_option
 from sayso.cli.output import facts, table, when
 from sayso.cli.running import api, first
 from sayso.client import Client
@@ -24,6 +24,7 @@ def _show(hook: Webhook) -> None:
     facts(
         id=hook.id, url=hook.url, events=", ".join(hook.events), agents=", ".join(hook.agents or [])
     )
+    facts(tenants=", ".join(hook.tenants or []))
     facts(enabled="yes" if hook.enabled else "no", secret=hook.secret)
 
 
@@ -34,11 +35,12 @@ def _show_list(found: list[Webhook]) -> None:
             "yes" if each.enabled else "no",
             ", ".join(each.events),
             ", ".join(each.agents or "*"),
+            ", ".join(each.tenants or "*"),
             each.url,
         )
         for each in found
     )
-    table(("ID", "ENABLED", "EVENTS", "AGENTS", "URL"), rows, "No webhooks.")
+    table(("ID", "ENABLED", "EVENTS", "AGENTS", "TENANTS", "URL"), rows, "No webhooks.")
 
 
 def _show_deliveries(found: list[Delivery]) -> None:
@@ -74,12 +76,22 @@ def webhooks() -> None:
     help="A type or pattern such as 'run.*'. Repeatable; by default all.",
 )
 @click.option("--agent", "agents", multiple=True, help="Only this agent's runs. Repeatable.")
+@click.option("--tenant", "tenants", multiple=True, help="Only this tenant's runs. Repeatable.")
 @api(_show)
 async def create(
-    client: Client, url: str, events: tuple[str, ...], agents: tuple[str, ...]
+    client: Client,
+    url: str,
+    events: tuple[str, ...],
+    agents: tuple[str, ...],
+    tenants: tuple[str, ...],
 ) -> Webhook:
     """Subscribe an endpoint, and print its secret."""
-    return await client.create_webhook(url, events=_types(events) or None, agents=agents or None)
+    return await client.create_webhook(
+        url,
+        events=_types(events) or None,
+        agents=agents or None,
+        tenants=[each.strip() for each in tenants] or None,
+    )
 
 
 @webhooks.command("list")
@@ -94,7 +106,9 @@ async def list_webhooks(client: Client) -> list[Webhook]:
 @click.option("--url", help="Where it has moved to. Pending deliveries go there.")
 @click.option("--event", "events", multiple=True, help="The types that it is to get. Repeatable.")
 @click.option("--agent", "agents", multiple=True, help="Only this agent's runs. Repeatable.")
+@click.option("--tenant", "tenants", multiple=True, help="Only this tenant's runs. Repeatable.")
 @click.option("--all-agents", is_flag=True, help="Take the limit to some agents away.")
+@click.option("--all-tenants", is_flag=True, help="Take the limit to some tenants away.")
 @api(_show)
 async def update(
     client: Client,
@@ -102,16 +116,17 @@ async def update(
     url: str | None,
     events: tuple[str, ...],
     agents: tuple[str, ...],
+    tenants: tuple[str, ...],
     all_agents: bool,
+    all_tenants: bool,
 ) -> Webhook:
     """Change an endpoint's URL or filters."""
-    if agents and all_agents:
-        raise click.UsageError("Give --agent or --all-agents, not both.")
     return await client.update_webhook(
         webhook_id,
         url=UNSET if url is None else url,
         events=_types(events) or UNSET,
-        agents=None if all_agents else list(agents) or UNSET,
+        agents=limit_changes("agent", agents, all_agents),
+        tenants=limit_changes("tenant", tenants, all_tenants),
     )
 
 

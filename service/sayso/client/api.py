@@ -11,6 +11,7 @@ import msgspec
 from msgspec import UNSET, UnsetType
 
 from sayso.client.blocking import Blocking, iterating, waiting
+from sayso.client.session_routes import SessionRoutes
 from sayso.client.transport import StreamEnded, Transport, path
 from sayso.wire.approvals import (
     Answer,
@@ -22,9 +23,10 @@ from sayso.wire.approvals import (
     Reject,
 )
 from sayso.wire.base import Page
+from sayso.wire.erasures import Erasure
 from sayso.wire.events import Event
 from sayso.wire.holds import Hold, Lift, NewHold
-from sayso.wire.keys import Key, KeyRotation, NewKey, Person, Role
+from sayso.wire.keys import Key, KeyChange, KeyRotation, NewKey, Person, Role
 from sayso.wire.policy import BudgetsInUse, BudgetUse, Policy, Rule, Rules, Trial, Trials
 from sayso.wire.runs import Cancel, Enqueue, Resolve, Run, RunStatus
 from sayso.wire.sessions import Session
@@ -45,6 +47,7 @@ T = TypeVar("T")
 
 class EnqueueOptions(TypedDict, total=False):
     session_id: str | None
+    tenant: str | None
     requested_by: str | None
     metadata: dict[str, Any]
     expires_in_seconds: float | None
@@ -59,6 +62,7 @@ class EnqueueOptions(TypedDict, total=False):
 class SearchOptions(TypedDict, total=False):
     """`since` and `until` are about when it was made. The others are about its run."""
 
+    tenant: str | None
     requested_by: str | None
     since: datetime | str | None
     until: datetime | str | None
@@ -73,6 +77,12 @@ def _search_query(options: SearchOptions) -> dict[str, Any]:
         for key, value in (options.get("metadata") or {}).items()
     ]
     return {**options, "metadata": pairs or None}
+
+
+def _listed(names: Sequence[str] | None) -> list[str] | None:
+    if isinstance(names, str):
+        return [names]
+    return None if names is None else list(names)
 
 
 class Client:
@@ -285,17 +295,43 @@ class Client:
     async def erase_run(self, run_id: str) -> Run:
         return await self._send("DELETE", path("runs", run_id), Run, repeats_safely=True)
 
-    async def erase_session(self, session_id: str) -> Session:
-        return await self._send("DELETE", path("sessions", session_id), Session)
+    async def erase_customer(
+        self,
+        *,
+        requested_by: str | None = None,
+        metadata: str | None = None,
+        tenant: str | None = None,
+        dry_run: bool = False,
+    ) -> Erasure:
+        """`metadata` is KEY=VALUE. `tenant` narrows either of the others, or stands alone."""
+        body = {
+            "requested_by": requested_by,
+            "metadata": metadata,
+            "tenant": tenant,
+            "dry_run": dry_run,
+        }
+        total = Erasure(is_finished=False)
+        while not total.is_finished:
+            part = await self._send("POST", path("erasures"), Erasure, body, repeats_safely=True)
+            part.runs += total.runs
+            part.others_runs += total.others_runs
+            part.sessions += total.sessions
+            part.events_not_cleared += total.events_not_cleared
+            total = part
+        return total
 
-    def list_sessions(self) -> AsyncIterator[Session]:
-        return self._all(path("sessions"), Page[Session])
+    async def erase_session(self, session_id: str, *, tenant: str | None = None) -> Session:
+        return await SessionRoutes(self._transport, session_id, tenant).send("DELETE", "", Session)
 
-    async def get_session(self, session_id: str) -> Session:
-        return await self._send("GET", path("sessions", session_id), Session)
+    def list_sessions(self, *, tenant: str | None = None) -> AsyncIterator[Session]:
+        return self._all(path("sessions"), Page[Session], tenant=tenant)
 
-    async def repair_session(self, session_id: str) -> Session:
-        return await self._send("POST", path("sessions", session_id, "repair"), Session)
+    async def get_session(self, session_id: str, *, tenant: str | None = None) -> Session:
+        return await SessionRoutes(self._transport, session_id, tenant).send("GET", "", Session)
+
+    async def repair_session(self, session_id: str, *, tenant: str | None = None) -> Session:
+        routes = SessionRoutes(self._transport, session_id, tenant)
+        return await routes.send("POST", "/repair", Session)
 
     def list_events(
         self,
@@ -303,19 +339,27 @@ class Client:
         run_id: str | None = None,
         type: str | None = None,
         actor: str | None = None,
+        tenant: str | None = None,
         since: datetime | str | None = None,
         until: datetime | str | None = None,
         follow: bool = False,
     ) -> AsyncIterator[Event]:
         """With `follow`, the iterator never ends: it waits for new events."""
         filters = {"run_id": run_id, "type": type, "actor": actor, "since": since, "until": until}
-        return self._all(path("events"), Page[Event], **filters, wait=30 if follow else None)
+        return self._all(
+            path("events"), Page[Event], **filters, tenant=tenant, wait=30 if follow else None
+        )
 
     async def place_hold(
-        self, reason: str, *, tool: str | None = None, agent: str | None = None
+        self,
+        reason: str,
+        *,
+        tool: str | None = None,
+        agent: str | None = None,
+        tenant: str | None = None,
     ) -> Hold:
-        """With neither `tool` nor `agent`, it stops every call."""
-        return await self._send("POST", path("holds"), Hold, NewHold(reason, tool, agent))
+        """With no `tool`, `agent` or `tenant`, it stops every call."""
+        return await self._send("POST", path("holds"), Hold, NewHold(reason, tool, agent, tenant))
 
     def list_holds(self, *, all: bool = False) -> AsyncIterator[Hold]:
         return self._all(path("holds"), Page[Hold], all=all or None)
@@ -331,30 +375,45 @@ class Client:
             "POST", path("holds", hold_id, "lift"), Hold, body, repeats_safely=True
         )
 
-    async def list_budgets(self) -> list[BudgetUse]:
-        return (await self._send("GET", path("budgets"), BudgetsInUse)).items
+    async def list_budgets(self, *, tenant: str | None = None) -> list[BudgetUse]:
+        return (
+            await self._send("GET", path("budgets"), BudgetsInUse, query={"tenant": tenant})
+        ).items
 
     async def get_policy(self, version: int | None = None) -> Policy:
         return await self._send("GET", path("policy"), Policy, query={"version": version})
 
-    async def put_policy(self, rules: Sequence[Rule]) -> Policy:
-        return await self._send("PUT", path("policy"), Policy, Rules(list(rules)))
+    async def put_policy(self, rules: Sequence[Rule], *, based_on: int | None = None) -> Policy:
+        """With `based_on`, it is refused if another version is in force by now."""
+        return await self._send("PUT", path("policy"), Policy, Rules(list(rules), based_on))
 
     async def test_policy(self, rules: Sequence[Rule], *, limit: int = 1000) -> list[Trial]:
-        return (await self._try_policy(rules, limit)).items
+        return (await self.rehearse_policy(rules, limit=limit)).items
 
-    async def _try_policy(self, rules: Sequence[Rule], limit: int) -> Trials:
-        draft = Rules(list(rules))
+    async def rehearse_policy(
+        self,
+        rules: Sequence[Rule],
+        *,
+        limit: int | None = None,
+        since: datetime | str | None = None,
+        until: datetime | str | None = None,
+        sum: str | None = None,
+    ) -> Trials:
+        """As `test_policy`, with totals for each outcome. `sum` is CEL for an amount to add up."""
+        query = {"limit": limit, "since": since, "until": until, "sum": sum}
         return await self._send(
-            "POST", path("policy", "test"), Trials, draft, query={"limit": limit}
+            "POST", path("policy", "test"), Trials, Rules(list(rules)), query=query, wait=300
         )
 
     async def create_webhook(
-        self, url: str, *, events: Sequence[str] | None = None, agents: Sequence[str] | None = None
+        self,
+        url: str,
+        *,
+        events: Sequence[str] | None = None,
+        agents: Sequence[str] | None = None,
+        tenants: Sequence[str] | None = None,
     ) -> Webhook:
-        new = NewWebhook(
-            url, None if events is None else list(events), None if agents is None else list(agents)
-        )
+        new = NewWebhook(url, _listed(events), _listed(agents), _listed(tenants))
         return await self._send("POST", path("webhooks"), Webhook, new)
 
     def list_webhooks(self) -> AsyncIterator[Webhook]:
@@ -370,9 +429,10 @@ class Client:
         url: str | UnsetType = UNSET,
         events: list[str] | UnsetType = UNSET,
         agents: list[str] | UnsetType | None = UNSET,
+        tenants: list[str] | UnsetType | None = UNSET,
     ) -> Webhook:
-        """What is left out stays as it is. `agents=None` takes the limit away."""
-        body = WebhookChange(url=url, events=events, agents=agents)
+        """What is left out stays as it is. `None` takes a limit away."""
+        body = WebhookChange(url=url, events=events, agents=agents, tenants=tenants)
         return await self._send("PATCH", path("webhooks", webhook_id), Webhook, body)
 
     async def rotate_webhook(self, webhook_id: str, *, overlap_seconds: float = 86400) -> Webhook:
@@ -410,9 +470,22 @@ class Client:
         *,
         groups: Sequence[str] = (),
         agents: Sequence[str] | None = None,
+        tenants: Sequence[str] | None = None,
     ) -> Key:
-        new = NewKey(name, role, list(groups), None if agents is None else list(agents))
+        new = NewKey(name, role, _listed(groups) or [], _listed(agents), _listed(tenants))
         return await self._send("POST", path("keys"), Key, new)
+
+    async def update_key(
+        self,
+        name: str,
+        *,
+        groups: list[str] | UnsetType = UNSET,
+        agents: list[str] | UnsetType | None = UNSET,
+        tenants: list[str] | UnsetType | None = UNSET,
+    ) -> Key:
+        """What is left out stays as it is. `None` takes a limit away."""
+        body = KeyChange(groups=groups, agents=agents, tenants=tenants)
+        return await self._send("PATCH", path("keys", name), Key, body, repeats_safely=True)
 
     def list_keys(self) -> AsyncIterator[Key]:
         return self._all(path("keys"), Page[Key])
@@ -456,6 +529,7 @@ class BlockingClient(Blocking):
     cancel = waiting(Client.cancel)
     resolve = waiting(Client.resolve)
     erase_run = waiting(Client.erase_run)
+    erase_customer = waiting(Client.erase_customer)
     erase_session = waiting(Client.erase_session)
     list_sessions = iterating(Client.list_sessions)
     get_session = waiting(Client.get_session)
@@ -469,6 +543,7 @@ class BlockingClient(Blocking):
     get_policy = waiting(Client.get_policy)
     put_policy = waiting(Client.put_policy)
     test_policy = waiting(Client.test_policy)
+    rehearse_policy = waiting(Client.rehearse_policy)
     create_webhook = waiting(Client.create_webhook)
     list_webhooks = iterating(Client.list_webhooks)
     delete_webhook = waiting(Client.delete_webhook)
@@ -480,6 +555,7 @@ class BlockingClient(Blocking):
     get_delivery = waiting(Client.get_delivery)
     resend_delivery = waiting(Client.resend_delivery)
     create_key = waiting(Client.create_key)
+    update_key = waiting(Client.update_key)
     list_keys = iterating(Client.list_keys)
     rotate_key = waiting(Client.rotate_key)
     revoke_key = waiting(Client.revoke_key)

@@ -1,9 +1,10 @@
 """The chain of hashes over the audit trail, and checking stored decisions against that trail."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from datetime import UTC
 from typing import Any
 
+from sayso.domain import event_privacy
 from sayso.domain.approvals.calls import Call
 from sayso.text import label
 from sayso.wire.approvals import Approval
@@ -15,10 +16,11 @@ _SETTLED = ("approved", "rejected", "expired", "cancelled")
 
 
 def link(previous_hash: str, event: Event) -> str:
+    """It is the same before and after the event's names and digests are erased."""
+    event = event_privacy.cleared(event)
     timestamp = event.timestamp.astimezone(UTC).strftime("%Y-%m-%dT%H:%M:%S.%fZ")
-    return checksum(
-        [previous_hash, event.id, event.type, timestamp, event.actor, event.sequence, event.data]
-    )
+    covered = [event.id, event.type, timestamp, event.actor, event.sequence, event.data]
+    return checksum([previous_hash, *covered, *([event.erased] if event.erased else [])])
 
 
 def answer_hash(answer: Any, salt: str | None) -> str:
@@ -38,6 +40,14 @@ class Account:
     # By voter: whether they approved, and how they arrived.
     votes: dict[str, tuple[bool, str]] = field(default_factory=dict)
     answer_hash: str | None = None
+
+    def without_end_user(self) -> "Account":
+        mask = event_privacy.without_end_user
+        return replace(
+            self,
+            decided_by=[mask(name) for name in self.decided_by],
+            votes={mask(name): vote for name, vote in self.votes.items()},
+        )
 
 
 class Trail:
@@ -99,7 +109,7 @@ class Trail:
         if approval.answer is not None:
             of_answer = answer_hash(approval.answer, approval.answer_salt)
         stored = Account(
-            digest=approval.digest,
+            digest=told.digest if is_erased else approval.digest,
             tool=label(approval.tool),
             quorum=approval.quorum,
             status=approval.status,
@@ -107,6 +117,8 @@ class Trail:
             votes={vote.voter: (vote.approve, vote.via) for vote in approval.votes},
             answer_hash=told.answer_hash if is_erased else of_answer,
         )
+        if is_erased:
+            stored, told = stored.without_end_user(), told.without_end_user()
         differing = [name for name, value in vars(stored).items() if value != getattr(told, name)]
         if not is_erased and _call_of(approval).digest != told.digest:
             differing.append("call")

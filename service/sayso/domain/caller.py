@@ -7,11 +7,12 @@ from msgspec import Struct
 
 from sayso.domain.gate.holds import Hold
 from sayso.errors import ApiError
+from sayso.text import fold
 from sayso.wire.keys import Role, Via
 
 
 class Caller(Struct, frozen=True):
-    """`agents` limits a key to those agents' runs and sessions. None is no limit."""
+    """`agents` and `tenants` are their scope: all else is out of sight. None is no limit."""
 
     name: str
     role: Role = "admin"
@@ -23,6 +24,42 @@ class Caller(Struct, frozen=True):
     names: list[str] = []
     # The folded name of the key that gives them this standing, if one does.
     key: str | None = None
+    # Folded.
+    tenants: list[str] | None = None
+
+    @property
+    def is_limited(self) -> bool:
+        return self.agents is not None or self.tenants is not None
+
+    def may_see(self, agent: str, tenant: str | None) -> bool:
+        return self.may_run(agent) and self.has_tenant(tenant)
+
+    def has_tenant(self, tenant: str | None) -> bool:
+        return self.tenants is None or fold(tenant or "") in self.tenants
+
+    def tenant_meant(self, named: str | None) -> str | None:
+        """A caller who has one tenant need not name it."""
+        if named is not None or self.tenants is None:
+            return named
+        if len(self.tenants) == 1:
+            return self.tenants[0]
+        choices = ", ".join(self.tenants) or "none"
+        raise ApiError("invalid_request", f"Name the `tenant`. Yours are: {choices}.")
+
+    def require_tenant(self, named: str | None) -> str | None:
+        """The tenant of something that the caller is about to make."""
+        tenant = self.tenant_meant(named)
+        if not self.has_tenant(tenant):
+            raise ApiError("forbidden", f"You are limited to other tenants than {tenant!r}.")
+        return tenant
+
+    def require_unlimited(self, what: str) -> None:
+        if self.is_limited:
+            raise ApiError(
+                "forbidden",
+                f"You are limited to some agents or tenants, and {what} about all of them. "
+                "Use a key with no such limit.",
+            )
 
     def may_run(self, agent: str) -> bool:
         return self.agents is None or agent in self.agents

@@ -13,6 +13,7 @@ from sayso.domain.rules.budgets import Charge
 from sayso.domain.runs.run import Leg, Run
 from sayso.domain.runs.step import Step
 from sayso.domain.sessions.session import Session, SessionEdit
+from sayso.text import fold
 from sayso.wire import events
 from sayso.wire.base import Object
 from sayso.wire.streams import Delta
@@ -56,6 +57,10 @@ class NewEvent(Struct, frozen=True, kw_only=True):
     sequence: int | None = None
     # The run's agent, or those of the session. Webhooks filter by them.
     agents: list[str] = []
+    # Folded. Webhooks filter by it too.
+    tenant: str | None = None
+    # Only on an event about a session.
+    session_id: str | None = None
     # The one webhook that is to get it, whatever that subscribes to.
     only_for: str | None = None
 
@@ -73,8 +78,10 @@ class Change:
             id=self.context.new_id("evt"),
             type=type,
             actor=self.context.caller.name,
-            data=events.DATA[type](session_id=session.name, **data),
+            data=events.DATA[type](session_id=session.name, tenant=session.tenant, **data),
             agents=session.agents,
+            tenant=session.tenant,
+            session_id=session.id,
         )
         self.events.append(event)
 
@@ -130,11 +137,16 @@ class RunChange(Change):
             type=type,
             actor=actor or self.context.caller.name,
             data=events.DATA[type](
-                run_id=run.id, agent=run.agent, session_id=run.session_name, **data
+                run_id=run.id,
+                agent=run.agent,
+                session_id=run.session_name,
+                tenant=run.tenant,
+                **data,
             ),
             run_id=run.id,
             sequence=self.before.event_count + earlier + 1,
             agents=[run.agent],
+            tenant=run.tenant and fold(run.tenant),
         )
         self.events.append(event)
 

@@ -66,10 +66,15 @@ def _asked_again(call: Call, reader: Caller) -> wire_approvals.AskedAgain | None
     return replace(call.asked_again, detail="It had to be asked again.", facts_before=None)
 
 
+def may_see_total(reader: Caller, *, is_shared: bool) -> bool:
+    """A budget's total counts other people's calls, other agents' and maybe other tenants'."""
+    sees_its_tenants = reader.tenants is None or not is_shared
+    return reader.role != "app" and reader.agents is None and sees_its_tenants
+
+
 def _over_budget(value: Approval, reader: Caller) -> wire_approvals.OverBudget | None:
-    """A total counts other people's calls, and other agents'."""
     over = value.demand.over_budget
-    if over is None or (reader.role != "app" and reader.agents is None):
+    if over is None or may_see_total(reader, is_shared=over.shared):
         return over
     return replace(over, used=None)
 
@@ -80,9 +85,10 @@ def approval(
     *,
     reader: Caller,
     requested_by: str | None,
+    tenant: str | None,
     current_lease: str | None,
 ) -> wire_approvals.Approval:
-    """`step` is the call's own. The last two are its run's."""
+    """`step` is the call's own. The last three are its run's."""
     call = value.known_call
     is_for_end_user = reader.role == "app"
     arguments, arguments_error = (
@@ -142,12 +148,13 @@ def approval(
         asked_again=_asked_again(call, reader),
         over_budget=_over_budget(value, reader),
         valid_until=value.valid_until,
+        tenant=tenant,
     )
 
 
 def approvals(state: RunChange, values: list[Approval]) -> list[wire_approvals.Approval]:
     steps = decisions.steps_by_approval(state)
-    if state.run.erased_at:
+    if state.run.erased_at != state.before.run.erased_at:
         values = [value.erased() for value in values]
     return [
         approval(
@@ -155,6 +162,7 @@ def approvals(state: RunChange, values: list[Approval]) -> list[wire_approvals.A
             steps.get(value.id),
             reader=state.context.caller,
             requested_by=state.run.requested_by,
+            tenant=state.run.tenant,
             current_lease=state.run.lease_token,
         )
         for value in values
@@ -174,6 +182,7 @@ def run(state: RunChange, *, waiting: str | None = None) -> wire_runs.Run:
         schema_version=value.schema_version,
         session_id=value.session_name,
         requested_by=value.requested_by,
+        tenant=value.tenant,
         metadata=value.details.metadata,
         status=value.status,
         leg=value.leg,
@@ -300,6 +309,7 @@ def session(value: Session, open_run: RunRecord | None = None) -> wire_sessions.
         held = wire_sessions.Held(run_id=open_run.run.id, items=open_run.run.held_items)
     return wire_sessions.Session(
         id=value.name,
+        tenant=value.tenant,
         version=value.version,
         length=value.length,
         open_run_id=open_run.run.id if open_run else None,

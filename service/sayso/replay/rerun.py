@@ -94,6 +94,7 @@ def _resuming(before: Assignment, state: Object, pause: list[Decided], memo: Obj
     return Assignment(
         run_id=before.run_id,
         session_id=before.session_id,
+        tenant=before.tenant,
         metadata=before.metadata,
         memo=Memo.read(memo),
         snapshot=encode(state).decode(),
@@ -113,6 +114,7 @@ async def rerun(
     assignment = Assignment(
         run_id=trace.run_id,
         session_id=trace.session_id,
+        tenant=trace.tenant,
         metadata=trace.metadata,
         memo=Memo.read(trace.memo),
         input=copy.deepcopy(trace.input),

@@ -125,6 +125,7 @@ class Trace(Struct, kw_only=True):
     recorded_at: str
     packages: dict[str, str]
     session_id: str | None = None
+    tenant: str | None = None
     metadata: Object = {}
     # Only for redaction to search for. It is in no file.
     requested_by: str | None = None
@@ -236,6 +237,7 @@ def from_export(export: Export) -> Trace:
         recorded_at=run.created_at.isoformat(),
         packages=member(first.notes, "packages"),
         session_id=run.session_id,
+        tenant=run.tenant,
         metadata=run.metadata,
         requested_by=run.requested_by,
         history=member(first.notes, "history"),

@@ -10,9 +10,10 @@ from msgspec.structs import replace
 
 from sayso.wire.approvals import Answer, Approval, Approve, Decision, Edit, Reject
 from sayso.wire.base import Page
+from sayso.wire.erasures import Customer
 from sayso.wire.events import Event
 from sayso.wire.holds import Lift, NewHold
-from sayso.wire.keys import Key, KeyRotation, NewKey
+from sayso.wire.keys import Key, KeyChange, KeyRotation, NewKey
 from sayso.wire.policy import Rule, Rules
 from sayso.wire.runs import (
     Cancel,
@@ -155,6 +156,8 @@ _SINGLE = (
     Lift("The fix is deployed."),
     TakeSubject(_LEASE, _APPROVAL, "order A1"),
     KeyRotation(3600),
+    KeyChange(groups=["finance"], tenants=["acme"]),
+    Customer(requested_by="customer@example.com", dry_run=True),
     Enqueue(agent="support", input="Refund order A1", session_id="c-42", on_busy="queue"),
     NewText(_LEASE, "model:0", text="Order A1 is"),
     Edit({"cents": 50}, _DIGEST, "The order was for 50 cents."),

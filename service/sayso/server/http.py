@@ -12,6 +12,7 @@ from typing import Any, Concatenate, ParamSpec, TypeVar, cast
 from litestar import Request, Response
 
 from sayso.domain.caller import Caller
+from sayso.domain.sessions.session import SessionName
 from sayso.errors import ApiError, unknown_key
 from sayso.server.bodies import read_as
 from sayso.server.replica import Service
@@ -46,6 +47,8 @@ class Progress:
     uploaded: bytes | None = None
     compute: Compute = in_place
     waited: bool = False
+    # The session that the address names.
+    session: str | None = None
     # For the inbox's banner.
     holds: list[Hold] = field(default_factory=list)
 
@@ -75,6 +78,11 @@ class Http(Request[Any, Any, Any]):
     @property
     def progress(self) -> Progress:
         return Progress.of(self.scope)
+
+    def session_named(self, name: str, tenant: str | None) -> SessionName:
+        session = SessionName.meant(name, tenant, self.caller)
+        self.progress.session = session.as_text
+        return session
 
     async def identify_again(self) -> None:
         """After a wait, during which the key may have been revoked."""
@@ -150,12 +158,13 @@ class Http(Request[Any, Any, Any]):
         if key is None and not self.route_handler.opt.get("ends_leg"):
             return None
         digest = hashlib.sha256(encode([self.method, self.scope["path"]]))
+        digest.update(self.scope["query_string"])
         digest.update(await self.body())
         return Repeatable(
             secret=self.scope["auth"],
             key=key or digest.hexdigest(),
             digest=digest.digest(),
-            subject=self.path_params.get("run_id") or self.path_params.get("session_id"),
+            subject=self.path_params.get("run_id") or self.progress.session,
         )
 
     async def _with_db(
@@ -167,10 +176,14 @@ class Http(Request[Any, Any, Any]):
                 db.repeatable = repeatable
                 db.compute = self.progress.compute
                 return await work(db)
-        except ApiError as error:
-            if error.code == "unauthorized":
-                self.service.auth_throttle.known.pop(db.unconfirmed_key or b"", None)
-            raise
+        except ApiError:
+            if not self.progress.unconfirmed_key:
+                raise
+            remembered = self.caller
+            await self.confirm_key()
+            if self.caller == remembered:
+                raise
+        return await self._with_db(work, repeatable)  # the key's rights have been changed
 
     async def read(self, work: Work[P, R], *args: P.args, **kwargs: P.kwargs) -> R:
         """For work whose result is not kept for a repeat."""

@@ -7,7 +7,7 @@ from itertools import groupby
 from typing import Any, Literal
 
 import jinja2
-from markupsafe import Markup
+from markupsafe import Markup, escape
 
 from sayso.domain.caller import Caller
 from sayso.store.queries.listing import MOST_COUNTED
@@ -97,6 +97,8 @@ _environment.globals["root"] = root.get
 _environment.filters |= {
     "pretty": lambda value: json.dumps(value, indent=2, ensure_ascii=False),
     "marked": _marked,
+    # For a form's field, which must give back what it was given.
+    "as_typed": escape,
     "ago": _ago,
     "duration": _duration,
     "total": _count,

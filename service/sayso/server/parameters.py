@@ -11,6 +11,15 @@ from sayso.wire.base import MAX_PAGE, MAX_WAIT
 Cursor = Annotated[str | None, QueryParameter(description="The `next_cursor` of the page before.")]
 Limit = Annotated[int, QueryParameter(ge=1, le=MAX_PAGE, description="Items per page.")]
 Wait = Annotated[float, QueryParameter(ge=0, le=MAX_WAIT, description="A long poll, in seconds.")]
+Tenant = Annotated[
+    str | None,
+    QueryParameter(
+        min_length=1,
+        max_length=200,
+        pattern=r"^[^\x00]*[^\s\x00][^\x00]*$",
+        description="In any letter case. A caller who has one tenant need not name it.",
+    ),
+]
 Moment = Annotated[
     str | None,
     QueryParameter(description="A date (midnight UTC), or an ISO 8601 time with its offset."),

@@ -91,6 +91,8 @@ class OverBudget(Struct, frozen=True):
     budget: str
     used: int | None
     max: int
+    # Whether the total counts every tenant's calls.
+    shared: bool = False
 
     @property
     def in_words(self) -> str:
@@ -196,6 +198,7 @@ class Approval(Struct, kw_only=True):
     over_budget: OverBudget | None = None
     # It is asked again if its call has not started by then.
     valid_until: datetime | None = None
+    tenant: str | None = None
 
 
 class Utterance(Struct):

@@ -44,6 +44,7 @@ SessionId = Annotated[
         pattern=r"^(?!\s|\.\.?$)[^/\x00-\x1f\x7f\ud800-\udfff]*(?<!\s)(?!\n)$",
     ),
 ]
+Names = Annotated[list[Name], Meta(min_length=1, max_length=100)]
 Words = Annotated[str, Meta(max_length=10_000)]
 Seconds = Annotated[float, Meta(gt=0, le=10 * 366 * 86400)]
 Object = dict[str, Any]

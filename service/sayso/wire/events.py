@@ -22,6 +22,10 @@ class Event(Struct):
     data: Object
     # In the feed: covers this event and the hash of the one before.
     hash: str | None = None
+    # In the feed, for the hash: the salts of its `names` and `digests` or, for those that have been
+    # erased, their salted hashes.
+    salts: dict[str, str] = {}
+    erased: dict[str, str] = {}
 
 
 class Checkpoint(Struct):
@@ -38,6 +42,7 @@ class RunData(Struct, kw_only=True):
     run_id: str
     agent: str
     session_id: str | None
+    tenant: str | None = None
 
 
 class RunStartedData(RunData, kw_only=True):
@@ -171,17 +176,19 @@ class HoldData(Struct, kw_only=True):
     hold_id: str
     tool: str | None
     agent: str | None
+    tenant: str | None = None
 
 
 class HoldLiftedData(HoldData, kw_only=True):
     nothing_lost: bool | None
 
 
-class SessionData(Struct):
+class SessionData(Struct, kw_only=True):
     session_id: str
+    tenant: str | None = None
 
 
-class SessionCompactedData(SessionData):
+class SessionCompactedData(SessionData, kw_only=True):
     version: int
     before: int
     after: int
@@ -195,10 +202,11 @@ class PersonData(KeyData):
     person: str | None = None
 
 
-class KeyCreatedData(KeyData):
+class KeyRightsData(KeyData):
     role: Role
     groups: list[str]
     agents: list[str] | None
+    tenants: list[str] | None = None
 
 
 class PolicyData(Struct):
@@ -241,7 +249,8 @@ DATA: dict[str, type[Struct]] = {
     "hold.placed": HoldData,
     "hold.lifted": HoldLiftedData,
     "policy.updated": PolicyData,
-    "key.created": KeyCreatedData,
+    "key.created": KeyRightsData,
+    "key.updated": KeyRightsData,
     **{f"key.{each}": KeyData for each in ("rotated", "revoked")},
     **{
         f"webhook.{each}": WebhookData

@@ -9,7 +9,7 @@ from sayso.wire.base import Body, Name, Words
 
 
 class NewHold(Body, frozen=True):
-    """With neither `tool` nor `agent`, it stops every call.
+    """With no `tool`, `agent` or `tenant`, it stops every call.
 
     `tool` is the bare name, as in rules. `agent` is the run's, or the one that makes the call.
     """
@@ -17,6 +17,7 @@ class NewHold(Body, frozen=True):
     reason: Annotated[str, Meta(max_length=2000, pattern=r"\S")]
     tool: Name | None = None
     agent: Name | None = None
+    tenant: Name | None = None
 
 
 class Lift(Body, frozen=True):
@@ -47,6 +48,7 @@ class Hold(Struct, kw_only=True):
     reason: str | None
     tool: str | None
     agent: str | None
+    tenant: str | None = None
     placed_by: str | None
     placed_at: datetime
     # Whether Sayso placed it, as the database may have gone back in time.

@@ -3,11 +3,11 @@
 from datetime import datetime
 from typing import Annotated, Literal
 
-from msgspec import Meta, Struct
+from msgspec import UNSET, Meta, Struct, UnsetType
 
-from sayso.wire.base import Body, Name
+from sayso.wire.base import Body, Name, Names
 
-Role = Literal["worker", "reviewer", "admin", "app"]
+Role = Literal["worker", "reviewer", "admin", "app", "auditor"]
 # The ways in which a person arrives. A cookie that was made from a key counts as `key`.
 Via = Literal["key", "sso", "slack"]
 
@@ -15,13 +15,22 @@ Via = Literal["key", "sso", "slack"]
 class NewKey(Body, frozen=True):
     """`name` is the holder's identity in the audit trail.
 
-    `agents` limits the key to those agents.
+    `agents` and `tenants` limit the key to those.
     """
 
     name: Name
     role: Role
     groups: Annotated[list[Name], Meta(max_length=100)] = []
-    agents: Annotated[list[Name], Meta(min_length=1, max_length=100)] | None = None
+    agents: Names | None = None
+    tenants: Names | None = None
+
+
+class KeyChange(Body, frozen=True):
+    """What is left out stays as it is. `null` takes a limit away."""
+
+    groups: Annotated[list[Name], Meta(max_length=100)] | UnsetType = UNSET
+    agents: Names | UnsetType | None = UNSET
+    tenants: Names | UnsetType | None = UNSET
 
 
 class Key(Struct):
@@ -35,6 +44,7 @@ class Key(Struct):
     rotated_at: datetime | None
     revoked_at: datetime | None
     key: str | None = None
+    tenants: list[str] | None = None
 
 
 class KeyRotation(Body, frozen=True):
@@ -47,7 +57,7 @@ class Person(Struct):
     """Someone who decides calls.
 
     `name` is their latest address, or their key's name, and `id` stays the same when that changes.
-    `role`, `groups` and `agents` are from their last single sign-on.
+    `role`, `groups`, `agents` and `tenants` are from their last single sign-on.
     """
 
     id: str
@@ -58,3 +68,4 @@ class Person(Struct):
     last_sign_in_at: datetime | None
     has_key: bool
     disabled: bool
+    tenants: list[str] | None = None

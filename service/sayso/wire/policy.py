@@ -25,7 +25,8 @@ Cel = Annotated[str, Meta(min_length=1, max_length=2000)]
 class Budget(Body, frozen=True):
     """The most that rules may settle in any `window_seconds`. It is known by its name.
 
-    `sum` and `per` are CEL. Without `sum` it counts calls. Each value of `per` has a total.
+    `sum` and `per` are CEL. Without `sum` it counts calls. Each value of `per` has a total,
+    and so has each tenant unless the budget is `shared`.
     """
 
     name: Name
@@ -33,10 +34,11 @@ class Budget(Body, frozen=True):
     window_seconds: Seconds
     sum: Cel | None = None
     per: Cel | None = None
+    shared: bool = False
 
 
 class BudgetUse(Struct, kw_only=True):
-    """With `per`, `used` is the highest of its `totals`. A limited reader gets neither."""
+    """`used` is the highest of its `totals`. A reader gets neither if they count unseen calls."""
 
     budget: Budget
     rules: list[str]
@@ -76,9 +78,13 @@ class Rule(Body, frozen=True):
 
 
 class Rules(Body, frozen=True):
-    """In order: the first that matches applies. With no match, one reviewer decides."""
+    """In order: the first that matches applies. With no match, one reviewer decides.
+
+    With `based_on`, they are refused if another version is in force by now.
+    """
 
     rules: Annotated[list[Rule], Meta(max_length=500)]
+    based_on: Annotated[int, Meta(ge=0, le=2**31 - 1)] | None = None
 
 
 class Policy(Struct):
@@ -112,6 +118,19 @@ class Trial(Struct):
     over_budget: OverBudget | None = None
 
 
+class TrialTotal(Struct, kw_only=True):
+    """The calls to which one rule, or none, would have done this. `sum` is exact, as text."""
+
+    action: Action
+    rule: str | None
+    calls: int
+    sum: str | None
+
+
 class Trials(Struct):
+    """`items` are the newest. `totals` count all that were tried, and `left_out` says what not."""
+
     items: list[Trial]
     warnings: list[str] = []
+    totals: list[TrialTotal] = []
+    left_out: list[str] = []

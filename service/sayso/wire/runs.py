@@ -27,6 +27,8 @@ from sayso.wire.steps import Step, StepReport
 
 RunStatus = Literal["running", "paused", "ready", "stuck", "completed", "failed", "cancelled"]
 StuckReason = Literal["outcome_unknown", "tool_changed", "incompatible", "attempts_exhausted"]
+# Stands in `queued_behind` for a run that the reader may not see.
+UNSEEN_RUN = "unseen"
 ENDED = ("completed", "failed", "cancelled")
 
 
@@ -90,6 +92,7 @@ class Run(Struct, kw_only=True):
     # Why the gate keeps a ready run waiting. `waiting` says it in words.
     waits_for: Literal["hold", "subject", "subject_in_doubt"] | None = None
     hold_id: str | None = None
+    tenant: str | None = None
 
 
 class ToolFacts(Body, frozen=True):
@@ -128,6 +131,7 @@ class _NewRun(Body, frozen=True, kw_only=True):
     sdk_version: Name | None = None
     session_id: SessionId | None = None
     requested_by: Name | None = None
+    tenant: Name | None = None
     metadata: Object = {}
     expires_in_seconds: Seconds | None = None
     stream: bool = False

@@ -63,6 +63,7 @@ class Session(Struct):
     open_run_id: str | None
     held: Held | None
     compaction: Gate
+    tenant: str | None = None
 
 
 class NewItems(Body, frozen=True):

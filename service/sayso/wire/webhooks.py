@@ -5,7 +5,7 @@ from typing import Annotated, Literal
 
 from msgspec import UNSET, Meta, Struct, UnsetType
 
-from sayso.wire.base import Body, Name
+from sayso.wire.base import Body, Names
 
 DeliveryStatus = Literal["pending", "delivered", "failed"]
 
@@ -13,20 +13,22 @@ DeliveryStatus = Literal["pending", "delivered", "failed"]
 class NewWebhook(Body, frozen=True):
     """`events` holds types or patterns such as `run.*`; by default all.
 
-    `agents` limits it to those agents' runs.
+    `agents` and `tenants` limit it to the events about those.
     """
 
     url: Annotated[str, Meta(max_length=2000)]
-    events: Annotated[list[Name], Meta(min_length=1, max_length=100)] | None = None
-    agents: Annotated[list[Name], Meta(min_length=1, max_length=100)] | None = None
+    events: Names | None = None
+    agents: Names | None = None
+    tenants: Names | None = None
 
 
 class WebhookChange(Body, frozen=True):
-    """What is left out stays as it is. `agents: null` takes the limit away."""
+    """What is left out stays as it is. `null` takes a limit away."""
 
     url: Annotated[str, Meta(max_length=2000)] | UnsetType = UNSET
-    events: Annotated[list[Name], Meta(min_length=1, max_length=100)] | UnsetType = UNSET
-    agents: Annotated[list[Name], Meta(min_length=1, max_length=100)] | UnsetType | None = UNSET
+    events: Names | UnsetType = UNSET
+    agents: Names | UnsetType | None = UNSET
+    tenants: Names | UnsetType | None = UNSET
 
 
 class Webhook(Struct):
@@ -40,6 +42,7 @@ class Webhook(Struct):
     enabled: bool
     created_at: datetime
     secret: str | None = None
+    tenants: list[str] | None = None
 
 
 class Rotation(Body, frozen=True):

@@ -57,6 +57,7 @@ class Assignment:
     session_id: str | None
     metadata: Object
     memo: Memo
+    tenant: str | None = None
     leg: int = 0
     # Empty in a replay, which posts nothing.
     lease: str = ""
@@ -83,6 +84,7 @@ class Assignment:
         return cls(
             run_id=run.id,
             session_id=run.session_id,
+            tenant=run.tenant,
             metadata=run.metadata,
             memo=Memo.read(claim.memo),
             leg=run.leg,

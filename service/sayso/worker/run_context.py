@@ -39,12 +39,14 @@ class RunInfo:
     metadata: dict[str, Any]
     context: Any
     resumed: bool
+    tenant: str | None = None
 
     @classmethod
     def of(cls, assignment: Assignment, context: Any) -> Self:
         return cls(
             id=assignment.run_id,
             session_id=assignment.session_id,
+            tenant=assignment.tenant,
             metadata=assignment.metadata,
             context=context,
             resumed=not assignment.is_first_leg,

@@ -20,6 +20,7 @@ class Standing(Struct, frozen=True):
     is_staff: bool
     groups: list[str]
     agents: list[str] | None
+    tenants: list[str] | None
 
 
 class Voter(Struct, frozen=True, kw_only=True):
@@ -81,7 +82,7 @@ class Vote(Struct, frozen=True, kw_only=True):
 
 
 class Approval(Struct, frozen=True, kw_only=True):
-    """`kind`, `agent`, `tool` and `digest` outlast `call`, which is None once it is erased."""
+    """`kind`, `agent` and `tool` outlast `call`, which is None once it is erased."""
 
     id: str
     run_id: str
@@ -105,6 +106,8 @@ class Approval(Struct, frozen=True, kw_only=True):
     # A replaced approval allows nothing any more.
     replaced_by: str | None = None
     edited: bool = False
+    # Its run's, folded.
+    tenant: str | None = None
 
     @property
     def refusal_note(self) -> Note:
@@ -192,7 +195,7 @@ class Approval(Struct, frozen=True, kw_only=True):
 
     def erased(self) -> "Approval":
         votes = tuple(replace(vote, note=Note()) for vote in self.votes)
-        return replace(self, call=None, votes=votes)
+        return replace(self, call=None, digest="", votes=votes)
 
     def is_overdue(self, now: datetime) -> bool:
         return self.status == "pending" and self.expires_at is not None and self.expires_at <= now

@@ -97,7 +97,7 @@ def can(approval: Approval, caller: Caller, requested_by: str | None) -> Can:
     if caller.role == "app" and approval.demand.confirm:
         return Can(approve=True)
     if caller.role not in ("reviewer", "admin"):
-        return Can(reason=f"A key with the role {caller.role} cannot approve this call.")
+        return Can(reason=f"With the role {caller.role}, you cannot decide calls.")
     voter = voter_of(caller)
     if reason := why_cannot_approve(approval, voter, requested_by):
         return Can(reason=reason)

@@ -76,7 +76,7 @@ def judge(change: RunChange, start: Start) -> Wait | AskAgain | None:
     tools = [*start.tools, approval.tool] if approval else start.tools
     agents = [change.run.agent, start.agent or "", approval.agent if approval else ""]
     for hold in change.context.holds:
-        if hold.stops(tools, agents):
+        if hold.stops(tools, agents, change.run.tenant):
             return Wait(hold.id)
     # Its own effect may have changed its facts, so a call that has started is never replaced.
     if approval is None or start.is_restart:

@@ -15,11 +15,15 @@ class Hold(Struct, frozen=True):
     id: str
     tool: str | None = None
     agent: str | None = None
+    # Folded.
+    tenant: str | None = None
     # Only on Sayso's own: the runs created up to here were open in the state that it found.
     covers_until: datetime | None = None
 
-    def stops(self, tools: Iterable[str], agents: Iterable[str]) -> bool:
+    def stops(self, tools: Iterable[str], agents: Iterable[str], tenant: str | None) -> bool:
         """`tools` may each have a namespace or a server's label in front."""
+        if self.tenant not in (None, fold(tenant or "")):
+            return False
         is_its_tool = self.tool is None or any(_is_named(each, self.tool) for each in tools)
         return is_its_tool and (self.agent is None or fold(self.agent) in map(fold, agents))
 

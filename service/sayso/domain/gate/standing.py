@@ -14,6 +14,8 @@ def _as_of_now(vote: Vote, approval: Approval) -> Vote | None:
         return vote
     if not now.is_staff or (now.agents is not None and approval.run_agent not in now.agents):
         return None
+    if now.tenants is not None and approval.tenant not in now.tenants:
+        return None
     groups = [each for each in vote.voter.groups if each in now.groups]
     return replace(vote, voter=replace(vote.voter, groups=groups))
 

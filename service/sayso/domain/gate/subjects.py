@@ -17,7 +17,7 @@ class Holder(Struct, frozen=True):
 
 
 def key_of(change: RunChange, subject: str) -> str:
-    return change.context.keyed_hash("subject", fold(subject))
+    return change.context.keyed_hash("subject", fold(change.run.tenant or ""), fold(subject))
 
 
 def take(change: RunChange, step_key: str, subject: str, holder: Holder | None) -> bool:

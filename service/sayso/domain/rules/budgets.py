@@ -17,8 +17,10 @@ KeyedHash = Callable[..., str]
 
 class Charge(Struct, frozen=True, kw_only=True):
     budget: Budget
-    # Stands for the budget and the value of its `per`.
+    # Stands for the budget, the tenant and the value of its `per`.
     key: str
+    # Stands for the tenant whose total it is, if it is one tenant's.
+    tenant_key: str | None
     amount: int
 
 
@@ -50,16 +52,21 @@ class Spending:
     keyed_hash: KeyedHash
     used: Counter[str] = field(default_factory=Counter)
 
-    def key_of(self, budget: Budget, per: str) -> str:
-        return self.keyed_hash("budget", fold(budget.name), per)
+    def _charge(self, budget: Budget, variables: Variables) -> Charge:
+        tenant = "" if budget.shared else str(variables.evaluate("tenant"))
+        return Charge(
+            budget=budget,
+            key=self.keyed_hash("budget", fold(budget.name), tenant, _per(budget, variables)),
+            tenant_key=self.keyed_hash("tenant", tenant) if tenant else None,
+            amount=_amount(budget, variables),
+        )
 
     def charges_of(self, rule: Rule, variables: Variables) -> list[Charge]:
         """Raises Undecided."""
         charges = []
         for budget in rule.budgets:
             try:
-                key = self.key_of(budget, _per(budget, variables))
-                charges.append(Charge(budget=budget, key=key, amount=_amount(budget, variables)))
+                charges.append(self._charge(budget, variables))
             except Undecided as cause:
                 raise Undecided(f"in the budget {budget.name!r}, {cause}") from None
         return charges
@@ -67,7 +74,12 @@ class Spending:
     def first_exceeded(self, charges: Iterable[Charge]) -> OverBudget | None:
         for each in charges:
             if (used := self.used[each.key]) + each.amount > each.budget.max:
-                return OverBudget(budget=each.budget.name, used=used, max=each.budget.max)
+                return OverBudget(
+                    budget=each.budget.name,
+                    used=used,
+                    max=each.budget.max,
+                    shared=each.budget.shared,
+                )
         return None
 
     def add(self, charges: Iterable[Charge]) -> None:

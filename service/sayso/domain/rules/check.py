@@ -85,6 +85,9 @@ def _literal_faults(node: Node) -> Iterator[str]:
     for kind in strings_compared_with("kind", node):
         if kind not in get_args(Kind):
             yield f"no call has the kind {kind!r}. The kinds are: {', '.join(get_args(Kind))}"
+    for name in strings_compared_with("tenant", node):
+        if name != fold(name):
+            yield f"`tenant` is always in lower case, so write {fold(name)!r}"
     if (
         node.kind == "field"
         and node.children == (Node("variable", "annotations"),)
@@ -106,7 +109,7 @@ def _literal_faults(node: Node) -> Iterator[str]:
 
 
 @lru_cache(maxsize=2048)
-def _expression_fault(when: str, field: str = "when") -> str | None:
+def expression_fault(when: str, field: str = "when") -> str | None:
     if fault := next(_type_faults(when, field), None):
         return fault
     if (expression := parse(when)) is None:
@@ -146,20 +149,20 @@ def _budget_faults(rule: Rule, earlier: dict[str, Budget]) -> Iterator[str]:
         yield "two of its budgets have the same name"
     for budget in rule.budgets:
         for field, source in (("sum", budget.sum), ("per", budget.per)):
-            if source and (fault := _expression_fault(source, field)):
+            if source and (fault := expression_fault(source, field)):
                 yield f"in the budget {budget.name!r}, {fault}"
             if source and reads(source, "annotations"):
                 yield f"the budget {budget.name!r} may not read `annotations`"
         first = earlier.setdefault(fold(budget.name), budget)
         if _limit_of(first) != _limit_of(budget):
             yield (
-                f"an earlier rule has the budget {budget.name!r} too, so `max` and "
+                f"an earlier rule has the budget {budget.name!r} too, so `max`, `shared` and "
                 "`window_seconds` must be the same, and both or neither must have `per`"
             )
 
 
 def _limit_of(budget: Budget) -> tuple[object, ...]:
-    return budget.max, budget.window_seconds, budget.per is None
+    return budget.max, budget.window_seconds, budget.shared, budget.per is None
 
 
 def check(rules: list[Rule], in_force: Collection[Rule] = ()) -> None:
@@ -168,7 +171,7 @@ def check(rules: list[Rule], in_force: Collection[Rule] = ()) -> None:
     budgets: dict[str, Budget] = {}
     kept = {rule.when for rule in in_force}
     for rule in rules:
-        fault = None if rule.when in kept else _expression_fault(rule.when)
+        fault = None if rule.when in kept else expression_fault(rule.when)
         fault = (
             "another rule has this name"
             if fold(rule.name) in names
@@ -183,7 +186,7 @@ def warnings(rules: list[Rule]) -> list[str]:
     """What becomes of stored rules that could not be saved as new ones."""
     found = []
     for rule in rules:
-        if fault := _expression_fault(rule.when):
+        if fault := expression_fault(rule.when):
             fate = "It still applies. Where it cannot be evaluated, the call goes to a person."
             if parse(rule.when) is None:
                 fate = "It fails closed: every call that reaches it goes to a person."

@@ -14,7 +14,7 @@ from sayso.wire.base import Object
 _OBJECT = cel.Type.Map(cel.Type.STRING, cel.Type.DYN)
 VARIABLES = {
     **dict.fromkeys(
-        ("tool", "kind", "server", "agent", "run_agent", "requested_by"), cel.Type.STRING
+        ("tool", "kind", "server", "agent", "run_agent", "requested_by", "tenant"), cel.Type.STRING
     ),
     **dict.fromkeys(("args", "annotations", "metadata", "facts"), _OBJECT),
 }

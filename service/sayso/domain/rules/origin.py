@@ -6,6 +6,7 @@ from msgspec import Struct
 
 from sayso.domain.approvals.calls import Call
 from sayso.domain.runs.run import Run
+from sayso.text import fold
 from sayso.wire import facts
 from sayso.wire.base import Object
 
@@ -15,11 +16,17 @@ class Origin(Struct, frozen=True, kw_only=True):
 
     agent: str = ""
     requested_by: str | None = None
+    tenant: str | None = None
     metadata: Object = {}
 
     @classmethod
     def of(cls, run: Run) -> Self:
-        return cls(agent=run.agent, requested_by=run.requested_by, metadata=run.details.metadata)
+        return cls(
+            agent=run.agent,
+            requested_by=run.requested_by,
+            tenant=run.tenant,
+            metadata=run.details.metadata,
+        )
 
     def variables_for(self, call: Call, arguments: Any) -> Object:
         """With `arguments` of None, a rule that reads them cannot be evaluated."""
@@ -31,6 +38,7 @@ class Origin(Struct, frozen=True, kw_only=True):
             "run_agent": self.agent,
             "annotations": call.annotations or {},
             "requested_by": self.requested_by or "",
+            "tenant": fold(self.tenant or ""),
             "metadata": self.metadata,
             "facts": facts.compared(call.facts),
         }

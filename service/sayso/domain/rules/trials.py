@@ -1,35 +1,58 @@
 """What a draft of the rules would have done to past calls."""
 
 import heapq
+from collections import Counter, defaultdict
 from datetime import datetime, timedelta
+from decimal import Decimal, InvalidOperation
 
 from sayso.domain.approvals.approval import Approval
 from sayso.domain.rules.apply import decide
 from sayso.domain.rules.budgets import Spending
+from sayso.domain.rules.expressions import Undecided, Variables
 from sayso.domain.rules.origin import Origin
-from sayso.wire.policy import Rule, Trial
+from sayso.wire.policy import Action, Rule, Trial, TrialTotal
 
 _OPPOSITE = {"approve": "rejected", "reject": "approved"}
 
 
 class Rehearsal:
-    """Give it the calls oldest first. Each counts against its budgets from when it was asked."""
+    """Give it the calls oldest first. Each counts against its budgets from when it was asked.
 
-    def __init__(self, rules: list[Rule]) -> None:
+    `sum` is CEL for a call's amount.
+    """
+
+    def __init__(self, rules: list[Rule], sum: str | None = None) -> None:
         self._rules = rules
+        self._sum = sum
         self._spending = Spending(keyed_hash=lambda *parts: repr(parts))
         self._expiring: list[tuple[datetime, str, int]] = []
+        self._calls: Counter[tuple[Action, str | None]] = Counter()
+        self._sums: dict[tuple[Action, str | None], Decimal] = defaultdict(Decimal)
+        self.calls_without_amount = 0
+
+    def _amount(self, approval: Approval, origin: Origin, source: str) -> Decimal:
+        call = approval.known_call
+        try:
+            value = Variables(origin.variables_for(call, call.arguments()[0])).evaluate(source)
+            if (amount := Decimal(str(value))).is_finite() and amount.adjusted() < 20:
+                return amount
+        except (Undecided, InvalidOperation):
+            pass
+        self.calls_without_amount += 1
+        return Decimal()
 
     def try_on(self, approval: Approval, origin: Origin) -> Trial:
         while self._expiring and self._expiring[0][0] <= approval.created_at:
             _, key, amount = heapq.heappop(self._expiring)
             self._spending.used[key] -= amount
         ruling = decide(self._rules, approval.known_call, origin, self._spending)
-        # Its replacement stands for the same call.
-        for charge in [] if approval.replaced_by else ruling.charges:
-            self._spending.add([charge])
+        self._spending.add(ruling.charges)
+        for charge in ruling.charges:
             expires_at = approval.created_at + timedelta(seconds=charge.budget.window_seconds)
             heapq.heappush(self._expiring, (expires_at, charge.key, charge.amount))
+        self._calls[ruling.action, ruling.rule] += 1
+        if self._sum:
+            self._sums[ruling.action, ruling.rule] += self._amount(approval, origin, self._sum)
         by_people = any(":" not in name for name in approval.decided_by)
         return Trial(
             approval_id=approval.id,
@@ -42,3 +65,15 @@ class Rehearsal:
             disagrees=by_people and _OPPOSITE.get(ruling.action) == approval.status,
             over_budget=ruling.over_budget,
         )
+
+    @property
+    def totals(self) -> list[TrialTotal]:
+        return [
+            TrialTotal(
+                action=action,
+                rule=rule,
+                calls=calls,
+                sum=f"{self._sums[action, rule]:f}" if self._sum else None,
+            )
+            for (action, rule), calls in self._calls.most_common()
+        ]

@@ -11,8 +11,9 @@ from sayso.domain.gate import gate, subjects
 from sayso.domain.runs import journal, lost_calls, transitions
 from sayso.domain.runs.run import Lease, Run
 from sayso.errors import ApiError
+from sayso.text import fold
 from sayso.wire.events import DecisionData
-from sayso.wire.runs import ClaimRequest, Offer
+from sayso.wire.runs import UNSEEN_RUN, ClaimRequest, Offer
 
 _UPGRADE = "Upgrade Sayso on the worker."
 _WHY_NEEDED = {
@@ -41,6 +42,7 @@ class Routing(Struct, frozen=True, kw_only=True):
     schema_version: str | None
     lost_worker: bool = False
     needs: list[str] = []
+    tenant: str | None = None
 
 
 class Presence(Struct, frozen=True, kw_only=True):
@@ -50,6 +52,7 @@ class Presence(Struct, frozen=True, kw_only=True):
     version: str | None
     schema_versions: list[str] | None
     features: list[str]
+    tenants: list[str] | None
 
 
 def fits(request: ClaimRequest, run: Run | Routing) -> bool:
@@ -79,10 +82,11 @@ def claim(
 ) -> RunChange | None:
     """None if the run is not to be had. While its lease lasts, a repeated claim gets it again."""
     run = record.run
+    if not context.caller.may_see(run.agent, run.tenant):
+        return None
     if claim_key and run.lease and run.lease.claim_key == claim_key:
         return renew(record, context, run.lease.token)
-    is_wanted = run.status == "ready" and context.caller.may_run(run.agent)
-    if is_wanted and request.run_id and (lack := _lack(run, request.abilities)):
+    if run.status == "ready" and request.run_id and (lack := _lack(run, request.abilities)):
         raise ApiError("feature_needed", lack)
     change = RunChange.of(record, context)
     if not (transitions.allows(change, transitions.CLAIM) and fits(request, run)):
@@ -137,9 +141,16 @@ def why_waiting(run: Run, workers: Sequence[Presence]) -> str | None:
     """Why none of the workers takes a ready run."""
     if run.status != "ready":
         return None
+    if run.queued_behind == UNSEEN_RUN:
+        return "It waits its turn in the session."
     if run.queued_behind:
         return f"It waits its turn in the session, behind run {run.queued_behind}."
-    workers = [worker for worker in workers if worker.agent == run.agent]
+    workers = [
+        worker
+        for worker in workers
+        if worker.agent == run.agent
+        and (worker.tenants is None or fold(run.tenant or "") in worker.tenants)
+    ]
     for worker in workers:
         request = ClaimRequest(
             agents=[Offer(worker.agent, worker.version)],

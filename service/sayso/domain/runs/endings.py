@@ -87,7 +87,7 @@ def commit_items(change: RunChange, items: Sequence[Object]) -> None:
 
 
 def erase(record: RunRecord, context: RequestContext) -> RunChange:
-    """Erase content. Who asked, who decided, on which tool and digest, and when, all stay."""
+    """Erase content. Who asked, who decided, on which tool, and when, all stay."""
     change = RunChange.of(record, context)
     run = change.run
     if run.ended_at is None:
@@ -98,5 +98,7 @@ def erase(record: RunRecord, context: RequestContext) -> RunChange:
         change.update(
             details=Details(), outcome=NO_OUTCOME, progress=progress, erased_at=context.now
         )
+        # The keys of steps and subjects are hashes of content.
+        change.update(draft=None, subjects={})
         change.emit("run.erased")
     return change

@@ -16,7 +16,7 @@ from sayso.domain.rules.apply import Rulebook, Ruling, decide
 from sayso.domain.rules.origin import Origin
 from sayso.domain.runs import endings, journal, transitions
 from sayso.domain.runs.run import Leg, LegStart
-from sayso.text import label
+from sayso.text import fold, label
 from sayso.wire.base import checksum
 from sayso.wire.events import ApprovalRequestedData, RunPausedData
 from sayso.wire.runs import Pause, Submit
@@ -153,6 +153,7 @@ def _request(
         id=context.new_id("apr"),
         run_id=change.run.id,
         run_agent=change.run.agent,
+        tenant=change.run.tenant and fold(change.run.tenant),
         leg=change.run.leg,
         position=position,
         kind=call.kind,

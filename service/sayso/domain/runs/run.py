@@ -59,6 +59,8 @@ class Run(Struct, frozen=True, kw_only=True):
     session_id: str | None
     session_name: str | None
     requested_by: str | None
+    # As the application gave it. It is compared folded.
+    tenant: str | None
     details: Details
     status: RunStatus
     created_at: datetime

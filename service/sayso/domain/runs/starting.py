@@ -14,7 +14,7 @@ from sayso.domain.sessions import provider_conversation, session_rules
 from sayso.domain.sessions.session import Session, SessionEdit
 from sayso.errors import ApiError
 from sayso.wire.base import Object
-from sayso.wire.runs import Enqueue, Start, Submit
+from sayso.wire.runs import UNSEEN_RUN, Enqueue, Start, Submit
 from sayso.wire.worker_data import Memo
 
 
@@ -50,7 +50,9 @@ def start(
     memo = _memo(body, context, last_run)
     if session and open_run and body.on_busy == "queue":
         history = session_rules.join_queue(session, caller, body.agent)
-        change = _enqueue(body, context, history, behind=[open_run.run.id, *session.waiting][-1])
+        sees_all = all(map(caller.may_run, session.agents))
+        behind = [open_run.run.id, *session.waiting][-1] if sees_all else UNSEEN_RUN
+        change = _enqueue(body, context, history, behind=behind)
         history.set_waiting([*session.waiting, change.run.id])
     else:
         idle = (
@@ -207,6 +209,7 @@ def _create(
         session_id=history.session.id if history else None,
         session_name=body.session_id,
         requested_by=body.requested_by,
+        tenant=context.caller.require_tenant(body.tenant),
         details=Details(
             metadata=body.metadata,
             expires_in_seconds=body.expires_in_seconds,

@@ -2,14 +2,15 @@
 
 from collections.abc import Iterable, Sequence
 from datetime import datetime
-from typing import Any
+from typing import Any, Self
 
 from msgspec import Struct
 from msgspec.structs import replace
 
 from sayso.domain.caller import Caller
 from sayso.domain.sessions.history_groups import Group, advance
-from sayso.errors import ApiError
+from sayso.errors import ApiError, not_found
+from sayso.text import fold
 from sayso.wire.base import Object
 
 _MOST_OPEN_GROUPS = 1000
@@ -41,10 +42,30 @@ class SessionState(Struct, frozen=True, kw_only=True, omit_defaults=True):
     popped: list[Object] = []
 
 
+class SessionName(Struct, frozen=True):
+    """How the application names a session. The tenant is folded."""
+
+    name: str
+    tenant: str | None
+
+    @classmethod
+    def meant(cls, name: str, tenant: str | None, caller: Caller) -> Self:
+        tenant = caller.tenant_meant(tenant)
+        if not caller.has_tenant(tenant):
+            raise not_found("session", name)
+        return cls(name, fold(tenant or "") or None)
+
+    @property
+    def as_text(self) -> str:
+        """A session's name has no slash."""
+        return f"{self.tenant}/{self.name}" if self.tenant else self.name
+
+
 class Session(Struct, frozen=True, kw_only=True):
     id: str
     # What the application calls it. The API knows it only by this, as `session_id`.
     name: str
+    tenant: str | None = None
     # Rises with every save, so that two requests cannot both act on what they read. 0 is unsaved.
     revision: int = 0
     # Rises with every change to the items, so that a compaction can tell that it read older ones.

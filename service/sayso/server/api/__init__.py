@@ -5,6 +5,7 @@ from litestar import Router
 from sayso.server.api import (
     applications,
     approvals,
+    erasures,
     events,
     exports,
     holds,
@@ -27,6 +28,7 @@ api = Router(
             uploads,
             applications,
             runs,
+            erasures,
             approvals,
             holds,
             sessions,

@@ -7,8 +7,8 @@ from litestar.params import FromPath, FromQuery, JSONBody, QueryParameter
 
 from sayso.server.api import filters
 from sayso.server.http import Http
-from sayso.server.identity.guards import LOAD_CHECKS_KEY, reviewer, reviewer_or_app
-from sayso.server.parameters import Cursor, Limit, Moment
+from sayso.server.identity.guards import LOAD_CHECKS_KEY, reader, reviewer, reviewer_or_app
+from sayso.server.parameters import Cursor, Limit, Moment, Tenant
 from sayso.store.commands import votes
 from sayso.store.queries import approval_context, approvals
 from sayso.store.queries.listing import Window
@@ -27,7 +27,7 @@ _YES = Approve()
 _NO = Reject()
 
 
-@get("/", guards=[reviewer])
+@get("/", guards=[reader])
 async def list_approvals(
     request: Http,
     status: FromQuery[ApprovalStatus | None] = None,
@@ -42,6 +42,7 @@ async def list_approvals(
         ),
     ] = False,
     session_id: FromQuery[str | None] = None,
+    tenant: Tenant = None,
     requested_by: filters.Requester = None,
     since: Moment = None,
     until: Moment = None,
@@ -54,6 +55,7 @@ async def list_approvals(
     wanted = filters.wanted(
         requested_by=requested_by,
         session_id=session_id,
+        tenant=tenant,
         since=since,
         until=until,
         metadata=metadata,
@@ -71,13 +73,13 @@ async def list_approvals(
     )
 
 
-@get("/{approval_id:str}", guards=[reviewer])
+@get("/{approval_id:str}", guards=[reader])
 async def get_approval(request: Http, approval_id: FromPath[str]) -> Approval:
     """Read an approval."""
     return await request.read(approvals.get, approval_id)
 
 
-@get("/{approval_id:str}/context", guards=[reviewer])
+@get("/{approval_id:str}/context", guards=[reader])
 async def get_approval_context(request: Http, approval_id: FromPath[str]) -> ApprovalContext:
     """Read what surrounds a call.
 

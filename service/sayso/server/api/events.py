@@ -6,8 +6,8 @@ from litestar import Router, get
 from litestar.params import FromQuery, QueryParameter
 
 from sayso.server.http import WATCHES, Http
-from sayso.server.identity.guards import reviewer
-from sayso.server.parameters import Cursor, Limit, Moment, Wait, moment
+from sayso.server.identity.guards import reader
+from sayso.server.parameters import Cursor, Limit, Moment, Tenant, Wait, moment
 from sayso.server.waker import ANY_EVENT, Interest, about_run
 from sayso.store.core import chain
 from sayso.store.queries import events
@@ -24,6 +24,7 @@ async def list_events(
         str | None, QueryParameter(description="A type, or a pattern such as `run.*`.")
     ] = None,
     actor: FromQuery[str | None] = None,
+    tenant: Tenant = None,
     since: Moment = None,
     until: Moment = None,
     cursor: Cursor = None,
@@ -38,6 +39,7 @@ async def list_events(
         "run_id": run_id,
         "type": type,
         "actor": actor,
+        "tenant": tenant,
         "since": moment("since", since),
         "until": moment("until", until),
     }
@@ -64,11 +66,11 @@ async def list_events(
 async def get_checkpoint(request: Http) -> Checkpoint:
     """Read the end of the audit trail, to hold it against later.
 
-    It needs a key that sees all agents.
+    It needs a key that sees all agents and tenants.
     """
     return await request.read(chain.checkpoint)
 
 
 router = Router(
-    "/events", tags=["Events"], guards=[reviewer], route_handlers=[list_events, get_checkpoint]
+    "/events", tags=["Events"], guards=[reader], route_handlers=[list_events, get_checkpoint]
 )

@@ -27,6 +27,7 @@ def wanted(
     *,
     requested_by: str | None,
     session_id: str | None,
+    tenant: str | None,
     since: str | None,
     until: str | None,
     metadata: list[str] | None,
@@ -36,6 +37,7 @@ def wanted(
     return Wanted(
         requested_by=requested_by,
         session_id=session_id and session_id.strip(),
+        tenant=tenant,
         since=moment("since", since),
         until=moment("until", until),
         metadata=metadata or [],

@@ -6,7 +6,7 @@ from litestar import Router, get, post
 from litestar.params import FromPath, JSONBody, QueryParameter
 
 from sayso.server.http import Http
-from sayso.server.identity.guards import admin, reviewer, staff_or_worker
+from sayso.server.identity.guards import admin, reader_or_worker, reviewer
 from sayso.server.parameters import Cursor, Limit
 from sayso.store.commands import holds as commands
 from sayso.store.queries import holds
@@ -24,7 +24,7 @@ async def place_hold(request: Http, data: JSONBody[NewHold]) -> Hold:
     return await request.write(commands.place, data)
 
 
-@get("/", guards=[staff_or_worker])
+@get("/", guards=[reader_or_worker])
 async def list_holds(
     request: Http, all: All = False, cursor: Cursor = None, limit: Limit = 50
 ) -> Page[Hold]:
@@ -33,7 +33,7 @@ async def list_holds(
     return await request.read(holds.search, window, with_lifted=all)
 
 
-@get("/{hold_id:str}", guards=[staff_or_worker])
+@get("/{hold_id:str}", guards=[reader_or_worker])
 async def get_hold(request: Http, hold_id: FromPath[str]) -> Hold:
     """Read a hold, with the calls that wait for it."""
     return await request.read(holds.with_calls, hold_id)

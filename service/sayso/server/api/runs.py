@@ -5,8 +5,8 @@ from litestar.params import FromPath, FromQuery, JSONBody
 
 from sayso.server.api import filters
 from sayso.server.http import Http
-from sayso.server.identity.guards import LOAD_CHECKS_KEY, admin, any_role
-from sayso.server.parameters import Cursor, Limit, Moment, Wait
+from sayso.server.identity.guards import LOAD_CHECKS_KEY, admin, any_but_auditor, any_role
+from sayso.server.parameters import Cursor, Limit, Moment, Tenant, Wait
 from sayso.server.waker import Interest, about_run
 from sayso.store.commands import erasure, run_control
 from sayso.store.queries import runs, steps
@@ -26,6 +26,7 @@ async def list_runs(
     agent: FromQuery[str | None] = None,
     open: filters.Open = None,
     session_id: FromQuery[str | None] = None,
+    tenant: Tenant = None,
     requested_by: filters.Requester = None,
     since: Moment = None,
     until: Moment = None,
@@ -38,6 +39,7 @@ async def list_runs(
     wanted = filters.wanted(
         requested_by=requested_by,
         session_id=session_id,
+        tenant=tenant,
         since=since,
         until=until,
         metadata=metadata,
@@ -64,7 +66,7 @@ async def list_steps(
     return await request.read(steps.search, run_id, Window(cursor=cursor, limit=limit))
 
 
-@post("/{run_id:str}/cancel", guards=[any_role], status_code=200)
+@post("/{run_id:str}/cancel", guards=[any_but_auditor], status_code=200)
 async def cancel_run(
     request: Http, run_id: FromPath[str], data: JSONBody[Cancel] = _NO_REASON
 ) -> Run:
@@ -83,7 +85,7 @@ async def resolve_run(request: Http, run_id: FromPath[str], data: JSONBody[Resol
 
 @delete("/{run_id:str}", guards=[admin], status_code=200)
 async def erase_run(request: Http, run_id: FromPath[str]) -> Run:
-    """Erase the content of an ended run. Its events and the facts of its approvals stay."""
+    """Erase the content of an ended run. Who decided on which tool, and when, stays."""
     return await request.write(erasure.erase_run, run_id)
 
 

@@ -8,7 +8,7 @@ from litestar import Litestar, Response, Router, get, route
 from sayso.errors import ApiError
 from sayso.server import curl, metrics, openapi, pages
 from sayso.server.http import Http
-from sayso.server.identity.guards import staff_or_worker
+from sayso.server.identity.guards import reader_or_worker
 from sayso.store.content import encryption
 from sayso.store.queries import figures
 
@@ -47,17 +47,12 @@ async def check_readiness(request: Http) -> dict[str, str]:
 
 @get(
     "/metrics",
-    guards=[staff_or_worker],
+    guards=[reader_or_worker],
     media_type="text/plain; version=0.0.4",
     include_in_schema=False,
 )
 async def get_metrics(request: Http) -> bytes:
-    if request.caller.agents is not None:
-        raise ApiError(
-            "forbidden",
-            "Metrics count every agent's runs, and this key is limited to some. "
-            "Use a key with no such limit.",
-        )
+    request.caller.require_unlimited("the metrics are")
     return await request.read(metrics.scrape)
 
 

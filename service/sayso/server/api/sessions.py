@@ -8,8 +8,8 @@ from msgspec import to_builtins
 
 from sayso.server import metrics
 from sayso.server.http import Http, JsonResponse
-from sayso.server.identity.guards import admin, staff_or_worker, worker
-from sayso.server.parameters import Cursor, Limit
+from sayso.server.identity.guards import admin, reader_or_worker, worker
+from sayso.server.parameters import Cursor, Limit, Tenant
 from sayso.store.commands import erasure, histories
 from sayso.store.queries import sessions
 from sayso.store.queries.listing import Window
@@ -29,39 +29,46 @@ Newest = Annotated[
 ]
 
 
-@get("/", guards=[staff_or_worker])
-async def get_session(request: Http, session_id: FromPath[str]) -> Session:
+@get("/", guards=[reader_or_worker])
+async def get_session(request: Http, session_id: FromPath[str], tenant: Tenant = None) -> Session:
     """Read a session's status, and ask whether it may be compacted."""
-    return await request.read(sessions.get, session_id)
+    name = request.session_named(session_id, tenant)
+    return await request.read(sessions.get, name)
 
 
 @get("/items", guards=[worker])
-async def get_items(request: Http, session_id: FromPath[str], limit: Newest = None) -> Items:
+async def get_items(
+    request: Http, session_id: FromPath[str], limit: Newest = None, tenant: Tenant = None
+) -> Items:
     """Read the history. A session that has never been written is empty."""
-    return await request.read(sessions.read, session_id, limit)
+    name = request.session_named(session_id, tenant)
+    return await request.read(sessions.read, name, limit)
 
 
 @post("/items", guards=[worker], status_code=200)
 async def append_items(
-    request: Http, session_id: FromPath[str], data: JSONBody[NewItems]
+    request: Http, session_id: FromPath[str], data: JSONBody[NewItems], tenant: Tenant = None
 ) -> Session:
     """Append to the history, creating the session.
 
     Refused while a run is open, or for an output without its call.
     """
-    return await request.write(histories.append, session_id, data)
+    name = request.session_named(session_id, tenant)
+    return await request.write(histories.append, name, data)
 
 
 @post("/items/pop", guards=[worker], status_code=200)
-async def pop_item(request: Http, session_id: FromPath[str]) -> Items:
+async def pop_item(request: Http, session_id: FromPath[str], tenant: Tenant = None) -> Items:
     """Remove the newest item and return it."""
-    return await request.write(histories.pop, session_id)
+    name = request.session_named(session_id, tenant)
+    return await request.write(histories.pop, name)
 
 
 @delete("/items", guards=[worker], status_code=200)
-async def clear_items(request: Http, session_id: FromPath[str]) -> Session:
+async def clear_items(request: Http, session_id: FromPath[str], tenant: Tenant = None) -> Session:
     """Empty the history."""
-    return await request.write(histories.clear, session_id)
+    name = request.session_named(session_id, tenant)
+    return await request.write(histories.clear, name)
 
 
 @post(
@@ -71,56 +78,65 @@ async def clear_items(request: Http, session_id: FromPath[str]) -> Session:
     opt={"or_later": "A run is under way. The replacement is applied as that run ends."},
 )
 async def compact_session(
-    request: Http, session_id: FromPath[str], data: JSONBody[Replacement]
+    request: Http, session_id: FromPath[str], data: JSONBody[Replacement], tenant: Tenant = None
 ) -> Response[Session]:
     """Replace the history, or its start, in one step.
 
     Without `through`, it is refused while a run or a group is open, or if the history has changed.
     With it, it is refused only if those items have changed, or a call of no run is open.
     """
-    session = await request.write(histories.compact, session_id, data)
+    name = request.session_named(session_id, tenant)
+    session = await request.write(histories.compact, name, data)
     is_waiting = member(to_builtins(session), "compaction", "is_waiting")
     return JsonResponse(session, status_code=202 if is_waiting else 200)
 
 
 @post("/compaction/start", guards=[worker], status_code=200)
 async def start_summary(
-    request: Http, session_id: FromPath[str], data: JSONBody[SummaryStart]
+    request: Http, session_id: FromPath[str], data: JSONBody[SummaryStart], tenant: Tenant = None
 ) -> SummaryTurn:
     """Ask for the turn to make a summary, so that two workers do not pay for the same one."""
-    return await request.write(histories.start_summary, session_id, data)
+    name = request.session_named(session_id, tenant)
+    return await request.write(histories.start_summary, name, data)
 
 
 @post("/compaction/failure", guards=[worker], status_code=200)
 async def fail_summary(
-    request: Http, session_id: FromPath[str], data: JSONBody[SummaryFailure]
+    request: Http, session_id: FromPath[str], data: JSONBody[SummaryFailure], tenant: Tenant = None
 ) -> Session:
     """Say why no summary came. The next turn to make one is granted only after a while."""
-    session = await request.write(histories.fail_summary, session_id, data)
+    name = request.session_named(session_id, tenant)
+    session = await request.write(histories.fail_summary, name, data)
     metrics.compaction_failures.inc()
     return session
 
 
 @post("/repair", guards=[admin], status_code=200)
-async def repair_session(request: Http, session_id: FromPath[str]) -> Session:
+async def repair_session(
+    request: Http, session_id: FromPath[str], tenant: Tenant = None
+) -> Session:
     """Close open calls that belong to no open run.
 
     Their outcome is unknown unless a journal has it.
     """
-    return await request.write(histories.repair, session_id)
+    name = request.session_named(session_id, tenant)
+    return await request.write(histories.repair, name)
 
 
 @delete("/", guards=[admin], status_code=200)
-async def erase_session(request: Http, session_id: FromPath[str]) -> Session:
+async def erase_session(request: Http, session_id: FromPath[str], tenant: Tenant = None) -> Session:
     """Erase an idle session's history, and the content of its runs."""
-    return await request.write(erasure.erase_session, session_id)
+    name = request.session_named(session_id, tenant)
+    return await request.write(erasure.erase_session, name)
 
 
-@get("/", guards=[staff_or_worker])
-async def list_sessions(request: Http, cursor: Cursor = None, limit: Limit = 50) -> Page[Session]:
+@get("/", guards=[reader_or_worker])
+async def list_sessions(
+    request: Http, tenant: Tenant = None, cursor: Cursor = None, limit: Limit = 50
+) -> Page[Session]:
     """List sessions, newest first."""
     window = Window(cursor=cursor, limit=limit, newest_first=True)
-    return await request.read(sessions.search, window)
+    return await request.read(sessions.search, window, tenant=tenant)
 
 
 _one_session = Router(

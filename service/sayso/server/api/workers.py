@@ -51,27 +51,27 @@ async def start_run(request: Http, data: JSONBody[Start]) -> Started:
 
 async def _note_presence(request: Http, claim: ClaimRequest) -> None:
     due = request.service.presence_due
-    kind = hashlib.sha256(encode([claim.agents, claim.schema_versions, claim.abilities])).digest()
+    offered = [claim.agents, claim.schema_versions, claim.abilities, request.caller.tenants]
+    kind = hashlib.sha256(encode(offered)).digest()
     if claim.run_id is None and due.get(kind, 0) <= time.monotonic():
         if len(due) > 10_000:
             due.clear()
-        due[kind] = time.monotonic() + _NOTE_PRESENCE_EVERY
         await request.confirm_key()
         await request.read(worker_presence.note, claim)
+        due[kind] = time.monotonic() + _NOTE_PRESENCE_EVERY
 
 
 @post("/claims", status_code=200, opt={"or_empty": "No run is ready for this worker."})
 async def claim_run(request: Http, data: JSONBody[ClaimRequest]) -> Response[Claim]:
     """Lease a ready run, with its snapshot and decisions. Send heartbeats until you end the leg."""
-    for agent in data.agents:
-        request.caller.require_agent(agent.name)
     await _note_presence(request, data)
     key = None
     if request.idempotency_key:
         key = hashlib.sha256(encode([request.caller.name, request.idempotency_key, data])).digest()
 
     def wants(signal: Object) -> bool:
-        return fits(data, msgspec.convert(signal, Routing))
+        run = msgspec.convert(signal, Routing)
+        return fits(data, run) and request.caller.has_tenant(run.tenant)
 
     async def look() -> Claim | None:
         try:

@@ -89,7 +89,8 @@ def message(approval: Approval, defaults: Object, base_url: str) -> Object:
         if approval.requested_by
         else approval.agent
     )
-    heading = visible(f"{asker} asks to run {tool}")
+    of_tenant = f"[{approval.tenant}] " if approval.tenant else ""
+    heading = visible(f"{of_tenant}{asker} asks to run {tool}")
     content = _content(approval, defaults)
     known = _what_is_known(approval)
     is_whole = max(len(content), len(heading), len(known)) <= _LONGEST

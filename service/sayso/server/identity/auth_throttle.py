@@ -17,7 +17,7 @@ class AuthThrottle:
     """Counts failures by address. Many can share one, so a known key is never held up."""
 
     def __init__(self) -> None:
-        # By the key's hash. A key's name, role and limits never change, but it may be revoked.
+        # By the key's hash. A key's name and role never change, but the rest may.
         self.known: dict[bytes, Caller] = {}
         self._failures: Counter[str] = Counter()
         self._since = time.monotonic()

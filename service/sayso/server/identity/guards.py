@@ -47,7 +47,11 @@ class Guard:
 admin = Guard(("admin",))
 worker = Guard(("worker", "admin"))
 reviewer = Guard(("reviewer", "admin"))
-staff_or_worker = Guard(("worker", "reviewer", "admin"))
+# An auditor reads what a reviewer does, and changes nothing.
+reader = Guard(("reviewer", "admin", "auditor"))
+reader_or_worker = Guard(("worker", "reviewer", "admin", "auditor"))
+admin_or_auditor = Guard(("admin", "auditor"))
 # With the web tier, which relays what its users do.
-any_role = Guard(("worker", "reviewer", "admin", "app"))
+any_role = Guard(("worker", "reviewer", "admin", "app", "auditor"))
+any_but_auditor = Guard(("worker", "reviewer", "admin", "app"))
 reviewer_or_app = Guard(("reviewer", "admin", "app"))

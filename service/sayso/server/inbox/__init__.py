@@ -2,7 +2,7 @@
 
 from litestar import Router
 
-from sayso.server.inbox import access, approvals, call, holds, overview, runs, sso
+from sayso.server.inbox import access, approvals, call, holds, overview, rules, runs, sso
 
 router = Router(
     "/",
@@ -11,6 +11,7 @@ router = Router(
         *approvals.handlers,
         *call.handlers,
         *holds.handlers,
+        *rules.handlers,
         *sso.handlers,
         *runs.handlers,
         *overview.handlers,

@@ -68,6 +68,8 @@ class SignedIn(Guard):
                 )
 
 
+reader = SignedIn(("reviewer", "admin", "auditor"))
+admin_or_auditor = SignedIn(("admin", "auditor"))
 reviewer = SignedIn(("reviewer", "admin"))
 admin = SignedIn(("admin",))
 
@@ -120,7 +122,7 @@ def _page_in_view(request: Http) -> str:
         query = urlencode(list(request.query_params.multi_items()))
         return request.scope["path"] + (f"?{query}" if query else "")
     path = urlsplit(request.headers.get("referer", "")).path.removeprefix(pages.root.get())
-    own_page = re.match(r"/(runs|approvals|holds)(/\w+)?", path, re.ASCII)
+    own_page = re.match(r"/(runs|approvals|holds|rules)(/\w+)?", path, re.ASCII)
     return own_page[0] if own_page else "/"
 
 
@@ -185,7 +187,7 @@ async def sign_in(request: Http) -> Response[str]:
     if (caller := await request.look_up(key)) is None or caller.role in ("worker", "app"):
         error = (
             f"This is a key for a program ({caller.role} key). "
-            "Only a reviewer's or an admin's signs in."
+            "Only a reviewer's, an admin's or an auditor's signs in."
             if caller
             else "That key is unknown, rotated or revoked."
         )
@@ -194,7 +196,7 @@ async def sign_in(request: Http) -> Response[str]:
         return signed_in(request, await sign_ins.create(db, key), next)
 
 
-@post("/signout", guards=[reviewer])
+@post("/signout", guards=[reader])
 async def sign_out(request: Http) -> Response[str]:
     await request.read(sign_ins.end, request.cookies[COOKIE])
     response = redirect("/signin")

@@ -1,15 +1,19 @@
 """The pages about calls that need a decision."""
 
+import asyncio
+from collections.abc import AsyncIterator
 from dataclasses import dataclass, replace
 from typing import Any, Literal
 
 from litestar import Response, get, post
 from litestar.params import FromQuery
+from litestar.response import Stream
 
+from sayso.domain.approvals import spreadsheet
 from sayso.errors import ApiError
 from sayso.server import pages
 from sayso.server.http import WATCHES, Http, JsonResponse
-from sayso.server.inbox.access import form_as, from_script, redirect, reviewer
+from sayso.server.inbox.access import form_as, from_script, reader, redirect, reviewer
 from sayso.server.inbox.filters import Filters
 from sayso.server.inbox.live import live_page
 from sayso.store.commands import votes
@@ -32,18 +36,20 @@ class _Queue:
     total: int
 
 
+def _only(view: View, filters: Filters) -> approvals.Only:
+    named: approvals.Only = {"agent": filters.given.get("agent"), "tool": filters.given.get("tool")}
+    if view == "mine":
+        return {**named, "needs_me": True}
+    return {**named, "status": None if view == "all" else view}
+
+
 async def _read_queue(db: Db, view: View, filters: Filters) -> _Queue:
     wanted = replace(filters.wanted, anywhere=None)
-    named: approvals.Only = {"agent": filters.given.get("agent"), "tool": filters.given.get("tool")}
-    mine: approvals.Only = {**named, "needs_me": True}
-    pending: approvals.Only = {**named, "status": "pending"}
     counts = {
-        "mine": await approvals.count(db, wanted, **mine),
-        "pending": await approvals.count(db, wanted, **pending),
+        "mine": await approvals.count(db, wanted, **_only("mine", filters)),
+        "pending": await approvals.count(db, wanted, **_only("pending", filters)),
     }
-    shown: approvals.Only = (
-        mine if view == "mine" else {**named, "status": None if view == "all" else view}
-    )
+    shown = _only(view, filters)
     # Waiting calls come oldest first, so that arrivals join at the end and move nothing.
     window = Window(cursor=filters.cursor, newest_first=view not in counts)
     return _Queue(
@@ -53,9 +59,11 @@ async def _read_queue(db: Db, view: View, filters: Filters) -> _Queue:
     )
 
 
-@get("/", guards=[reviewer], opt=WATCHES)
+@get("/", guards=[reader], opt=WATCHES)
 async def queue_page(request: Http, status: FromQuery[View] = "mine") -> Response[Any]:
     filters = Filters.of(request, "/")
+    if status == "mine" and request.caller.role == "auditor":
+        status = "all"
 
     async def values(queue: _Queue) -> dict[str, Any]:
         # The script leaves the filters alone, so it needs no suggestions.
@@ -68,6 +76,29 @@ async def queue_page(request: Http, status: FromQuery[View] = "mine") -> Respons
         look=lambda: request.read_shared(_read_queue, status, filters),
         values=values,
     )
+
+
+@get("/approvals.csv", guards=[reader])
+async def download(request: Http, status: FromQuery[View] = "all") -> Stream:
+    """The whole list under its filters, oldest first. A failure on the way breaks the download."""
+    filters = Filters.of(request, "/")
+    wanted = replace(filters.wanted, anywhere=None)
+
+    async def read(cursor: str | None) -> Page[Approval]:
+        window = Window(cursor=cursor, limit=MAX_PAGE)
+        return await request.read(approvals.search, window, wanted, **_only(status, filters))
+
+    async def lines(page: Page[Approval]) -> AsyncIterator[bytes]:
+        yield spreadsheet.heading()
+        while True:
+            yield await asyncio.to_thread(spreadsheet.rows, page.items)
+            if page.next_cursor is None:
+                return
+            await request.identify_again()
+            page = await read(page.next_cursor)
+
+    headers = {"content-disposition": 'attachment; filename="approvals.csv"'}
+    return Stream(lines(await read(None)), media_type="text/csv", headers=headers)
 
 
 @post("/decide", guards=[reviewer])
@@ -107,4 +138,4 @@ async def decide(request: Http) -> Response[Any]:
     )
 
 
-handlers = (queue_page, decide)
+handlers = (queue_page, download, decide)

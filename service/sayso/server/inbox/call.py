@@ -8,7 +8,7 @@ from litestar.params import FromPath
 from sayso.domain.approvals.argument_fields import editable_fields
 from sayso.errors import ApiError
 from sayso.server.http import WATCHES, Http
-from sayso.server.inbox.access import form_as, page, redirect, reviewer
+from sayso.server.inbox.access import form_as, page, reader, redirect, reviewer
 from sayso.server.inbox.live import live_page
 from sayso.store.commands import votes
 from sayso.store.db.connection import Db
@@ -38,7 +38,7 @@ async def _read_call(db: Db, approval_id: str) -> tuple[Approval, Run]:
     return approval, await runs.get(db, approval.run_id)
 
 
-@get("/approvals/{approval_id:str}", guards=[reviewer], opt=WATCHES)
+@get("/approvals/{approval_id:str}", guards=[reader], opt=WATCHES)
 async def approval_page(request: Http, approval_id: FromPath[str]) -> Response[Any]:
     return await live_page(
         request,

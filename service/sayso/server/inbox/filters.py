@@ -13,6 +13,7 @@ _NAMES = (
     "q",
     "agent",
     "tool",
+    "tenant",
     "requested_by",
     "session_id",
     "since",
@@ -38,10 +39,11 @@ class Filters:
     def are_narrowing(self) -> bool:
         return bool(self.given.keys() - {"status"})
 
-    def link(self, **changes: str | None) -> str:
+    def link(self, path: str | None = None, /, **changes: str | None) -> str:
         """The list's first page, with some filters changed."""
+        path = path or self.path
         query = {name: text for name, text in (self.given | changes).items() if text}
-        return f"{self.path}?{urlencode(query)}" if query else self.path
+        return f"{path}?{urlencode(query)}" if query else path
 
     def _moment(self, name: str) -> str | None:
         """The script adds the reader's offset. Without the script, times are UTC."""
@@ -53,6 +55,7 @@ class Filters:
         wanted = filters.wanted(
             requested_by=self.given.get("requested_by"),
             session_id=self.given.get("session_id"),
+            tenant=self.given.get("tenant"),
             since=self._moment("since"),
             until=self._moment("until"),
             metadata=[self.given["metadata"]] if "metadata" in self.given else None,

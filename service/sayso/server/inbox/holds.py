@@ -7,7 +7,7 @@ from litestar.params import FromPath
 
 from sayso.errors import ApiError
 from sayso.server.http import WATCHES, Http
-from sayso.server.inbox.access import admin, form_as, redirect, reviewer
+from sayso.server.inbox.access import admin, form_as, reader, redirect, reviewer
 from sayso.server.inbox.live import live_page
 from sayso.store.commands import holds as commands
 from sayso.store.db.connection import Db
@@ -23,7 +23,7 @@ async def _newest(db: Db) -> list[Hold]:
     return [*in_force, *(each for each in ever if each.lifted_at)]
 
 
-@get("/holds", guards=[reviewer], opt=WATCHES)
+@get("/holds", guards=[reader], opt=WATCHES)
 async def holds_page(request: Http) -> Response[Any]:
     async def values(listed: list[Hold]) -> dict[str, Any]:
         return {"listed": listed, "names": await request.read(lookup.names)}
@@ -33,7 +33,7 @@ async def holds_page(request: Http) -> Response[Any]:
     )
 
 
-@get("/holds/{hold_id:str}", guards=[reviewer], opt=WATCHES)
+@get("/holds/{hold_id:str}", guards=[reader], opt=WATCHES)
 async def hold_page(request: Http, hold_id: FromPath[str]) -> Response[Any]:
     async def values(hold: Hold) -> dict[str, Any]:
         return {"hold": hold}
@@ -49,8 +49,10 @@ async def hold_page(request: Http, hold_id: FromPath[str]) -> Response[Any]:
 @post("/holds", guards=[reviewer])
 async def place_from_page(request: Http) -> Response[str]:
     new = await form_as(request, NewHold)
-    if not (new.tool or new.agent or (await request.form()).get("everything")):
-        raise ApiError("invalid_request", "Name a tool or an agent, or tick “every call”.")
+    if not (new.tool or new.agent or new.tenant or (await request.form()).get("everything")):
+        raise ApiError(
+            "invalid_request", "Name a tool, an agent or a tenant, or tick “every call”."
+        )
     if (await request.form()).get("everything"):
         new = NewHold(new.reason)
     hold = await request.write(commands.place, new)

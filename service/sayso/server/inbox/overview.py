@@ -7,7 +7,7 @@ from litestar import Response, get
 from litestar.params import FromQuery
 
 from sayso.server.http import WATCHES, Http
-from sayso.server.inbox.access import reviewer
+from sayso.server.inbox.access import reader
 from sayso.server.inbox.live import live_page
 from sayso.store.commands import budgets
 from sayso.store.queries import overview
@@ -19,7 +19,7 @@ _SLOTS = {"day": 24, "week": 28, "month": 30}
 _SLOT = {"day": _HOUR, "week": 6 * _HOUR, "month": 24 * _HOUR}
 
 
-@get("/overview", guards=[reviewer], opt=WATCHES)
+@get("/overview", guards=[reader], opt=WATCHES)
 async def overview_page(request: Http, period: FromQuery[Period] = "week") -> Response[Any]:
     async def this_minute() -> datetime:
         """The figures cost too much to be made anew at every change."""

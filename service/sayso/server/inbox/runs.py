@@ -8,9 +8,10 @@ from urllib.parse import urlencode
 from litestar import Response, get, post
 from litestar.params import FromPath, FromQuery, QueryParameter
 
+from sayso.domain.sessions.session import SessionName
 from sayso.errors import ApiError
 from sayso.server.http import WATCHES, Http
-from sayso.server.inbox.access import admin, form_as, redirect, reviewer
+from sayso.server.inbox.access import admin, form_as, reader, redirect, reviewer
 from sayso.server.inbox.filters import Filters
 from sayso.server.inbox.live import live_page
 from sayso.store.commands import erasure, run_control
@@ -24,7 +25,7 @@ from sayso.wire.sessions import Session
 PageNumber = Annotated[int, QueryParameter(ge=1, le=100_000)]
 
 
-@get("/find", guards=[reviewer])
+@get("/find", guards=[reader])
 async def find(request: Http, q: FromQuery[str] = "") -> Response[str]:
     """An id leads to its page, and anything else to the runs that have it."""
     text = q.strip()
@@ -45,7 +46,7 @@ async def _read_list(db: Db, status: RunStatus | None, filters: Filters) -> tupl
     )
 
 
-@get("/runs", guards=[reviewer], opt=WATCHES)
+@get("/runs", guards=[reader], opt=WATCHES)
 async def runs_page(
     request: Http, status: FromQuery[RunStatus | Literal[""]] = ""
 ) -> Response[Any]:
@@ -79,15 +80,16 @@ class _Standing:
 async def _read_run(db: Db, run_id: str) -> _Standing:
     revision = await story.revision(db, run_id)
     run = await runs.get(db, run_id)
+    name = run.session_id and SessionName.meant(run.session_id, run.tenant, db.caller)
     return _Standing(
         run=run,
         revision=revision,
         neighbours=await story.neighbours(db, run),
-        session=await sessions.if_visible(db, run.session_id) if run.session_id else None,
+        session=await sessions.if_visible(db, name) if name else None,
     )
 
 
-@get("/runs/{run_id:str}", guards=[reviewer], opt=WATCHES)
+@get("/runs/{run_id:str}", guards=[reader], opt=WATCHES)
 async def run_page(
     request: Http, run_id: FromPath[str], page: PageNumber = 1, log: FromQuery[bool] = False
 ) -> Response[Any]:
@@ -130,9 +132,10 @@ async def erase_from_page(request: Http, run_id: FromPath[str]) -> Response[str]
     form = await request.form()
     if not form.get("sure"):
         raise ApiError("invalid_request", "Nothing was erased. Tick the box to confirm.")
-    session_id = (await request.read(runs.get, run_id)).session_id
-    if form.get("what") == "session" and session_id:
-        await request.write(erasure.erase_session, session_id)
+    run = await request.read(runs.get, run_id)
+    if form.get("what") == "session" and run.session_id:
+        session = request.session_named(run.session_id, run.tenant)
+        await request.write(erasure.erase_session, session)
     else:
         await request.write(erasure.erase_run, run_id)
     return redirect(f"/runs/{run_id}")

@@ -4,15 +4,17 @@ from collections import Counter
 from collections.abc import AsyncIterator, Collection, Iterable
 from contextlib import asynccontextmanager
 
+from sayso.domain import views
 from sayso.domain.approvals.calls import Call
 from sayso.domain.rules.apply import Rulebook, budget_keys
 from sayso.domain.rules.budgets import Spending
+from sayso.domain.rules.expressions import reads
 from sayso.domain.rules.origin import Origin
 from sayso.store.commands import policies
 from sayso.store.db.connection import Db
 from sayso.store.db.statement import Statement
 from sayso.text import fold
-from sayso.wire.policy import BudgetsInUse, BudgetUse, Policy
+from sayso.wire.policy import Budget, BudgetsInUse, BudgetUse, Policy
 
 _SWEPT_AT_ONCE = 5000
 # Of the total `t`. The job keeps the expired charges few, so this is flat however many count.
@@ -32,7 +34,9 @@ _TOTALS = Statement(
 _USE = Statement(
     "the use of a budget",
     f"""SELECT coalesce(max(used), 0), count(*) FILTER (WHERE used > 0)
-        FROM (SELECT {_USED} AS used FROM budget_totals t WHERE name = :name OFFSET 0) AS totals""",
+        FROM (SELECT {_USED} AS used FROM budget_totals t WHERE name = :name
+              AND (:tenant_keys::text[] IS NULL OR tenant = ANY (:tenant_keys))
+              OFFSET 0) AS totals""",
 )
 # It waits for no lock, so it cannot be part of a deadlock.
 _SWEEP = Statement(
@@ -91,17 +95,30 @@ async def rulebook(
         yield Rulebook(policy, spending)
 
 
-async def in_use(db: Db) -> BudgetsInUse:
+async def _use_of(db: Db, budget: Budget, tenants: list[str] | None) -> BudgetUse:
+    use = BudgetUse(budget=budget, rules=[], used=None, totals=None)
+    if views.may_see_total(db.caller, is_shared=budget.shared):
+        keys = None
+        if tenants is not None and not budget.shared:
+            keys = [db.vault.keyed_hash("tenant", each) for each in tenants]
+        ((use.used, use.totals),) = await db.records(_USE, name=fold(budget.name), tenant_keys=keys)
+    return use
+
+
+async def in_use(db: Db, tenant: str | None = None) -> BudgetsInUse:
+    """A tenant's staff get no rule's name, nor a budget that may be meant for another tenant."""
+    tenants = db.caller.tenants
+    if tenant is not None:
+        tenants = [fold(tenant)] if db.caller.has_tenant(tenant) else []
     found: dict[str, BudgetUse] = {}
     for rule in (await policies.get(db)).rules:
         for budget in rule.budgets:
-            name = fold(budget.name)
-            if name not in found:
-                used = totals = None
-                if db.caller.agents is None:
-                    ((used, totals),) = await db.records(_USE, name=name)
-                found[name] = BudgetUse(budget=budget, rules=[], used=used, totals=totals)
-            found[name].rules.append(rule.name)
+            use = found.get(fold(budget.name)) or await _use_of(db, budget, tenants)
+            if db.caller.tenants is None:
+                use.rules.append(rule.name)
+            elif reads(rule.when, "tenant") and not use.totals:
+                continue
+            found[fold(budget.name)] = use
     return BudgetsInUse(list(found.values()))
 
 

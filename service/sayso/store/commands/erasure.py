@@ -1,13 +1,18 @@
 """Erasing content: on request, and once the retention has passed."""
 
-from sayso.domain import views
+from collections.abc import Collection
+
+from sayso.domain import event_privacy, views
 from sayso.domain.runs import endings
 from sayso.domain.sessions import session_rules
-from sayso.store.core import idempotency
-from sayso.store.core.load import RUN, SESSION, Loaded, load, lock
-from sayso.store.core.perform import Decided, once, perform, save, save_change, showing_run
+from sayso.domain.sessions.session import SessionName
+from sayso.store.core import chain, idempotency
+from sayso.store.core.load import RUN, SESSION, load, lock
+from sayso.store.core.parts.part import as_json
+from sayso.store.core.perform import Decided, once, save, save_change
 from sayso.store.db.connection import Db
 from sayso.store.db.statement import Statement
+from sayso.wire.base import encode
 from sayso.wire.runs import Run
 from sayso.wire.sessions import Session
 
@@ -29,28 +34,75 @@ _FORGET_DELIVERIES = Statement(
             LIMIT 50000 FOR UPDATE SKIP LOCKED))""",
 )
 
+_EVENTS = Statement(
+    "the events of a run or a session",
+    f"""SELECT {chain.COLUMNS} FROM events WHERE run_id = :run_id OR session_id = :session_id
+        FOR NO KEY UPDATE""",
+)
+_CLEAR_EVENTS = Statement(
+    "clear events",
+    """UPDATE events SET (actor, data, name_salt, digest_salt, name_hash, digest_hash) = (
+           SELECT actor, data, (salts ->> 'names')::uuid, (salts ->> 'digests')::uuid,
+                  erased ->> 'names', erased ->> 'digests'
+           FROM jsonb_to_record(:events::jsonb -> id)
+           AS new (actor text, data text, salts jsonb, erased jsonb)),
+           session_id = NULL
+       WHERE id = ANY (:ids)""",
+)
+
+
+async def clear_events(
+    db: Db, kinds: Collection[str], *, run_id: str | None = None, session_id: str | None = None
+) -> None:
+    """In a transaction."""
+    rows = {}
+    for record in await db.records(_EVENTS, run_id=run_id, session_id=session_id):
+        event = chain.read_event(record)
+        if (new := event_privacy.cleared(event, kinds)).salts != event.salts:
+            data = encode(new.data).decode()
+            rows[new.id] = {
+                "actor": new.actor,
+                "data": data,
+                "salts": new.salts,
+                "erased": new.erased,
+            }
+    await db.execute(_CLEAR_EVENTS, ids=list(rows), events=as_json(rows))
+
+
+async def erase_content(db: Db, run_id: str) -> Run:
+    """In a transaction."""
+    loaded = await load(db, RUN.of(run_id=run_id))
+    change = endings.erase(loaded.run, loaded.context)
+    await save_change(db, change)
+    await clear_events(db, [event_privacy.DIGESTS], run_id=run_id)
+    return views.run(change)
+
 
 async def erase_run(db: Db, run_id: str) -> Run:
-    def decide(loaded: Loaded) -> Decided[Run]:
-        return showing_run(endings.erase(loaded.run, loaded.context))
+    async def try_once() -> Run:
+        async with db.transaction():
+            await lock(db, RUN.of(run_id=run_id))
+            return await save(db, Decided(change=None, reply=await erase_content(db, run_id)))
 
-    return await perform(db, RUN.of(run_id=run_id), decide)
+    return await once(db, try_once)
 
 
-async def erase_session(db: Db, name: str) -> Session:
-    """Its runs go too: their snapshots and steps hold the same conversation."""
-    target = SESSION.of(session_name=name)
+async def erase_conversation(db: Db, name: SessionName) -> Session:
+    """In a transaction. Its runs go too: their snapshots and steps hold the same conversation."""
+    await lock(db, SESSION.named(name))
+    loaded = await load(db, SESSION.named(name))
+    change = session_rules.erase(loaded.session, loaded.found_run, loaded.context)
+    for run_id in await db.values(_OF_SESSION, session_id=loaded.session.id):
+        await erase_content(db, run_id)
+    await idempotency.erase_about(db, name.as_text)
+    await save_change(db, change)
+    return views.session_after(change)
 
+
+async def erase_session(db: Db, name: SessionName) -> Session:
     async def try_once() -> Session:
         async with db.transaction():
-            await lock(db, target)
-            loaded = await load(db, target)
-            change = session_rules.erase(loaded.session, loaded.found_run, loaded.context)
-            for run_id in await db.values(_OF_SESSION, session_id=loaded.session.id):
-                record = (await load(db, RUN.of(run_id=run_id))).run
-                await save_change(db, endings.erase(record, loaded.context))
-            await idempotency.erase_about(db, name)
-            return await save(db, Decided(change=change, reply=views.session_after(change)))
+            return await save(db, Decided(change=None, reply=await erase_conversation(db, name)))
 
     return await once(db, try_once)
 

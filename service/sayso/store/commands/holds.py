@@ -1,5 +1,7 @@
 """Placing and lifting holds."""
 
+from msgspec.structs import replace
+
 from sayso.errors import ApiError
 from sayso.store.commands import stops
 from sayso.store.core import holds as rows
@@ -26,7 +28,7 @@ async def _place(db: Db, new: NewHold) -> str:
                 f"You are limited to some agents. Name one of them: {', '.join(db.caller.agents)}.",
             )
         db.caller.require_agent(new.agent)
-    return await rows.place(db, new)
+    return await rows.place(db, replace(new, tenant=db.caller.require_tenant(new.tenant)))
 
 
 async def place(db: Db, new: NewHold) -> Hold:

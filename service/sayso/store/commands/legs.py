@@ -33,7 +33,7 @@ T = TypeVar("T")
 
 
 async def _begin(db: Db, body: Enqueue, show: Callable[[RunChange], T]) -> T:
-    target = for_new_run(body.session_id)
+    target = for_new_run(body.session_id, body.tenant, db.caller)
 
     async def read_last_run(loaded: Loaded) -> Transcript | None:
         if isinstance(body, Start) and body.session_id and provider_conversation.id_in(body.memo):
@@ -82,7 +82,12 @@ def _for_rules(interruption: Interruption) -> Compute | None:
 
 async def submit(db: Db, body: Submit, interruption: Interruption) -> Run:
     def rules(loaded: Loaded) -> AbstractAsyncContextManager[Rulebook]:
-        origin = Origin(agent=body.agent, requested_by=body.requested_by, metadata=body.metadata)
+        origin = Origin(
+            agent=body.agent,
+            requested_by=body.requested_by,
+            tenant=db.caller.tenant_meant(body.tenant),
+            metadata=body.metadata,
+        )
         return budgets.rulebook(db, loaded.policy, origin, interruption.calls)
 
     def decide(loaded: Loaded, rulebook: Rulebook) -> Decided[Run]:
@@ -96,7 +101,7 @@ async def submit(db: Db, body: Submit, interruption: Interruption) -> Run:
         )
         return showing_run(change)
 
-    target = for_new_run(body.session_id)
+    target = for_new_run(body.session_id, body.tenant, db.caller)
     return await perform_holding(db, target, rules, decide, _for_rules(interruption))
 
 

@@ -9,15 +9,17 @@ from datetime import datetime, timedelta
 
 from asyncpg import Record
 from msgspec import Struct
+from msgspec.structs import replace
 
 from sayso.domain.audit import BEFORE_THE_FIRST, link
-from sayso.errors import ApiError
+from sayso.domain.event_privacy import DIGESTS, NAMES
 from sayso.store.db.connection import Db
 from sayso.store.db.statement import Statement
 from sayso.wire.events import Checkpoint, Event
 
 _SAVES_A_BATCH = 200
-COLUMNS = "id, type, created_at, actor, sequence, data"
+COLUMNS = """id, type, created_at, actor, sequence, data,
+    name_salt, digest_salt, name_hash, digest_hash"""
 
 _END = Statement(
     "the end of the chain",
@@ -67,6 +69,10 @@ class _End(Struct):
         return Checkpoint(self.position or 0, self.hash or BEFORE_THE_FIRST)
 
 
+def _by_kind(names: object, digests: object) -> dict[str, str]:
+    return {kind: str(value) for kind, value in ((NAMES, names), (DIGESTS, digests)) if value}
+
+
 def read_event(record: Record) -> Event:
     return Event(
         id=record["id"],
@@ -76,7 +82,13 @@ def read_event(record: Record) -> Event:
         sequence=record["sequence"],
         data=json.loads(record["data"]),
         hash=record.get("hash"),
+        salts=_by_kind(record["name_salt"], record["digest_salt"]),
+        erased=_by_kind(record["name_hash"], record["digest_hash"]),
     )
+
+
+def without_proof(event: Event) -> Event:
+    return replace(event, hash=None, salts={}, erased={})
 
 
 async def _end(db: Db) -> _End:
@@ -118,10 +130,5 @@ async def catch_up(db: Db) -> Checkpoint:
 
 
 async def checkpoint(db: Db) -> Checkpoint:
-    if db.caller.agents is not None:
-        raise ApiError(
-            "forbidden",
-            "A key that is limited to some agents sees only part of the trail. "
-            "Use one with no such limit.",
-        )
+    db.caller.require_unlimited("the trail is")
     return await catch_up(db)

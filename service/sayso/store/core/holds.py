@@ -4,26 +4,28 @@ from msgspec import Struct
 
 from sayso.store.db.connection import Db, new_id
 from sayso.store.db.statement import Statement
+from sayso.text import fold
 from sayso.wire.events import HoldData, HoldLiftedData
 from sayso.wire.holds import Lift, NewHold
 
 _CLOSE_GATE = Statement("close the gate", "SELECT sayso_close_gate()")
 _INSERT = Statement(
     "place a hold",
-    """INSERT INTO holds (id, tool, agent, reason, placed_by, placed_at)
-       VALUES (:id, :tool, :agent, :reason, :placed_by, clock_timestamp())""",
+    """INSERT INTO holds (id, tool, agent, tenant, reason, placed_by, placed_at)
+       VALUES (:id, :tool, :agent, :tenant, :reason, :placed_by, clock_timestamp())""",
 )
 _LIFT = Statement(
     "lift a hold",
     """UPDATE holds SET lifted_by = :lifted_by, lifted_at = clock_timestamp(), comment = :comment,
            nothing_lost = :nothing_lost
-       WHERE id = :id AND lifted_at IS NULL RETURNING tool, agent""",
+       WHERE id = :id AND lifted_at IS NULL RETURNING tool, agent, tenant""",
 )
 
 
 class _Scope(Struct):
     tool: str | None
     agent: str | None
+    tenant: str | None
 
 
 async def close_gate(db: Db) -> None:
@@ -34,17 +36,19 @@ async def close_gate(db: Db) -> None:
 async def place(db: Db, new: NewHold) -> str:
     """In a transaction. Gives the hold's id."""
     hold_id = new_id("hold")
+    tenant = new.tenant and fold(new.tenant)
     await close_gate(db)
     await db.execute(
         _INSERT,
         id=hold_id,
         tool=new.tool,
         agent=new.agent,
+        tenant=tenant,
         reason=db.vault.pack(new.reason.strip(), "holds.reason", hold_id),
         placed_by=db.caller.name,
     )
-    data = HoldData(hold_id=hold_id, tool=new.tool, agent=new.agent)
-    db.announce("hold.placed", data, agent=new.agent)
+    data = HoldData(hold_id=hold_id, tool=new.tool, agent=new.agent, tenant=tenant)
+    db.announce("hold.placed", data, agent=new.agent, tenant=tenant)
     return hold_id
 
 
@@ -59,6 +63,10 @@ async def lift(db: Db, hold_id: str, body: Lift) -> None:
     )
     if scope:
         data = HoldLiftedData(
-            hold_id=hold_id, tool=scope.tool, agent=scope.agent, nothing_lost=body.nothing_lost
+            hold_id=hold_id,
+            tool=scope.tool,
+            agent=scope.agent,
+            tenant=scope.tenant,
+            nothing_lost=body.nothing_lost,
         )
-        db.announce("hold.lifted", data, agent=scope.agent)
+        db.announce("hold.lifted", data, agent=scope.agent, tenant=scope.tenant)

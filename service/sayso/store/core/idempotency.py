@@ -22,7 +22,10 @@ KEEP_HOURS = 24
 _NONCE_BYTES = 12
 
 _FIND = Statement("first reply", "SELECT request, reply FROM replies WHERE id = :id")
-_ERASE = Statement("erase replies", "UPDATE replies SET reply = NULL WHERE subject = :subject")
+_ERASE = Statement(
+    "erase replies",
+    "UPDATE replies SET reply = NULL, request = '', subject = NULL WHERE subject = :subject",
+)
 _FORGET = Statement(
     "forget old replies",
     """DELETE FROM replies WHERE id = ANY (ARRAY (
@@ -61,17 +64,17 @@ async def first_reply(db: Db) -> Any:
         return None
     if (first := await db.row(_Row, _FIND, id=_derive("reply id", request))) is None:
         return None
-    if first.request != request.digest:
-        raise ApiError(
-            "idempotency_mismatch",
-            "This Idempotency-Key was used for a different request. "
-            "Make a new one for each request.",
-        )
     if first.reply is None:
         raise ApiError(
             "run_ended",
             "This request was carried out before, and its result has been erased. "
             "Do not send it again.",
+        )
+    if first.request != request.digest:
+        raise ApiError(
+            "idempotency_mismatch",
+            "This Idempotency-Key was used for a different request. "
+            "Make a new one for each request.",
         )
     nonce = first.reply[:_NONCE_BYTES]
     sealed = first.reply[_NONCE_BYTES:]

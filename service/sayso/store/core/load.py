@@ -14,7 +14,7 @@ from sayso.domain.caller import Caller, RequestContext
 from sayso.domain.change import RunRecord
 from sayso.domain.gate.holds import Hold
 from sayso.domain.runs.run import Leg
-from sayso.domain.sessions.session import Session
+from sayso.domain.sessions.session import Session, SessionName
 from sayso.errors import ApiError, not_found, unknown_key
 from sayso.store.content.large_values import opened
 from sayso.store.content.vault import Vault
@@ -26,9 +26,11 @@ from sayso.store.db.statement import Statement
 from sayso.wire.policy import Policy, Rule
 from sayso.wire.steps import StepReport
 
-# True unless the caller's key has stopped working since this replica last looked it up.
-KEY_STANDS = """(:key_hash::bytea IS NULL
-                 OR EXISTS (SELECT FROM working_keys WHERE hash = :key_hash))"""
+# True unless the caller's key has been revoked or changed since this replica last looked it up.
+KEY_STANDS = """(:key_hash::bytea IS NULL OR EXISTS (
+    SELECT FROM working_keys WHERE hash = :key_hash AND groups = :caller_groups
+    AND agents IS NOT DISTINCT FROM :visible_agents::text[]
+    AND tenants IS NOT DISTINCT FROM :visible_tenants::text[]))"""
 # The caller as a person, as they stand now. Nothing, if they may no longer vote.
 _VOTER = """(SELECT (id, names) FROM people WHERE NOT disabled AND id = CASE
                  WHEN :caller_key::text IS NULL THEN :caller_person::text
@@ -91,6 +93,9 @@ class LoadPlan:
         arguments["step_keys"] = [each.key for each in reports]
         return Target(plan=self, arguments=arguments)
 
+    def named(self, session: SessionName) -> "Target":
+        return self.of(session_name=session.name, session_tenant=session.tenant or "")
+
 
 @dataclass(frozen=True, kw_only=True)
 class Target:
@@ -99,7 +104,9 @@ class Target:
 
 
 _RUN_OF_APPROVAL = "(SELECT run_id FROM approvals WHERE id = :approval_id)"
-SESSION_BY_NAME = "(SELECT id FROM sessions WHERE name = :session_name)"
+SESSION_BY_NAME = (
+    "(SELECT id FROM sessions WHERE name = :session_name AND tenant = :session_tenant)"
+)
 _OPEN_RUN = f"""(SELECT id FROM runs
                  WHERE session_id = {SESSION_BY_NAME} AND ended_at IS NULL AND NOT queued)"""
 
@@ -129,8 +136,11 @@ _NEW_TURN = LoadPlan(
 )
 
 
-def for_new_run(session_name: str | None) -> Target:
-    return _NEW_RUN.of() if session_name is None else _NEW_TURN.of(session_name=session_name)
+def for_new_run(session_id: str | None, tenant: str | None, caller: Caller) -> Target:
+    tenant = caller.require_tenant(tenant)
+    if session_id is None:
+        return _NEW_RUN.of()
+    return _NEW_TURN.named(SessionName.meant(session_id, tenant, caller))
 
 
 @dataclass(kw_only=True)
@@ -146,8 +156,9 @@ class Loaded:
     @property
     def run(self) -> RunRecord:
         """The run that was asked for, by its id or an approval's."""
-        if self.found_run and self.context.caller.may_run(self.found_run.run.agent):
-            return self.found_run
+        found = self.found_run
+        if found and self.context.caller.may_see(found.run.agent, found.run.tenant):
+            return found
         noun = "approval" if "approval_id" in self.target.arguments else "run"
         raise not_found(noun, self.target.arguments[f"{noun}_id"])
 
@@ -219,7 +230,11 @@ async def load(db: Db, target: Target) -> Loaded:
     def read(vault: Vault) -> Loaded:
         session = records.read_session(record, vault)
         if session is None and "session_name" in target.arguments:
-            session = Session(id=new_id("ses"), name=target.arguments["session_name"])
+            session = Session(
+                id=new_id("ses"),
+                name=target.arguments["session_name"],
+                tenant=target.arguments["session_tenant"] or None,
+            )
         return Loaded(
             target=target,
             context=context_at(

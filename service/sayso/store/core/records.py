@@ -14,7 +14,9 @@ from sayso.domain.runs.run import Leg, LegStart
 from sayso.domain.sessions.session import Items, Session
 from sayso.store.content.vault import Vault
 from sayso.store.core.rows import ApprovalRow, LegRow, RunRow, SessionRow, StepRow, VoteRow
+from sayso.store.db.scope import is_visible
 from sayso.store.db.statement import columns
+from sayso.wire.runs import UNSEEN_RUN
 
 _NAMED_STEP = """((st.leg = r.leg OR st.is_handed_over) AND st.key = ANY (:step_keys::text[])
                   OR st.approval_id = ANY (:approval_ids::text[]))"""
@@ -26,13 +28,15 @@ REVOKED_AT = """least(
         (SELECT last_disabled_at FROM people
          WHERE id = v.person AND (disabled OR last_disabled_at > v.created_at)))"""
 _STANDING_NOW = """CASE WHEN v.key IS NULL
-        THEN (SELECT (role IS NOT NULL, groups, agents) FROM people WHERE id = v.person)
-        ELSE (SELECT (true, groups, agents) FROM api_keys WHERE folded = v.key) END"""
+        THEN (SELECT (coalesce(role <> 'auditor', false), groups, agents, tenants)
+              FROM people WHERE id = v.person)
+        ELSE (SELECT (true, groups, agents, tenants) FROM api_keys WHERE folded = v.key) END"""
 _VOTE = columns(VoteRow, "v", revoked_at=REVOKED_AT, standing_now=_STANDING_NOW)
 # The votes on the approval `a`.
 VOTES = f"ARRAY(SELECT ({_VOTE}) FROM votes v WHERE v.approval_id = a.id ORDER BY v.created_at)"
-_QUEUED_BEHIND = """CASE WHEN r.queued AND r.ended_at IS NULL THEN (
-    SELECT id FROM runs WHERE session_id = ANY (ARRAY[r.session_id])
+_QUEUED_BEHIND = f"""CASE WHEN r.queued AND r.ended_at IS NULL THEN (
+    SELECT CASE WHEN {is_visible("runs")} THEN id ELSE '{UNSEEN_RUN}' END
+    FROM runs WHERE session_id = ANY (ARRAY[r.session_id])
     AND number < r.number AND ended_at IS NULL
     ORDER BY session_id DESC, number DESC LIMIT 1) END"""
 _RUN_ROW = columns(
@@ -98,8 +102,8 @@ FOR_A_TRANSCRIPT = f"{_LEG}, " + _run_with(
 )
 
 # The fields of each `Hold` in force.
-HOLDS = """ARRAY(SELECT (id, tool, agent, covers_until) FROM holds WHERE lifted_at IS NULL
-                 ORDER BY number)"""
+HOLDS = """ARRAY(SELECT (id, tool, agent, tenant, covers_until) FROM holds
+                 WHERE lifted_at IS NULL ORDER BY number)"""
 
 # The session `s`.
 SESSION = columns(SessionRow, "s", has_had_runs="EXISTS (SELECT FROM runs WHERE session_id = s.id)")

@@ -31,6 +31,7 @@ class RunRow(Struct):
     session_id: str | None
     session_name: str | None
     requested_by: str | None
+    tenant_name: str | None
     status: RunStatus
     leg: int
     resumed_leg: int
@@ -78,6 +79,7 @@ class RunRow(Struct):
             session_id=self.session_id,
             session_name=self.session_name,
             requested_by=self.requested_by,
+            tenant=self.tenant_name,
             status=self.status,
             leg=self.leg,
             resumed_leg=self.resumed_leg,
@@ -141,8 +143,8 @@ class VoteRow(Struct):
     key: str | None
     # Of the voter's key, or when they were disabled.
     revoked_at: datetime | None = None
-    # Whether they are still staff, with their groups and agents.
-    standing_now: tuple[bool, list[str], list[str] | None] | None = None
+    # Whether they are still staff, with their groups, agents and tenants.
+    standing_now: tuple[bool, list[str], list[str] | None, list[str] | None] | None = None
 
     @classmethod
     def of(cls, vote: Vote, approval_id: str, vault: Vault) -> Self:
@@ -209,6 +211,7 @@ class ApprovalRow(Struct):
     run_agent: str
     terms: str
     edited: bool
+    tenant: str | None
 
     @classmethod
     def of(cls, approval: Approval, vault: Vault) -> Self:
@@ -244,6 +247,7 @@ class ApprovalRow(Struct):
             run_agent=approval.run_agent,
             terms=json.dumps(terms),
             edited=approval.edited,
+            tenant=approval.tenant,
         )
 
     def value(self, vault: Vault, votes: list[VoteRow]) -> Approval:
@@ -277,6 +281,7 @@ class ApprovalRow(Struct):
             replaced_by=self.replaced_by,
             run_agent=self.run_agent,
             edited=self.edited,
+            tenant=self.tenant,
         )
 
 
@@ -312,6 +317,7 @@ class StepRow(Struct):
 class SessionRow(Struct):
     id: str
     name: str
+    tenant: str
     revision: int
     version: int
     length: int
@@ -329,6 +335,7 @@ class SessionRow(Struct):
         return Session(
             id=self.id,
             name=self.name,
+            tenant=self.tenant or None,
             revision=self.revision,
             version=self.version,
             length=self.length,

@@ -123,6 +123,8 @@ class Save:
                 stream=run.stream,
                 run_session_id=run.session_id,
                 requested_by=run.requested_by,
+                tenant=run.tenant and fold(run.tenant),
+                tenant_name=run.tenant,
                 details=self._vault.pack(run.details, "runs.details", run.id),
                 history=run.keeps_history,
                 created_at=run.created_at,
@@ -298,6 +300,7 @@ class Save:
                 "approval_id": approval_id,
                 "key": charge.key,
                 "name": fold(charge.budget.name),
+                "tenant": charge.tenant_key,
                 "amount": charge.amount,
                 "window_seconds": charge.budget.window_seconds,
             }
@@ -318,6 +321,7 @@ class Save:
             write(
                 session_id=session.id,
                 session_name=session.name,
+                session_tenant=session.tenant or "",
                 session_revision=session.revision,
                 version=session.version,
                 length=session.length,

@@ -105,7 +105,13 @@ class Db:
             self.slot.acknowledged = mark
 
     def announce(
-        self, type: str, data: Struct, *, only_for: str | None = None, agent: str | None = None
+        self,
+        type: str,
+        data: Struct,
+        *,
+        only_for: str | None = None,
+        agent: str | None = None,
+        tenant: str | None = None,
     ) -> NewEvent:
         event = NewEvent(
             id=new_id("evt"),
@@ -114,6 +120,7 @@ class Db:
             data=data,
             only_for=only_for,
             agents=[agent] if agent else [],
+            tenant=tenant,
         )
         self.announced.append(event)
         return event

@@ -3,10 +3,28 @@
 from sayso.domain.caller import Caller
 
 
-def is_visible(agent: str) -> str:
-    """A condition on a row, given SQL for the agent of the run that it belongs to."""
+def has_agent(agent: str) -> str:
     return f"(:visible_agents::text[] IS NULL OR {agent} = ANY (:visible_agents))"
 
 
+def has_tenant(tenant: str) -> str:
+    return f"(:visible_tenants::text[] IS NULL OR {tenant} = ANY (:visible_tenants))"
+
+
+def is_visible(row: str, agent: str = "agent") -> str:
+    """A condition on a row that has the agent and the tenant of its run."""
+    return f"({has_agent(f'{row}.{agent}')} AND {has_tenant(f'{row}.tenant')})"
+
+
+def run_is_visible(run_id: str) -> str:
+    """What belongs to no run is visible only to a caller without a limit."""
+    return f"""((:visible_agents::text[] IS NULL AND :visible_tenants::text[] IS NULL)
+                OR (SELECT {is_visible("runs")} FROM runs WHERE runs.id = {run_id}))"""
+
+
 def arguments_for(caller: Caller) -> dict[str, object]:
-    return {"visible_agents": caller.agents}
+    return {
+        "visible_agents": caller.agents,
+        "visible_tenants": caller.tenants,
+        "caller_groups": caller.groups,
+    }

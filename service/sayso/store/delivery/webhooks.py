@@ -15,6 +15,7 @@ from sayso.store.content.vault import Vault
 from sayso.store.db.connection import Db, new_id
 from sayso.store.db.statement import Statement, columns
 from sayso.store.queries.listing import Listing, Window, without_cursor
+from sayso.text import folded
 from sayso.wire.base import Page
 from sayso.wire.events import WebhookData, types_matching
 from sayso.wire.webhooks import Enabling, NewWebhook, Rotation, Webhook, WebhookChange
@@ -42,6 +43,7 @@ class WebhookRow(Struct):
     endpoint: bytes
     events: list[str]
     agents: list[str] | None
+    tenants: list[str] | None
     disabled_at: datetime | None
     created_at: datetime
 
@@ -52,6 +54,7 @@ class WebhookRow(Struct):
             url=open_endpoint(vault, self.id, self.endpoint).url.partition("?")[0],
             events=self.events,
             agents=self.agents,
+            tenants=self.tenants,
             enabled=self.disabled_at is None,
             created_at=self.created_at,
             secret=secret,
@@ -64,8 +67,8 @@ _LOCK = Statement("lock a webhook", "SELECT FROM webhooks WHERE id = :id FOR NO 
 _LIST = Listing(name="list webhooks", columns=_COLUMNS, source="webhooks")
 _CREATE = Statement(
     "create a webhook",
-    """INSERT INTO webhooks (id, kind, endpoint, events, agents)
-       VALUES (:id, :kind, :endpoint, :events, :agents)
+    """INSERT INTO webhooks (id, kind, endpoint, events, agents, tenants)
+       VALUES (:id, :kind, :endpoint, :events, :agents, :tenants)
        ON CONFLICT (id) DO UPDATE SET events = excluded.events""",
 )
 _ROTATE = Statement(
@@ -86,7 +89,7 @@ _RESEND_FAILED = Statement(
 _UPDATE = Statement(
     "change a webhook",
     """UPDATE webhooks SET endpoint = :endpoint, events = :events, agents = :agents,
-           waits_until = NULL WHERE id = :id""",
+           tenants = :tenants, waits_until = NULL WHERE id = :id""",
 )
 _WAIT = Statement(
     "let an endpoint wait",
@@ -141,6 +144,7 @@ async def create(db: Db, new: NewWebhook) -> Webhook:
         endpoint=endpoint.sealed(db.vault, webhook_id),
         events=_checked(new.events or ["*"]),
         agents=new.agents,
+        tenants=folded(new.tenants),
     )
     db.announce("webhook.created", WebhookData(webhook_id))
     return (await find(db, webhook_id)).view(db.vault, secret=endpoint.secret)
@@ -168,6 +172,7 @@ async def update(db: Db, webhook_id: str, body: WebhookChange) -> Webhook:
         endpoint=endpoint.sealed(db.vault, webhook_id),
         events=row.events if body.events is UNSET else _checked(body.events),
         agents=row.agents if body.agents is UNSET else body.agents,
+        tenants=row.tenants if body.tenants is UNSET else folded(body.tenants),
     )
     db.announce("webhook.updated", WebhookData(webhook_id))
     return await get(db, webhook_id)
@@ -228,4 +233,5 @@ async def set_notifiers(db: Db, services: Mapping[str, str]) -> None:
             endpoint=Endpoint(url=service).sealed(db.vault, notifier_id),
             events=["approval.*"] if notifier_id == SLACK else _FOR_PEOPLE,
             agents=None,
+            tenants=None,
         )

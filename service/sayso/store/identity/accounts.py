@@ -36,7 +36,7 @@ _KNOWN = Statement(
 _TAKE_ADDRESS_FROM = Statement(
     "take an address from its earlier holder",
     """WITH ended AS (DELETE FROM sign_ins WHERE person = :id AND expires_at > now())
-       UPDATE people SET has_name = false, role = NULL, groups = '{}', agents = NULL
+       UPDATE people SET has_name = false, role = NULL, groups = '{}', agents = NULL, tenants = NULL
        WHERE id = :id""",
 )
 # Their votes go too. One that was void stays so, and a second vote on a call no longer counts.
@@ -58,16 +58,18 @@ _MERGE = Statement(
 )
 _NOTE_SIGN_IN = Statement(
     "note a sign-in",
-    """INSERT INTO people (id, name, names, issuer, subject, role, groups, agents, last_sign_in_at)
-       VALUES (:id, :name, ARRAY[:name], :issuer, :subject, :role, :groups, :agents, now())
+    """INSERT INTO people (id, name, names, issuer, subject, role, groups, agents, tenants,
+                           last_sign_in_at)
+       VALUES (:id, :name, ARRAY[:name], :issuer, :subject, :role, :groups, :agents, :tenants,
+               now())
        ON CONFLICT (id) DO UPDATE SET name = :name, has_name = true,
            names = array_remove(people.names, :name) || :name::text, issuer = :issuer,
            subject = :subject, role = :role, groups = :groups, agents = :agents,
-           last_sign_in_at = now()""",
+           tenants = :tenants, last_sign_in_at = now()""",
 )
 _NOTE_REFUSAL = Statement(
     "note a refused sign-in",
-    """UPDATE people SET role = NULL, groups = '{}', agents = NULL
+    """UPDATE people SET role = NULL, groups = '{}', agents = NULL, tenants = NULL
        WHERE (issuer, subject) = (:issuer, :subject)
           OR (name = :name AND has_name AND subject IS NULL)""",
 )
@@ -100,6 +102,7 @@ async def sign_in(db: Db, account: Account, standing: Caller) -> str:
         role=standing.role,
         groups=standing.groups,
         agents=standing.agents,
+        tenants=standing.tenants,
     )
     db.announce("person.signed_in", PersonData(address, person=person_id))
     return await sign_ins.create_for(db, person_id, standing)

@@ -6,6 +6,8 @@ import secrets
 from collections.abc import Collection
 
 from asyncpg import Record
+from msgspec import UNSET
+from msgspec.structs import replace
 
 from sayso.domain.caller import Caller
 from sayso.errors import ApiError, not_found
@@ -13,15 +15,15 @@ from sayso.store.core import holds
 from sayso.store.db.connection import Db
 from sayso.store.db.statement import Statement
 from sayso.store.queries.listing import Listing, Window, without_cursor
-from sayso.text import fold, visible
+from sayso.text import fold, folded, visible
 from sayso.wire.base import Page
-from sayso.wire.events import KeyCreatedData, KeyData
-from sayso.wire.keys import Key, NewKey
+from sayso.wire.events import KeyData, KeyRightsData
+from sayso.wire.keys import Key, KeyChange, NewKey, Role
 
-_SHOWN = "name, role, groups, agents, created_at, rotated_at, revoked_at"
+_SHOWN = "name, role, groups, agents, tenants, created_at, rotated_at, revoked_at"
 
 # The fields of a `Caller` but `via`, for a row `k` of the view `working_keys`.
-HOLDER = """k.name, k.role, k.groups, k.agents, k.person, k.folded AS key,
+HOLDER = """k.name, k.role, k.groups, k.agents, k.tenants, k.person, k.folded AS key,
             coalesce((SELECT names FROM people WHERE id = k.person), '{}') AS names"""
 
 _AUTHENTICATE = Statement(
@@ -29,8 +31,8 @@ _AUTHENTICATE = Statement(
 )
 _CREATE = Statement(
     "create a key",
-    f"""INSERT INTO api_keys (folded, name, role, groups, agents, hash)
-        VALUES (:folded, :name, :role, :groups, :agents, :hash)
+    f"""INSERT INTO api_keys (folded, name, role, groups, agents, tenants, hash)
+        VALUES (:folded, :name, :role, :groups, :agents, :tenants, :hash)
         ON CONFLICT DO NOTHING RETURNING {_SHOWN}""",
 )
 _ROTATE = Statement(
@@ -43,6 +45,15 @@ _REVOKE = Statement(
     "revoke a key",
     f"""UPDATE api_keys SET revoked_at = now()
         WHERE folded = :folded AND revoked_at IS NULL RETURNING {_SHOWN}""",
+)
+_LOCK = Statement(
+    "lock a key",
+    f"SELECT {_SHOWN} FROM api_keys WHERE folded = :folded AND revoked_at IS NULL FOR UPDATE",
+)
+_UPDATE = Statement(
+    "change a key",
+    """UPDATE api_keys SET groups = :groups, agents = :agents, tenants = :tenants
+       WHERE folded = :folded""",
 )
 _FIND = Statement("find a key", f"SELECT {_SHOWN} FROM api_keys WHERE folded = :folded")
 _ANY = Statement("any key", "SELECT EXISTS (SELECT FROM api_keys WHERE revoked_at IS NULL)")
@@ -68,6 +79,23 @@ def callers_by_hash(records: list[Record]) -> dict[bytes, Caller]:
     return {row.pop("hash"): Caller(**row) for row in rows}
 
 
+def _require_no_limit_on_an_admin(
+    role: Role, agents: list[str] | None, tenants: list[str] | None
+) -> None:
+    if role == "admin" and (agents or tenants):
+        raise ApiError(
+            "invalid_request",
+            "An admin key cannot be limited to agents or tenants. "
+            "Choose another role, or name none.",
+        )
+
+
+def _rights_of(key: Key) -> KeyRightsData:
+    return KeyRightsData(
+        name=key.name, role=key.role, groups=key.groups, agents=key.agents, tenants=key.tenants
+    )
+
+
 async def create(db: Db, new: NewKey) -> Key:
     if not re.fullmatch(r"\w[\w .@+'-]*", new.name) or visible(new.name) != new.name:
         raise ApiError(
@@ -77,11 +105,7 @@ async def create(db: Db, new: NewKey) -> Key:
         raise ApiError(
             "invalid_request", "An address must be ASCII, or it could pass for another person's."
         )
-    if new.agents is not None and new.role == "admin":
-        raise ApiError(
-            "invalid_request",
-            "An admin key cannot be limited to agents. Choose another role, or name no agent.",
-        )
+    _require_no_limit_on_an_admin(new.role, new.agents, new.tenants)
     secret = _new_secret()
     key = await db.row(
         Key,
@@ -89,8 +113,9 @@ async def create(db: Db, new: NewKey) -> Key:
         folded=fold(new.name),
         name=new.name,
         role=new.role,
-        groups=sorted({fold(group) for group in new.groups}),
+        groups=folded(new.groups),
         agents=new.agents,
+        tenants=folded(new.tenants),
         hash=hashed(secret),
     )
     if key is None:
@@ -99,13 +124,33 @@ async def create(db: Db, new: NewKey) -> Key:
             f"The name {new.name!r} is taken, and names are never reused. "
             "Rotate that key or pick another name.",
         )
-    created = KeyCreatedData(name=key.name, role=key.role, groups=key.groups, agents=key.agents)
-    db.announce("key.created", created)
+    db.announce("key.created", _rights_of(key))
     key.key = secret
     return key
 
 
+async def update(db: Db, name: str, change: KeyChange) -> Key:
+    """Calls that it has approved are asked again if they now lie outside its rights."""
+    if (was := await db.row(Key, _LOCK, folded=fold(name))) is None:
+        raise not_found("active key", name)
+    key = replace(
+        was,
+        groups=was.groups if change.groups is UNSET else folded(change.groups),
+        agents=was.agents if change.agents is UNSET else change.agents,
+        tenants=was.tenants if change.tenants is UNSET else folded(change.tenants),
+    )
+    _require_no_limit_on_an_admin(key.role, key.agents, key.tenants)
+    if key != was:
+        await db.execute(
+            _UPDATE, folded=fold(name), groups=key.groups, agents=key.agents, tenants=key.tenants
+        )
+        await holds.close_gate(db)
+        db.announce("key.updated", _rights_of(key))
+    return key
+
+
 async def search(db: Db, window: Window) -> Page[Key]:
+    db.caller.require_unlimited("the keys are")
     found = await _LIST.page(db, window)
     return Page([Key(**without_cursor(record)) for record in found.records], found.next_cursor)
 

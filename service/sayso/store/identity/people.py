@@ -16,7 +16,7 @@ from sayso.wire.policy import Rule
 
 _LIST = Listing(
     name="list people",
-    columns="""id, name, role, groups, agents, last_sign_in_at, disabled, EXISTS (
+    columns="""id, name, role, groups, agents, tenants, last_sign_in_at, disabled, EXISTS (
         SELECT FROM api_keys WHERE person = people.id AND revoked_at IS NULL) AS has_key""",
     source="people",
     filters={"id": Equals("id", ":id")},
@@ -43,14 +43,15 @@ _SET_DISABLED = Statement(
 )
 _BY_ADDRESS = Statement(
     "the person at an address",
-    f"""SELECT name, role, groups, agents, person, key, names, 'slack' AS via FROM (
-            SELECT name, role, groups, agents, id AS person, NULL AS key, names, 1 AS preference
+    f"""SELECT name, role, groups, agents, tenants, person, key, names, 'slack' AS via FROM (
+            SELECT name, role, groups, agents, tenants, id AS person, NULL AS key, names,
+                   1 AS preference
             FROM people WHERE name = :name AND has_name AND role IS NOT NULL AND NOT disabled
             AND last_sign_in_at > now() - make_interval(secs => :sign_in_seconds)
             UNION ALL
             SELECT {HOLDER}, 2 FROM working_keys k WHERE folded = :name
             AND person = (SELECT id FROM people WHERE name = :name AND has_name)) AS ways
-        ORDER BY preference LIMIT 1""",
+        WHERE role IN ('reviewer', 'admin') ORDER BY preference LIMIT 1""",
 )
 _KEYS_WITHOUT_ADDRESS = Statement(
     "reviewer keys whose name is no address",

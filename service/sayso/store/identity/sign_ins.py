@@ -23,19 +23,19 @@ _REDEEM = Statement(
 _AUTHENTICATE = Statement(
     "authenticate a cookie",
     f"""SELECT s.hash, {HOLDER}, 'key' AS via FROM sign_ins s, LATERAL (
-            SELECT name, role, groups, agents, person, folded FROM working_keys
+            SELECT name, role, groups, agents, tenants, person, folded FROM working_keys
             WHERE hash = s.key_hash AND is_current LIMIT 1) AS k
         WHERE s.hash = ANY (:hashes) AND NOT one_time AND expires_at > now()
         UNION ALL
-        SELECT s.hash, p.name, s.role, s.groups, s.agents, p.id, NULL, p.names, 'sso'
+        SELECT s.hash, p.name, s.role, s.groups, s.agents, s.tenants, p.id, NULL, p.names, 'sso'
         FROM sign_ins s, LATERAL (
             SELECT id, name, names FROM people WHERE id = s.person AND NOT disabled LIMIT 1) AS p
         WHERE s.hash = ANY (:hashes) AND expires_at > now()""",
 )
 _CREATE_FOR_PERSON = Statement(
     "sign in through the identity provider",
-    """INSERT INTO sign_ins (hash, person, role, groups, agents, one_time, expires_at)
-       VALUES (:hash, :person, :role, :groups, :agents, false,
+    """INSERT INTO sign_ins (hash, person, role, groups, agents, tenants, one_time, expires_at)
+       VALUES (:hash, :person, :role, :groups, :agents, :tenants, false,
                now() + make_interval(hours => :hours))""",
 )
 _END_ALL = Statement(
@@ -66,6 +66,7 @@ async def create_for(db: Db, person_id: str, standing: Caller) -> str:
         role=standing.role,
         groups=standing.groups,
         agents=standing.agents,
+        tenants=standing.tenants,
         hours=HOURS,
     )
     return token

@@ -15,7 +15,7 @@ from sayso.store.db.connection import Db
 from sayso.store.db.scope import is_visible
 from sayso.store.db.statement import Statement, columns
 from sayso.store.queries.finding import ANY, Finder, Wanted
-from sayso.store.queries.listing import Equals, Listing, Window
+from sayso.store.queries.listing import Equals, Listing, Window, by_tenant
 from sayso.text import fold
 from sayso.wire.approvals import Approval
 from sayso.wire.base import Page
@@ -38,10 +38,10 @@ _LIST = Listing(
         ({columns(ApprovalRow, "a")}) AS approval, {records.VOTES} AS votes,
         (SELECT ({columns(StepRow, "st", body="NULL::bytea")}) FROM steps st
          WHERE st.approval_id = a.id) AS step,
-        (SELECT (requested_by, lease) FROM runs WHERE id = a.run_id) AS run""",
+        (SELECT (requested_by, tenant_name, lease) FROM runs WHERE id = a.run_id) AS run""",
     source="approvals a",
     order="a.number",
-    agent="a.run_agent",
+    condition=is_visible("a", "run_agent"),
     size="length(a.call)",
     filters={
         "run_id": Equals("a.run_id", ":run_id"),
@@ -49,6 +49,7 @@ _LIST = Listing(
             "a.subject", "(SELECT subject FROM approvals WHERE id = :same_subject_as)"
         ),
         "leg": Equals("a.leg", ":leg"),
+        **by_tenant("a.tenant"),
         "status": Equals("a.status", ":status"),
         "run_agent": Equals("a.run_agent", ":run_agent"),
         "agent": Equals("a.agent", ":agent"),
@@ -65,18 +66,19 @@ _LIST = Listing(
 _BY_ID = Statement(
     "approvals by id",
     f"""SELECT {_LIST.columns} FROM approvals a
-        WHERE a.id = ANY (:ids) AND {is_visible("a.run_agent")}""",
+        WHERE a.id = ANY (:ids) AND {is_visible("a", "run_agent")}""",
 )
 _FINDER = Finder(_LIST, "call")
 
 
 def _view(reader: Caller, record: Record, vault: Vault) -> Approval:
-    requested_by, lease = record["run"]
+    requested_by, tenant, lease = record["run"]
     return views.approval(
         records.read_approval(record["approval"], record["votes"], vault),
         StepRow(*record["step"]).value(vault) if record["step"] else None,
         reader=reader,
         requested_by=requested_by,
+        tenant=tenant,
         current_lease=lease,
     )
 
@@ -98,7 +100,7 @@ def _filters(db: Db, only: Only) -> dict[str, Any]:
     if filters.pop("needs_me", False):
         caller = db.caller
         filters |= {
-            "status": "pending",
+            "status": "none" if caller.role == "auditor" else "pending",
             "person": caller.person or fold(caller.name),
             "name": fold(caller.name),
             "names": caller.names,

@@ -4,9 +4,10 @@ from datetime import datetime
 
 from sayso.store.core import chain
 from sayso.store.db.connection import Db
-from sayso.store.db.scope import is_visible
+from sayso.store.db.scope import run_is_visible
 from sayso.store.db.statement import Statement
 from sayso.store.queries.listing import Window
+from sayso.text import fold
 from sayso.wire.base import Page
 from sayso.wire.events import Event, types_matching
 
@@ -26,7 +27,8 @@ _MATCH = f"""LATERAL (
     AND (:run_id::text IS NULL OR run_id || '' = :run_id)
     AND coalesce(type = ANY (:types), true) AND coalesce(lower(actor) = lower(:actor), true)
     AND coalesce(created_at >= :since, true) AND coalesce(created_at < :until, true)
-    AND {is_visible("(SELECT agent FROM runs WHERE id = run_id)")}
+    AND (:tenant::text IS NULL OR (SELECT tenant FROM runs WHERE id = run_id) = :tenant)
+    AND {run_is_visible("run_id")}
     LIMIT 1) AS event"""
 _FOUND = f"position, hash, {chain.COLUMNS}"
 _IN_ORDER = Statement(
@@ -38,7 +40,7 @@ _BY_TAG = Statement(
     "list events that have one of some tags",
     f"""SELECT {_FOUND} FROM (
             SELECT unnest(:tags::text[]) WHERE :leading_actor::text IS NULL
-            UNION ALL SELECT 'actor:' || lower(:leading_actor)) AS tags (wanted), LATERAL (
+            UNION ALL SELECT sayso_actor_tag(:leading_actor)) AS tags (wanted), LATERAL (
             SELECT {_FOUND} FROM chain_tags, unnest(positions) AS place, LATERAL (
                 SELECT position, event_id, hash FROM chain WHERE position = place LIMIT 1) AS link,
                 {_MATCH}
@@ -51,7 +53,8 @@ _BY_TAG = Statement(
 
 async def by_id(db: Db, ids: list[str]) -> dict[str, Event]:
     """Without hashes, which may come between two attempts at a delivery."""
-    return {record["id"]: chain.read_event(record) for record in await db.records(_BY_ID, ids=ids)}
+    found = map(chain.read_event, await db.records(_BY_ID, ids=ids))
+    return {event.id: chain.without_proof(event) for event in found}
 
 
 async def search(
@@ -61,6 +64,7 @@ async def search(
     run_id: str | None = None,
     type: str | None = None,
     actor: str | None = None,
+    tenant: str | None = None,
     since: datetime | None = None,
     until: datetime | None = None,
 ) -> Page[Event]:
@@ -74,19 +78,25 @@ async def search(
     # The search starts from the filter that is likely to match the least.
     tags = [f"agent:{agent}" for agent in db.caller.agents or []]
     tags = [f"type:{each}" for each in types] if types else tags
+    tenant = None if tenant is None else fold(tenant)
+    tenants = db.caller.tenants if tenant is None else [tenant]
+    tags = [f"tenant:{each}" for each in tenants] if tenants else tags
     tags = tags if run_id is None else [f"run:{run_id}"]
     records = await db.records(
         _BY_TAG if tags or actor else _IN_ORDER,
         tags=sorted(set(tags)),
-        leading_actor=actor if run_id is None and actor else None,
+        leading_actor=actor if run_id is None and actor and not tenants else None,
         after=max(window.after or 0, first or 0),
         through=min(end, last or end),
         limit=window.limit,
         run_id=run_id,
         types=types,
         actor=actor,
+        tenant=tenant,
         since=since,
         until=until,
     )
     cursor = records[-1]["position"] if records else max(end, window.after or 0)
-    return Page([chain.read_event(record) for record in records], str(cursor))
+    found = [chain.read_event(record) for record in records]
+    shown = [chain.without_proof(each) for each in found] if db.caller.is_limited else found
+    return Page(shown, str(cursor))

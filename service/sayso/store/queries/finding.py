@@ -1,4 +1,4 @@
-"""Finding runs and calls by requester, session, time and metadata."""
+"""Finding runs and calls by tenant, requester, session, time and metadata."""
 
 from dataclasses import dataclass, field, replace
 from datetime import datetime
@@ -8,11 +8,12 @@ from sayso.errors import ApiError
 from sayso.store.content import search_index
 from sayso.store.content.search_terms import Hasher, Subject
 from sayso.store.db.connection import Db
-from sayso.store.queries.listing import Equals, Found, Listing, Window
+from sayso.store.queries.listing import Equals, Found, Listing, Window, tenants_wanted
 from sayso.wire.base import Object
 
 # Few rows have one of these, so its index is a better start than that of the time.
 _OPEN = ("pending", "running", "paused", "ready", "stuck")
+_NARROW = ("run_id", "session_id", "tenant", "tenants")
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -21,6 +22,7 @@ class Wanted:
 
     requested_by: str | None = None
     session_id: str | None = None
+    tenant: str | None = None
     since: datetime | None = None
     until: datetime | None = None
     metadata: list[str] = field(default_factory=list)
@@ -81,10 +83,11 @@ class Finder:
         """The listing whose index suits the search, and its arguments."""
         terms = list(dict.fromkeys(wanted.terms(Hasher(db.vault.search_secret, self._subject))))
         values = given | {"since": wanted.since, "until": wanted.until}
+        values |= tenants_wanted(db, wanted.tenant)
         if terms:
             await search_index.require_complete(db)
             return self._by_term, values | {"term": terms[0], "other_terms": terms[1:] or None}
-        is_narrow = values.get("status") in _OPEN or values.get("run_id") or wanted.session_id
+        is_narrow = values.get("status") in _OPEN or any(map(values.get, _NARROW))
         if (wanted.since or wanted.until) and not is_narrow:
             return self._by_time, values
         return self._by_column, values

@@ -14,7 +14,7 @@ from sayso.store.content.large_values import opened
 from sayso.store.core import records
 from sayso.store.core.load import context_at
 from sayso.store.db.connection import Db
-from sayso.store.db.scope import is_visible
+from sayso.store.db.scope import has_agent, has_tenant, is_visible
 from sayso.store.db.statement import Statement, columns
 from sayso.store.queries import lookup
 from sayso.store.queries.listing import Listing, Window
@@ -28,6 +28,7 @@ class _Row(Struct):
     id: str
     tool: str | None
     agent: str | None
+    tenant: str | None
     reason: bytes
     placed_by: str
     placed_at: datetime
@@ -43,30 +44,32 @@ _LIST = Listing(
     name="list holds",
     columns=f"({columns(_Row, 'holds')}) AS hold",
     source="holds",
-    condition=f"(agent IS NULL OR {is_visible('agent')})",
+    condition=f"""(agent IS NULL OR {has_agent("agent")})
+        AND (tenant IS NULL OR {has_tenant("tenant")})""",
     filters={"id": "id = :id", "in_force": "lifted_at IS NULL AND :in_force"},
 )
 _IN_FORCE = Statement("the holds in force", f"SELECT unnest({records.HOLDS})")
+_HAS_RUNS = Statement("a run of a tenant", "SELECT true FROM runs WHERE tenant = :tenant LIMIT 1")
 _UNDER_WAY = Statement(
     "runs that may have a call in flight",
     f"""SELECT {records.FOR_CALLS_IN_FLIGHT} FROM runs r
-        WHERE r.status = ANY ('{{running,stuck}}') AND {is_visible("r.agent")}""",
+        WHERE r.status = ANY ('{{running,stuck}}') AND {is_visible("r")}""",
 )
 # A run learns that it waits when a worker first asks for it.
 _WAITING = Statement(
     "runs that wait for a hold, or may have to",
     f"""SELECT {records.FOR_A_LIST} FROM runs r WHERE r.id = ANY (ARRAY(
             (SELECT id FROM runs WHERE status = 'ready' AND waits_for = :id
-             AND {is_visible("agent")} ORDER BY number LIMIT {MAX_PAGE})
+             AND {is_visible("runs")} ORDER BY number LIMIT {MAX_PAGE})
             UNION ALL
             (SELECT id FROM runs WHERE status = 'ready' AND NOT queued AND waits_for IS NULL
-             AND {is_visible("agent")} LIMIT {MAX_PAGE})))
+             AND {is_visible("runs")} LIMIT {MAX_PAGE})))
         ORDER BY r.number""",
 )
 _COVERED = Statement(
     "runs that were open in the state that was found",
     f"""SELECT {records.FOR_A_LIST} FROM runs r WHERE r.id = ANY (ARRAY(
-            SELECT id FROM runs WHERE status = ANY (:statuses) AND {is_visible("agent")}
+            SELECT id FROM runs WHERE status = ANY (:statuses) AND {is_visible("runs")}
             AND created_at <= (SELECT covers_until FROM holds WHERE id = :id)
             ORDER BY status, number LIMIT {MAX_PAGE}))
         ORDER BY r.number""",
@@ -75,7 +78,7 @@ _COVERED = Statement(
 
 def _view(db: Db, record: Record) -> Hold:
     row = _Row(*record["hold"])
-    if db.caller.agents is not None and row.agent is None:
+    if not db.caller.may_see(row.agent or "", row.tenant):
         return Hold(
             id=row.id,
             reason=None,
@@ -90,6 +93,7 @@ def _view(db: Db, record: Record) -> Hold:
         reason=db.vault.unpack(row.reason, "holds.reason", row.id),
         tool=row.tool,
         agent=row.agent,
+        tenant=row.tenant,
         placed_by=row.placed_by,
         placed_at=row.placed_at,
         is_automatic=row.covers_until is not None,
@@ -131,7 +135,7 @@ async def _in_flight(db: Db, hold: InForce) -> list[HeldCall]:
             approval = record.approvals.get(step.approval_id or "")
             data = ToolData.read(step.body.data if step.body else None)
             agents = [run.agent, approval.agent if approval else data.agent or ""]
-            if hold.stops(tools_of_step(step.name), agents):
+            if hold.stops(tools_of_step(step.name), agents, run.tenant):
                 calls.append(
                     HeldCall(
                         run_id=run.id,
@@ -142,7 +146,7 @@ async def _in_flight(db: Db, hold: InForce) -> list[HeldCall]:
                     )
                 )
         is_unseen = run.lease and not run.worker_keeps_journal
-        if is_unseen and not calls and hold.stops([ANY_TOOL], [run.agent]):
+        if is_unseen and not calls and hold.stops([ANY_TOOL], [run.agent], run.tenant):
             calls.append(HeldCall(run_id=run.id, agent=run.agent))
         found += calls
     return found
@@ -175,6 +179,8 @@ async def _unknown_names(db: Db, hold: Hold) -> list[str]:
         found.append(f"No call to {hold.tool!r} has asked for approval here. Check the name.")
     if hold.agent and fold(hold.agent) not in map(fold, [*names.run_agents, *names.agents]):
         found.append(f"No run or call here has the agent {hold.agent!r}. Check the name.")
+    if hold.tenant and not await db.value(_HAS_RUNS, tenant=hold.tenant):
+        found.append(f"No run here has the tenant {hold.tenant!r}. Check the name.")
     return found
 
 
@@ -196,6 +202,8 @@ async def with_calls(db: Db, hold_id: str) -> Hold:
     runs = (await _concerned(db, hold))[:MAX_PAGE]
     hold.calls = [call for record in runs for call in _open_calls(record)]
     if hold.lifted_at is None and hold.placed_by:
-        hold.in_flight = await _in_flight(db, InForce(hold.id, tool=hold.tool, agent=hold.agent))
+        hold.in_flight = await _in_flight(
+            db, InForce(hold.id, tool=hold.tool, agent=hold.agent, tenant=hold.tenant)
+        )
         hold.warnings = await _unknown_names(db, hold)
     return hold

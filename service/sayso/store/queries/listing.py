@@ -13,8 +13,8 @@ from sayso.errors import ApiError
 from sayso.store.content.large_values import opened
 from sayso.store.content.vault import ReadingVault, Vault
 from sayso.store.db.connection import Db
-from sayso.store.db.scope import is_visible
 from sayso.store.db.statement import Statement
+from sayso.text import fold
 from sayso.wire.base import Page
 
 T = TypeVar("T")
@@ -50,6 +50,14 @@ class Equals:
     value: str
 
 
+@dataclass(frozen=True)
+class Among:
+    """A filter on several values of an indexed column. What it finds is then sorted."""
+
+    column: str
+    values: str
+
+
 @dataclass(frozen=True, kw_only=True)
 class Found:
     records: list[Record]
@@ -83,10 +91,8 @@ class Listing:
     leading: str | None = None
     leading_at_cursor: str | None = None
     condition: str = "true"
-    # The agent of the run that a row belongs to, if some callers see only some rows.
-    agent: str | None = None
     # Conditions by the name of their argument, the most selective first.
-    filters: Mapping[str, str | Equals] = field(default_factory=dict)
+    filters: Mapping[str, str | Equals | Among] = field(default_factory=dict)
     # The stored size of a row's content, if that can be large.
     size: str | None = None
 
@@ -107,6 +113,17 @@ class Listing:
         statement = _count_statement(self, _given(values))
         count: int = await db.value(statement, limit=MOST_COUNTED + 1, **values)
         return count
+
+
+def by_tenant(column: str) -> dict[str, Equals | Among]:
+    """The filters that `tenants_wanted` gives values for."""
+    return {"tenant": Equals(column, ":tenant"), "tenants": Among(column, ":tenants::text[]")}
+
+
+def tenants_wanted(db: Db, named: str | None) -> dict[str, Any]:
+    """A limited caller's list starts from their own tenants, so no other's rows slow it."""
+    tenants = db.caller.tenants if named is None else [fold(named)]
+    return {"tenant": tenants[0]} if tenants and len(tenants) == 1 else {"tenants": tenants}
 
 
 def _given(values: dict[str, Any]) -> frozenset[str]:
@@ -139,12 +156,17 @@ def _rows(listing: Listing, used: frozenset[str], newest_first: bool) -> str:
     if listing.leading:
         order.insert(0, listing.leading)
         after = f"({', '.join(order)}) {beyond} ({listing.leading_at_cursor}, :after)"
-    filters = {**listing.filters, "after": after}
-    conditions = [is_visible(listing.agent)] if listing.agent else []
-    for condition in (each for name, each in filters.items() if name in used):
+    filters = [each for name, each in {**listing.filters, "after": after}.items() if name in used]
+    must_sort = any(isinstance(each, Among) for each in filters)
+    if must_sort:  # or PostgreSQL may walk through all rows in order, to find a few
+        order[-1] += " + 0"
+    conditions = []
+    for condition in filters:
         if isinstance(condition, str):
             conditions.append(condition)
-        elif len(order) > 1:
+        elif isinstance(condition, Among):
+            conditions.append(f"{condition.column} = ANY ({condition.values})")
+        elif len(order) > 1 or must_sort:
             conditions.append(f"{condition.column} = {condition.value}")
         else:
             # The first equality leads the order too, which only its own index can give. Otherwise

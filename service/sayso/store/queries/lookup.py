@@ -5,19 +5,30 @@ from dataclasses import dataclass
 from msgspec import Struct
 
 from sayso.store.db.connection import Db
-from sayso.store.db.scope import is_visible
+from sayso.store.db.scope import is_visible, run_is_visible
 from sayso.store.db.statement import Statement, distinct
 
 _AGENTS = Statement("names of agents with runs", distinct("runs", "agent"))
 _ASKING_AGENTS = Statement("names of agents with calls", distinct("approvals", "agent"))
 _TOOLS = Statement("names of tools", distinct("approvals", "tool"))
-# Those lists would tell a limited reviewer of other agents, so theirs come from recent calls.
-_RECENT_NAMES = Statement(
-    "names in some agents' recent calls",
-    """SELECT DISTINCT agent, tool FROM unnest(:visible_agents::text[]) AS visible, LATERAL (
-           SELECT agent, tool FROM approvals WHERE run_agent = ANY (ARRAY[visible])
-           ORDER BY run_agent DESC, number DESC LIMIT 1000) AS recent""",
-)
+_TENANTS = Statement("names of tenants", distinct("runs", "tenant"))
+
+
+def _recent_names(column: str, values: str) -> Statement:
+    return Statement(
+        "names in recent calls",
+        f"""SELECT DISTINCT run_agent, agent, tool, tenant
+            FROM unnest({values}::text[]) AS own, LATERAL (
+                SELECT run_agent, agent, tool, tenant FROM approvals
+                WHERE {column} = ANY (ARRAY[own])
+                ORDER BY {column} DESC, number DESC LIMIT 1000) AS recent
+            WHERE {is_visible("recent", "run_agent")}""",
+    )
+
+
+# Those lists would tell a limited reader of others, so theirs come from their own recent calls.
+_OF_OWN_AGENTS = _recent_names("run_agent", ":visible_agents")
+_OF_OWN_TENANTS = _recent_names("tenant", ":visible_tenants")
 _PLACE = Statement(
     "what an id names",
     f"""SELECT run_id, approval_id FROM (
@@ -26,7 +37,7 @@ _PLACE = Statement(
            UNION ALL SELECT run_id, approval_id FROM steps WHERE id = :id
            UNION ALL SELECT run_id, data::json ->> 'approval_id' FROM events
                      WHERE id = :id AND run_id IS NOT NULL) AS named (run_id, approval_id)
-       WHERE {is_visible("(SELECT agent FROM runs WHERE id = run_id)")}""",
+       WHERE {run_is_visible("run_id")}""",
 )
 
 
@@ -36,6 +47,7 @@ class Names:
     run_agents: list[str]
     agents: list[str]
     tools: list[str]
+    tenants: list[str]
 
 
 class Place(Struct):
@@ -44,17 +56,24 @@ class Place(Struct):
 
 
 async def names(db: Db) -> Names:
-    if (visible := db.caller.agents) is None:
+    caller = db.caller
+    if not caller.is_limited:
         return Names(
             run_agents=await db.values(_AGENTS),
             agents=await db.values(_ASKING_AGENTS),
             tools=await db.values(_TOOLS),
+            tenants=await db.values(_TENANTS),
         )
-    recent = await db.records(_RECENT_NAMES)
+    recent = await db.records(_OF_OWN_AGENTS if caller.tenants is None else _OF_OWN_TENANTS)
+
+    def seen(column: str) -> list[str]:
+        return sorted({each[column] for each in recent if each[column]})
+
     return Names(
-        run_agents=visible,
-        agents=sorted({each["agent"] for each in recent}),
-        tools=sorted({each["tool"] for each in recent}),
+        run_agents=caller.agents or seen("run_agent"),
+        agents=seen("agent"),
+        tools=seen("tool"),
+        tenants=caller.tenants or seen("tenant"),
     )
 
 

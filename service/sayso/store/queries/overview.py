@@ -13,7 +13,7 @@ _MOST_ROWS = 30
 # Fewer decisions than this say little about a gate.
 _ENOUGH_DECISIONS = 10
 
-_VISIBLE = is_visible("run_agent")
+_VISIBLE = is_visible("approvals", "run_agent")
 _COLUMNS = "tool, rule, groups, status, edited, decided_by, created_at, settled_at"
 # A rule's name, and the service's, have a colon. So has an end user's, who is a person.
 _CALLS = f"""

@@ -8,23 +8,29 @@ from sayso.domain.runs import claiming
 from sayso.store.core import records
 from sayso.store.core.load import RUN, context_at, load
 from sayso.store.db.connection import Db
+from sayso.store.db.scope import has_tenant, is_visible
 from sayso.store.queries import holds, worker_presence
 from sayso.store.queries.finding import ANY, Finder, Wanted
-from sayso.store.queries.listing import Equals, Listing, Window
+from sayso.store.queries.listing import Among, Equals, Listing, Window, by_tenant
 from sayso.wire.base import Page
 from sayso.wire.runs import Run
 
+# Each tenant may have one of this name.
+_SESSIONS_NAMED = (
+    f"ARRAY(SELECT id FROM sessions WHERE name = :session_id AND {has_tenant('tenant')})"
+)
 _LIST = Listing(
     name="list runs",
     columns=records.FOR_A_LIST,
     source="runs r",
     order="r.number",
-    agent="r.agent",
+    condition=is_visible("r"),
     size="""coalesce(length(r.details), 0) + coalesce(length(r.outcome), 0) + (
         SELECT coalesce(sum(length(call)), 0) FROM approvals
         WHERE run_id = r.id AND leg = r.leg)""",
     filters={
-        "session_id": Equals("r.session_id", "(SELECT id FROM sessions WHERE name = :session_id)"),
+        "session_id": Among("r.session_id", _SESSIONS_NAMED),
+        **by_tenant("r.tenant"),
         "status": Equals("r.status", ":status"),
         "agent": Equals("r.agent", ":agent"),
         "open": "(r.ended_at IS NULL) = :open",

@@ -60,7 +60,7 @@ _FIRST_LEG = Statement(
 )
 _REVISION = Statement("a run's revision", "SELECT revision FROM runs WHERE id = :run_id")
 _LEASE = Statement("a run's lease", "SELECT lease FROM runs WHERE id = :run_id")
-_VISIBLE = is_visible("agent")
+_VISIBLE = is_visible("runs")
 _NEIGHBOUR = """(
     SELECT id FROM runs WHERE session_id = ANY (ARRAY[r.session_id]) AND number {side} r.number
     AND {visible}

@@ -13,13 +13,14 @@ _RECENTLY = "now() - interval '3 minutes'"
 
 _NOTE = Statement(
     "note a worker",
-    """INSERT INTO offers (agent, version, schema_versions, features)
-       VALUES (:agent, :version, :schema_versions, :features)
-       ON CONFLICT (agent, version, schema_versions, features) DO UPDATE SET seen_at = now()""",
+    """INSERT INTO offers (agent, version, schema_versions, features, tenants)
+       VALUES (:agent, :version, :schema_versions, :features, :visible_tenants)
+       ON CONFLICT (agent, version, schema_versions, features, tenants)
+       DO UPDATE SET seen_at = now()""",
 )
 _RECENT = Statement(
     "recent workers",
-    f"""SELECT agent, version, schema_versions, features FROM offers
+    f"""SELECT agent, version, schema_versions, features, tenants FROM offers
         WHERE agent = ANY (:agents) AND seen_at > {_RECENTLY}""",
 )
 _FORGET = Statement("forget old workers", f"DELETE FROM offers WHERE seen_at < {_RECENTLY}")
@@ -27,6 +28,7 @@ _FORGET = Statement("forget old workers", f"DELETE FROM offers WHERE seen_at < {
 
 async def note(db: Db, claim: ClaimRequest) -> None:
     for agent in claim.agents:
+        db.caller.require_agent(agent.name)
         await db.execute(
             _NOTE,
             agent=agent.name,

@@ -6,7 +6,8 @@ from contextlib import suppress
 from msgspec import to_builtins
 
 from sayso import logs
-from sayso.client.transport import Transport, path
+from sayso.client.session_routes import SessionRoutes
+from sayso.client.transport import Transport
 from sayso.domain.sessions.history_groups import whole_prefixes
 from sayso.errors import ApiError, SaysoError
 from sayso.wire.base import Object
@@ -36,11 +37,10 @@ def _is_due(compaction: Compaction, items: list[Object]) -> bool:
 
 class _Job:
     def __init__(self, transport: Transport, registration: Registration, run: RunInfo) -> None:
-        self._send = transport.send
+        self._send = SessionRoutes(transport, run.session_id or "", run.tenant).send
         self._registration = registration
         self._run = run
         self._options = registration.compaction or Compaction()
-        self._where = path("sessions", run.session_id or "")
         self._has_the_turn = False
 
     async def _replace(self, history: Items, through: int | None, *, must_shrink: bool) -> Session:
@@ -58,18 +58,18 @@ class _Job:
                 raise
             raise SaysoError(f"No summary came in {self._options.timeout_seconds:g} s.") from None
         body = Replacement(history.version, items, through=through, total_tokens=tokens)
-        return await self._send("POST", f"{self._where}/compaction", Session, body)
+        return await self._send("POST", "/compaction", Session, body)
 
     async def now(self) -> Session:
         """Blockers are checked before anything is paid for, and again at the replacement."""
-        session = await self._send("GET", self._where, Session)
+        session = await self._send("GET", "", Session)
         if blockers := session.compaction.blockers:
             raise ApiError(
                 "compaction_blocked",
                 f"Compaction must wait: {in_words(blockers)}.",
                 blockers=to_builtins(blockers),
             )
-        history = await self._send("GET", f"{self._where}/items", Items)
+        history = await self._send("GET", "/items", Items)
         if history.version != session.version:
             raise ApiError("stale_version", "The history is being written to. Compact it later.")
         if not history.items:
@@ -78,18 +78,18 @@ class _Job:
 
     async def _if_due(self, *, is_large: bool) -> None:
         options = self._options
-        session = await self._send("GET", self._where, Session)
+        session = await self._send("GET", "", Session)
         is_short = isinstance(options.trigger, int) and session.length < options.trigger
         is_blocked = not session.compaction.allowed and session.open_run_id is None
         if session.compaction.is_waiting or is_blocked or (is_short and not is_large):
             return
-        history = await self._send("GET", f"{self._where}/items", Items)
+        history = await self._send("GET", "/items", Items)
         through = max(whole_prefixes(history.items), default=0)
         if not through or not (is_large or _is_due(options, history.items[:through])):
             return
         if not self._has_the_turn:
             start = SummaryStart(history.version, options.timeout_seconds)
-            turn = await self._send("POST", f"{self._where}/compaction/start", SummaryTurn, start)
+            turn = await self._send("POST", "/compaction/start", SummaryTurn, start)
             self._has_the_turn = turn.granted
         if self._has_the_turn:
             await self._replace(history, through, must_shrink=is_large)
@@ -103,7 +103,7 @@ class _Job:
             logs.library().warning("compaction_failed", run_id=self._run.id, error=cause)
             with suppress(SaysoError):
                 body = SummaryFailure(cause)
-                await self._send("POST", f"{self._where}/compaction/failure", Session, body)
+                await self._send("POST", "/compaction/failure", Session, body)
 
 
 async def compact_now(transport: Transport, registration: Registration, run: RunInfo) -> Session:

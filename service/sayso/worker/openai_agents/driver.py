@@ -12,6 +12,7 @@ from agents import (
 
 from sayso import logs
 from sayso.client import Client
+from sayso.client.session_routes import SessionRoutes
 from sayso.client.transport import Transport, path
 from sayso.errors import ApiError, SaysoError
 from sayso.wire.base import MAX_WAIT
@@ -106,7 +107,9 @@ class Driver:
         if claim.history and session_id and not journal.memo.conversation:
             buffer = Buffer(
                 session_id,
-                SaysoSession(self._transport, session_id, None).get_items,
+                SaysoSession(
+                    SessionRoutes(self._transport, session_id, claim.run.tenant)
+                ).get_items,
                 is_first_leg=assignment.is_first_leg,
             )
         leg = LegRunner(journal=journal, buffer=buffer, listener=listener, context=context)

@@ -20,6 +20,7 @@ Input = str | list[TResponseInputItem]
 
 class SubmitOptions(TypedDict, total=False):
     session_id: str | None
+    tenant: str | None
     requested_by: str | None
     metadata: dict[str, Any]
     expires_in_seconds: float | None

@@ -23,9 +23,11 @@ from pydantic_core import to_jsonable_python
 from sayso.client import Client
 from sayso.client.api import EnqueueOptions
 from sayso.client.blocking import Blocking, iterating, unchanged, waiting
+from sayso.client.session_routes import SessionRoutes
 from sayso.client.transport import Transport, path
 from sayso.domain.formats import run_state
 from sayso.errors import SaysoError
+from sayso.text import fold
 from sayso.wire.base import MAX_WAIT
 from sayso.wire.runs import ENDED, Offer, Run, Submit
 from sayso.wire.sessions import Session, in_words
@@ -63,6 +65,20 @@ from sayso.worker.run_context import ContextCodec, Contexts, RunInfo
 
 # Submitting a result again gives the run that it became, not a second one with the same calls.
 _submitted: WeakKeyDictionary[object, str] = WeakKeyDictionary()
+
+
+def _take_over_session(used: SessionRoutes, options: SubmitOptions) -> None:
+    """A submitted run belongs to the session that it has been writing to."""
+    if options.setdefault("session_id", used.session_id) != used.session_id:
+        raise SaysoError(
+            f"This run used the session {used.session_id!r}, not {options['session_id']!r}. "
+            "Leave session_id out."
+        )
+    if fold(options.setdefault("tenant", used.tenant) or "") != fold(used.tenant or ""):
+        raise SaysoError(
+            f"This run's session has the tenant {used.tenant!r}, not {options['tenant']!r}. "
+            "Give the tenant to sayso.session, and leave it out here."
+        )
 
 
 class Sayso:
@@ -186,12 +202,15 @@ class Sayso:
         """A run's events from its start, or after the one with that id, until it has ended."""
         return self._client.follow(run_id, after=after)
 
-    async def import_session(self, source: SdkSession, session_id: str | None = None) -> Session:
+    async def import_session(
+        self, source: SdkSession, session_id: str | None = None, *, tenant: str | None = None
+    ) -> Session:
         """Copy a conversation from any SDK `Session`.
 
         It is safe to repeat, and warns of open calls.
         """
-        session = await import_history(self._transport, source, session_id or source.session_id)
+        routes = SessionRoutes(self._transport, session_id or source.session_id, tenant)
+        session = await import_history(routes, source)
         if open_calls := [each for each in session.compaction.blockers if each.run_id is None]:
             warnings.warn(
                 f"In session {session.id!r}, {in_words(open_calls)}. Submit its paused run, or "
@@ -236,9 +255,12 @@ class Sayso:
             call.agent if call else sdk_private.starting_agent(state)
         )
         context = result.context_wrapper.context
+        if used := used_by.get(result.context_wrapper):
+            _take_over_session(used, options)
         run = RunInfo(
             id="",
-            session_id=options.get("session_id") or used_by.get(result.context_wrapper),
+            session_id=options.get("session_id"),
+            tenant=options.get("tenant"),
             metadata=options.get("metadata", {}),
             context=context,
             resumed=True,
@@ -253,19 +275,15 @@ class Sayso:
                 raise SaysoError(str(halt)) from None
         conversation = {name: saved[name] for name in CONVERSATION if saved.get(name)}
         given_session = call.options.get("session") if call else None
-        if session_id := used_by.get(result.context_wrapper):
-            if options.setdefault("session_id", session_id) != session_id:
-                raise SaysoError(
-                    f"This run used the session {session_id!r}, not {options['session_id']!r}. "
-                    "Leave session_id out."
-                )
-        elif isinstance(getattr(given_session, "underlying_session", None), SaysoSession):
+        if not used and isinstance(
+            getattr(given_session, "underlying_session", None), SaysoSession
+        ):
             raise SaysoError(
                 f"This run used {type(given_session).__name__} around sayso.session(), and no "
                 "worker would resume it so. Pass sayso.session(id) itself, and register the agent "
                 "with compaction=Compaction(). To free the session: sayso sessions repair ID"
             )
-        elif run_state.used_a_session(saved):
+        if not used and run_state.used_a_session(saved):
             raise SaysoError(
                 "This run kept its history in another session store. "
                 "Resuming it here would part its calls from "
@@ -290,16 +308,22 @@ class Sayso:
             "POST", path("interruptions"), Run, body, idempotency_key=key
         )
 
-    def session(self, session_id: str, settings: SessionSettings | None = None) -> SaysoSession:
+    def session(
+        self, session_id: str, settings: SessionSettings | None = None, *, tenant: str | None = None
+    ) -> SaysoSession:
         """An SDK `Session` whose history is in the service."""
-        return SaysoSession(self._transport, session_id, settings)
+        return SaysoSession(SessionRoutes(self._transport, session_id, tenant), settings)
 
-    async def compact(self, agent: Agent[Any] | Factory | str, session_id: str) -> Session:
+    async def compact(
+        self, agent: Agent[Any] | Factory | str, session_id: str, *, tenant: str | None = None
+    ) -> Session:
         """Compact a session now, as registered for the agent.
 
         Raises `ApiError` while the session has an open run, or a call without its output.
         """
-        run = RunInfo(id="", session_id=session_id, metadata={}, context=None, resumed=False)
+        run = RunInfo(
+            id="", session_id=session_id, tenant=tenant, metadata={}, context=None, resumed=False
+        )
         return await compact_now(self._transport, self._registry.find(agent), run)
 
     async def wait(self, run_id: str) -> Run:

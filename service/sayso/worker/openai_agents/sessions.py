@@ -9,7 +9,7 @@ from agents import RunContextWrapper, SessionSettings
 from agents.models.fake_id import FAKE_RESPONSES_ID
 from pydantic_core import to_jsonable_python
 
-from sayso.client.transport import Transport, path
+from sayso.client.session_routes import SessionRoutes
 from sayso.errors import ApiError, SaysoError
 from sayso.wire.base import Object
 from sayso.wire.sessions import Items, NewItems, Session
@@ -17,7 +17,7 @@ from sayso.wire.sessions import Items, NewItems, Session
 Wrapper = RunContextWrapper[Any] | None
 
 # The session that each of the application's own runs wrote to, for `submit`.
-used_by: WeakKeyDictionary[RunContextWrapper[Any], str] = WeakKeyDictionary()
+used_by: WeakKeyDictionary[RunContextWrapper[Any], SessionRoutes] = WeakKeyDictionary()
 
 
 class SaysoSession:
@@ -26,36 +26,34 @@ class SaysoSession:
     Writes raise `SessionBusy` while a Sayso run is open.
     """
 
-    def __init__(
-        self, transport: Transport, session_id: str, settings: SessionSettings | None = None
-    ) -> None:
-        self._send = transport.send
-        self._items = path("sessions", session_id, "items")
-        self.session_id = session_id
+    def __init__(self, routes: SessionRoutes, settings: SessionSettings | None = None) -> None:
+        self._routes = routes
+        self._send = routes.send
+        self.session_id = routes.session_id
         self.session_settings = settings
 
     async def get_items(self, limit: int | None = None, *, wrapper: Wrapper = None) -> list[Any]:
         if wrapper is not None:
-            used_by[wrapper] = self.session_id
+            used_by[wrapper] = self._routes
         if limit is None and self.session_settings:
             limit = self.session_settings.limit
-        query = {"limit": limit and min(max(limit, 0), 2**31 - 1)}
-        return (await self._send("GET", self._items, Items, query=query)).items
+        limit = limit and min(max(limit, 0), 2**31 - 1)
+        return (await self._send("GET", "/items", Items, limit=limit)).items
 
     async def add_items(self, items: list[Any], *, wrapper: Wrapper = None) -> None:
         if wrapper is not None:
-            used_by[wrapper] = self.session_id
+            used_by[wrapper] = self._routes
         if items:
             # A runner's new turn must not land between a call and its output, even before that run
             # is submitted.
             new_turn = items[0].get("role") == "user"
-            await self._send("POST", self._items, Session, NewItems(items, new_turn))
+            await self._send("POST", "/items", Session, NewItems(items, new_turn))
 
     async def pop_item(self, *, wrapper: Wrapper = None) -> Any:
-        return next(iter((await self._send("POST", f"{self._items}/pop", Items)).items), None)
+        return next(iter((await self._send("POST", "/items/pop", Items)).items), None)
 
     async def clear_session(self, *, wrapper: Wrapper = None) -> None:
-        await self._send("DELETE", self._items, Session)
+        await self._send("DELETE", "/items", Session)
 
     # OpenAIResponsesCompactionSession looks for these two before it falls back to clearing and
     # refilling.
@@ -70,23 +68,22 @@ class SaysoSession:
     _get_compaction_snapshot = _atomic_replace_items
 
 
-async def import_history(transport: Transport, source: Any, session_id: str) -> Session:
+async def import_history(routes: SessionRoutes, source: Any) -> Session:
     """Append what the source has beyond this history. One of the two must begin with the other."""
     theirs = to_jsonable_python(await source.get_items(limit=2**31 - 1))
-    items = path("sessions", session_id, "items")
     while True:
-        ours = await transport.send("GET", items, Items)
+        ours = await routes.send("GET", "/items", Items)
         shared = min(len(theirs), len(ours.items))
         if theirs[:shared] != ours.items[:shared]:
             raise SaysoError(
-                f"Session {session_id!r} already has another history, or has been compacted since "
-                "it was imported. Nothing was changed."
+                f"Session {routes.session_id!r} already has another history, or has been compacted "
+                "since it was imported. Nothing was changed."
             )
         if ours.items and shared == len(theirs):
-            return await transport.send("GET", path("sessions", session_id), Session)
+            return await routes.send("GET", "", Session)
         try:
-            return await transport.send(
-                "POST", items, Session, NewItems(theirs[shared:], version=ours.version)
+            return await routes.send(
+                "POST", "/items", Session, NewItems(theirs[shared:], version=ours.version)
             )
         except ApiError as error:
             if error.code != "stale_version":

@@ -12,11 +12,12 @@ class InsertApprovals(Part, kw_only=True):
         INSERT INTO approvals (id, run_id, leg, position, kind, agent, tool, digest, call, scope,
                                policy_version, rule, rule_error, rule_message, quorum, group_sets,
                                status, decided_by, created_at, expires_at, settled_at,
-                               run_agent, terms, edited, escalates_at, groups, requester, subject)
+                               run_agent, terms, edited, escalates_at, groups, requester, subject,
+                               tenant)
         SELECT id, :run_id, leg, position, kind, agent, tool, digest, decode(call, 'base64'), scope,
                policy_version, rule, rule_error, rule_message, quorum, group_sets,
                status, decided_by, created_at, expires_at, settled_at,
-               run_agent, terms, edited, escalates_at, groups, requester, subject
+               run_agent, terms, edited, escalates_at, groups, requester, subject, tenant
         FROM json_to_recordset(:new_approvals) AS new (
             id text, leg int, position int, kind text, agent text, tool text, digest text,
             call text,
@@ -24,7 +25,7 @@ class InsertApprovals(Part, kw_only=True):
             quorum int,
             group_sets text, status text, decided_by text[], created_at timestamptz,
             expires_at timestamptz, settled_at timestamptz, run_agent text, terms text, edited bool,
-            escalates_at timestamptz, groups text[], requester text, subject text)
+            escalates_at timestamptz, groups text[], requester text, subject text, tenant text)
         RETURNING number)"""
 
 

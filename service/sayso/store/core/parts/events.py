@@ -19,6 +19,7 @@ class RunSignal(Struct, kw_only=True):
     lost_worker: bool
     needs: list[str]
     delay_seconds: float
+    tenant: str | None
 
     @classmethod
     def of(cls, run: Run) -> Self:
@@ -30,6 +31,7 @@ class RunSignal(Struct, kw_only=True):
             schema_version=run.schema_version,
             lost_worker=run.lost_worker,
             needs=run.needs,
+            tenant=run.tenant,
             delay_seconds=((run.ready_at or run.updated_at) - run.updated_at).total_seconds(),
         )
 
@@ -44,21 +46,23 @@ class InsertEvents(Part, kw_only=True):
 
     SQL = """
     given_events AS (
-        SELECT id, type, actor, run_id, sequence, data, agents, only_for, place
+        SELECT id, type, actor, run_id, sequence, data, agents, tenant, session_id, only_for,
+               ordinality
         FROM ROWS FROM (json_to_recordset(:events) AS (
             id text, type text, actor text, run_id text, sequence int, data text, agents text[],
-            only_for text))
-        WITH ORDINALITY AS new (id, type, actor, run_id, sequence, data, agents, only_for, place)),
+            tenant text, session_id text, only_for text)) WITH ORDINALITY),
     new_events AS (
-        INSERT INTO events (id, type, actor, run_id, sequence, data, run_revision)
-        SELECT id, type, actor, run_id, sequence, data, :revision::bigint FROM given_events),
+        INSERT INTO events (id, type, actor, run_id, sequence, data, session_id, run_revision)
+        SELECT id, type, actor, run_id, sequence, data, session_id, :revision::bigint
+        FROM given_events),
     to_chain AS (INSERT INTO unchained (event_ids) VALUES (:event_ids)),
     new_deliveries AS (
         INSERT INTO deliveries (webhook_id, event_id)
         SELECT w.id, e.id FROM given_events e JOIN webhooks w ON coalesce(w.id = e.only_for,
             w.events && ARRAY[e.type, split_part(e.type, '.', 1) || '.*', '*']
-            AND (w.agents IS NULL OR e.agents && w.agents))
-        WHERE w.number > 0 ORDER BY e.place FOR KEY SHARE OF w RETURNING 1)"""
+            AND (w.agents IS NULL OR e.agents && w.agents)
+            AND (w.tenants IS NULL OR e.tenant = ANY (w.tenants)))
+        WHERE w.number > 0 ORDER BY e.ordinality FOR KEY SHARE OF w RETURNING 1)"""
     SELECTED = f"""
     pg_notify('{CHANNEL}', :signal),
     CASE WHEN EXISTS (SELECT FROM new_deliveries)

@@ -49,15 +49,16 @@ class InsertCharges(Part, kw_only=True):
 
     SQL = """
     given_charges AS (
-        SELECT approval_id, key, name, amount, window_seconds
+        SELECT approval_id, key, name, tenant, amount, window_seconds
         FROM json_to_recordset(:new_charges) AS new (
-            approval_id text, key text, name text, amount bigint, window_seconds float8)),
+            approval_id text, key text, name text, tenant text, amount bigint,
+            window_seconds float8)),
     new_charges AS (
         INSERT INTO charges (approval_id, key, amount, window_seconds)
         SELECT approval_id, key, amount, window_seconds FROM given_charges),
     new_totals AS (
-        INSERT INTO budget_totals (key, name, used)
-        SELECT key, min(name), sum(amount) FROM given_charges GROUP BY key
+        INSERT INTO budget_totals (key, name, tenant, used)
+        SELECT key, min(name), min(tenant), sum(amount) FROM given_charges GROUP BY key
         ON CONFLICT (key) DO UPDATE SET used = budget_totals.used + excluded.used)"""
 
 

@@ -67,6 +67,8 @@ class InsertRun(_WritesRun, kw_only=True):
     stream: bool
     run_session_id: str | None
     requested_by: str | None
+    tenant: str | None
+    tenant_name: str | None
     details: bytes | None
     history: bool
     created_at: datetime
@@ -77,12 +79,12 @@ class InsertRun(_WritesRun, kw_only=True):
                           created_at, sdk_version, schema_version, status, leg, lease,
                           lease_expires_at,
                           journal, held, ready_at, updated_at, needs, queued, unstarted, stream,
-                          progress, leased_at)
+                          progress, leased_at, tenant, tenant_name)
         VALUES (:run_id, :agent, :agent_version, :run_session_id, :requested_by, :details, :history,
                 :created_at, :sdk_version, :schema_version, :status, :leg, :lease,
                 :lease_expires_at,
                 :journal, :held, :ready_at, :updated_at, :needs, :queued, :unstarted, :stream,
-                :progress, :new_leases)
+                :progress, :new_leases, :tenant, :tenant_name)
         RETURNING number)"""
 
 
@@ -143,7 +145,7 @@ class TakeFromQueue(Part, kw_only=True):
         UPDATE runs SET revision = revision + 1, queued = false,
             ready_at = CASE WHEN status = 'ready' THEN now() END
         WHERE id = :next_run_id RETURNING id, status, agent, agent_version, schema_version,
-        needs)"""
+        needs, tenant)"""
     SELECTED = f"(SELECT pg_notify('{CHANNEL}', to_json(next_run)::text) FROM next_run)"
 
 
@@ -235,13 +237,16 @@ class EraseRun(Part, kw_only=True):
 
     SQL = """
     erased_calls AS (
-        UPDATE approvals SET call = NULL, subject = NULL WHERE run_id = :run_id RETURNING id),
+        UPDATE approvals SET call = NULL, subject = NULL, digest = ''
+        WHERE run_id = :run_id RETURNING id),
     erased_notes AS (
         UPDATE votes SET note = NULL WHERE approval_id = ANY (ARRAY(SELECT id FROM erased_calls))),
-    erased_bodies AS (UPDATE steps SET body = NULL WHERE run_id = :run_id),
+    erased_bodies AS (
+        UPDATE steps SET body = NULL, key = CASE WHEN key = approval_id THEN key ELSE id END
+        WHERE run_id = :run_id),
     erased_deltas AS (DELETE FROM deltas WHERE run_id = :run_id),
     erased_terms AS (DELETE FROM search_terms WHERE run_id = :run_id AND is_content),
     erased_legs AS (DELETE FROM legs WHERE run_id = :run_id),
     erased_replies AS (
-        UPDATE replies SET reply = NULL
+        UPDATE replies SET reply = NULL, request = ''
         WHERE subject = ANY (ARRAY(SELECT id FROM erased_calls) || :run_id::text))"""

@@ -14,6 +14,7 @@ class WriteSession(Part, kw_only=True):
     agents: list[str]
     opened_for: list[str] | None
     session_name: str
+    session_tenant: str
     session_revision: int
     waiting: list[str]
     state: bytes | None
@@ -22,9 +23,10 @@ class WriteSession(Part, kw_only=True):
 class InsertSession(WriteSession):
     SQL = """
     new_session AS (
-        INSERT INTO sessions (id, name, version, length, next_position, groups, agents, opened_for)
+        INSERT INTO sessions (id, name, version, length, next_position, groups, agents, opened_for,
+                              tenant)
         VALUES (:session_id, :session_name, :version, :length, :next_position, :groups, :agents,
-                :opened_for))"""
+                :opened_for, :session_tenant))"""
 
 
 class UpdateSession(WriteSession):

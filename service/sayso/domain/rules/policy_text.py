@@ -1,29 +1,34 @@
-"""Reading a policy from YAML, as people write it."""
+"""A policy as YAML: reading it as people write it, and writing it out."""
 
-from typing import Any, BinaryIO
+import itertools
+from collections.abc import Iterator
+from typing import Any
 
 import msgspec
 import yaml
 
 from sayso.errors import SaysoError
+from sayso.text import visible
+from sayso.wire.base import objects
 from sayso.wire.policy import Rule
 
+_MOST_VALUES = 200_000
 
-def _plain(node: yaml.Node) -> Any:
+
+def _plain(node: yaml.Node, counter: Iterator[int]) -> Any:
     """Every scalar stays text, so a group called `no` or a rule called `1.10` keeps its name."""
+    if next(counter) > _MOST_VALUES:  # a few aliases can stand for billions
+        raise SaysoError(f"there are more than {_MOST_VALUES:,} values")
     if isinstance(node, yaml.SequenceNode):
-        return [_plain(each) for each in node.value]
+        return [_plain(each, counter) for each in node.value]
     if not isinstance(node, yaml.MappingNode):
-        return (
-            None
-            if not getattr(node, "style", None) and node.value.lower() in ("", "~", "null")
-            else node.value.strip()
-        )
+        is_null = not getattr(node, "style", None) and node.value.lower() in ("", "~", "null")
+        return None if is_null else node.value.strip()
     fields: dict[str, Any] = {}
     for key, value in node.value:
-        if (name := str(_plain(key)).lower()) in fields:
+        if (name := str(_plain(key, counter)).lower()) in fields:
             raise SaysoError(f"line {key.start_mark.line + 1} gives `{name}` a second time")
-        fields[name] = _plain(value)
+        fields[name] = _plain(value, counter)
     return fields
 
 
@@ -34,6 +39,11 @@ def _split_lists(fields: dict[str, Any], *names: str) -> None:
             fields[name] = [each.strip() for each in listed.split(",")]
 
 
+def _allow_yes_and_no(fields: dict[str, Any], name: str) -> None:
+    if isinstance(said := fields.get(name), str):
+        fields[name] = {"yes": "true", "no": "false"}.get(said.lower(), said)
+
+
 def _rule(number: int, fields: Any) -> Rule:
     if not isinstance(fields, dict):
         raise SaysoError(f"rule number {number} must have a name, when and action")
@@ -42,8 +52,7 @@ def _rule(number: int, fields: Any) -> Rule:
         fields["action"] = action.lower()
     if fields.get("when") in ("True", "TRUE", "False", "FALSE"):
         fields["when"] = fields["when"].lower()
-    if isinstance(answerable := fields.get("answerable"), str):
-        fields["answerable"] = {"yes": "true", "no": "false"}.get(answerable.lower(), answerable)
+    _allow_yes_and_no(fields, "answerable")
     _split_lists(fields, "groups", "editable", "via")
     if isinstance(ways := fields.get("via"), list):
         fields["via"] = [str(way).lower() for way in ways]
@@ -51,14 +60,16 @@ def _rule(number: int, fields: Any) -> Rule:
         _split_lists(fields["escalate"], "groups")
     if isinstance(fields.get("budgets"), dict):
         fields["budgets"] = [fields["budgets"]]
+    for budget in objects(fields.get("budgets")):
+        _allow_yes_and_no(budget, "shared")
     try:
         return msgspec.convert(fields, Rule, strict=False)
     except msgspec.ValidationError as error:
         raise SaysoError(f"rule {fields.get('name', number)!r}: {error}") from None
 
 
-def read(file: BinaryIO) -> list[Rule]:
-    raw = file.read()
+def read(raw: bytes | str, source: str) -> list[Rule]:
+    """`source` says in a message where the text is from."""
     try:
         for event in yaml.parse(raw, yaml.SafeLoader):
             # YAML would take the ! of `when: ! args.safe` for a tag and drop it, turning the rule
@@ -68,7 +79,7 @@ def read(file: BinaryIO) -> list[Rule]:
                     f"line {event.start_mark.line + 1} starts a value with !, so put it in quotes"
                 )
         root = yaml.compose(raw, yaml.SafeLoader)
-        document = root and _plain(root)
+        document = root and _plain(root, itertools.count())
         if isinstance(document, dict) and (unknown := document.keys() - {"rules"}):
             raise SaysoError(f"the only top-level field is `rules`, not `{min(unknown)}`")
         rules = document.get("rules") if isinstance(document, dict) else document
@@ -76,10 +87,18 @@ def read(file: BinaryIO) -> list[Rule]:
             raise SaysoError("it has no list of rules. For none at all, write `rules: []`")
         return [_rule(number, fields) for number, fields in enumerate(rules, 1)]
     except SaysoError as error:
-        raise SaysoError(f"In {file.name}, {error}.") from None
+        raise SaysoError(f"In {source}, {error}.") from None
     except (yaml.YAMLError, RecursionError) as error:
         hint = (
             "Save it as UTF-8, indent with spaces, and put quotes around a `when` that "
             "starts with a symbol."
         )
-        raise SaysoError(f"{file.name} is not valid YAML: {error}\n{hint}") from None
+        raise SaysoError(f"{source} is not valid YAML: {error}\n{hint}") from None
+
+
+def written(rules: list[Rule]) -> str:
+    document = {"rules": msgspec.to_builtins(rules)}
+    text = yaml.safe_dump(document, sort_keys=False, width=200, allow_unicode=True)
+    if visible(text, keep="\n") != text:  # YAML's own escapes read back as they were
+        text = yaml.safe_dump(document, sort_keys=False, width=200)
+    return text
