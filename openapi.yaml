@@ -132,6 +132,7 @@ paths:
                 usage: null
                 waits_for: null
                 hold_id: null
+                format: openai-agents-python
                 tenant: null
         '400':
           $ref: '#/components/responses/400'
@@ -330,6 +331,7 @@ paths:
                   usage: null
                   waits_for: null
                   hold_id: null
+                  format: openai-agents-python
                   tenant: null
                 next_cursor: null
         '400':
@@ -401,6 +403,7 @@ paths:
                   usage: null
                   waits_for: null
                   hold_id: null
+                  format: openai-agents-python
                   tenant: null
                 lease: lease_example
                 lease_seconds: 30
@@ -445,6 +448,8 @@ paths:
             example:
               agents:
               - name: support
+              formats:
+              - openai-agents-python
       responses:
         '200':
           description: Done.
@@ -481,6 +486,7 @@ paths:
                   usage: null
                   waits_for: null
                   hold_id: null
+                  format: openai-agents-python
                   tenant: null
                 lease: lease_example
                 lease_seconds: 30
@@ -928,6 +934,7 @@ paths:
                 usage: null
                 waits_for: null
                 hold_id: null
+                format: openai-agents-python
                 tenant: null
         '400':
           $ref: '#/components/responses/400'
@@ -1066,6 +1073,7 @@ paths:
                 usage: null
                 waits_for: null
                 hold_id: null
+                format: openai-agents-python
                 tenant: null
         '400':
           $ref: '#/components/responses/400'
@@ -1205,6 +1213,7 @@ paths:
                 usage: null
                 waits_for: null
                 hold_id: null
+                format: openai-agents-python
                 tenant: null
         '400':
           $ref: '#/components/responses/400'
@@ -1346,6 +1355,7 @@ paths:
                 usage: null
                 waits_for: null
                 hold_id: null
+                format: openai-agents-python
                 tenant: null
         '400':
           $ref: '#/components/responses/400'
@@ -1541,6 +1551,7 @@ paths:
                 usage: null
                 waits_for: null
                 hold_id: null
+                format: openai-agents-python
                 tenant: null
         '400':
           $ref: '#/components/responses/400'
@@ -1728,6 +1739,7 @@ paths:
                 usage: null
                 waits_for: null
                 hold_id: null
+                format: openai-agents-python
                 tenant: null
         '400':
           $ref: '#/components/responses/400'
@@ -1864,6 +1876,7 @@ paths:
                 usage: null
                 waits_for: null
                 hold_id: null
+                format: openai-agents-python
                 tenant: null
         '400':
           $ref: '#/components/responses/400'
@@ -1998,6 +2011,7 @@ paths:
                 usage: null
                 waits_for: null
                 hold_id: null
+                format: openai-agents-python
                 tenant: null
         '400':
           $ref: '#/components/responses/400'
@@ -2136,6 +2150,7 @@ paths:
                 usage: null
                 waits_for: null
                 hold_id: null
+                format: openai-agents-python
                 tenant: null
         '400':
           $ref: '#/components/responses/400'
@@ -4817,7 +4832,10 @@ paths:
       operationId: list_traces
       tags:
       - Upgrades
-      summary: List the ended runs that the Python library recorded, newest first
+      summary: 'List the ended runs that the Python library recorded, newest first.
+
+
+        With `other_formats`, it lists those of other workers instead, which cannot be replayed'
       description: 'Role: admin.'
       security:
       - key: []
@@ -4846,6 +4864,11 @@ paths:
         schema:
           type: string
         description: A date (midnight UTC), or an ISO 8601 time with its offset.
+      - name: other_formats
+        in: query
+        required: false
+        schema:
+          type: boolean
       - name: cursor
         in: query
         required: false
@@ -4976,6 +4999,7 @@ paths:
                   usage: null
                   waits_for: null
                   hold_id: null
+                  format: openai-agents-python
                   tenant: null
                 lease: lease_example
                 lease_seconds: 30
@@ -7274,8 +7298,9 @@ components:
             detail: The cause, and what to do.
     '409':
       description: 'Codes: already_decided, already_resolved, asked_again, cancel_requested, compaction_blocked,
-        digest_mismatch, feature_needed, held, lease_lost, name_taken, not_approved, not_stuck, run_changed, webhook_disabled,
-        run_ended, run_open, session_busy, stale_version, step_unfinished, subject_not_taken, upload_missing, would_settle.'
+        digest_mismatch, feature_needed, held, key_reused, lease_lost, name_taken, not_approved, not_stuck, run_changed,
+        webhook_disabled, run_ended, run_open, session_busy, stale_version, step_unfinished, subject_not_taken,
+        upload_missing, would_settle.'
       content:
         application/problem+json:
           schema:
@@ -8421,6 +8446,15 @@ components:
         skip_suspects:
           type: boolean
           description: 'Default: false.'
+        formats:
+          type: array
+          items:
+            type: string
+            maxLength: 200
+            minLength: 1
+            pattern: ^(?!\s)[^\x00-\x1f\x7f\ud800-\udfff]*(?<!\s)(?!\n)$
+          maxItems: 100
+          minItems: 1
       required:
       - agents
       additionalProperties: false
@@ -9506,6 +9540,43 @@ components:
       required:
       - votes
       - groups
+    NewCall:
+      title: NewCall
+      description: A call that needs a decision. With a JSON `schema` of its arguments, it can be edited.
+      type: object
+      properties:
+        tool:
+          type: string
+          maxLength: 200
+          minLength: 1
+          pattern: ^(?!\s)[^\x00-\x1f\x7f\ud800-\udfff]*(?<!\s)(?!\n)$
+        arguments:
+          type: object
+          additionalProperties: true
+        schema:
+          anyOf:
+          - type: object
+            additionalProperties: true
+          - type: 'null'
+        description:
+          anyOf:
+          - type: string
+            maxLength: 10000
+          - type: 'null'
+        facts:
+          anyOf:
+          - type: object
+            additionalProperties: true
+          - type: 'null'
+        facts_error:
+          anyOf:
+          - type: string
+            maxLength: 10000
+          - type: 'null'
+      required:
+      - tool
+      - arguments
+      additionalProperties: false
     NewHold:
       title: NewHold
       description: With no `tool`, `agent` or `tenant`, it stops every call. `tool` is the bare name, as in rules.
@@ -9911,7 +9982,7 @@ components:
       - items
     Pause:
       title: Pause
-      description: The run paused again.
+      description: The run paused again. One that began with `calls` needs them here too.
       type: object
       properties:
         lease:
@@ -9944,6 +10015,15 @@ components:
           - type: string
           - type: object
             additionalProperties: true
+          - type: 'null'
+        calls:
+          anyOf:
+          - type: array
+            items:
+              $ref: '#/components/schemas/NewCall'
+            maxItems: 256
+            minItems: 1
+          - type: 'null'
         tools:
           type: array
           items:
@@ -9969,7 +10049,6 @@ components:
           additionalProperties: true
       required:
       - lease
-      - snapshot
       additionalProperties: false
     Person:
       title: Person
@@ -10493,6 +10572,9 @@ components:
           anyOf:
           - type: string
           - type: 'null'
+        format:
+          type: string
+          description: 'Default: "openai-agents-python".'
         tenant:
           anyOf:
           - type: string
@@ -11172,7 +11254,9 @@ components:
       - granted
     Submit:
       title: Submit
-      description: A run that has already paused. `snapshot` is `RunState.to_string()` or `to_json()`.
+      description: A run that has already paused. `snapshot` is the Python SDK's `RunState` as JSON. Any other worker
+        sends its `calls`. The server then only keeps `snapshot`, under the `format` that it is given. With a `key`,
+        the same calls give the same run for as long as that is stored.
       type: object
       properties:
         agent:
@@ -11232,6 +11316,29 @@ components:
           - type: string
           - type: object
             additionalProperties: true
+          - type: 'null'
+        calls:
+          anyOf:
+          - type: array
+            items:
+              $ref: '#/components/schemas/NewCall'
+            maxItems: 256
+            minItems: 1
+          - type: 'null'
+        format:
+          anyOf:
+          - type: string
+            maxLength: 200
+            minLength: 1
+            pattern: ^(?!\s)[^\x00-\x1f\x7f\ud800-\udfff]*(?<!\s)(?!\n)$
+          - type: 'null'
+        key:
+          anyOf:
+          - type: string
+            maxLength: 200
+            minLength: 1
+            pattern: ^(?!\s)[^\x00-\x1f\x7f\ud800-\udfff]*(?<!\s)(?!\n)$
+          - type: 'null'
         tools:
           type: array
           items:
@@ -11254,7 +11361,6 @@ components:
           - type: 'null'
       required:
       - agent
-      - snapshot
       additionalProperties: false
     SummaryFailure:
       title: SummaryFailure

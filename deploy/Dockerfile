@@ -3,9 +3,10 @@ FROM python:3.11-slim-bookworm AS build
 RUN pip install --no-cache-dir uv
 WORKDIR /src
 COPY pyproject.toml uv.lock README.md LICENSE ./
+COPY client client
 COPY migrations migrations
 COPY service service
-RUN UV_PROJECT_ENVIRONMENT=/opt/sayso uv sync --locked --no-dev --no-editable --extra notify
+RUN UV_PROJECT_ENVIRONMENT=/opt/sayso uv sync --locked --no-dev --no-editable --all-extras --no-extra testing
 
 FROM python:3.11-slim-bookworm
 RUN useradd --uid 10001 --no-create-home sayso

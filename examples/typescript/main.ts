@@ -3,21 +3,8 @@ import { createServer } from "node:http";
 import type { AddressInfo } from "node:net";
 import { text } from "node:stream/consumers";
 import { EventSourceParserStream } from "eventsource-parser/stream";
-import createClient from "openapi-fetch";
 import { Webhook } from "standardwebhooks";
-import type { components, paths } from "./sayso.js";
-
-type Schemas = components["schemas"];
-
-const sayso = createClient<paths>({
-  baseUrl: process.env.SAYSO_URL ?? "http://127.0.0.1:8000",
-  headers: { authorization: `Bearer ${process.env.SAYSO_KEY}` },
-});
-sayso.use({
-  async onResponse({ response }) {
-    if (!response.ok) throw new Error(((await response.json()) as Schemas["Problem"]).detail);
-  },
-});
+import { sayso, type Schemas } from "./client.js";
 
 async function approvePending(runId: string): Promise<void> {
   const { data } = await sayso.GET("/v1/approvals", { params: { query: { run_id: runId, status: "pending" } } });

@@ -4,12 +4,14 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 from sayso.errors import ApiError, LeaseLost, SaysoError, SessionBusy, Unreachable
+from sayso.installed import what_to_install
 from sayso.wire.approvals import Approval
 from sayso.wire.policy import Budget, Rule
 from sayso.wire.runs import Run
 
 if TYPE_CHECKING:
     from sayso.client import Client
+    from sayso.client.ask_outcomes import Failed, InDoubt, Pending, Refused
     from sayso.worker.journal import idempotency_key
     from sayso.worker.openai_agents.compaction_options import Compaction
     from sayso.worker.openai_agents.sayso import Sayso
@@ -22,7 +24,11 @@ __all__ = [
     "Client",
     "Compaction",
     "ContextCodec",
+    "Failed",
+    "InDoubt",
     "LeaseLost",
+    "Pending",
+    "Refused",
     "Rule",
     "Run",
     "RunInfo",
@@ -35,6 +41,7 @@ __all__ = [
 
 # Imported on first use, so that the server and the reviewer's commands never load the SDK.
 _MODULE_OF = {
+    **dict.fromkeys(("Failed", "InDoubt", "Pending", "Refused"), "sayso.client.ask_outcomes"),
     "Client": "sayso.client",
     "Compaction": "sayso.worker.openai_agents.compaction_options",
     "ContextCodec": "sayso.worker.run_context",
@@ -46,5 +53,9 @@ _MODULE_OF = {
 
 def __getattr__(name: str) -> Any:
     if name in _MODULE_OF:
-        return getattr(import_module(_MODULE_OF[name]), name)
+        try:
+            return getattr(import_module(_MODULE_OF[name]), name)
+        except ModuleNotFoundError as error:
+            error.add_note(what_to_install(error))
+            raise
     raise AttributeError(f"module 'sayso' has no attribute {name!r}")

@@ -25,7 +25,7 @@ async def test_the_manifests_commands_probes_and_alerts_exist(service):
         COMPOSE["replica-1"]["command"],
         COMPOSE["worker"]["command"],
     ):
-        assert main.commands[name].make_context(name, arguments).params
+        assert main.get_command(None, name).make_context(name, arguments).params
     for probe in ("startupProbe", "livenessProbe", "readinessProbe"):
         assert (
             await service.http.get(service.url + container[probe]["httpGet"]["path"])

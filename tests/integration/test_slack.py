@@ -3,6 +3,7 @@
 import asyncio
 import json
 
+import httpx2
 import pytest
 
 from tests.support.server import command, eventually, everything_stored, new_database, snapshot

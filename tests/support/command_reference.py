@@ -29,7 +29,8 @@ def _section(command, context):
 def commands(group=main, parent=None):
     """Each command and group, with a context that knows its path."""
     parent = parent or click.Context(group, info_name="sayso")
-    for name, command in group.commands.items():
+    for name in group.list_commands(None):
+        command = group.get_command(None, name)
         context = click.Context(command, parent=parent, info_name=name)
         yield command, context
         if isinstance(command, click.Group):

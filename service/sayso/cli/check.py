@@ -1,6 +1,7 @@
 """`sayso check`."""
 
 import json
+from collections import Counter
 from typing import TYPE_CHECKING
 
 import click
@@ -14,9 +15,10 @@ from sayso.client.transport import path
 from sayso.errors import ApiError
 from sayso.replay.difference import Difference
 from sayso.replay.report import in_words
+from sayso.text import counted
 from sayso.wire.base import Page
 from sayso.wire.exports import Export
-from sayso.wire.runs import Claim, Run
+from sayso.wire.runs import PYTHON_SDK, Claim, Run
 from sayso.wire.worker_data import Notes
 
 if TYPE_CHECKING:
@@ -41,15 +43,17 @@ async def check(app: str, agents: tuple[str, ...], as_json: bool) -> int:
     sayso = load_app(app)
     stranded = []
     waiting = set()
+    others: Counter[str] = Counter()
     async with connect() as client, sayso._driver.connected():
         for agent in agents or [None]:
             # In one listing: a run that changes status between two would be in neither.
             listed = client._all(path("runs"), Page[Run], open=True, agent=agent)
-            own = {run.id async for run in listed}
+            own = {run.id: run.format async for run in listed}
             if agent is not None and not own:
                 # A mistyped name must not pass for an agent with nothing stranded.
                 sayso._registry.find(agent)
-            waiting |= own
+            waiting |= {id for id, format in own.items() if format == PYTHON_SDK}
+            others.update(format for format in own.values() if format != PYTHON_SDK)
         for run_id in progress(sorted(waiting), "Checking"):
             try:
                 claim = await client._send(
@@ -62,6 +66,8 @@ async def check(app: str, agents: tuple[str, ...], as_json: bool) -> int:
             if found := await checking.check(sayso, claim):
                 stranded.append(found)
         changed, not_checked = await _compare_mcp_lists(client, sayso, agents)
+    for format, count in others.items():
+        not_checked.append(f"{counted(count, 'open run')} of the format {format!r}")
     if as_json:
         report = {
             "checked": len(waiting),

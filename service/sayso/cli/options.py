@@ -8,8 +8,6 @@ from typing import Any, get_args
 import click
 from msgspec import UNSET, UnsetType
 
-from sayso.replay.suite import Redaction
-
 limit_option = click.option(
     "--limit", type=click.IntRange(1), default=100, show_default=True, help="Rows at most."
 )
@@ -33,6 +31,12 @@ def _as_metadata(
     return metadata
 
 
+def metadata_option(help: str) -> Callable[[Callable[..., None]], Callable[..., None]]:
+    return click.option(
+        "--metadata", metavar="KEY=VALUE", multiple=True, callback=_as_metadata, help=help
+    )
+
+
 def search_options(command: Callable[..., None]) -> Callable[..., None]:
     """The filters by which both runs and calls are found."""
     options = [
@@ -41,13 +45,7 @@ def search_options(command: Callable[..., None]) -> Callable[..., None]:
         click.option("--requested-by", metavar="NAME", help="Only for this requester."),
         since_option,
         until_option,
-        click.option(
-            "--metadata",
-            metavar="KEY=VALUE",
-            multiple=True,
-            callback=_as_metadata,
-            help="Only with this in the run's metadata. Repeatable.",
-        ),
+        metadata_option("Only with this in the run's metadata. Repeatable."),
     ]
     for option in reversed(options):
         command = option(command)
@@ -104,6 +102,8 @@ def redaction_options(command: Callable[..., Any]) -> Callable[..., Any]:
         keep_field: tuple[str, ...],
         **options: Any,
     ) -> Any:
+        from sayso.replay.suite import Redaction
+
         try:
             given = Redaction(redact=redact, redact_field=redact_field, keep_field=keep_field)
         except ValueError as error:

@@ -1,21 +1,21 @@
 """Printing for a terminal. Text from outside stays text."""
 
 import json
+import shutil
 import sys
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from datetime import UTC, datetime
 from pathlib import Path
-from typing import Any, BinaryIO
+from typing import BinaryIO, TypeVar
 
 import click
 import msgspec
-from rich.console import Console
-from rich.progress import track
-from rich.table import Table
-from rich.text import Text
+from tabulate import tabulate
 
 from sayso.text import visible
+
+T = TypeVar("T")
 
 
 def say(text: str) -> None:
@@ -24,15 +24,14 @@ def say(text: str) -> None:
 
 def table(headings: Sequence[str], rows: Iterable[Sequence[object]], empty: str) -> None:
     """The first column is an id, and is never broken across lines."""
-    grid = Table(box=None, pad_edge=False, header_style="bold")
-    for number, heading in enumerate(headings):
-        grid.add_column(heading, no_wrap=number == 0, overflow="fold")
-    for row in rows:
-        grid.add_row(*(Text(visible("" if cell is None else str(cell))) for cell in row))
-    if grid.row_count:
-        Console(width=None if sys.stdout.isatty() else 10_000).print(grid)
-    else:
+    cells = [[visible("" if cell is None else str(cell)) for cell in row] for row in rows]
+    if not cells:
         click.echo(empty)
+        return
+    widths = None
+    if sys.stdout.isatty():
+        widths = [None, *[max(shutil.get_terminal_size().columns // 3, 30)] * (len(headings) - 1)]
+    click.echo(tabulate(cells, headings, "plain", disable_numparse=True, maxcolwidths=widths))
 
 
 def facts(**values: object) -> None:
@@ -51,10 +50,11 @@ def when(moment: datetime | None) -> str | None:
     return moment.astimezone(UTC).strftime("%Y-%m-%d %H:%M:%SZ") if moment else None
 
 
-def progress(items: list[Any], doing: str) -> Any:
-    return track(
-        items, doing, console=Console(stderr=True), transient=True, disable=not sys.stderr.isatty()
-    )
+def progress(items: list[T], doing: str) -> Iterator[T]:
+    with click.progressbar(
+        items, label=doing, file=sys.stderr, hidden=not sys.stderr.isatty()
+    ) as bar:
+        yield from bar
 
 
 @contextmanager

@@ -75,6 +75,20 @@ async def first(items: AsyncIterator[T], limit: int, quietly: bool = False) -> l
     return found
 
 
+def _stopping_signals() -> list[signal.Signals]:
+    """Windows has no SIGHUP, and under nohup it stays ignored."""
+    hangs_up = hasattr(signal, "SIGHUP") and signal.getsignal(signal.SIGHUP) != signal.SIG_IGN
+    return [signal.SIGINT, signal.SIGTERM, *([signal.SIGHUP] if hangs_up else [])]
+
+
+def _on_signal(number: signal.Signals, act: Callable[[], object]) -> None:
+    loop = asyncio.get_running_loop()
+    try:
+        loop.add_signal_handler(number, act)
+    except NotImplementedError:  # Windows
+        signal.signal(number, lambda *_: loop.call_soon_threadsafe(act))
+
+
 def until_signalled(
     main: Coroutine[Any, Any, T], new_loop: Callable[[], asyncio.AbstractEventLoop] | None = None
 ) -> T | None:
@@ -85,9 +99,8 @@ def until_signalled(
 
     async def run() -> T | None:
         task = asyncio.create_task(main)
-        for each in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
-            if each != signal.SIGHUP or signal.getsignal(each) != signal.SIG_IGN:  # nohup
-                asyncio.get_running_loop().add_signal_handler(each, task.cancel)
+        for each in _stopping_signals():
+            _on_signal(each, task.cancel)
         with suppress(asyncio.CancelledError):
             return await task
         return None
@@ -131,7 +144,7 @@ def exits(work: Callable[..., Awaitable[int]]) -> Callable[..., None]:
 
         try:
             sys.exit(asyncio.run(main()))
-        except click.ClickException:
+        except (click.ClickException, ModuleNotFoundError):
             raise
         except Exception as error:
             said = str(error) if isinstance(error, SaysoError | OSError) else traceback.format_exc()

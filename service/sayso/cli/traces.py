@@ -27,6 +27,8 @@ from sayso.wire.exports import Export, Outline
 if TYPE_CHECKING:
     from sayso.worker.openai_agents.sayso import Sayso
 
+_MOST_COUNTED = 100
+
 
 @click.group(cls=Group)
 def traces() -> None:
@@ -75,6 +77,8 @@ async def export(
         chosen = list(run_ids) or choose.most_different(
             await _candidates(client, status, filters), limit
         )
+        if not run_ids:
+            await _name_other_formats(client, status, filters)
         existing = suite.files_by_run(folder)
         # A file that is there may hold changes accepted with --update.
         kept = set() if overwrite else existing.keys() & set(chosen)
@@ -135,6 +139,15 @@ async def _candidates(client: Client, status: str | None, filters: dict[str, Any
     if status:
         return await newest(status)
     return [*await newest("completed"), *filter(choose.has_tripped, await newest("failed"))]
+
+
+async def _name_other_formats(client: Client, status: str | None, filters: dict[str, Any]) -> None:
+    listed = client._all(
+        path("traces"), Page[Outline], status=status, other_formats=True, **filters
+    )
+    if count := len(await first(listed, _MOST_COUNTED, quietly=True)):
+        runs = counted(count, "run") + (" or more" if count == _MOST_COUNTED else "")
+        say(f"Passed over {runs} of other frameworks or of `ask`, which cannot be replayed.")
 
 
 async def _require_same(sayso: "Sayso", private: trace.Trace, *, unredacted: trace.Trace) -> None:

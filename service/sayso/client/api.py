@@ -2,7 +2,7 @@
 
 import asyncio
 import json
-from collections.abc import AsyncIterator, Mapping, Sequence
+from collections.abc import AsyncIterator, Callable, Mapping, Sequence
 from contextlib import aclosing, suppress
 from datetime import datetime
 from typing import Any, Literal, Self, TypedDict, TypeVar, Unpack, cast
@@ -13,6 +13,7 @@ from msgspec import UNSET, UnsetType
 from sayso.client.blocking import Blocking, iterating, waiting
 from sayso.client.session_routes import SessionRoutes
 from sayso.client.transport import StreamEnded, Transport, path
+from sayso.errors import SaysoError
 from sayso.wire.approvals import (
     Answer,
     Approval,
@@ -45,12 +46,15 @@ from sayso.wire.webhooks import (
 T = TypeVar("T")
 
 
-class EnqueueOptions(TypedDict, total=False):
+class AskOptions(TypedDict, total=False):
     session_id: str | None
     tenant: str | None
     requested_by: str | None
     metadata: dict[str, Any]
     expires_in_seconds: float | None
+
+
+class EnqueueOptions(AskOptions, total=False):
     agent_version: str | None
     context: Any
     max_turns: int | None
@@ -127,6 +131,48 @@ class Client:
             if page.next_cursor is None:
                 return
             query["cursor"] = page.next_cursor
+
+    async def ask(
+        self,
+        tool: str,
+        arguments: Mapping[str, Any],
+        *,
+        do: Callable[..., Any],
+        key: str | None = None,
+        timeout: float | None = None,
+        agent: str = "script",
+        facts: Callable[[dict[str, Any]], Any] | None = None,
+        schema: dict[str, Any] | None = None,
+        description: str | None = None,
+        **options: Unpack[AskOptions],
+    ) -> Any:
+        """Wait for a yes, call `do` with the approved arguments, and give its result.
+
+        For one `key`, `do` is called at most once, and asking again gives the recorded result.
+        Raises `Refused`, `Pending`, `InDoubt` or `Failed` where there is none. Needs a worker key.
+        """
+        from sayso.worker import asking
+
+        try:
+            given = json.loads(json.dumps(dict(arguments), allow_nan=False))
+        except (TypeError, ValueError) as error:
+            raise SaysoError(f"The arguments must be JSON values: {error}.") from None
+        if not callable(do):
+            raise SaysoError("do= takes the function itself, which is called after the approval.")
+        question = asking.Question(
+            tool=tool,
+            arguments=given,
+            do=do,
+            agent=agent,
+            key=key,
+            timeout=timeout,
+            facts=facts,
+            schema=schema or asking.schema_like(given),
+            description=description,
+            options=dict(options),
+        )
+        _, result = await asking.ask(self._transport, question)
+        return result
 
     def list_approvals(
         self,
@@ -514,6 +560,7 @@ class BlockingClient(Blocking):
     """`Client.sync`. Async iterators become plain ones."""
 
     close = waiting(Client.close)
+    ask = waiting(Client.ask)
     list_approvals = iterating(Client.list_approvals)
     get_approval = waiting(Client.get_approval)
     get_approval_context = waiting(Client.get_approval_context)

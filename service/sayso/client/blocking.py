@@ -34,7 +34,8 @@ class _Background:
     def __init__(self) -> None:
         self._forget()
         # A forked child has the loop's memory, but not its thread.
-        os.register_at_fork(after_in_child=self._forget)
+        if hasattr(os, "register_at_fork"):  # Windows does not fork
+            os.register_at_fork(after_in_child=self._forget)
 
     def _forget(self) -> None:
         self._starting = threading.Lock()

@@ -103,6 +103,8 @@ class RunChange(Change):
     delta: Delta | None = None
     # The queued run whose turn has come, now that this one has ended.
     next_run_id: str | None = None
+    # Of a new run: a hash of the `key` that it can be found by again.
+    key: str | None = None
     # Whether a call may start on the strength of this change.
     passes_gate: bool = False
     # By the id of a new approval.

@@ -9,6 +9,7 @@ from sayso.domain.approvals.approval import Approval, Vote
 from sayso.domain.approvals.calls import Call
 from sayso.domain.caller import Caller
 from sayso.domain.change import Change, RunChange, RunRecord, latest_pause
+from sayso.domain.formats import snapshots
 from sayso.domain.gate import gate, waits
 from sayso.domain.runs.run import CANCELLED_BY, Leg, Run
 from sayso.domain.runs.step import Step, StepBody
@@ -183,6 +184,7 @@ def run(state: RunChange, *, waiting: str | None = None) -> wire_runs.Run:
         session_id=value.session_name,
         requested_by=value.requested_by,
         tenant=value.tenant,
+        format=value.format,
         metadata=value.details.metadata,
         status=value.status,
         leg=value.leg,
@@ -259,7 +261,9 @@ def claim(
         each for each in change.steps.values() if each.leg == current_leg and worker_keeps_journal
     ]
     packed_snapshot = None
-    if not isinstance(leg.snapshot, dict):
+    if change.run.format != wire_runs.PYTHON_SDK:
+        snapshot = snapshots.as_it_was_given(leg.snapshot)
+    elif not isinstance(leg.snapshot, dict):
         snapshot = leg.snapshot.decode() if leg.snapshot else None
     elif packed:
         snapshot = ""

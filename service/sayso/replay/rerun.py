@@ -167,5 +167,5 @@ async def rerun(
             new.output = getattr(ending, "output", None)
             return result
         history += ending.items
-        state = run_state.load(ending.snapshot)
+        state = run_state.load(ending.snapshot or "")
         memo = ending.memo

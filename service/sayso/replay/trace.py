@@ -15,6 +15,7 @@ from sayso.errors import SaysoError
 from sayso.wire import request_delta
 from sayso.wire.base import Object, member
 from sayso.wire.exports import Export
+from sayso.wire.runs import PYTHON_SDK
 from sayso.wire.steps import Step, StepReport
 from sayso.wire.worker_data import ToolData
 
@@ -202,7 +203,7 @@ def leg_of(
 def from_export(export: Export) -> Trace:
     run = export.run
     first = export.legs[0]
-    if any(each.notes is None for each in export.legs):
+    if run.format != PYTHON_SDK or any(each.notes is None for each in export.legs):
         raise SaysoError(f"Run {run.id} was not recorded by the Python library from start to end.")
     if run.error and member(export.legs[-1].notes, "model_failed"):
         raise SaysoError(

@@ -4,7 +4,6 @@ import inspect
 import json
 from collections.abc import Iterator
 from functools import cache
-from importlib.metadata import version
 from typing import Any, get_args, get_origin
 
 import msgspec
@@ -16,6 +15,7 @@ from litestar.routes import HTTPRoute
 from litestar.typing import FieldDefinition
 
 from sayso.errors import ApiError
+from sayso.installed import VERSION
 from sayso.server import problems
 from sayso.server.examples import EXAMPLES
 from sayso.server.identity.guards import Guard
@@ -212,7 +212,7 @@ def document(app: Litestar) -> Object:
         "openapi": "3.1.0",
         "info": {
             "title": "Sayso",
-            "version": version("sayso"),
+            "version": VERSION,
             "description": (
                 "Approvals for the OpenAI Agents SDK. Clients ignore unknown response fields."
             ),

@@ -18,6 +18,7 @@ STATUS_BY_CODE = {
     "digest_mismatch": 409,
     "feature_needed": 409,
     "held": 409,
+    "key_reused": 409,
     "lease_lost": 409,
     "name_taken": 409,
     "not_approved": 409,

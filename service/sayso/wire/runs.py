@@ -4,7 +4,7 @@ from datetime import datetime
 from itertools import islice
 from typing import Annotated, Any, Literal
 
-from msgspec import Meta, Struct
+from msgspec import Meta, Struct, field
 
 from sayso.wire.approvals import Approval, Decision
 from sayso.wire.base import (
@@ -15,6 +15,7 @@ from sayso.wire.base import (
     Body,
     History,
     Name,
+    Names,
     Object,
     Seconds,
     SessionId,
@@ -27,6 +28,11 @@ from sayso.wire.steps import Step, StepReport
 
 RunStatus = Literal["running", "paused", "ready", "stuck", "completed", "failed", "cancelled"]
 StuckReason = Literal["outcome_unknown", "tool_changed", "incompatible", "attempts_exhausted"]
+# The one format of snapshots that the server reads.
+PYTHON_SDK = "openai-agents-python"
+# That of a run which came with `calls` and named none, and that of `ask`.
+ONLY_CALLS = "calls"
+ASK = "ask"
 # Stands in `queued_behind` for a run that the reader may not see.
 UNSEEN_RUN = "unseen"
 ENDED = ("completed", "failed", "cancelled")
@@ -92,6 +98,7 @@ class Run(Struct, kw_only=True):
     # Why the gate keeps a ready run waiting. `waiting` says it in words.
     waits_for: Literal["hold", "subject", "subject_in_doubt"] | None = None
     hold_id: str | None = None
+    format: str = PYTHON_SDK
     tenant: str | None = None
 
 
@@ -125,6 +132,24 @@ class CurrentTool(ToolFacts, frozen=True):
 Tools = Annotated[list[ToolFacts | None], Meta(max_length=MAX_CALLS)]
 
 
+class NewCall(Body, frozen=True):
+    """A call that needs a decision. With a JSON `schema` of its arguments, it can be edited."""
+
+    tool: Name
+    arguments: Object
+    schema: Object | None = None
+    description: Words | None = None
+    facts: Object | None = None
+    facts_error: Words | None = None
+
+    def __post_init__(self) -> None:
+        require_finite(arguments=self.arguments, schema=self.schema)
+        require_sound(self.facts)
+
+
+Calls = Annotated[list[NewCall], Meta(min_length=1, max_length=MAX_CALLS)]
+
+
 class _NewRun(Body, frozen=True, kw_only=True):
     agent: Name
     agent_version: Name | None = None
@@ -146,9 +171,16 @@ class _NewRun(Body, frozen=True, kw_only=True):
 
 
 class Submit(_NewRun, frozen=True, kw_only=True):
-    """A run that has already paused. `snapshot` is `RunState.to_string()` or `to_json()`."""
+    """A run that has already paused. `snapshot` is the Python SDK's `RunState` as JSON.
 
-    snapshot: str | Object
+    Any other worker sends its `calls`. The server then only keeps `snapshot`, under the `format`
+    that it is given. With a `key`, the same calls give the same run for as long as that is stored.
+    """
+
+    snapshot: str | Object | None = None
+    calls: Calls | None = None
+    format: Name | None = None
+    key: Name | None = None
     tools: Tools = []
     items: History = []
     memo: Object = {}
@@ -209,6 +241,8 @@ class ClaimRequest(Body, frozen=True):
     # What the worker understands beyond the basics. Unknown names are ignored.
     features: Annotated[list[Name], Meta(max_length=50)] = []
     skip_suspects: bool = False
+    # Those of the runs that it can resume.
+    formats: Names = field(default_factory=lambda: [PYTHON_SDK])
 
     @property
     def abilities(self) -> list[str]:
@@ -265,9 +299,10 @@ class Ending(Leased, frozen=True, kw_only=True):
 
 
 class Pause(Ending, frozen=True, kw_only=True):
-    """The run paused again."""
+    """The run paused again. One that began with `calls` needs them here too."""
 
-    snapshot: str | Object
+    snapshot: str | Object | None = None
+    calls: Calls | None = None
     tools: Tools = []
     sdk_version: Name | None = None
     expires_in_seconds: Seconds | None = None

@@ -1,9 +1,9 @@
 """Reading what the application knows about a call, and taking the call's subject."""
 
 import asyncio
-import inspect
 import time
 from collections.abc import Awaitable, Callable
+from functools import partial
 from typing import Any
 
 from pydantic_core import to_jsonable_python
@@ -12,7 +12,7 @@ from sayso.errors import SaysoError
 from sayso.wire.base import Object
 from sayso.wire.facts import require_sound, subject_of
 from sayso.worker.halt import HandBack
-from sayso.worker.values import awaited
+from sayso.worker.values import in_thread_unless_async
 
 ReadFacts = Callable[[], Awaitable[Object]]
 
@@ -23,12 +23,8 @@ _PAUSE_SECONDS = 0.05
 
 
 async def read(function: Callable[..., Any], *arguments: Any) -> Object:
-    """A plain function runs in a thread, as it usually waits for a database."""
     async with asyncio.timeout(_READING_SECONDS):
-        if inspect.iscoroutinefunction(function):
-            value = await function(*arguments)
-        else:
-            value = await awaited(await asyncio.to_thread(function, *arguments))
+        value = await in_thread_unless_async(partial(function, *arguments))
     facts = to_jsonable_python(value)
     if not isinstance(facts, dict):
         raise SaysoError(f"A function for facts must give a dict, not {type(value).__name__}.")

@@ -1,5 +1,6 @@
 """Python values as JSON and back, with their types."""
 
+import asyncio
 import dataclasses
 import inspect
 import json
@@ -115,3 +116,10 @@ def load(stored: Object | None, otherwise: Any) -> Any:
 
 async def awaited(value: Any) -> Any:
     return await value if inspect.isawaitable(value) else value
+
+
+async def in_thread_unless_async(function: Callable[[], Any]) -> Any:
+    """A plain function usually waits for something, and must not hold up the event loop."""
+    if inspect.iscoroutinefunction(function):
+        return await function()
+    return await awaited(await asyncio.to_thread(function))

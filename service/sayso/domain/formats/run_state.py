@@ -9,7 +9,11 @@ from sayso.wire.base import MAX_CALLS, Object, TooManyItems, member, objects, pa
 
 
 def _invalid(cause: str) -> ApiError:
-    return ApiError("invalid_snapshot", f"The snapshot is not a serialised RunState: {cause}.")
+    return ApiError(
+        "invalid_snapshot",
+        f"The snapshot is not a serialised RunState of the Python SDK: {cause}. "
+        "With any other kind, send its pending `calls` too.",
+    )
 
 
 def load(snapshot: str | Object) -> Object:
@@ -61,6 +65,8 @@ def held_items(state: Object) -> int:
 
 def pending_calls(state: Object) -> list[Call]:
     """The calls that wait for a decision, in the order of `RunState.get_interruptions()`."""
+    if "current_step" not in state:
+        raise _invalid("it has no current_step")
     entries = member(state, "current_step", "data", "interruptions")
     if member(state, "current_step", "type") != "next_step_interruption" or entries == []:
         raise ApiError(

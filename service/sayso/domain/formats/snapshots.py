@@ -8,14 +8,14 @@ import msgspec
 from msgspec.structs import replace
 
 from sayso.domain.approvals.calls import Call
-from sayso.domain.formats import run_state, run_state_text
+from sayso.domain.formats import given_calls, run_state, run_state_text
 from sayso.domain.runs.run import Leg, Snapshot
 from sayso.errors import ApiError
 from sayso.text import label
 from sayso.wire.approvals import Utterance
 from sayso.wire.base import Object, encode
 from sayso.wire.large_values import large_text_bytes
-from sayso.wire.runs import Pause, Submit
+from sayso.wire.runs import PYTHON_SDK, Pause, Submit
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -23,13 +23,37 @@ class Interruption:
     """A posted snapshot, checked and cleaned before anything is loaded."""
 
     snapshot: Snapshot
-    schema_version: str
     calls: list[Call]
-    used_a_session: bool
-    held_items: int
+    # Whether it is the Python SDK's, as only that has the rest.
+    was_read: bool = False
+    schema_version: str | None = None
+    used_a_session: bool = False
+    held_items: int = 0
 
     @classmethod
     def read(cls, body: Submit | Pause) -> Self:
+        if body.calls is None:
+            return cls._of_python_sdk(body)
+        if body.tools:
+            raise ApiError("invalid_request", "`tools` does not go with `calls`, which say it all.")
+        calls = [given_calls.call_of(each, at) for at, each in enumerate(body.calls)]
+        return cls(snapshot=given_calls.wrapped(body.snapshot), calls=calls)
+
+    def calls_by(self, agent: str) -> list[Call]:
+        """A call that names no agent is the run's own."""
+        return [call if call.agent else replace(call, agent=agent) for call in self.calls]
+
+    def require_format(self, format: str) -> None:
+        if self.was_read != (format == PYTHON_SDK):
+            raise ApiError(
+                "invalid_request",
+                f"`calls` go with every format but {PYTHON_SDK!r}, and this run's is {format!r}.",
+            )
+
+    @classmethod
+    def _of_python_sdk(cls, body: Submit | Pause) -> Self:
+        if body.snapshot is None:
+            raise ApiError("invalid_request", "Send the run's `snapshot`, or its pending `calls`.")
         state = run_state.load(body.snapshot)
         calls = run_state.pending_calls(state)
         if len(body.tools) > len(calls):
@@ -54,6 +78,7 @@ class Interruption:
             snapshot=stored,
             schema_version=label(state["$schemaVersion"]),
             calls=calls,
+            was_read=True,
             used_a_session=used_a_session,
             held_items=run_state.held_items(state),
         )
@@ -61,6 +86,11 @@ class Interruption:
 
 def _parsed(snapshot: Snapshot | None) -> Object:
     return (json.loads(snapshot) if isinstance(snapshot, bytes) else snapshot) or {}
+
+
+def as_it_was_given(snapshot: Snapshot | None) -> str | None:
+    """For a run of another format than the Python SDK's."""
+    return given_calls.unwrapped(_parsed(snapshot))
 
 
 def said_before(call: Call, snapshot: Snapshot | None) -> list[Utterance]:

@@ -13,7 +13,7 @@ from sayso.domain.runs.run import Lease, Run
 from sayso.errors import ApiError
 from sayso.text import fold
 from sayso.wire.events import DecisionData
-from sayso.wire.runs import UNSEEN_RUN, ClaimRequest, Offer
+from sayso.wire.runs import ASK, PYTHON_SDK, UNSEEN_RUN, ClaimRequest, Offer
 
 _UPGRADE = "Upgrade Sayso on the worker."
 _WHY_NEEDED = {
@@ -43,6 +43,7 @@ class Routing(Struct, frozen=True, kw_only=True):
     lost_worker: bool = False
     needs: list[str] = []
     tenant: str | None = None
+    format: str = PYTHON_SDK
 
 
 class Presence(Struct, frozen=True, kw_only=True):
@@ -53,12 +54,14 @@ class Presence(Struct, frozen=True, kw_only=True):
     schema_versions: list[str] | None
     features: list[str]
     tenants: list[str] | None
+    formats: list[str]
 
 
 def fits(request: ClaimRequest, run: Run | Routing) -> bool:
     """Whether a claim may have a run. The statement that finds candidates says the same in SQL."""
     return (
         request.run_id in (None, run.id)
+        and run.format in request.formats
         and set(run.needs) <= set(request.abilities)
         and not (request.skip_suspects and run.lost_worker)
         and any(
@@ -145,6 +148,10 @@ def why_waiting(run: Run, workers: Sequence[Presence]) -> str | None:
         return "It waits its turn in the session."
     if run.queued_behind:
         return f"It waits its turn in the session, behind run {run.queued_behind}."
+    if run.format == ASK:
+        return (
+            "It starts while the program that asked is running. Run that again with the same key."
+        )
     workers = [
         worker
         for worker in workers
@@ -156,9 +163,14 @@ def why_waiting(run: Run, workers: Sequence[Presence]) -> str | None:
             agents=[Offer(worker.agent, worker.version)],
             schema_versions=worker.schema_versions,
             features=worker.features,
+            formats=worker.formats,
         )
         if fits(request, run):
             return None
+    if all(run.format not in each.formats for each in workers) and (
+        workers or run.format != PYTHON_SDK
+    ):
+        return f"No worker of agent {run.agent!r} has lately asked for the format {run.format!r}."
     if not workers:
         return (
             f"No worker has lately asked for agent {run.agent!r}. Start one: "

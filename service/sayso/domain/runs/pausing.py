@@ -50,10 +50,12 @@ def ask_for_approvals(
 
     It is ready at once if no call needs a person.
     """
+    interruption.require_format(change.run.format)
     endings.commit_items(change, body.items)
     change.update(schema_version=interruption.schema_version, held_items=interruption.held_items)
     change.new_leg = Leg(start=LegStart(memo=body.memo), snapshot=interruption.snapshot)
-    calls = dict(enumerate(repeats.with_earlier_errors(change, interruption.calls)))
+    asked = interruption.calls_by(change.run.agent)
+    calls = dict(enumerate(repeats.with_earlier_errors(change, asked)))
     has_facts = any(call.facts is not None or call.facts_error for call in calls.values())
     change.set_need("facts", needed=has_facts)
     _ask_about(change, calls, rulebook, expires_in_seconds=body.expires_in_seconds)

@@ -6,7 +6,7 @@ from typing import Any
 from msgspec import Struct
 
 from sayso.wire.base import Object
-from sayso.wire.runs import CurrentTool, Progress, RunStatus, Stuck
+from sayso.wire.runs import PYTHON_SDK, CurrentTool, Progress, RunStatus, Stuck
 
 
 class Lease(Struct, frozen=True, kw_only=True):
@@ -25,6 +25,8 @@ class Details(Struct, frozen=True, kw_only=True):
     expires_in_seconds: float | None = None
     # No item of the run has a lower position in its session's history.
     history_from: int = 0
+    # For a run with a `key`: stands for what was asked under it.
+    request_digest: str | None = None
 
 
 class Outcome(Struct, frozen=True, kw_only=True, omit_defaults=True):
@@ -66,6 +68,7 @@ class Run(Struct, frozen=True, kw_only=True):
     created_at: datetime
     updated_at: datetime
     schema_version: str | None = None
+    format: str = PYTHON_SDK
     outcome: Outcome = NO_OUTCOME
     # 0 until the first pause, then the number of pauses so far.
     leg: int = 0

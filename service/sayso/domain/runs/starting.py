@@ -2,19 +2,21 @@
 
 from typing import Any
 
+from msgspec.structs import replace
+
 from sayso.domain.caller import RequestContext
 from sayso.domain.change import RunChange, RunRecord
 from sayso.domain.formats.snapshots import Interruption
 from sayso.domain.gate import gate, restores
 from sayso.domain.rules.apply import Rulebook
-from sayso.domain.runs import endings, pausing, transitions
+from sayso.domain.runs import endings, pausing, request_keys, transitions
 from sayso.domain.runs.run import Details, Lease, Leg, LegStart, Outcome
 from sayso.domain.runs.transcript import Transcript
 from sayso.domain.sessions import provider_conversation, session_rules
 from sayso.domain.sessions.session import Session, SessionEdit
 from sayso.errors import ApiError
 from sayso.wire.base import Object
-from sayso.wire.runs import UNSEEN_RUN, Enqueue, Start, Submit
+from sayso.wire.runs import ONLY_CALLS, PYTHON_SDK, UNSEEN_RUN, Enqueue, Start, Submit
 from sayso.wire.worker_data import Memo
 
 
@@ -167,7 +169,13 @@ def submit(
         leg=1,
         keeps_history=keeps_history,
         progress=body.progress,
+        format=body.format or (PYTHON_SDK if interruption.was_read else ONLY_CALLS),
     )
+    if body.key:
+        tenant = change.run.tenant
+        change.key = request_keys.hashed(body.key, tenant, context.keyed_hash)
+        digest = request_keys.digest_of(body, interruption)
+        change.update(details=replace(change.run.details, request_digest=digest))
     change.emit("run.paused")
     pausing.ask_for_approvals(change, body, interruption, rulebook)
     return change

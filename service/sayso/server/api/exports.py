@@ -22,15 +22,20 @@ async def list_traces(
     agent: FromQuery[str | None] = None,
     since: Moment = None,
     until: Moment = None,
+    other_formats: FromQuery[bool] = False,
     cursor: Cursor = None,
     limit: Limit = 50,
 ) -> Page[Outline]:
-    """List the ended runs that the Python library recorded, newest first."""
+    """List the ended runs that the Python library recorded, newest first.
+
+    With `other_formats`, it lists those of other workers instead, which cannot be replayed.
+    """
     return await request.read(
         exports.outlines,
         Window(cursor=cursor, limit=limit, newest_first=True),
         status=status,
         agent=agent,
+        other_formats=other_formats,
         since=moment("since", since),
         until=moment("until", until),
     )

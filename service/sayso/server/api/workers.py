@@ -52,7 +52,7 @@ async def start_run(request: Http, data: JSONBody[Start]) -> Started:
 async def _note_presence(request: Http, claim: ClaimRequest) -> None:
     due = request.service.presence_due
     offered = [claim.agents, claim.schema_versions, claim.abilities, request.caller.tenants]
-    kind = hashlib.sha256(encode(offered)).digest()
+    kind = hashlib.sha256(encode([offered, claim.formats])).digest()
     if claim.run_id is None and due.get(kind, 0) <= time.monotonic():
         if len(due) > 10_000:
             due.clear()

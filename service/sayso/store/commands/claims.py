@@ -27,6 +27,7 @@ _FITTING = """
     AND coalesce(reserved_until <= now(), true)
     AND (schema_version IS NULL OR coalesce(schema_version = ANY (:schema_versions::text[]), true))
     AND NOT (lost_worker AND :skip_suspects) AND needs <@ :features::text[]
+    AND format = ANY (:formats::text[])
     ORDER BY ready_at LIMIT 1"""
 
 
@@ -86,6 +87,7 @@ def _target(request: ClaimRequest, claim_key: bytes | None, caller: Caller) -> T
         versions=[version for _, version, _ in offers],
         tenants=[tenant for _, _, tenant in offers],
         schema_versions=request.schema_versions,
+        formats=request.formats,
         features=request.abilities,
         skip_suspects=request.skip_suspects,
     )

@@ -20,7 +20,7 @@ from sayso.store.queries.listing import Equals, Listing, Window
 from sayso.text import label
 from sayso.wire.base import Page, encode, member
 from sayso.wire.exports import Export, LegRecord, Outline
-from sayso.wire.runs import Claim
+from sayso.wire.runs import PYTHON_SDK, Claim
 
 _OUTLINES = Listing(
     name="list recorded runs",
@@ -31,7 +31,8 @@ _OUTLINES = Listing(
         UNION SELECT status || ':' || tool FROM approvals WHERE run_id = runs.id
         UNION SELECT 'pauses:' || leg) AS features""",
     source="runs",
-    condition="(SELECT notes IS NOT NULL FROM legs WHERE run_id = runs.id AND leg = runs.leg)",
+    condition=f"""CASE WHEN format <> '{PYTHON_SDK}' THEN :other_formats ELSE NOT :other_formats
+        AND (SELECT notes IS NOT NULL FROM legs WHERE run_id = runs.id AND leg = runs.leg) END""",
     filters={
         "status": Equals("status", ":status"),
         "agent": Equals("agent", ":agent"),
@@ -81,8 +82,17 @@ async def outlines(
     agent: str | None,
     since: datetime | None,
     until: datetime | None,
+    other_formats: bool,
 ) -> Page[Outline]:
-    found = await _OUTLINES.page(db, window, status=status, agent=agent, since=since, until=until)
+    found = await _OUTLINES.page(
+        db,
+        window,
+        status=status,
+        agent=agent,
+        since=since,
+        until=until,
+        other_formats=other_formats,
+    )
     return await found.read(db, _outline)
 
 

@@ -5,17 +5,20 @@ from collections.abc import Callable
 from contextlib import AbstractAsyncContextManager
 from typing import TypeVar
 
+import asyncpg
+
 from sayso.domain import views
 from sayso.domain.change import RunChange
 from sayso.domain.formats.snapshots import Interruption
 from sayso.domain.rules.apply import Rulebook
 from sayso.domain.rules.origin import Origin
-from sayso.domain.runs import endings, pausing, recovery, starting
+from sayso.domain.runs import endings, pausing, recovery, request_keys, starting
 from sayso.domain.runs.transcript import Transcript
 from sayso.domain.sessions import provider_conversation
+from sayso.errors import ApiError
 from sayso.store.commands import budgets
 from sayso.store.core import transcripts
-from sayso.store.core.load import RUN, RUN_AND_POLICY, Loaded, for_new_run, load, lock
+from sayso.store.core.load import RUN, RUN_AND_POLICY, RUN_BY_KEY, Loaded, for_new_run, load, lock
 from sayso.store.core.perform import (
     Decided,
     once,
@@ -80,7 +83,32 @@ def _for_rules(interruption: Interruption) -> Compute | None:
     return asyncio.to_thread if is_much else None
 
 
+async def _asked_before(db: Db, body: Submit, interruption: Interruption) -> Run | None:
+    if body.key is None:
+        return None
+
+    def decide(loaded: Loaded) -> Decided[Run]:
+        assert loaded.found_run is not None
+        request_keys.require_same(loaded.found_run.run, body, interruption, db.caller)
+        return Decided(change=None, reply=views.run(RunChange.of(loaded.run, loaded.context)))
+
+    key = request_keys.hashed(body.key, db.caller.require_tenant(body.tenant), db.vault.keyed_hash)
+    target = RUN_BY_KEY.of(key=key)
+    return await perform(db, target, decide) if (await load(db, target)).found_run else None
+
+
 async def submit(db: Db, body: Submit, interruption: Interruption) -> Run:
+    if earlier := await _asked_before(db, body, interruption):
+        return earlier
+    try:
+        return await _submit_anew(db, body, interruption)
+    except (asyncpg.UniqueViolationError, ApiError):  # another request may just have taken the key
+        if earlier := await _asked_before(db, body, interruption):
+            return earlier
+        raise
+
+
+async def _submit_anew(db: Db, body: Submit, interruption: Interruption) -> Run:
     def rules(loaded: Loaded) -> AbstractAsyncContextManager[Rulebook]:
         origin = Origin(
             agent=body.agent,
@@ -88,7 +116,7 @@ async def submit(db: Db, body: Submit, interruption: Interruption) -> Run:
             tenant=db.caller.tenant_meant(body.tenant),
             metadata=body.metadata,
         )
-        return budgets.rulebook(db, loaded.policy, origin, interruption.calls)
+        return budgets.rulebook(db, loaded.policy, origin, interruption.calls_by(body.agent))
 
     def decide(loaded: Loaded, rulebook: Rulebook) -> Decided[Run]:
         change = starting.submit(
@@ -107,7 +135,8 @@ async def submit(db: Db, body: Submit, interruption: Interruption) -> Run:
 
 async def pause(db: Db, run_id: str, body: Pause, interruption: Interruption) -> Run:
     def rules(loaded: Loaded) -> AbstractAsyncContextManager[Rulebook]:
-        return budgets.rulebook(db, loaded.policy, Origin.of(loaded.run.run), interruption.calls)
+        run = loaded.run.run
+        return budgets.rulebook(db, loaded.policy, Origin.of(run), interruption.calls_by(run.agent))
 
     def decide(loaded: Loaded, rulebook: Rulebook) -> Decided[Run]:
         return showing_run(pausing.pause(loaded.run, loaded.context, body, interruption, rulebook))

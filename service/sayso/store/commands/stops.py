@@ -43,7 +43,7 @@ _LET_GO_ON = Statement(
                     SELECT id {_WAITING} AND waits_for = wait
                     ORDER BY number LIMIT {_AT_ONCE} FOR NO KEY UPDATE SKIP LOCKED) AS waiting
                 LIMIT {_AT_ONCE}))
-            RETURNING id, status, agent, agent_version, schema_version, needs, tenant)
+            RETURNING id, status, agent, agent_version, schema_version, needs, tenant, format)
         SELECT count(pg_notify('{CHANNEL}', to_json(going_on)::text)) FROM going_on""",
 )
 _TO_DOUBT = Statement(

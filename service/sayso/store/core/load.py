@@ -111,6 +111,7 @@ _OPEN_RUN = f"""(SELECT id FROM runs
                  WHERE session_id = {SESSION_BY_NAME} AND ended_at IS NULL AND NOT queued)"""
 
 RUN = LoadPlan(name="a run", session_id="r.session_id")
+RUN_BY_KEY = LoadPlan(name="a run by its key", run_id="(SELECT id FROM runs WHERE key = :key)")
 RUN_AND_POLICY = LoadPlan(name="a pause", session_id="r.session_id", more_columns=(*GATE, _POLICY))
 JOURNAL = LoadPlan(name="a journal", run_columns=records.FOR_THE_JOURNAL)
 ATTEMPT = LoadPlan(name="an attempt", run_columns=records.FOR_AN_ATTEMPT)

@@ -28,6 +28,7 @@ class RunRow(Struct):
     agent_version: str | None
     sdk_version: str | None
     schema_version: str | None
+    format: str
     session_id: str | None
     session_name: str | None
     requested_by: str | None
@@ -75,6 +76,7 @@ class RunRow(Struct):
             agent=self.agent,
             agent_version=self.agent_version,
             sdk_version=self.sdk_version,
+            format=self.format,
             schema_version=self.schema_version,
             session_id=self.session_id,
             session_name=self.session_name,

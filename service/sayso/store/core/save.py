@@ -125,6 +125,8 @@ class Save:
                 requested_by=run.requested_by,
                 tenant=run.tenant and fold(run.tenant),
                 tenant_name=run.tenant,
+                format=run.format,
+                run_key=change.key,
                 details=self._vault.pack(run.details, "runs.details", run.id),
                 history=run.keeps_history,
                 created_at=run.created_at,

@@ -13,14 +13,13 @@ _RECENTLY = "now() - interval '3 minutes'"
 
 _NOTE = Statement(
     "note a worker",
-    """INSERT INTO offers (agent, version, schema_versions, features, tenants)
-       VALUES (:agent, :version, :schema_versions, :features, :visible_tenants)
-       ON CONFLICT (agent, version, schema_versions, features, tenants)
-       DO UPDATE SET seen_at = now()""",
+    """INSERT INTO offers (agent, version, schema_versions, features, tenants, formats)
+       VALUES (:agent, :version, :schema_versions, :features, :visible_tenants, :formats)
+       ON CONFLICT ON CONSTRAINT offers_one_of_a_kind DO UPDATE SET seen_at = now()""",
 )
 _RECENT = Statement(
     "recent workers",
-    f"""SELECT agent, version, schema_versions, features, tenants FROM offers
+    f"""SELECT agent, version, schema_versions, features, tenants, formats FROM offers
         WHERE agent = ANY (:agents) AND seen_at > {_RECENTLY}""",
 )
 _FORGET = Statement("forget old workers", f"DELETE FROM offers WHERE seen_at < {_RECENTLY}")
@@ -34,6 +33,7 @@ async def note(db: Db, claim: ClaimRequest) -> None:
             agent=agent.name,
             version=agent.version,
             schema_versions=claim.schema_versions,
+            formats=claim.formats,
             features=claim.abilities,
         )
 

@@ -16,7 +16,7 @@ from sayso.client.session_routes import SessionRoutes
 from sayso.client.transport import Transport, path
 from sayso.errors import ApiError, SaysoError
 from sayso.wire.base import MAX_WAIT
-from sayso.wire.runs import Claim, ClaimRequest, Offer, Run, Started
+from sayso.wire.runs import PYTHON_SDK, Claim, ClaimRequest, Offer, Run, Started
 from sayso.worker import loop
 from sayso.worker.assignment import Assignment
 from sayso.worker.attempt import Attempt
@@ -127,6 +127,8 @@ class Driver:
 
     def mismatch(self, registration: Registration, run: Run) -> Obstacle | None:
         """Why the server would not hand this process the run."""
+        if run.format != PYTHON_SDK:
+            return Obstacle("format", f"It has the format {run.format!r}.")
         if run.agent_version not in (None, registration.version):
             pinned = (
                 f"The run is pinned to version {run.agent_version!r}, and this is "

@@ -20,6 +20,7 @@ from agents import (
 from msgspec.structs import asdict, replace
 from pydantic_core import to_jsonable_python
 
+from sayso.installed import VERSION
 from sayso.wire.base import Object
 from sayso.wire.runs import Complete, Ending, Pause, Progress, Usage
 from sayso.wire.worker_data import Memo, Notes
@@ -44,8 +45,12 @@ Listener = Callable[[StreamEvent], None]
 
 @cache
 def packages() -> dict[str, str]:
-    names = ("openai-agents", "openai", "mcp", "pydantic", "sayso")
-    return {**{name: version(name) for name in names}, "python": platform.python_version()}
+    names = ("openai-agents", "openai", "mcp", "pydantic")
+    return {
+        **{name: version(name) for name in names},
+        "sayso": VERSION,
+        "python": platform.python_version(),
+    }
 
 
 def _outcomes(result: Any) -> Notes:

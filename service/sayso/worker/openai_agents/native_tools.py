@@ -16,8 +16,9 @@ from sayso.worker import values
 from sayso.worker.journal import Result
 from sayso.worker.openai_agents import formatter, results
 from sayso.worker.openai_agents.approved_calls import ApprovedCalls, has_gate
-from sayso.worker.openai_agents.doubt import got_no_answer, stop_in_doubt
+from sayso.worker.openai_agents.doubt import stop_in_doubt
 from sayso.worker.openai_agents.patch_editor import gathering_editor
+from sayso.worker.unanswered import got_no_answer
 from sayso.worker.values import awaited
 
 

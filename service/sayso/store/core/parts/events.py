@@ -20,6 +20,7 @@ class RunSignal(Struct, kw_only=True):
     needs: list[str]
     delay_seconds: float
     tenant: str | None
+    format: str
 
     @classmethod
     def of(cls, run: Run) -> Self:
@@ -32,6 +33,7 @@ class RunSignal(Struct, kw_only=True):
             lost_worker=run.lost_worker,
             needs=run.needs,
             tenant=run.tenant,
+            format=run.format,
             delay_seconds=((run.ready_at or run.updated_at) - run.updated_at).total_seconds(),
         )
 

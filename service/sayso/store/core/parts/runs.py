@@ -69,6 +69,8 @@ class InsertRun(_WritesRun, kw_only=True):
     requested_by: str | None
     tenant: str | None
     tenant_name: str | None
+    format: str
+    run_key: str | None
     details: bytes | None
     history: bool
     created_at: datetime
@@ -79,12 +81,12 @@ class InsertRun(_WritesRun, kw_only=True):
                           created_at, sdk_version, schema_version, status, leg, lease,
                           lease_expires_at,
                           journal, held, ready_at, updated_at, needs, queued, unstarted, stream,
-                          progress, leased_at, tenant, tenant_name)
+                          progress, leased_at, tenant, tenant_name, format, key)
         VALUES (:run_id, :agent, :agent_version, :run_session_id, :requested_by, :details, :history,
                 :created_at, :sdk_version, :schema_version, :status, :leg, :lease,
                 :lease_expires_at,
                 :journal, :held, :ready_at, :updated_at, :needs, :queued, :unstarted, :stream,
-                :progress, :new_leases, :tenant, :tenant_name)
+                :progress, :new_leases, :tenant, :tenant_name, :format, :run_key)
         RETURNING number)"""
 
 
@@ -145,7 +147,7 @@ class TakeFromQueue(Part, kw_only=True):
         UPDATE runs SET revision = revision + 1, queued = false,
             ready_at = CASE WHEN status = 'ready' THEN now() END
         WHERE id = :next_run_id RETURNING id, status, agent, agent_version, schema_version,
-        needs, tenant)"""
+        needs, tenant, format)"""
     SELECTED = f"(SELECT pg_notify('{CHANNEL}', to_json(next_run)::text) FROM next_run)"
 
 

@@ -1,0 +1,126 @@
+"""`sayso ask`."""
+
+import shutil
+import subprocess
+import sys
+from typing import Any, NoReturn
+
+import click
+
+from sayso.cli.options import Command, metadata_option, tenant_option
+from sayso.cli.running import until_signalled
+from sayso.client import Client
+from sayso.client.ask_outcomes import Failed, InDoubt, Pending, Refused
+from sayso.errors import SaysoError
+from sayso.text import visible
+from sayso.wire.base import member
+from sayso.wire.runs import Run
+
+# As in sysexits.h, and in a shell.
+_UNAVAILABLE = 69
+_TRY_LATER = 75
+_REFUSED = 77
+_CANNOT_EXECUTE = 126
+_NOT_FOUND = 127
+_KILLED_BY_SIGNAL = 128
+
+
+def _stop(status: int, message: object) -> NoReturn:
+    click.echo(visible(str(message)), err=True)
+    sys.exit(status)
+
+
+def _run(command: list[str]) -> dict[str, int]:
+    status = subprocess.run(command, check=False).returncode
+    return {"exit_status": status if status >= 0 else _KILLED_BY_SIGNAL - status}
+
+
+@click.command(cls=Command)
+@click.argument("tool")
+@click.argument("command", nargs=-1, required=True)
+@click.option("--key", help="The command runs at most once for this, however often you ask.")
+@click.option("--timeout", type=click.FloatRange(0), help="Seconds to wait. By default, no limit.")
+@click.option("--agent", default="script", show_default=True, help="Who asks, for rules and keys.")
+@click.option("--description", help="What reviewers read above the command.")
+@click.option("--requested-by", metavar="NAME", help="This person cannot approve it.")
+@click.option(
+    "--expires-in",
+    "expires_in_seconds",
+    type=click.FloatRange(0, min_open=True),
+    help="Seconds after which it counts as refused.",
+)
+@tenant_option
+@metadata_option("A value for rules and reviewers. Repeatable.")
+def ask(
+    tool: str,
+    command: tuple[str, ...],
+    key: str | None,
+    timeout: float | None,
+    agent: str,
+    description: str | None,
+    **options: Any,
+) -> None:
+    """Run COMMAND once it has been approved, as in: sayso ask deploy -- ./deploy.sh web
+
+    It needs a worker key, and uses no shell. The exit status is the command's: or 77 if it was
+    refused, 75 if it is pending or in doubt, and 69 if it could not be asked.
+    """
+    from sayso.worker import asking
+
+    if shutil.which(command[0]) is None:
+        _stop(
+            _NOT_FOUND, f"There is no program {command[0]!r} that can be run, so nobody was asked."
+        )
+    client = Client()
+    told: set[str] = set()
+    has_run = False
+
+    def say_why_it_waits(run: Run) -> None:
+        scheme, _, address = client._transport.url.partition("://")
+        link = f"{scheme}://{address.rpartition('@')[2]}/approvals/{run.approvals[0].id}"
+        cause = {"paused": "Waiting for approval", "running": "Another process has it"}
+        line = f"{cause.get(run.status, run.waiting)}: {link}"
+        if line not in told:
+            told.add(line)
+            click.echo(visible(line), err=True)
+
+    def do(**_: object) -> dict[str, int]:
+        nonlocal has_run
+        has_run = True
+        return _run(list(command))
+
+    # Without a schema, no reviewer can edit it.
+    question = asking.Question(
+        tool=tool.strip(),
+        arguments={"command": list(command)},
+        do=do,
+        agent=agent.strip(),
+        key=key and key.strip(),
+        timeout=timeout,
+        description=description,
+        options=options,
+        on_waiting=say_why_it_waits,
+    )
+
+    async def wait_and_run() -> tuple[Run, Any]:
+        async with client:
+            return await asking.ask(client._transport, question)
+
+    try:
+        ended = until_signalled(wait_and_run())
+    except Refused as refusal:
+        _stop(_REFUSED, refusal)
+    except (Pending, InDoubt) as error:
+        _stop(_TRY_LATER, error)
+    except (Failed, OSError) as error:
+        _stop(_CANNOT_EXECUTE, error)
+    except SaysoError as error:
+        _stop(_TRY_LATER if has_run else _UNAVAILABLE, error)
+    if ended is None:
+        _stop(_TRY_LATER, "Interrupted. Ask again with the same key to learn what became of it.")
+    run, result = ended
+    if run.approvals[0].answer is not None:
+        _stop(_REFUSED, f"It did not run. A reviewer answered: {result}")
+    if not has_run:
+        click.echo("It has run before under this key, and was not repeated.", err=True)
+    sys.exit(member(result, "exit_status") or 0)
