@@ -118,6 +118,7 @@ paths:
                   over_budget: null
                   valid_until: null
                   tenant: null
+                  not_started_because: null
                 output: null
                 error: null
                 stuck: null
@@ -133,6 +134,7 @@ paths:
                 waits_for: null
                 hold_id: null
                 format: openai-agents-python
+                steps_in_doubt: []
                 tenant: null
         '400':
           $ref: '#/components/responses/400'
@@ -187,6 +189,12 @@ paths:
         schema:
           type: boolean
         description: Whether the run has yet to end. It is slower than `status`.
+      - name: needs_admin
+        in: query
+        required: false
+        schema:
+          type: boolean
+        description: Stuck, or ended with a call in doubt.
       - name: session_id
         in: query
         required: false
@@ -317,6 +325,7 @@ paths:
                     over_budget: null
                     valid_until: null
                     tenant: null
+                    not_started_because: null
                   output: null
                   error: null
                   stuck: null
@@ -332,6 +341,7 @@ paths:
                   waits_for: null
                   hold_id: null
                   format: openai-agents-python
+                  steps_in_doubt: []
                   tenant: null
                 next_cursor: null
         '400':
@@ -404,6 +414,7 @@ paths:
                   waits_for: null
                   hold_id: null
                   format: openai-agents-python
+                  steps_in_doubt: []
                   tenant: null
                 lease: lease_example
                 lease_seconds: 30
@@ -487,6 +498,7 @@ paths:
                   waits_for: null
                   hold_id: null
                   format: openai-agents-python
+                  steps_in_doubt: []
                   tenant: null
                 lease: lease_example
                 lease_seconds: 30
@@ -920,6 +932,7 @@ paths:
                   over_budget: null
                   valid_until: null
                   tenant: null
+                  not_started_because: null
                 output: null
                 error: null
                 stuck: null
@@ -935,6 +948,7 @@ paths:
                 waits_for: null
                 hold_id: null
                 format: openai-agents-python
+                steps_in_doubt: []
                 tenant: null
         '400':
           $ref: '#/components/responses/400'
@@ -1059,6 +1073,7 @@ paths:
                   over_budget: null
                   valid_until: null
                   tenant: null
+                  not_started_because: null
                 output: null
                 error: null
                 stuck: null
@@ -1074,6 +1089,7 @@ paths:
                 waits_for: null
                 hold_id: null
                 format: openai-agents-python
+                steps_in_doubt: []
                 tenant: null
         '400':
           $ref: '#/components/responses/400'
@@ -1199,6 +1215,7 @@ paths:
                   over_budget: null
                   valid_until: null
                   tenant: null
+                  not_started_because: null
                 output: null
                 error: null
                 stuck: null
@@ -1214,6 +1231,7 @@ paths:
                 waits_for: null
                 hold_id: null
                 format: openai-agents-python
+                steps_in_doubt: []
                 tenant: null
         '400':
           $ref: '#/components/responses/400'
@@ -1341,6 +1359,7 @@ paths:
                   over_budget: null
                   valid_until: null
                   tenant: null
+                  not_started_because: null
                 output: null
                 error: null
                 stuck: null
@@ -1356,6 +1375,7 @@ paths:
                 waits_for: null
                 hold_id: null
                 format: openai-agents-python
+                steps_in_doubt: []
                 tenant: null
         '400':
           $ref: '#/components/responses/400'
@@ -1537,6 +1557,7 @@ paths:
                   over_budget: null
                   valid_until: null
                   tenant: null
+                  not_started_because: null
                 output: null
                 error: null
                 stuck: null
@@ -1552,6 +1573,7 @@ paths:
                 waits_for: null
                 hold_id: null
                 format: openai-agents-python
+                steps_in_doubt: []
                 tenant: null
         '400':
           $ref: '#/components/responses/400'
@@ -1725,6 +1747,7 @@ paths:
                   over_budget: null
                   valid_until: null
                   tenant: null
+                  not_started_because: null
                 output: null
                 error: null
                 stuck: null
@@ -1740,6 +1763,7 @@ paths:
                 waits_for: null
                 hold_id: null
                 format: openai-agents-python
+                steps_in_doubt: []
                 tenant: null
         '400':
           $ref: '#/components/responses/400'
@@ -1862,6 +1886,7 @@ paths:
                   over_budget: null
                   valid_until: null
                   tenant: null
+                  not_started_because: null
                 output: null
                 error: null
                 stuck: null
@@ -1877,6 +1902,7 @@ paths:
                 waits_for: null
                 hold_id: null
                 format: openai-agents-python
+                steps_in_doubt: []
                 tenant: null
         '400':
           $ref: '#/components/responses/400'
@@ -1997,6 +2023,7 @@ paths:
                   over_budget: null
                   valid_until: null
                   tenant: null
+                  not_started_because: null
                 output: null
                 error: null
                 stuck: null
@@ -2012,6 +2039,7 @@ paths:
                 waits_for: null
                 hold_id: null
                 format: openai-agents-python
+                steps_in_doubt: []
                 tenant: null
         '400':
           $ref: '#/components/responses/400'
@@ -2136,6 +2164,7 @@ paths:
                   over_budget: null
                   valid_until: null
                   tenant: null
+                  not_started_because: null
                 output: null
                 error: null
                 stuck: null
@@ -2151,6 +2180,7 @@ paths:
                 waits_for: null
                 hold_id: null
                 format: openai-agents-python
+                steps_in_doubt: []
                 tenant: null
         '400':
           $ref: '#/components/responses/400'
@@ -2382,6 +2412,7 @@ paths:
                   over_budget: null
                   valid_until: null
                   tenant: null
+                  not_started_because: null
                 next_cursor: null
         '400':
           $ref: '#/components/responses/400'
@@ -2477,6 +2508,7 @@ paths:
                 over_budget: null
                 valid_until: null
                 tenant: null
+                not_started_because: null
         '400':
           $ref: '#/components/responses/400'
         '401':
@@ -2620,6 +2652,7 @@ paths:
                 over_budget: null
                 valid_until: null
                 tenant: null
+                not_started_because: null
         '400':
           $ref: '#/components/responses/400'
         '401':
@@ -2729,6 +2762,7 @@ paths:
                 over_budget: null
                 valid_until: null
                 tenant: null
+                not_started_because: null
         '400':
           $ref: '#/components/responses/400'
         '401':
@@ -2844,6 +2878,7 @@ paths:
                 over_budget: null
                 valid_until: null
                 tenant: null
+                not_started_because: null
         '400':
           $ref: '#/components/responses/400'
         '401':
@@ -2953,6 +2988,7 @@ paths:
                 over_budget: null
                 valid_until: null
                 tenant: null
+                not_started_because: null
         '400':
           $ref: '#/components/responses/400'
         '401':
@@ -5000,6 +5036,7 @@ paths:
                   waits_for: null
                   hold_id: null
                   format: openai-agents-python
+                  steps_in_doubt: []
                   tenant: null
                 lease: lease_example
                 lease_seconds: 30
@@ -6731,6 +6768,42 @@ webhooks:
           description: Received.
         '410':
           description: Disables the endpoint.
+  person.refused:
+    post:
+      operationId: on_person_refused
+      summary: person.refused, signed as Standard Webhooks describes
+      parameters:
+      - name: webhook-id
+        in: header
+        required: true
+        schema:
+          type: string
+      - name: webhook-timestamp
+        in: header
+        required: true
+        schema:
+          type: string
+      - name: webhook-signature
+        in: header
+        required: true
+        schema:
+          type: string
+      requestBody:
+        content:
+          application/json:
+            schema:
+              allOf:
+              - $ref: '#/components/schemas/Event'
+              - properties:
+                  type:
+                    const: person.refused
+                  data:
+                    $ref: '#/components/schemas/RefusalData'
+      responses:
+        2XX:
+          description: Received.
+        '410':
+          description: Disables the endpoint.
   hold.placed:
     post:
       operationId: on_hold_placed
@@ -7592,6 +7665,17 @@ components:
           anyOf:
           - type: string
           - type: 'null'
+        not_started_because:
+          anyOf:
+          - enum:
+            - cancelled
+            - ended
+            - hold
+            - other_calls
+            - stuck
+            - subject
+            - worker
+          - type: 'null'
       required:
       - id
       - run_id
@@ -7927,6 +8011,7 @@ components:
         reason:
           enum:
           - facts
+          - invalid_edit
           - standing
           - too_old
         replaced_by:
@@ -8171,6 +8256,7 @@ components:
         reason:
           enum:
           - facts
+          - invalid_edit
           - standing
           - too_old
         detail:
@@ -10205,6 +10291,15 @@ components:
       required:
       - finished
       - cancel_requested
+    RefusalData:
+      title: RefusalData
+      description: Why someone whom the identity provider knows was not let in.
+      type: object
+      properties:
+        cause:
+          type: string
+      required:
+      - cause
     Reject:
       title: Reject
       description: '`message` is the reason that the model reads.'
@@ -10575,6 +10670,10 @@ components:
         format:
           type: string
           description: 'Default: "openai-agents-python".'
+        steps_in_doubt:
+          type: array
+          items:
+            type: string
         tenant:
           anyOf:
           - type: string
@@ -11080,6 +11179,10 @@ components:
           type: array
           items:
             type: string
+        error:
+          anyOf:
+          - type: string
+          - type: 'null'
         blocked_by:
           anyOf:
           - type: string
@@ -11189,6 +11292,11 @@ components:
           anyOf:
           - type: object
             additionalProperties: true
+          - type: 'null'
+        edit_fault:
+          anyOf:
+          - type: string
+            maxLength: 10000
           - type: 'null'
       required:
       - key

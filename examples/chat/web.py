@@ -19,6 +19,7 @@ from sayso import ApiError, Client, Run
 PAGE = Path(__file__).parent / "page"
 Http = Request[Any, Any, Any]
 client = Client()
+said: dict[str, list[str]] = {}  # by run; use your own cache here
 
 
 @dataclass
@@ -39,13 +40,25 @@ def customer(request: Http) -> str:
     return f"customer-{hashlib.sha256(request.cookies['customer'].encode()).hexdigest()[:16]}"
 
 
-def as_turn(run: Run) -> dict[str, Any]:
+async def words_of(run: Run) -> list[str]:
+    """All that the agent said in a turn that has ended, also before its pauses."""
+    if run.ended_at and run.id not in said:
+        parts: dict[str, str] = {}
+        async for event in client.follow(run.id):
+            if event.type == "delta":
+                earlier = "" if event.data.discard else parts.get(event.data.part, "")
+                parts[event.data.part] = earlier + event.data.text
+        said[run.id] = [text for text in parts.values() if text]
+    return said.get(run.id, [])
+
+
+async def as_turn(run: Run) -> dict[str, Any]:
     """Only what the customer should see."""
     return {
         "id": run.id,
         "message": run.metadata["message"],
         "status": "queued" if run.queued_behind else run.status,
-        "answer": run.output,
+        "words": await words_of(run),
         "calls": [
             {
                 "id": each.id,
@@ -70,7 +83,9 @@ async def index(request: Http) -> Response[str]:
 
 @get("/turns")
 async def turns(request: Http) -> list[dict[str, Any]]:
-    newest_first = [as_turn(run) async for run in client.list_runs(session_id=customer(request))]
+    newest_first = [
+        await as_turn(run) async for run in client.list_runs(session_id=customer(request))
+    ]
     return newest_first[::-1]
 
 

@@ -19,7 +19,7 @@ const refund = tool({
 const agent = new Agent({ name: "support", tools: [refund] });
 
 // Without a `schema`, no reviewer can edit a call, which this worker could not carry out.
-function pauseOf(state: RunState<unknown, typeof agent>): { calls: Schemas["NewCall"][]; snapshot: string } {
+function pauseOf(state: RunState<undefined, typeof agent>): { calls: Schemas["NewCall"][]; snapshot: string } {
   const callOf = (item: RunToolApprovalItem) => ({ tool: item.name!, arguments: JSON.parse(item.arguments!) });
   return { calls: state.getInterruptions().map(callOf), snapshot: state.toString() };
 }
@@ -33,7 +33,7 @@ async function start(message: string): Promise<void> {
 }
 
 async function goOn({ run: { id }, lease, snapshot, decisions }: Schemas["Claim"]): Promise<Schemas["Run"]> {
-  const state = await RunState.fromString<unknown, typeof agent>(agent, snapshot!);
+  const state = await RunState.fromString<undefined, typeof agent>(agent, snapshot!);
   const pending = state.getInterruptions();
   for (const { position, approved, message } of decisions!) {
     if (approved) state.approve(pending[position]);

@@ -77,6 +77,7 @@ class Settings(msgspec.Struct, frozen=True):
     # Which agents those reviewers see, as in "finance=payments,refunds; leads=*". By default, all.
     oidc_agents: str = ""
     oidc_tenants: str = ""
+    oidc_managed_domains: str = ""
     # A Slack app in Socket Mode. Calls go to the channel that their rule names, or else to this
     # one.
     slack_bot_token: str = ""

@@ -27,7 +27,10 @@ async def test_a_customer_confirms_waits_for_staff_writes_meanwhile_and_reloads(
                 r"Staff: +(\S+) with the key (\S+)\nCustomers: (\S+)", printed
             ).groups()
             page = await browse(path=url)
-            await page.get_by_role("button", name="Change my address").click()
+            async with page.expect_popup() as opening:
+                await page.evaluate("open(location.href)")
+            second_tab = await opening.value
+            await page.get_by_role("button", name="Change my address").dblclick()
             await page.get_by_role("button", name="Confirm").click()
             await expect(page.get_by_text("Your orders now go to 12 Garden Row.")).to_be_visible()
 
@@ -50,5 +53,14 @@ async def test_a_customer_confirms_waits_for_staff_writes_meanwhile_and_reloads(
             await expect(page.locator(".bubble")).to_contain_text(
                 ["refunded $249.00", "<b>Thanks</b>", "Happy to help."]
             )
+            for tab in (page, second_tab):
+                await expect(tab.locator(".customer")).to_have_count(3)
+                await expect(tab.get_by_text("approve a full refund.")).to_have_count(1)
+            await page.route("**/turns", lambda route: route.abort())
+            await page.get_by_label("Your message").fill("Lost?")
+            await page.keyboard.press("Enter")
+            await page.keyboard.type(" No.")
+            await expect(page.get_by_role("alert")).to_contain_text("did not go through")
+            await expect(page.get_by_label("Your message")).to_have_value("Lost? No.")
         finally:
             chat.terminate()

@@ -11,7 +11,7 @@ from tests.support.server import ROOT, snapshot
 from tests.support.shapes import lookup_call, refund_call
 
 LONG = "Unbroken" * 24
-SCREENS = {"phone": {"width": 360, "height": 740}, "desktop": {"width": 1180, "height": 800}}
+SCREENS = {"phone": {"width": 320, "height": 740}, "desktop": {"width": 1180, "height": 800}}
 RULES = [
     {
         "name": "refunds",

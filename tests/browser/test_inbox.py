@@ -61,7 +61,7 @@ async def test_calls_arrive_live_and_nothing_moves(service, browse):
     await service.approve_all(first["id"])
     third = await service.submit("shell")
     await expect(row(page, third)).to_contain_text("echo hello")
-    await expect(row(page, first)).to_contain_text("No longer pending")
+    await expect(row(page, first)).to_contain_text(re.compile("(Approved|Rejected) by|Cancelled"))
     assert await row(page, second).bounding_box() == place
     await page.get_by_label("Tool", exact=True).fill("shell")
     await page.get_by_role("button", name="Filter").click()
@@ -205,7 +205,7 @@ async def test_when_a_colleague_has_decided_the_chosen_call_nothing_happens(
     page = await browse(service.reviewer)
     await press(page, keys)
     await service.admin.post(f"/v1/approvals/{chosen['approvals'][0]['id']}/reject")
-    await expect(row(page, chosen)).to_contain_text("No longer pending")
+    await expect(row(page, chosen)).to_contain_text(re.compile("(Approved|Rejected) by|Cancelled"))
     if reload:
         await page.reload()
     await press(page, "a")

@@ -18,7 +18,7 @@ from tests.support.server import SAYSO, environment, eventually, shell
 APPROVE = {"name": "all", "when": "true", "action": "approve"}
 WITHOUT_UNIX = """
 import asyncio.unix_events, os, signal, subprocess, sys
-del os.register_at_fork, signal.SIGHUP
+del os.fork, os.register_at_fork, signal.SIGHUP
 sys.modules["fcntl"] = sys.modules["uvloop"] = None
 del asyncio.unix_events._UnixSelectorEventLoop.add_signal_handler
 from sayso.cli import main

@@ -68,8 +68,8 @@ def options_with_one_value(command=main, path=()):
     for option in command.params:
         if isinstance(option, click.Option) and not (option.multiple or option.is_flag):
             yield path, option.opts[0]
-    for name, child in getattr(command, "commands", {}).items():
-        yield from options_with_one_value(child, (*path, name))
+    for name in command.list_commands(None) if isinstance(command, click.Group) else []:
+        yield from options_with_one_value(command.get_command(None, name), (*path, name))
 
 
 def test_no_command_drops_the_value_of_a_repeated_option():

@@ -43,7 +43,7 @@ ROLES = {
     r"get /v1/(approvals|events|budgets).*": READERS,
     r"post /v1/(approvals|holds).*": {"reviewer"},
     r"\w+ /v1/(interruptions|uploads|claims|runs|sessions).*": {"worker"},
-    r"get /(|find|overview|approvals.*|runs.*|holds.*)|post /signout": READERS,
+    r"get /(|standings|overview|approvals.*|runs.*|holds.*)|post /signout": READERS,
     r"post /(decide|approvals/.*|runs/.*|holds)": {"reviewer"},
 }
 

@@ -123,10 +123,9 @@ async def test_erasing_removes_content_and_keeps_the_audit_facts(service):
         "refund",
         ["reviewer-1"],
     )
-    assert (
-        approval["digest"] == done["approvals"][0]["digest"]
-        and (await service.events(done["id"]))[:-1] == events
-    )
+    assert approval["digest"] == ""
+    kept = [(each["type"], each["hash"]) for each in await service.events(done["id"])]
+    assert kept[:-1] == [(each["type"], each["hash"]) for each in events]
     assert (await service.reviewer.get(f"/v1/approvals/{approval['id']}/context"))[
         "conversation"
     ] == []

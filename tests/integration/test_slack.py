@@ -137,7 +137,7 @@ async def test_sign_on_gives_auditors_and_tenants_that_hold_in_the_inbox_and_in_
             )
             assert (await browser.get(f"{service.url}/runs/{run['id']}")).status_code == status
             assert (await Visitor(browser, service.url, 303).approve(run)).status_code in (403, 404)
-            await slack.click(name, buttons(message)[0])
+            await slack.click(name, buttons(message)["Approve"])
             await eventually(lambda count=count: len(slack.notices) == count)
     assert (await service.run(run["id"]))["approvals"][0]["votes"] == []
 

@@ -56,7 +56,7 @@ async def test_subscribers_get_signed_thin_ordered_events_by_type_and_agent(serv
     received = sorted(
         everything.verified(), key=lambda each: (each["data"]["agent"], each["sequence"])
     )
-    assert received == [each | {"hash": None} for each in feed]
+    assert received == [each | {"hash": None, "salts": {}} for each in feed]
     assert not re.search("cents|private words|schemaVersion", json.dumps(feed))
     _, resumed = sorted(narrow.verified(), key=lambda each: each["sequence"])
     decided = [

@@ -9,6 +9,8 @@ const NOTES = {
 };
 const TITLES = { change_address: "Change your address", refund: "Refund" };
 
+const otherTabs = new BroadcastChannel("chat");
+let isSending = false;
 let turns = [];
 let following; // { id, source, parts }: the first turn that has not ended
 
@@ -19,10 +21,14 @@ function element(tag, className, ...children) {
 }
 
 async function post(path, body) {
+  if (isSending) return false;
+  isSending = true;
   const options = { method: "POST", headers: { "content-type": "application/json" }, body: JSON.stringify(body) };
   const worked = await fetch(path, options).then((response) => response.ok, () => false);
   $("#problem").textContent = worked ? "" : "That did not go through. Please try again.";
-  await refresh();
+  isSending = false;
+  otherTabs.postMessage("changed");
+  refresh();
   return worked;
 }
 
@@ -39,7 +45,7 @@ function card(call) {
 
 function shown(turn) {
   const streamed = following?.id === turn.id ? [...following.parts.values()] : [];
-  const texts = turn.answer ? [turn.answer] : streamed;
+  const texts = turn.words.length ? turn.words : streamed;
   const isWorking = ["ready", "running"].includes(turn.status);
   return [
     element("p", "bubble customer", turn.message),
@@ -87,9 +93,13 @@ async function refresh() {
 
 $("form").onsubmit = async (event) => {
   event.preventDefault();
-  const text = $("input").value.trim();
-  $("input").value = "";
-  if (text && !(await post("/turns", { text }))) $("input").value = text;
+  const typed = $("input").value;
+  // The text stays until it has been sent, and so does whatever is typed after it meanwhile.
+  if (typed.trim() && (await post("/turns", { text: typed.trim() })) && $("input").value.startsWith(typed)) {
+    $("input").value = $("input").value.slice(typed.length);
+  }
 };
-$("#ideas").onclick = ({ target }) => target.matches("button") && post("/turns", { text: target.textContent });
+$("#ideas").onclick = ({ target, detail }) => target.matches("button") && detail < 2 && post("/turns", { text: target.textContent });
+otherTabs.onmessage = refresh;
+addEventListener("focus", refresh);
 refresh();

@@ -1,13 +1,14 @@
 """`sayso runs`."""
 
+import asyncio
 from typing import Any
 
 import click
 
 from sayso.cli import approvals
-from sayso.cli.options import Group, choice, limit_option, search_options
-from sayso.cli.output import facts, say, table, when
-from sayso.cli.running import api, first
+from sayso.cli.options import Group, choice, json_option, limit_option, search_options
+from sayso.cli.output import facts, say, say_json, table, when
+from sayso.cli.running import api, connect, first
 from sayso.client import Client
 from sayso.errors import ApiError, SaysoError
 from sayso.text import counted
@@ -23,7 +24,7 @@ def _show_list(found: list[Run]) -> None:
             r.agent,
             when(r.created_at),
             r.requested_by,
-            r.stuck.reason if r.stuck else r.waiting,
+            r.stuck.reason if r.stuck else "a call is in doubt" if r.steps_in_doubt else r.waiting,
         )
         for r in found
     )
@@ -32,7 +33,11 @@ def _show_list(found: list[Run]) -> None:
 
 def _remedy(run: Run) -> str | None:
     if run.stuck is None:
-        return None
+        lines = (
+            f"sayso runs resolve {run.id} --step {id} --done OUTPUT | --skip"
+            for id in run.steps_in_doubt
+        )
+        return "\n".join(lines)
     command = f"sayso runs resolve {run.id} --as-of {run.updated_at.isoformat()}"
     if run.stuck.step_ids:
         steps = (
@@ -92,6 +97,7 @@ def runs() -> None:
 @runs.command("list")
 @click.option("--status", type=choice(RunStatus), help="Only these.")
 @click.option("--agent", help="Only this agent's runs.")
+@click.option("--needs-admin", is_flag=True, help="Stuck, or ended with a call in doubt.")
 @search_options
 @limit_option
 @api(_show_list)
@@ -102,10 +108,21 @@ async def list_runs(client: Client, limit: int, **filters: Any) -> list[Run]:
 
 @runs.command()
 @click.argument("run_id")
-@api(_show)
-async def show(client: Client, run_id: str) -> Run:
-    """Show a run and the approvals of its latest pause."""
-    return await client.get_run(run_id)
+@json_option
+def show(run_id: str, as_json: bool) -> None:
+    """Show a run, the approvals of its latest pause and, to an admin, what its tools raised."""
+
+    async def read() -> tuple[Run, list[Step]]:
+        async with connect() as client:
+            run = await client.get_run(run_id.strip())
+            return run, [] if as_json else [each async for each in client.list_steps(run.id)]
+
+    run, steps = asyncio.run(read())
+    if as_json:
+        say_json(run)
+        return
+    _show(run)
+    facts(raised="\n".join(f"{each.name}: {each.error}" for each in steps if each.error))
 
 
 @runs.command()
@@ -134,7 +151,7 @@ def _show_resolved(resolved: Run | list[Run]) -> None:
 
 async def _resolve_every_call(client: Client, run_id: str, action: Any, output: str | None) -> Run:
     run = await client.get_run(run_id)
-    step_ids: list[str | None] = list(run.stuck.step_ids) if run.stuck else []
+    step_ids: list[str | None] = list(run.steps_in_doubt)
     for step_id in step_ids or [None]:
         run = await client.resolve(
             run_id, action, step_id=step_id, output=output, as_of=run.updated_at

@@ -271,6 +271,7 @@ class Client:
         self,
         *,
         status: RunStatus | None = None,
+        needs_admin: bool = False,
         agent: str | None = None,
         session_id: str | None = None,
         **search: Unpack[SearchOptions],
@@ -278,6 +279,7 @@ class Client:
         return self._all(
             path("runs"),
             Page[Run],
+            needs_admin=needs_admin or None,
             status=status,
             agent=agent,
             session_id=session_id,

@@ -182,6 +182,11 @@ class RunChange(Change):
             step for step in self.steps.values() if step.leg == self.run.leg and step.is_in_doubt
         ]
 
+    @property
+    def unanswered_steps(self) -> list[Step]:
+        """The calls in doubt that wait for an admin, as no worker has the run any more."""
+        return [] if self.run.lease else self.steps_in_doubt
+
     def step_for(self, approval_id: str) -> Step | None:
         return next((step for step in self.steps.values() if step.approval_id == approval_id), None)
 

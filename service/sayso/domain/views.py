@@ -2,6 +2,7 @@
 
 import dataclasses
 
+from msgspec import Struct
 from msgspec.structs import replace
 
 from sayso.domain.approvals import decisions, permissions
@@ -23,7 +24,14 @@ from sayso.wire import steps as wire_steps
 from sayso.wire.base import encode
 from sayso.wire.exports import Export, LegRecord
 from sayso.wire.large_values import to_envelope
+from sayso.wire.worker_data import ToolData
 
+_WHY_NOT_STARTED: dict[str, wire_approvals.WhyNotStarted] = {
+    "paused": "other_calls",
+    "ready": "worker",
+    "running": "worker",
+    "stuck": "stuck",
+}
 _WAITING = {
     "hold": "The hold {id} stops its next call. It goes on by itself once that is lifted.",
     "subject": "Its next call waits its turn, as another call has the same subject.",
@@ -80,16 +88,35 @@ def _over_budget(value: Approval, reader: Caller) -> wire_approvals.OverBudget |
     return replace(over, used=None)
 
 
+class RunOfCall(Struct):
+    """What the view of a call needs of its run."""
+
+    requested_by: str | None
+    tenant: str | None
+    lease: str | None
+    status: wire_runs.RunStatus
+    cancel_requested: bool
+    waits_for: str | None
+
+
+def _not_started_because(value: Approval, run: RunOfCall) -> wire_approvals.WhyNotStarted | None:
+    if value.status != "approved" or value.replaced_by:
+        return None
+    if run.status == "cancelled" or run.cancel_requested:
+        return "cancelled"
+    if run.status == "ready" and run.waits_for:
+        return "hold" if waits.kind_of(run.waits_for) == "hold" else "subject"
+    return _WHY_NOT_STARTED.get(run.status, "ended")
+
+
 def approval(
     value: Approval,
     step: Step | None,
     *,
     reader: Caller,
-    requested_by: str | None,
-    tenant: str | None,
-    current_lease: str | None,
+    run: RunOfCall,
 ) -> wire_approvals.Approval:
-    """`step` is the call's own. The last three are its run's."""
+    """`step` is the call's own."""
     call = value.known_call
     is_for_end_user = reader.role == "app"
     arguments, arguments_error = (
@@ -112,7 +139,7 @@ def approval(
         annotations=call.annotations,
         digest=value.digest,
         status=value.status,
-        execution=step.execution(current_lease) if step else "not_started",
+        execution=step.execution(run.lease) if step else "not_started",
         votes=[_vote(vote, value, reader) for vote in value.votes],
         decided_by=value.decided_by,
         quorum=value.demand.quorum,
@@ -120,7 +147,7 @@ def approval(
         rule=value.demand.rule,
         rule_error=value.demand.rule_error,
         policy_version=value.demand.policy_version,
-        requested_by=requested_by,
+        requested_by=run.requested_by,
         created_at=value.created_at,
         expires_at=value.expires_at,
         settled_at=value.settled_at,
@@ -140,7 +167,7 @@ def approval(
         via=value.demand.via,
         fingerprint=call.fingerprint,
         missing=value.missing if value.status == "pending" else [],
-        can=permissions.can(value, reader, requested_by),
+        can=permissions.can(value, reader, run.requested_by),
         blocked_by=step.blocked_by if step else None,
         earlier_error=None if is_for_end_user else call.earlier_error,
         answer_salt=value.refusal_note.answer_salt,
@@ -149,7 +176,8 @@ def approval(
         asked_again=_asked_again(call, reader),
         over_budget=_over_budget(value, reader),
         valid_until=value.valid_until,
-        tenant=tenant,
+        tenant=run.tenant,
+        not_started_because=None if step else _not_started_because(value, run),
     )
 
 
@@ -157,17 +185,16 @@ def approvals(state: RunChange, values: list[Approval]) -> list[wire_approvals.A
     steps = decisions.steps_by_approval(state)
     if state.run.erased_at != state.before.run.erased_at:
         values = [value.erased() for value in values]
-    return [
-        approval(
-            value,
-            steps.get(value.id),
-            reader=state.context.caller,
-            requested_by=state.run.requested_by,
-            tenant=state.run.tenant,
-            current_lease=state.run.lease_token,
-        )
-        for value in values
-    ]
+    run = RunOfCall(
+        requested_by=state.run.requested_by,
+        tenant=state.run.tenant,
+        lease=state.run.lease_token,
+        status=state.run.status,
+        cancel_requested=state.run.cancel_requested,
+        waits_for=gate.waits_for(state),
+    )
+    reader = state.context.caller
+    return [approval(value, steps.get(value.id), reader=reader, run=run) for value in values]
 
 
 def run(state: RunChange, *, waiting: str | None = None) -> wire_runs.Run:
@@ -185,6 +212,7 @@ def run(state: RunChange, *, waiting: str | None = None) -> wire_runs.Run:
         requested_by=value.requested_by,
         tenant=value.tenant,
         format=value.format,
+        steps_in_doubt=[each.id for each in state.unanswered_steps],
         metadata=value.details.metadata,
         status=value.status,
         leg=value.leg,
@@ -235,6 +263,13 @@ def step(value: Step, *, current_lease: str | None, with_data: bool) -> wire_ste
         data=body.data if with_data else None,
         facts=body.facts if with_data else None,
     )
+
+
+def step_for_staff(value: Step, reader: Caller, *, current_lease: str | None) -> wire_steps.Step:
+    shown = step(value, current_lease=current_lease, with_data=False)
+    if reader.role == "admin" and value.body and (raised := ToolData.read(value.body.data).error):
+        shown.error = raised.text
+    return shown
 
 
 def started(change: RunChange) -> wire_runs.Started:

@@ -33,6 +33,8 @@ Work = Callable[Concatenate[Db, P], Awaitable[R]]
 Authenticate = Callable[[Db, set[bytes]], Awaitable[dict[bytes, Caller]]]
 # For a route that many clients wait on at once. Their keys are checked together.
 WATCHES = {"watches": True}
+# For a route at which the same body twice is one request, even with no Idempotency-Key.
+ONCE_FOR_A_BODY = {"once_for_a_body": True}
 _LARGE = 256 * 1024
 
 
@@ -47,6 +49,8 @@ class Progress:
     uploaded: bytes | None = None
     compute: Compute = in_place
     waited: bool = False
+    # Of a person who is signed in.
+    cookie: str = ""
     # The session that the address names.
     session: str | None = None
     # For the inbox's banner.
@@ -153,18 +157,20 @@ class Http(Request[Any, Any, Any]):
         return self.headers.get("idempotency-key", "").strip() or None
 
     async def _repeatable(self) -> Repeatable | None:
-        """With an Idempotency-Key, or when ending a leg, a repeat gets the first result."""
+        """None unless a repeat of this request is to get the first result."""
         key = self.idempotency_key if "auth" in self.scope else None
-        if key is None and not self.route_handler.opt.get("ends_leg"):
+        if key is None and not self.route_handler.opt.get("once_for_a_body"):
             return None
         digest = hashlib.sha256(encode([self.method, self.scope["path"]]))
         digest.update(self.scope["query_string"])
         digest.update(await self.body())
         return Repeatable(
-            secret=self.scope["auth"],
+            secret=self.scope.get("auth") or self.progress.cookie,
             key=key or digest.hexdigest(),
             digest=digest.digest(),
-            subject=self.path_params.get("run_id") or self.progress.session,
+            subject=self.path_params.get("run_id")
+            or self.path_params.get("approval_id")
+            or self.progress.session,
         )
 
     async def _with_db(

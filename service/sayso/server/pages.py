@@ -10,8 +10,9 @@ import jinja2
 from markupsafe import Markup, escape
 
 from sayso.domain.caller import Caller
+from sayso.server import wording
 from sayso.store.queries.listing import MOST_COUNTED
-from sayso.text import counted, is_hidden, visible
+from sayso.text import is_hidden, visible
 from sayso.wire.approvals import Approval
 from sayso.wire.facts import changed_names
 
@@ -48,28 +49,6 @@ def _ago(moment: datetime) -> str:
     return f"{amount} ago" if seconds > -1 else f"in {amount}"
 
 
-def standing(approval: Approval) -> str:
-    """Where an approval stands, in a few words."""
-    if approval.replaced_by:
-        return "Asked again"
-    if approval.status != "pending":
-        status = approval.status if approval.answer is None else "answered"
-        return status.capitalize() + (
-            f" by {', '.join(approval.decided_by)}" if approval.decided_by else ""
-        )
-    if approval.confirm:
-        return f"Waits for {approval.requested_by} to confirm"
-    if approval.quorum == 1 and not approval.groups:
-        return "Pending"
-    so_far = "more " if any(not vote.void for vote in approval.votes) else ""
-    needs = [
-        counted(each.votes, f"{so_far}approval")
-        + (f" from {' or '.join(each.groups)}" if each.groups else "")
-        for each in approval.missing
-    ]
-    return f"Needs {', and '.join(needs)}" if needs else "Escalated: approve again to start it"
-
-
 def _effect(approval: Approval, reader: Caller) -> Literal["runs", "counts", "none"]:
     """What the reader's approval would do: start the call, only be counted, or nothing."""
     if not approval.can.approve:
@@ -94,6 +73,7 @@ _environment = jinja2.Environment(
     auto_reload=False,
 )
 _environment.globals["root"] = root.get
+_environment.globals["stuck_titles"] = wording.STUCK_TITLES
 _environment.filters |= {
     "pretty": lambda value: json.dumps(value, indent=2, ensure_ascii=False),
     "marked": _marked,
@@ -102,7 +82,9 @@ _environment.filters |= {
     "ago": _ago,
     "duration": _duration,
     "total": _count,
-    "standing": standing,
+    "about_call": wording.about_call,
+    "about_run": wording.about_run,
+    "name_of": wording.name_of,
     "effect": _effect,
     "changed_from": lambda facts, before: changed_names(before, facts),
 }

@@ -10,7 +10,8 @@ from sayso.wire.keys import Via
 
 Kind = Literal["function", "local_mcp", "hosted_mcp", "shell", "apply_patch", "custom", "other"]
 ApprovalStatus = Literal["pending", "approved", "rejected", "expired", "cancelled"]
-WhyAskedAgain = Literal["facts", "standing", "too_old"]
+WhyAskedAgain = Literal["facts", "standing", "too_old", "invalid_edit"]
+WhyNotStarted = Literal["other_calls", "hold", "subject", "worker", "stuck", "cancelled", "ended"]
 Execution = Literal["not_started", "started", "finished", "failed", "unknown"]
 
 
@@ -199,6 +200,8 @@ class Approval(Struct, kw_only=True):
     # It is asked again if its call has not started by then.
     valid_until: datetime | None = None
     tenant: str | None = None
+    # For an approved call: what it waits for, or why it never will start.
+    not_started_because: WhyNotStarted | None = None
 
 
 class Utterance(Struct):

@@ -209,6 +209,12 @@ class KeyRightsData(KeyData):
     tenants: list[str] | None = None
 
 
+class RefusalData(Struct):
+    """Why someone whom the identity provider knows was not let in."""
+
+    cause: str
+
+
 class PolicyData(Struct):
     version: int
 
@@ -246,6 +252,7 @@ DATA: dict[str, type[Struct]] = {
         for each in ("compaction_failed", "popped", "cleared", "repaired", "erased")
     },
     **{f"person.{each}": PersonData for each in ("signed_in", "disabled", "enabled")},
+    "person.refused": RefusalData,
     "hold.placed": HoldData,
     "hold.lifted": HoldLiftedData,
     "policy.updated": PolicyData,

@@ -99,6 +99,8 @@ class Run(Struct, kw_only=True):
     waits_for: Literal["hold", "subject", "subject_in_doubt"] | None = None
     hold_id: str | None = None
     format: str = PYTHON_SDK
+    # The calls that an admin has yet to answer for. A run that has ended can have some too.
+    steps_in_doubt: list[str] = []
     tenant: str | None = None
 
 

@@ -6,7 +6,7 @@ from typing import Annotated, Literal
 from msgspec import Meta, Struct
 
 from sayso.wire.approvals import Execution
-from sayso.wire.base import MAX_CALLS, Body, Name, Object
+from sayso.wire.base import MAX_CALLS, Body, Name, Object, Words
 from sayso.wire.facts import require_sound
 
 StepKind = Literal["model", "tool"]
@@ -36,6 +36,8 @@ class StepReport(Body, frozen=True):
     blocked_by: Name | None = None
     data: Object | None = None
     facts: Object | None = None
+    # Why the tool would not take the arguments of an edit. The call then goes back to reviewers.
+    edit_fault: Words | None = None
 
     def __post_init__(self) -> None:
         require_sound(self.facts)
@@ -89,6 +91,8 @@ class Step(Struct, kw_only=True):
     output: str | None = None
     data: Object | None = None
     earlier_starts: list[datetime] = []
+    # Only for an admin: the text of what it raised.
+    error: str | None = None
     blocked_by: str | None = None
     reported_late: bool = False
     late_output: str | None = None

@@ -1,12 +1,13 @@
 """A reviewer steps in: correcting a call's arguments, or answering in place of its tool."""
 
-import json
 from datetime import datetime
 
+import msgspec
 from msgspec.structs import replace
 
 from sayso.domain.approvals import permissions, schemas, voting
 from sayso.domain.approvals.approval import Approval, Note, Vote
+from sayso.domain.approvals.argument_fields import place_of
 from sayso.domain.approvals.calls import Call, as_text
 from sayso.domain.approvals.demand import Demand
 from sayso.domain.audit import answer_hash
@@ -100,8 +101,8 @@ def _edited_call(approval: Approval, given: Object, context: RequestContext) -> 
             f"This call has been edited {_MOST_EDITS} times, which is the limit. "
             "Approve or reject it as it is.",
         )
-    raw = json.dumps(current | changed, ensure_ascii=False)
-    _require_fit(call, current | changed, raw)
+    raw = _with_changes(call.arguments_raw, changed)
+    _require_fit(call, current | changed, len(raw))
     entry = Edited(
         editor=context.caller.name,
         created_at=context.now,
@@ -116,20 +117,33 @@ def _edited_call(approval: Approval, given: Object, context: RequestContext) -> 
     )
 
 
-def _require_fit(call: Call, arguments: Object, raw: str) -> None:
+def _with_changes(arguments_raw: str, changed: Object) -> str:
+    """The other arguments stay exactly as they were written."""
     try:
-        raw.encode()
-        faults = schemas.faults(call.parameters or {}, arguments, size=len(raw))
-    except UnicodeEncodeError:
+        written = msgspec.json.decode(arguments_raw or "{}", type=dict[str, msgspec.Raw])
+        return msgspec.json.format(msgspec.json.encode(written | changed), indent=0).decode()
+    except ValueError:
         raise ApiError("invalid_arguments", "The text holds half of a surrogate pair.") from None
+
+
+def _require_fit(call: Call, arguments: Object, size: int) -> None:
+    try:
+        faults = schemas.faults(call.parameters or {}, arguments, size=size, with_formats=True)
     except schemas.Uncheckable as cause:
         raise ApiError("forbidden", f"This edit cannot be checked. {cause}") from None
     if faults:
-        said = "; ".join(f"{each.field or 'the arguments'}: {each.message}" for each in faults)
+        said = (
+            f"{', '.join(map(str, each.path)) or 'The arguments'}: {each.message}"
+            for each in faults
+        )
+        # Under the argument's name, and also under the place of a value inside it.
+        fields = {
+            place_of(*path): each.message
+            for each in reversed(faults)
+            for path in (each.path[:1], each.path)
+        }
         raise ApiError(
-            "invalid_arguments",
-            f"The edit does not fit the tool's schema. {said}.",
-            fields={each.field: each.message for each in reversed(faults)},
+            "invalid_arguments", f"The tool would not take this. {'. '.join(said)}.", fields=fields
         )
 
 

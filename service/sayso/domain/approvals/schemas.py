@@ -6,7 +6,6 @@ The library's own keywords can take exponential or quadratic time, so those are 
 import json
 from collections.abc import Callable, Iterator
 from contextvars import ContextVar
-from dataclasses import dataclass
 from fractions import Fraction
 from functools import cache, lru_cache
 from itertools import islice
@@ -16,6 +15,7 @@ import re2
 from jsonschema import Draft7Validator, Draft202012Validator, ValidationError, validators
 from referencing import Registry
 
+from sayso.domain.approvals.schema_faults import FORMAT_CHECKER, Fault, fault_of
 from sayso.wire.base import Object
 
 _STEPS_TO_START = 500
@@ -26,20 +26,14 @@ _CHARACTERS_PER_STEP = 500
 _STEPS_TO_COMPILE = 10
 _DEEPEST = 160
 _MOST_FAULTS = 20
+# How its pattern begins: with a lookahead, which RE2 lacks.
+_PYDANTICS_DECIMAL = "^(?!^[-+.]*$)"
 
 Keyword = Callable[[Any, Any, Any, Object], Iterator[ValidationError] | None]
 
 
 class Uncheckable(Exception):
     """Why it is not known whether the arguments fit. The text never quotes them."""
-
-
-@dataclass(frozen=True)
-class Fault:
-    """`field` is the top-level argument, or empty for the arguments as a whole."""
-
-    field: str
-    message: str
 
 
 class _Work:
@@ -49,7 +43,7 @@ class _Work:
         self.steps = steps
         self._depth = 0
         self.patterns: set[str] = set()
-        self.followed: dict[tuple[int, int], tuple[Any, str | None]] = {}
+        self.followed: dict[tuple[int, int], Fault | None] = {}
 
     def next_from(self, errors: Iterator[ValidationError]) -> ValidationError | None:
         """Python's own limit on depth would make the library's Rust parts panic."""
@@ -94,7 +88,12 @@ def _search(pattern: str, text: str) -> bool | None:
 
 
 def _pattern(validator: Any, pattern: str, instance: Any, _: Object) -> Iterator[ValidationError]:
-    if isinstance(instance, str) and _search(pattern, instance) is False:
+    if not isinstance(instance, str):
+        return
+    if pattern.startswith(_PYDANTICS_DECIMAL):
+        if not _search(r"^[+-]?(\d+\.?\d*|\.\d+)([eE][+-]?\d+)?$", instance):
+            yield ValidationError("Enter a plain number, such as 50 or 19.99")
+    elif _search(pattern, instance) is False:
         yield ValidationError(f"It does not match {pattern!r}")
 
 
@@ -157,10 +156,9 @@ def _remembered(follow: Keyword) -> Keyword:
         key = (id(schema), id(instance))
         if key not in followed:
             first = next(iter(follow(validator, ref, instance, schema) or ()), None)
-            followed[key] = (first.path, first.message) if first else ((), None)
-        path, message = followed[key]
-        if message is not None:
-            yield ValidationError(message, path=path)
+            followed[key] = fault_of(first) if first else None
+        if fault := followed[key]:
+            yield ValidationError(fault.message, path=fault.path)
 
     return keyword
 
@@ -220,7 +218,7 @@ def _without_drafts(schema: Any, keywords: set[str]) -> Any:
     }
 
 
-def faults(schema: Object, arguments: Any, *, size: int) -> list[Fault]:
+def faults(schema: Object, arguments: Any, *, size: int, with_formats: bool = False) -> list[Fault]:
     """The first ways in which arguments of `size` characters do not fit. Raises Uncheckable."""
     keywords: set[str] = set()
     plain = _without_drafts(schema, keywords)
@@ -229,11 +227,9 @@ def faults(schema: Object, arguments: Any, *, size: int) -> list[Fault]:
     _work.set(_Work(min(_STEPS_TO_START + _STEPS_PER_CHARACTER * size, _MOST_STEPS)))
     try:
         draft = validators.validator_for(schema, default=Draft202012Validator)
-        errors = _bounded(draft)(plain, registry=Registry()).iter_errors(arguments)
-        return [
-            Fault(str(error.path[0]) if error.path else "", error.message[:300])
-            for error in islice(errors, _MOST_FAULTS)
-        ]
+        formats = FORMAT_CHECKER if with_formats else None
+        validator = _bounded(draft)(plain, registry=Registry(), format_checker=formats)
+        return [fault_of(each) for each in islice(validator.iter_errors(arguments), _MOST_FAULTS)]
     except Uncheckable:
         raise
     except Exception:

@@ -29,6 +29,7 @@ class Start:
     # A claim comes before the facts are read.
     has_read_facts: bool = False
     facts: Object | None = None
+    edit_fault: str | None = None
 
     @classmethod
     def reported(cls, report: StepReport, *, is_restart: bool) -> Self:
@@ -37,7 +38,8 @@ class Start:
             agent=ToolData.read(report.data).agent,
             approval_id=report.approval_id,
             is_restart=is_restart,
-            has_read_facts=True,
+            has_read_facts=report.edit_fault is None,
+            edit_fault=report.edit_fault,
             facts=report.facts,
         )
 
@@ -81,6 +83,9 @@ def judge(change: RunChange, start: Start) -> Wait | AskAgain | None:
     # Its own effect may have changed its facts, so a call that has started is never replaced.
     if approval is None or start.is_restart:
         return None
+    if start.edit_fault and approval.edited:
+        detail = "The tool would not take the corrected arguments, so it has not run."
+        return AskAgain(reason="invalid_edit", detail=f"{detail} {start.edit_fault}")
     if names := standing.lapsed_voters(approval):
         detail = f"{', '.join(names)} approved this call, but may no longer do so."
         return AskAgain(reason="standing", detail=detail)

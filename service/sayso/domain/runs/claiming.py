@@ -1,6 +1,7 @@
 """Leasing a ready run to one worker, and keeping the lease."""
 
 from collections.abc import Sequence
+from datetime import datetime, timedelta
 
 from msgspec import Struct
 from msgspec.structs import replace
@@ -15,6 +16,9 @@ from sayso.text import fold
 from sayso.wire.events import DecisionData
 from sayso.wire.runs import ASK, PYTHON_SDK, UNSEEN_RUN, ClaimRequest, Offer
 
+# A worker that has room takes a ready run well within this.
+_SOON = timedelta(seconds=5)
+_NOT_TAKEN = "No worker has taken it yet. Its workers are all busy, or have stopped."
 _UPGRADE = "Upgrade Sayso on the worker."
 _WHY_NEEDED = {
     "edit": (
@@ -140,7 +144,7 @@ def renew(record: RunRecord, context: RequestContext, token: str) -> RunChange:
     return change
 
 
-def why_waiting(run: Run, workers: Sequence[Presence]) -> str | None:
+def why_waiting(run: Run, workers: Sequence[Presence], now: datetime) -> str | None:
     """Why none of the workers takes a ready run."""
     if run.status != "ready":
         return None
@@ -166,7 +170,8 @@ def why_waiting(run: Run, workers: Sequence[Presence]) -> str | None:
             formats=worker.formats,
         )
         if fits(request, run):
-            return None
+            is_overdue = run.ready_at and now - run.ready_at > _SOON
+            return _NOT_TAKEN if is_overdue else None
     if all(run.format not in each.formats for each in workers) and (
         workers or run.format != PYTHON_SDK
     ):

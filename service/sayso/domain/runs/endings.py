@@ -30,7 +30,9 @@ def cancel(record: RunRecord, context: RequestContext, body: Cancel) -> RunChang
     if run.status == "cancelled" or run.cancel_requested:
         return change
     ending = f": {body.reason}" if body.reason else "."
-    outcome = Outcome(error=f"{CANCELLED_BY} {context.caller.name}{ending}")
+    outcome = Outcome(
+        error=f"{CANCELLED_BY} {context.caller.name}{ending}", cancelled_by=context.caller.name
+    )
     if run.status == "running":
         change.update(cancel_requested=True, outcome=outcome, updated_at=context.now)
         change.emit("run.cancel_requested")
@@ -52,7 +54,7 @@ def end(
     """
     if change.run.cancel_requested:
         transition = transitions.CANCEL
-        outcome = replace(outcome, error=change.run.outcome.error)
+        outcome = replace(change.run.outcome, output=outcome.output)
     for approval in change.pause:
         if approval.status == "pending":
             change.approvals[approval.id] = replace(

@@ -39,6 +39,7 @@ class Outcome(Struct, frozen=True, kw_only=True, omit_defaults=True):
     current_tools: dict[str, CurrentTool] = {}
     # Whether the run stopped with more calls in doubt than it has now.
     is_partly_answered: bool = False
+    cancelled_by: str | None = None
 
 
 NO_OUTCOME = Outcome()

@@ -158,7 +158,7 @@ def move(
     elif target == "ready":
         change.emit("run.ready")
     elif target != "running":  # `run.resumed` comes once for a pause, not for each claim
-        change.emit(f"run.{target}", executions=_executions(change))
+        change.emit(f"run.{target}", actor=outcome.cancelled_by, executions=_executions(change))
 
 
 def _executions(change: RunChange) -> list[ExecutionData]:

@@ -1,7 +1,9 @@
 """Routes for reading, cancelling, resolving and erasing runs."""
 
+from typing import Annotated
+
 from litestar import Router, delete, get, post
-from litestar.params import FromPath, FromQuery, JSONBody
+from litestar.params import FromPath, FromQuery, JSONBody, QueryParameter
 
 from sayso.server.api import filters
 from sayso.server.http import Http
@@ -25,6 +27,9 @@ async def list_runs(
     status: FromQuery[RunStatus | None] = None,
     agent: FromQuery[str | None] = None,
     open: filters.Open = None,
+    needs_admin: Annotated[
+        bool, QueryParameter(description="Stuck, or ended with a call in doubt.")
+    ] = False,
     session_id: FromQuery[str | None] = None,
     tenant: Tenant = None,
     requested_by: filters.Requester = None,
@@ -44,7 +49,9 @@ async def list_runs(
         until=until,
         metadata=metadata,
     )
-    return await request.read(runs.search, window, wanted, status=status, agent=agent, open=open)
+    return await request.read(
+        runs.search, window, wanted, status=status, agent=agent, open=open, needs_admin=needs_admin
+    )
 
 
 @get("/{run_id:str}", guards=[any_role], opt=LOAD_CHECKS_KEY)

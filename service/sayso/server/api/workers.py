@@ -9,7 +9,7 @@ from litestar.params import FromPath, JSONBody
 
 from sayso.domain.formats.snapshots import Interruption
 from sayso.domain.runs.claiming import Routing, fits
-from sayso.server.http import Http, JsonResponse
+from sayso.server.http import ONCE_FOR_A_BODY, Http, JsonResponse
 from sayso.server.identity.guards import LOAD_CHECKS_KEY, worker
 from sayso.server.jobs.job import report_bad_row
 from sayso.server.waker import Interest, ready_for
@@ -118,7 +118,7 @@ async def add_text(request: Http, run_id: FromPath[str], data: JSONBody[NewText]
     return await request.write(journals.renew, run_id, data)
 
 
-@post("/runs/{run_id:str}/interruptions", opt={"ends_leg": True})
+@post("/runs/{run_id:str}/interruptions", opt=ONCE_FOR_A_BODY)
 async def pause_run(request: Http, run_id: FromPath[str], data: JSONBody[Pause]) -> Run:
     """End the leg with another pause."""
     return await request.write(
@@ -126,19 +126,19 @@ async def pause_run(request: Http, run_id: FromPath[str], data: JSONBody[Pause])
     )
 
 
-@post("/runs/{run_id:str}/complete", status_code=200, opt={"ends_leg": True})
+@post("/runs/{run_id:str}/complete", status_code=200, opt=ONCE_FOR_A_BODY)
 async def complete_run(request: Http, run_id: FromPath[str], data: JSONBody[Complete]) -> Run:
     """End the run with its output."""
     return await request.write(legs.complete, run_id, data)
 
 
-@post("/runs/{run_id:str}/fail", status_code=200, opt={"ends_leg": True})
+@post("/runs/{run_id:str}/fail", status_code=200, opt=ONCE_FOR_A_BODY)
 async def fail_run(request: Http, run_id: FromPath[str], data: JSONBody[Fail]) -> Run:
     """End the attempt with an error."""
     return await request.write(legs.fail, run_id, data)
 
 
-@post("/runs/{run_id:str}/release", status_code=200, opt={"ends_leg": True})
+@post("/runs/{run_id:str}/release", status_code=200, opt=ONCE_FOR_A_BODY)
 async def release_run(request: Http, run_id: FromPath[str], data: JSONBody[Release]) -> Run:
     """Give the run back for another worker.
 

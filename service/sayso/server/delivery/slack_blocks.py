@@ -8,7 +8,7 @@ import json
 from msgspec.structs import replace
 
 from sayso.server.delivery.notifications import inert
-from sayso.server.pages import standing
+from sayso.server.wording import about_call
 from sayso.text import visible
 from sayso.wire.approvals import Approval
 from sayso.wire.base import Object
@@ -94,7 +94,7 @@ def message(approval: Approval, defaults: Object, base_url: str) -> Object:
     content = _content(approval, defaults)
     known = _what_is_known(approval)
     is_whole = max(len(content), len(heading), len(known)) <= _LONGEST
-    state = standing(approval)
+    state = about_call(approval).badge
     if approval.escalated_to and approval.status == "pending":
         state += f". Escalated to {', '.join(approval.escalated_to)}"
     blocks = [

@@ -21,14 +21,15 @@ from sayso.errors import ApiError, SaysoError
 from sayso.server.identity.admission import Admission
 from sayso.settings import Settings
 from sayso.store.identity.accounts import Account
-from sayso.text import visible
-from sayso.wire.base import Object
+from sayso.text import fold, visible
+from sayso.wire.base import Object, member
 
 # No shared-secret algorithm, and not "none".
 _ALGORITHMS = ["RS256", "RS384", "RS512", "PS256", "PS384", "PS512", "ES256", "ES384", "ES512"]
 _CLOCK_SKEW_SECONDS = 60
 _DISCOVERY_SECONDS = 300
 _GOOGLE = "https://accounts.google.com"
+_ENTRA = "https://login.microsoftonline.com/"
 _GMAIL = ("gmail.com", "googlemail.com")
 _AWAY = "The identity provider does not answer. Try again shortly, or sign in with a key."
 
@@ -65,6 +66,15 @@ class Identity:
     address: str
     domain: str | None
     groups: list[str]
+    # For an admin who wonders why they were not let in.
+    about_groups: str
+
+
+def _lacking(cause: str) -> ApiError:
+    """For a sound token whose claims do not suffice."""
+    refusal = _refused(cause)
+    refusal.extra["cause"] = f"{cause[0].upper()}{cause[1:]}."
+    return refusal
 
 
 def _refused(cause: str) -> ApiError:
@@ -147,7 +157,7 @@ class Provider:
         self._discovered = (time.monotonic() + _DISCOVERY_SECONDS, found)
         return found
 
-    async def authorization_url(self, attempt: Attempt) -> str:
+    async def authorization_url(self, attempt: Attempt, *, for_another_account: bool) -> str:
         discovery = await self._discovery()
         challenge = base64.urlsafe_b64encode(hashlib.sha256(attempt.verifier.encode()).digest())
         scopes = ["openid", "email", "profile", *({"groups"} & set(discovery.scopes_supported))]
@@ -161,6 +171,10 @@ class Provider:
             "code_challenge": challenge.decode().rstrip("="),
             "code_challenge_method": "S256",
         }
+        if for_another_account:
+            # Every provider must know `login`. These two have a chooser, and Google no `login`.
+            has_chooser = discovery.issuer.startswith((_GOOGLE, _ENTRA))
+            query["prompt"] = "select_account" if has_chooser else "login"
         return str(httpx2.URL(discovery.authorization_endpoint).copy_merge_params(query))
 
     async def identity(self, attempt: Attempt, *, state: str, code: str) -> Identity:
@@ -223,17 +237,28 @@ class Provider:
         if not isinstance(address, str) or not re.fullmatch(
             r"[\w.+'-]{1,100}@[\w.-]{1,99}", address, re.ASCII
         ):
-            raise _refused("the provider gave no plain ASCII address")
+            raise _lacking("the claim `email` is missing, or is no plain ASCII address")
         # Entra ID has no `email_verified`, but an optional claim that says the same of the domain.
-        if claims.get("email_verified", claims.get("xms_edov")) not in (True, "true"):
-            raise _refused(f"the provider has not verified the address {address}")
+        said = claims.get("email_verified", claims.get("xms_edov"))
+        managed = {
+            fold(each).lstrip("@") for each in self._settings.oidc_managed_domains.split(",")
+        }
+        if (
+            str(said).lower() not in ("true", "1")
+            and address.lower().partition("@")[2] not in managed
+        ):
+            raise _lacking(
+                f"the provider has not verified the address {address}: "
+                "neither `email_verified` nor `xms_edov` is true, "
+                "and SAYSO_OIDC_MANAGED_DOMAINS does not list its domain"
+            )
         address = address.lower()
         domain: str | None = address.partition("@")[2]
         if claims["iss"] == _GOOGLE:
             # Anyone can keep a private Google account under a company's address. Only `hd` is the
             # company's word.
             if not claims.get("hd") and domain not in _GMAIL:
-                raise _refused(
+                raise _lacking(
                     f"{address} is a private Google account, and not one that {domain} manages"
                 )
             domain = claims.get("hd")
@@ -244,4 +269,21 @@ class Provider:
         names = listed if isinstance(listed, list) else [listed]
         groups = [each for each in names if isinstance(each, str) and visible(each) == each]
         account = Account(issuer=claims["iss"].rstrip("/"), subject=subject)
-        return Identity(account=account, address=address, domain=domain, groups=groups)
+        return Identity(
+            account=account,
+            address=address,
+            domain=domain,
+            groups=groups,
+            about_groups=self._about_groups(claims, groups),
+        )
+
+    def _about_groups(self, claims: Object, groups: list[str]) -> str:
+        claim = self._settings.oidc_groups_claim
+        if claim in claims:
+            return f"Their `{claim}` are: {', '.join(groups)[:500] or 'none'}."
+        if claims.get("hasgroups") or member(claims, "_claim_names", claim):
+            return (
+                "They are in too many groups for Entra ID to put into a token. "
+                "Have it send only the groups that are assigned to the application."
+            )
+        return f"The provider sent no claim `{claim}`."

@@ -58,6 +58,7 @@ class SignedIn(Guard):
         if caller is None:
             raise ApiError("unauthorized", "You are signed out. Sign in again.")
         request.scope["user"] = caller
+        request.progress.cookie = request.cookies[COOKIE]
         request.progress.holds = (await request.read_shared(holds.search, _BANNER)).items
         if request.method == "POST":
             _require_own_page(request)

@@ -2,7 +2,7 @@
 
 import asyncio
 from collections.abc import AsyncIterator
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import Any, Literal
 
 from litestar import Response, get, post
@@ -11,7 +11,7 @@ from litestar.response import Stream
 
 from sayso.domain.approvals import spreadsheet
 from sayso.errors import ApiError
-from sayso.server import pages
+from sayso.server import wording
 from sayso.server.http import WATCHES, Http, JsonResponse
 from sayso.server.inbox.access import form_as, from_script, reader, redirect, reviewer
 from sayso.server.inbox.filters import Filters
@@ -44,7 +44,8 @@ def _only(view: View, filters: Filters) -> approvals.Only:
 
 
 async def _read_queue(db: Db, view: View, filters: Filters) -> _Queue:
-    wanted = replace(filters.wanted, anywhere=None)
+    filters = await filters.as_stored(db)
+    wanted = filters.wanted
     counts = {
         "mine": await approvals.count(db, wanted, **_only("mine", filters)),
         "pending": await approvals.count(db, wanted, **_only("pending", filters)),
@@ -81,8 +82,8 @@ async def queue_page(request: Http, status: FromQuery[View] = "mine") -> Respons
 @get("/approvals.csv", guards=[reader])
 async def download(request: Http, status: FromQuery[View] = "all") -> Stream:
     """The whole list under its filters, oldest first. A failure on the way breaks the download."""
-    filters = Filters.of(request, "/")
-    wanted = replace(filters.wanted, anywhere=None)
+    filters = await request.read(Filters.of(request, "/").as_stored)
+    wanted = filters.wanted
 
     async def read(cursor: str | None) -> Page[Approval]:
         window = Window(cursor=cursor, limit=MAX_PAGE)
@@ -99,6 +100,34 @@ async def download(request: Http, status: FromQuery[View] = "all") -> Stream:
 
     headers = {"content-disposition": 'attachment; filename="approvals.csv"'}
     return Stream(lines(await read(None)), media_type="text/csv", headers=headers)
+
+
+def _as_row(approval: Approval) -> dict[str, str]:
+    """What a row of the queue becomes."""
+    waits_for_others = approval.status == "pending" and not approval.can.approve
+    status = "voted" if waits_for_others else approval.status
+    return {"id": approval.id, "status": status, "text": wording.about_call(approval).badge}
+
+
+@get("/standings", guards=[reader], opt=WATCHES)
+async def standings(request: Http) -> Response[Any]:
+    """For rows that a page still shows, but that its list no longer has."""
+    ids = request.query_params.getall("id", [])[:MAX_PAGE]
+    found = await request.read_shared(approvals.by_id, ids)
+    return JsonResponse([_as_row(each) for each in found.values()])
+
+
+def _require_words_kept(approval: Approval, vote: Approve) -> None:
+    """A vote that comes just after a colleague's, and agrees with it, is not recorded."""
+    typed = [text for text in (getattr(vote, "message", None), vote.comment) if text]
+    recorded = {text for each in approval.votes for text in (each.message, each.comment)}
+    lost = [f"“{text}”" for text in typed if text not in recorded]
+    if lost and approval.status != "pending":
+        raise ApiError(
+            "already_decided",
+            f"{wording.about_call(approval).badge} just before. Not recorded: {' and '.join(lost)}",
+            approval_status=approval.status,
+        )
 
 
 @post("/decide", guards=[reviewer])
@@ -118,8 +147,8 @@ async def decide(request: Http) -> Response[Any]:
         try:
             vote = await form_as(request, kind, digest=digest, may_settle=effect != "counts")
             approval = await request.write(votes.vote, id, vote)
-            status = "voted" if approval.status == "pending" else approval.status
-            outcomes.append({"id": id, "status": status, "text": pages.standing(approval)})
+            _require_words_kept(approval, vote)
+            outcomes.append(_as_row(approval))
         except ApiError as error:
             if not from_script(request):
                 raise
@@ -138,4 +167,4 @@ async def decide(request: Http) -> Response[Any]:
     )
 
 
-handlers = (queue_page, download, decide)
+handlers = (queue_page, download, standings, decide)

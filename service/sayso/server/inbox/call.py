@@ -5,9 +5,9 @@ from typing import Any
 from litestar import Response, get, post
 from litestar.params import FromPath
 
-from sayso.domain.approvals.argument_fields import editable_fields
+from sayso.domain.approvals.argument_fields import changes_in, editable_fields
 from sayso.errors import ApiError
-from sayso.server.http import WATCHES, Http
+from sayso.server.http import ONCE_FOR_A_BODY, WATCHES, Http
 from sayso.server.inbox.access import form_as, page, reader, redirect, reviewer
 from sayso.server.inbox.live import live_page
 from sayso.store.commands import votes
@@ -60,7 +60,7 @@ async def _refused(request: Http, approval_id: str, form: str, error: ApiError) 
     typed = await _typed(request)
     if typed.get("digest") != approval.digest:
         # Their untouched fields would undo a colleague's edit. The browser keeps the touched ones.
-        typed = {name: text for name, text in typed.items() if not name.startswith("argument:")}
+        typed = {name: text for name, text in typed.items() if ":" not in name}
     values = await _values(request, approval, run)
     values |= {"typed": typed, "errors": error.extra.get("fields", {})}
     return page(
@@ -68,20 +68,13 @@ async def _refused(request: Http, approval_id: str, form: str, error: ApiError) 
     )
 
 
-@post("/approvals/{approval_id:str}/edit", guards=[reviewer])
+@post("/approvals/{approval_id:str}/edit", guards=[reviewer], opt=ONCE_FOR_A_BODY)
 async def edit_from_page(request: Http, approval_id: FromPath[str]) -> Response[str]:
     typed = await _typed(request)
     approval = await request.read(approvals.get, approval_id)
     parameters = (await request.read(approval_context.of_approval, approval_id)).parameters
-    changes = {}
-    errors = {}
-    for field in editable_fields(approval.editable, parameters, approval.arguments or {}):
-        text = typed.get(f"argument:{field.name}", field.text)
-        try:
-            if field.is_changed_by(text):
-                changes[field.name] = field.read(text)
-        except ValueError as error:
-            errors[field.name] = str(error)
+    fields = editable_fields(approval.editable, parameters, approval.arguments or {})
+    changes, errors = changes_in(fields, typed)
     try:
         if errors:
             raise ApiError(
@@ -89,15 +82,14 @@ async def edit_from_page(request: Http, approval_id: FromPath[str]) -> Response[
                 "Nothing was changed. Correct the marked fields.",
                 fields=errors,
             )
-        await request.write(
-            votes.edit, approval_id, await form_as(request, Edit, arguments=changes)
-        )
+        body = await form_as(request, Edit, arguments=changes)
+        await request.write(votes.edit, approval_id, body)
     except ApiError as error:
         return await _refused(request, approval_id, "edit", error)
     return redirect(f"/approvals/{approval_id}")
 
 
-@post("/approvals/{approval_id:str}/answer", guards=[reviewer])
+@post("/approvals/{approval_id:str}/answer", guards=[reviewer], opt=ONCE_FOR_A_BODY)
 async def answer_from_page(request: Http, approval_id: FromPath[str]) -> Response[str]:
     try:
         await request.write(votes.answer, approval_id, await form_as(request, Answer))
@@ -106,4 +98,10 @@ async def answer_from_page(request: Http, approval_id: FromPath[str]) -> Respons
     return redirect(f"/approvals/{approval_id}")
 
 
-handlers = (approval_page, edit_from_page, answer_from_page)
+@get(["/approvals/{approval_id:str}/edit", "/approvals/{approval_id:str}/answer"], guards=[reader])
+async def back_to_the_call(approval_id: FromPath[str]) -> Response[str]:
+    """A refused form leaves one of these in the address bar."""
+    return redirect(f"/approvals/{approval_id}")
+
+
+handlers = (approval_page, back_to_the_call, edit_from_page, answer_from_page)

@@ -4,10 +4,16 @@ import re
 from dataclasses import dataclass, replace
 from urllib.parse import urlencode
 
+from sayso.errors import ApiError
 from sayso.server.api import filters
 from sayso.server.http import Http
+from sayso.server.parameters import moment
+from sayso.store.db.connection import Db
+from sayso.store.queries import lookup, runs
 from sayso.store.queries.finding import Wanted
+from sayso.text import fold
 
+_PAIR = re.compile(r"[^=]+=.*", re.DOTALL)
 _NAMES = (
     "status",
     "q",
@@ -51,13 +57,48 @@ class Filters:
         return f"{text}Z" if text and re.fullmatch(r"[\d-]+T[\d:]+", text) else text
 
     @property
+    def errors(self) -> dict[str, str]:
+        """By the name of a filter that is therefore not applied."""
+        found = {}
+        if "metadata" in self.given and not _PAIR.fullmatch(self.given["metadata"]):
+            found["metadata"] = "Write a name, = and a value, as in customer=c-42."
+        for name in ("since", "until"):
+            try:
+                moment(name, self._moment(name))
+            except ApiError:
+                found[name] = "Choose a date and a time."
+        return found
+
+    @property
     def wanted(self) -> Wanted:
-        wanted = filters.wanted(
-            requested_by=self.given.get("requested_by"),
-            session_id=self.given.get("session_id"),
-            tenant=self.given.get("tenant"),
-            since=self._moment("since"),
-            until=self._moment("until"),
-            metadata=[self.given["metadata"]] if "metadata" in self.given else None,
+        usable = replace(
+            self, given={name: text for name, text in self.given.items() if name not in self.errors}
         )
-        return replace(wanted, anywhere=self.given.get("q"))
+        return filters.wanted(
+            requested_by=usable.given.get("requested_by"),
+            session_id=usable.given.get("session_id"),
+            tenant=usable.given.get("tenant"),
+            since=usable._moment("since"),
+            until=usable._moment("until"),
+            metadata=[usable.given["metadata"]] if "metadata" in usable.given else None,
+        )
+
+    async def wanted_of_runs(self, db: Db) -> Wanted:
+        """The search box takes any value of a run, or else KEY=VALUE."""
+        text = self.given.get("q")
+        anywhere = replace(self.wanted, anywhere=text)
+        if text and _PAIR.fullmatch(text) and not await runs.count(db, anywhere):
+            return replace(self.wanted, metadata=[*self.wanted.metadata, text])
+        return anywhere
+
+    async def as_stored(self, db: Db) -> "Filters":
+        """With the agent and the tool in the letter case that they really have."""
+        if not self.given.keys() & {"agent", "tool"}:
+            return self
+        names = await lookup.names(db)
+        given = dict(self.given)
+        for name, known in (("agent", [*names.agents, *names.run_agents]), ("tool", names.tools)):
+            if name in given and given[name] not in known:
+                alike = (each for each in known if fold(each) == fold(given[name]))
+                given[name] = next(alike, given[name])
+        return replace(self, given=given)

@@ -1,16 +1,14 @@
 """The pages about runs."""
 
-import re
 from dataclasses import dataclass
 from typing import Annotated, Any, Literal
-from urllib.parse import urlencode
 
 from litestar import Response, get, post
 from litestar.params import FromPath, FromQuery, QueryParameter
 
 from sayso.domain.sessions.session import SessionName
 from sayso.errors import ApiError
-from sayso.server.http import WATCHES, Http
+from sayso.server.http import ONCE_FOR_A_BODY, WATCHES, Http
 from sayso.server.inbox.access import admin, form_as, reader, redirect, reviewer
 from sayso.server.inbox.filters import Filters
 from sayso.server.inbox.live import live_page
@@ -25,32 +23,27 @@ from sayso.wire.sessions import Session
 PageNumber = Annotated[int, QueryParameter(ge=1, le=100_000)]
 
 
-@get("/find", guards=[reader])
-async def find(request: Http, q: FromQuery[str] = "") -> Response[str]:
-    """An id leads to its page, and anything else to the runs that have it."""
-    text = q.strip()
-    if place := await request.read(lookup.place_of, text.strip("\"'`.,").lower()):
-        return redirect(
-            f"/approvals/{place.approval_id}" if place.approval_id else f"/runs/{place.run_id}"
-        )
-    is_pair = re.fullmatch(r"[\w .-]+=[^=].*", text)
-    return redirect("/runs?" + urlencode({"metadata" if is_pair else "q": text}))
-
-
 async def _read_list(db: Db, status: RunStatus | None, filters: Filters) -> tuple[Page[Run], int]:
+    """Stuck also has the runs that have ended with a call in doubt."""
     window = Window(cursor=filters.cursor, newest_first=True)
-    agent = filters.given.get("agent")
-    return (
-        await runs.search(db, window, filters.wanted, status=status, agent=agent),
-        await runs.count(db, filters.wanted, status=status, agent=agent),
-    )
+    wanted = await filters.wanted_of_runs(db)
+    only: dict[str, Any] = {"needs_admin": True} if status == "stuck" else {"status": status}
+    only["agent"] = (await filters.as_stored(db)).given.get("agent")
+    return await runs.search(db, window, wanted, **only), await runs.count(db, wanted, **only)
 
 
 @get("/runs", guards=[reader], opt=WATCHES)
 async def runs_page(
     request: Http, status: FromQuery[RunStatus | Literal[""]] = ""
 ) -> Response[Any]:
+    """An id in the search box leads to its own page."""
     filters = Filters.of(request, "/runs")
+    pasted = filters.given.get("q", "").strip("\"'`.,").lower()
+    if pasted and (place := await request.read(lookup.place_of, pasted)):
+        own_page = (
+            f"/approvals/{place.approval_id}" if place.approval_id else f"/runs/{place.run_id}"
+        )
+        return redirect(own_page)
 
     async def values(listed: tuple[Page[Run], int]) -> dict[str, Any]:
         found, total = listed
@@ -115,7 +108,7 @@ async def run_page(
     )
 
 
-@post("/runs/{run_id:str}/resolve", guards=[admin])
+@post("/runs/{run_id:str}/resolve", guards=[admin], opt=ONCE_FOR_A_BODY)
 async def resolve_from_page(request: Http, run_id: FromPath[str]) -> Response[str]:
     await request.write(run_control.resolve, run_id, await form_as(request, Resolve))
     return redirect(f"/runs/{run_id}")
@@ -141,4 +134,4 @@ async def erase_from_page(request: Http, run_id: FromPath[str]) -> Response[str]
     return redirect(f"/runs/{run_id}")
 
 
-handlers = (find, runs_page, run_page, resolve_from_page, cancel_from_page, erase_from_page)
+handlers = (runs_page, run_page, resolve_from_page, cancel_from_page, erase_from_page)

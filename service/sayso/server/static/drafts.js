@@ -41,7 +41,8 @@ function passedOver(path) {
 export const typedInsteadOfApproving = (id) => passedOver(`${root}/approvals/${id}`)[0]?.[2];
 
 function refuseToPassOver(event) {
-  const [typed] = event.submitter?.value === "approve" ? passedOver(page) : [];
+  const ticked = $(".correcting :checked[type=checkbox]") ? [[, , "a correction"]] : [];
+  const [typed] = event.submitter?.value === "approve" ? [...passedOver(page), ...ticked] : [];
   $("#unsaved").hidden = !typed;
   if (!typed) return;
   event.preventDefault();
@@ -56,6 +57,7 @@ function discardPassedOver() {
     if (input) input.value = untyped(input);
   }
   store(page, drafts);
+  $$(".correcting [type=checkbox]").forEach((box) => (box.checked = false));
   $("#unsaved").hidden = true;
   restoreDrafts();
 }
@@ -85,27 +87,11 @@ function discardUnsent() {
   $("#unsent").hidden = true;
 }
 
-function noteSending({ target, defaultPrevented }) {
-  if (defaultPrevented) return;
-  if (target.matches(".account")) sessionStorage.clear();
-  else if (target.method === "post" && target.dataset.draft) sessionStorage.setItem("sending", JSON.stringify([target.dataset.draft, page]));
-}
-
-// The server redirects to a live page when it has taken a form. A refusal comes with no redirect.
-function settleSending() {
-  const sending = JSON.parse(sessionStorage.getItem("sending"));
-  const [navigation] = performance.getEntriesByType("navigation");
-  if (sending && navigation.redirectCount && $("main[data-seen]")) forgetDraft(...sending);
-  sessionStorage.removeItem("sending");
-}
-
 export function setUpDrafts() {
-  settleSending();
   // What was typed before this script loaded is newer than any draft.
   $$(FIELDS).filter((field) => field.value !== untyped(field)).forEach((target) => remember({ target }));
   document.addEventListener("input", remember);
   document.addEventListener("submit", refuseToPassOver);
-  document.addEventListener("submit", noteSending);
   $("#unsaved button").addEventListener("click", discardPassedOver);
   $("#unsent button").addEventListener("click", discardUnsent);
   if ($("main[data-seen]")) restoreDrafts();

@@ -18,7 +18,10 @@ function replacePart(shown, fresh) {
   const titleOf = (details) => $("summary", details).textContent;
   const opened = $$("details[open]", shown).map(titleOf);
   const focused = shown.contains(document.activeElement) ? document.activeElement : null;
+  const ticked = $$("input:checked", shown).map((box) => box.name);
   shown.replaceWith(fresh);
+  // A part with a version has been replaced for another call, so its ticks go.
+  if (!fresh.dataset.version) $$("[type=checkbox]", fresh).forEach((box) => (box.checked = ticked.includes(box.name)));
   $$("details", fresh).forEach((details) => (details.open ||= opened.includes(titleOf(details))));
   restoreDrafts();
   if (!focused || focused.matches("button")) return;

@@ -22,3 +22,16 @@ export function announce(text) {
   clearTimeout(toastTimer);
   toastTimer = setTimeout(() => ($("#toast").textContent = ""), 6000);
 }
+
+// Does nothing while the element is busy already, so a double click is one action. Slow work says `words`.
+export async function whileBusy(element, words, work) {
+  if (element.getAttribute("aria-busy") === "true") return;
+  element.setAttribute("aria-busy", "true");
+  const progress = setInterval(() => announce(words), 600);
+  try {
+    return await work();
+  } finally {
+    clearInterval(progress);
+    element.removeAttribute("aria-busy");
+  }
+}

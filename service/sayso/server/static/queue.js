@@ -1,7 +1,7 @@
 // The queue: live rows, selection and keys. Rows are only ever added at the end or changed in place.
 import { confirm, forgetReason } from "./confirming.js";
 import { typedInsteadOfApproving } from "./drafts.js";
-import { $, $$, announce, ask, person, root } from "./page.js";
+import { $, $$, announce, ask, person, root, whileBusy } from "./page.js";
 import { isInSight, stakeOf } from "./seen.js";
 
 const queue = $("#queue");
@@ -80,7 +80,9 @@ async function send(stakes, action, message, leftOut) {
   const body = new URLSearchParams({ csrf: $("[name=csrf]").value, action, message });
   stakes.forEach(({ stake }) => body.append("call", stake));
   try {
-    const outcomes = await ask(`${root}/decide`, { method: "POST", body });
+    const deciding = () => ask(`${root}/decide`, { method: "POST", body });
+    const outcomes = await (stakes.length > 1 ? whileBusy($(".bulk"), `Deciding ${stakes.length} calls…`, deciding) : deciding());
+    if (!outcomes) return [];
     const toAskAgain = [];
     for (const { id, status, text, error, code } of outcomes) {
       const row = rowOf(id);
@@ -143,7 +145,7 @@ function mergeRow(shown, fresh) {
     shown.replaceWith(fresh);
     dropEdited();
     announce("A colleague has edited a call. Read it again.");
-  } else if (shown.matches(".pending, .gone")) {
+  } else if (shown.matches(".pending")) {
     mark(shown, "pending", shown.dataset.refusal ?? $(".state", fresh).textContent);
     $(".meta", shown).replaceWith($(".meta", fresh));
     if (shown.dataset.stake !== fresh.dataset.stake) {
@@ -155,10 +157,26 @@ function mergeRow(shown, fresh) {
   }
 }
 
-export function mergeRows(page) {
-  for (const row of pending()) {
-    if (!page.getElementById(row.id)) mark(row, "gone", queue.dataset.gone);
+// The ids in the list as the server last gave it.
+let listed = new Set($$("#queue .row").map((row) => row.id));
+
+// A row that has left the list, or that waits for others, may still be pending. Only the server can say.
+async function followUp() {
+  const open = $$(".row.voted, .row.pending", queue).filter((row) => row.matches(".voted") || !listed.has(row.id));
+  if (!open.length) return;
+  const query = new URLSearchParams(open.slice(0, 100).map((row) => ["id", row.id]));
+  for (const { id, status, text } of await ask(`${root}/standings?${query}`).catch(() => [])) {
+    const row = rowOf(id);
+    if (!row.matches(".voted, .pending") || (status === "pending" && row.matches(".voted"))) continue;
+    const isOwnVote = status === "voted" && $(".state", row).textContent.startsWith("You approved");
+    mark(row, status, isOwnVote ? `You approved. ${text}` : text);
   }
+  refresh();
+}
+
+export function mergeRows(page) {
+  listed = new Set($$(".row", page).map((row) => row.id));
+  followUp();
   let arrived = 0;
   for (const row of $$(".row", page)) {
     if (rowOf(row.id)) {
@@ -247,4 +265,5 @@ export function setUpQueue() {
   refresh();
   // After Back, a browser may tick the boxes that were at the same places.
   addEventListener("pageshow", refresh);
+  setInterval(() => document.hidden || followUp(), 5000);
 }

@@ -25,7 +25,8 @@ _OF_SESSION = Statement(
 )
 _PAST_RETENTION = Statement(
     "runs past the retention",
-    f"{_UNERASED} AND ended_at < {_CUTOFF} AND id <> ALL (:but) ORDER BY ended_at LIMIT 2000",
+    f"{_UNERASED} AND ended_at < {_CUTOFF} AND id <> ALL (:but) "
+    "AND NOT needs_admin ORDER BY ended_at LIMIT 2000",
 )
 _FORGET_DELIVERIES = Statement(
     "forget old deliveries",

@@ -63,7 +63,10 @@ def _run_with(*, approvals: str, calls: str, steps: str, bodies: str) -> str:
 
 
 FOR_A_LIST = _run_with(
-    approvals="a.leg = r.leg", calls="true", steps="st.approval_id IS NOT NULL", bodies="false"
+    approvals="a.leg = r.leg",
+    calls="true",
+    steps="st.approval_id IS NOT NULL OR st.finished_at IS NULL",
+    bodies="false",
 )
 # Only what the request names, so that its cost does not grow with the pause or the journal.
 FOR_THE_JOURNAL = _run_with(

@@ -157,6 +157,7 @@ class Save:
                 waits_for=run.waits_for,
                 subjects=json.dumps(run.subjects) if run.subjects else None,
                 may_have_gone_on=run.may_have_gone_on,
+                needs_admin=run.status == "stuck" or bool(change.unanswered_steps),
             )
         )
         if run.erased_at != change.before.run.erased_at:

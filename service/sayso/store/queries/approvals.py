@@ -7,6 +7,7 @@ from asyncpg import Record
 
 from sayso.domain import views
 from sayso.domain.caller import Caller
+from sayso.domain.gate.holds import Hold
 from sayso.errors import not_found
 from sayso.store.content.vault import Vault
 from sayso.store.core import records
@@ -38,7 +39,9 @@ _LIST = Listing(
         ({columns(ApprovalRow, "a")}) AS approval, {records.VOTES} AS votes,
         (SELECT ({columns(StepRow, "st", body="NULL::bytea")}) FROM steps st
          WHERE st.approval_id = a.id) AS step,
-        (SELECT (requested_by, tenant_name, lease) FROM runs WHERE id = a.run_id) AS run""",
+        (SELECT (requested_by, tenant_name, lease, status, cancel_requested, waits_for)
+         FROM runs WHERE id = a.run_id) AS run,
+        CASE WHEN a.status = 'approved' THEN {records.HOLDS} END AS holds""",
     source="approvals a",
     order="a.number",
     condition=is_visible("a", "run_agent"),
@@ -72,15 +75,14 @@ _FINDER = Finder(_LIST, "call")
 
 
 def _view(reader: Caller, record: Record, vault: Vault) -> Approval:
-    requested_by, tenant, lease = record["run"]
-    return views.approval(
-        records.read_approval(record["approval"], record["votes"], vault),
-        StepRow(*record["step"]).value(vault) if record["step"] else None,
-        reader=reader,
-        requested_by=requested_by,
-        tenant=tenant,
-        current_lease=lease,
-    )
+    approval = records.read_approval(record["approval"], record["votes"], vault)
+    run = views.RunOfCall(*record["run"])
+    # The run learns of a hold only when a worker asks for it.
+    for hold in (Hold(*each) for each in record["holds"] or ()):
+        if hold.stops([approval.tool], [approval.agent, approval.run_agent], approval.tenant):
+            run.waits_for = hold.id
+    step = StepRow(*record["step"]).value(vault) if record["step"] else None
+    return views.approval(approval, step, reader=reader, run=run)
 
 
 async def by_id(db: Db, ids: list[str]) -> dict[str, Approval]:

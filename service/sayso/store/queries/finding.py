@@ -13,7 +13,7 @@ from sayso.wire.base import Object
 
 # Few rows have one of these, so its index is a better start than that of the time.
 _OPEN = ("pending", "running", "paused", "ready", "stuck")
-_NARROW = ("run_id", "session_id", "tenant", "tenants")
+_NARROW = ("run_id", "session_id", "tenant", "tenants", "needs_admin")
 
 
 @dataclass(frozen=True, kw_only=True)

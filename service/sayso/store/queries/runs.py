@@ -33,6 +33,7 @@ _LIST = Listing(
         **by_tenant("r.tenant"),
         "status": Equals("r.status", ":status"),
         "agent": Equals("r.agent", ":agent"),
+        "needs_admin": "r.needs_admin AND :needs_admin",
         "open": "(r.ended_at IS NULL) = :open",
     },
 )
@@ -44,18 +45,25 @@ async def get(db: Db, run_id: str) -> Run:
     record = loaded.run
     workers = await worker_presence.for_runs(db, [record.run])
     return views.run(
-        RunChange.of(record, loaded.context), waiting=claiming.why_waiting(record.run, workers)
+        RunChange.of(record, loaded.context),
+        waiting=claiming.why_waiting(record.run, workers, loaded.context.now),
     )
 
 
 async def count(
-    db: Db, wanted: Wanted = ANY, *, status: str | None = None, agent: str | None = None
+    db: Db,
+    wanted: Wanted = ANY,
+    *,
+    status: str | None = None,
+    agent: str | None = None,
+    needs_admin: bool = False,
 ) -> int:
     return await _FINDER.count(
         db,
         wanted,
         status=status,
         agent=agent,
+        needs_admin=needs_admin or None,
         session_id=wanted.session_id,
     )
 
@@ -68,6 +76,7 @@ async def search(
     status: str | None = None,
     agent: str | None = None,
     open: bool | None = None,
+    needs_admin: bool = False,
 ) -> Page[Run]:
     found = await _FINDER.page(
         db,
@@ -76,6 +85,7 @@ async def search(
         status=status,
         agent=agent,
         open=open,
+        needs_admin=needs_admin or None,
         session_id=wanted.session_id,
     )
     page = await found.read(db, records.read_run)
@@ -85,7 +95,10 @@ async def search(
     in_force = await holds.in_force(db) if is_any_ready else []
     context = context_at(db, datetime.now(UTC), holds=in_force)  # nothing is decided at this time
     shown = [
-        views.run(RunChange.of(each, context), waiting=claiming.why_waiting(each.run, workers))
+        views.run(
+            RunChange.of(each, context),
+            waiting=claiming.why_waiting(each.run, workers, context.now),
+        )
         for each in listed
     ]
     return Page(shown, page.next_cursor)

@@ -30,6 +30,6 @@ async def search(db: Db, run_id: str, window: Window) -> Page[Step]:
         step = StepRow(**without_cursor(record)).value(vault)
         if db.caller.role == "app":  # a step's content is from before the guardrails
             step = replace(step, body=None)
-        return views.step(step, current_lease=visible.run.lease_token, with_data=False)
+        return views.step_for_staff(step, db.caller, current_lease=visible.run.lease_token)
 
     return await found.read(db, view)

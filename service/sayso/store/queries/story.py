@@ -40,7 +40,8 @@ _STORY = _paged(
     f"""SELECT id, created_at, 3, number FROM approvals WHERE run_id = :run_id
         UNION ALL {_STEPS} AND kind = 'tool' AND approval_id IS NULL
         UNION ALL {_EVENTS} AND type IN ('run.stuck', 'run.resolved', 'run.cancel_requested',
-                                              'run.cancelled', 'run.erased', 'run.held')""",
+                                              'run.cancelled', 'run.erased', 'run.held',
+                                              'approval.escalated')""",
 )
 _LOG = _paged("a run's steps and events", f"{_STEPS} UNION ALL {_EVENTS}")
 _NAMED_STEPS = Statement(
@@ -131,7 +132,9 @@ async def executions(db: Db, run_id: str, ids: list[str]) -> dict[str, Execution
     lease = await db.value(_LEASE, run_id=run_id)
     found: dict[str, Execution] = {}
     for step in steps:
-        execution = _execution(views.step(step, current_lease=lease, with_data=False), resolutions)
+        execution = _execution(
+            views.step_for_staff(step, db.caller, current_lease=lease), resolutions
+        )
         found |= {id: execution for id in (step.id, step.approval_id) if id in ids}
     return found
 
@@ -140,10 +143,10 @@ async def calls_to_resolve(db: Db, run: Run) -> list[Execution]:
     """A stuck run's calls in doubt, and those that an admin has answered for, which can be
     corrected. An answer changes no call's place among them.
     """
-    if run.stuck is None or not run.stuck.step_ids:
+    if not run.steps_in_doubt:
         return []
     resolutions = await resolutions_of(db, run.id)
-    ids = {each.step_id for each in resolutions if each.step_id} | {*run.stuck.step_ids}
+    ids = {each.step_id for each in resolutions if each.step_id} | {*run.steps_in_doubt}
     return [
         each
         for each in (await executions(db, run.id, list(ids))).values()

@@ -5,7 +5,7 @@ from typing import Any
 
 from agents import FunctionTool
 from agents.tool_context import ToolContext
-from pydantic import TypeAdapter
+from pydantic import TypeAdapter, ValidationError
 from pydantic_core import to_jsonable_python
 
 from sayso.wire.base import Object
@@ -52,3 +52,16 @@ def parse(tool: FunctionTool, context: ToolContext[Any], arguments: str) -> Tool
     except ValueError:  # such as bytes that are no text. A trace is no reason to fail a run.
         return ToolData()
     return ToolData(parsed={name: value for name, value in parsed.items() if value != given[name]})
+
+
+def why_refused(tool: FunctionTool, arguments: str) -> str:
+    """For arguments that are unparsable. The SDK's own error may leave the reason out."""
+    try:
+        if model := sdk_private.argument_model(tool):
+            model(**json.loads(arguments))
+    except ValidationError as error:
+        faults = (f"{', '.join(map(str, each['loc']))}: {each['msg']}." for each in error.errors())
+        return " ".join(faults).removeprefix(": ")[:2000]
+    except Exception as error:
+        return f"Its validator raised {type(error).__name__}."
+    return "It gave no reason."

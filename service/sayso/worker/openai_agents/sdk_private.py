@@ -108,6 +108,11 @@ def argument_parser(tool: FunctionTool) -> tuple[Callable[[str, str], Any], list
     ]
 
 
+def argument_model(tool: FunctionTool) -> Any:
+    """The pydantic model of a tool that was made from a function, or else None."""
+    return options_of(tool)["schema"].params_pydantic_model if argument_parser(tool) else None
+
+
 def options_of(tool: FunctionTool) -> dict[str, Any]:
     """What `as_tool` or `function_tool` was given, as far as the tool's fields do not hold it."""
     body = getattr(tool.on_invoke_tool, "_invoke_tool_impl", None)

@@ -105,6 +105,7 @@ class UpdateRun(_WritesRun, kw_only=True):
     waits_for: str | None
     subjects: str | None
     may_have_gone_on: bool
+    needs_admin: bool
 
     SQL = """
     same_run AS (
@@ -121,6 +122,7 @@ class UpdateRun(_WritesRun, kw_only=True):
             cancel_requested = :cancel_requested, ready_at = :ready_at, updated_at = :updated_at,
             ended_at = :ended_at, erased_at = :erased_at, waits_for = :waits_for,
             subjects = :subjects, may_have_gone_on = :may_have_gone_on,
+            needs_admin = :needs_admin,
             details = CASE WHEN :erased_at::timestamptz IS NULL THEN details END
         WHERE id = :run_id AND revision = :run_revision RETURNING 1)"""
     SELECTED = unless_changed("same_run")
