@@ -7,6 +7,7 @@ from pathlib import Path
 
 from playwright.async_api import expect
 
+from tests.support.bookings import BOOKING, booking_tool
 from tests.support.server import ROOT, snapshot
 from tests.support.shapes import lookup_call, refund_call
 
@@ -20,6 +21,7 @@ RULES = [
         "editable": ["cents"],
         "answerable": True,
     },
+    {"name": "bookings", "when": 'tool == "book"', "action": "review", "editable": ["*"]},
     {"name": LONG, "when": 'kind == "shell"', "action": "review", "quorum": 2, "groups": ["ops"]},
     {
         "name": "reports",
@@ -87,6 +89,7 @@ async def crowd(service, sayso):
         "runs": "/runs",
         "story": f"/runs/{told.id}",
         "log": f"/runs/{told.id}?log=true",
+        "stuck-list": "/runs?status=stuck",
         "stuck": f"/runs/{stuck['id']}",
         "overview": "/overview",
         "missing": "/nowhere",
@@ -100,6 +103,8 @@ async def test_no_page_overflows_or_has_a_serious_fault_for_axe(
 ):
     agent = support([lookup_call("l1")], [refund_call()], "I have refunded 50 cents.")
     addresses = await crowd(service, deploy(agent))
+    booked = await deploy(support([BOOKING], tools=[booking_tool([])])).run("support", "Go")
+    addresses["form"] = f"/approvals/{booked.approvals[0].id}"
     axe = (ROOT / "tests/node/node_modules/axe-core/axe.min.js").read_text()
     folder = request.config.getoption("--screenshots")
     page = await browse(service.admin)
@@ -110,6 +115,8 @@ async def test_no_page_overflows_or_has_a_serious_fault_for_axe(
     for name, address in addresses.items():
         await page.goto(address)
         await page.evaluate(axe)
+        if name == "form":
+            await page.get_by_text("Correct the arguments").click()
         for screen, scheme in looks:
             await page.set_viewport_size(SCREENS[screen])
             await page.emulate_media(color_scheme=scheme)
@@ -124,7 +131,7 @@ async def test_no_page_overflows_or_has_a_serious_fault_for_axe(
 
 
 async def test_the_inbox_as_the_readme_shows_it(service, browse, request):
-    rule = {**RULES[1], "name": "commands"}
+    rule = {**RULES[2], "name": "commands"}
     await service.admin.send("PUT", "/v1/policy", {"rules": [rule]})
     await service.submit(expires_in_seconds=7300, requested_by="customer@example.com")
     for shape in ("hosted_mcp", "apply_patch", "shell"):

@@ -21,7 +21,11 @@ async def office(own_service):
     """A service with sign-on and a quorum of two. `sign_in(sub, address)` gives a `Visitor`."""
     provider = IdentityProvider()
     async with serving(provider.routes) as provider.url, AsyncExitStack() as stack:
-        service = await own_service(**provider.settings, oidc_reviewers="@example.com")
+        service = await own_service(
+            **provider.settings,
+            oidc_reviewers="@example.com, @directory.example",
+            oidc_managed_domains=" Directory.example",
+        )
         await service.admin.send("PUT", "/v1/policy", {"rules": [TWO]})
 
         async def sign_in(sub, address):
@@ -29,7 +33,7 @@ async def office(own_service):
             answer = await provider.sign_in(http, service.url, sub=sub, email=address)
             return Visitor(http, service.url, answer.status_code)
 
-        service.sign_in = sign_in
+        service.sign_in, service.provider = sign_in, provider
         yield service
 
 
@@ -114,3 +118,33 @@ async def test_google_vouches_for_a_work_address_only_with_hd(claims, is_admitte
     else:
         with pytest.raises(ApiError, match="private Google account"):
             provider._identity_in(token)
+
+
+async def test_sign_on_that_was_begun_in_two_tabs_works_in_both(office):
+    async with httpx2.AsyncClient() as http:
+        tabs = [
+            await office.provider.begin(http, office.url, next=to) for to in ("/runs", "/holds")
+        ]
+        answers = [await office.provider.sign_in(http, office.url, asked=each) for each in tabs]
+    assert [each.headers["location"] for each in answers] == ["/runs", "/holds"]
+
+
+async def test_a_refusal_names_its_cause_to_admins_and_offers_another_account(office):
+    stranger = {"email": "ann@elsewhere.example"}
+    cases = [
+        ({"email": "ann@directory.example", "email_verified": False}, None),
+        ({"email_verified": None, "xms_edov": "1"}, None),
+        ({"email_verified": None, "xms_edov": "0"}, "neither `email_verified` nor `xms_edov`"),
+        ({"email": None}, "The claim `email` is missing"),
+        (stranger, "The provider sent no claim `groups`"),
+        (stranger | {"_claim_names": {"groups": "src1"}}, "too many groups"),
+    ]
+    async with httpx2.AsyncClient() as http:
+        for number, (claims, cause) in enumerate(cases):
+            answer = await office.provider.sign_in(http, office.url, sub=str(number), **claims)
+            assert answer.status_code == (403 if cause else 303)
+            if cause:
+                assert cause in (await office.events())[-1]["data"]["cause"]
+                assert cause in office.server.log
+        assert "/signin/sso?other=true" in answer.text
+        assert (await office.provider.begin(http, office.url, other=True))["prompt"] == "login"

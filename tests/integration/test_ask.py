@@ -18,6 +18,8 @@ from tests.support.server import SAYSO, environment, eventually, shell
 APPROVE = {"name": "all", "when": "true", "action": "approve"}
 WITHOUT_UNIX = """
 import asyncio.unix_events, os, signal, subprocess, sys
+if "worker" in sys.argv:
+    import mcp  # which asks sys.platform before it imports fcntl
 del os.fork, os.register_at_fork, signal.SIGHUP
 sys.modules["fcntl"] = sys.modules["uvloop"] = None
 del asyncio.unix_events._UnixSelectorEventLoop.add_signal_handler

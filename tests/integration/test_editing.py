@@ -8,11 +8,12 @@ import pytest
 from agents import Agent, RunHooks, ToolGuardrailFunctionOutput, function_tool, tool_input_guardrail
 from agents.tool_context import ToolContext
 
-from sayso import Client
+from sayso import ApiError, Client
 from sayso.demo.model import function_call
 from sayso.replay import offline, trace
 from sayso.wire.exports import Export
 from tests.support import shapes
+from tests.support.bookings import BOOKING, booking_tool
 from tests.support.consumer import Consumer
 from tests.support.server import ROOT, eventually
 
@@ -249,3 +250,24 @@ async def test_a_call_that_an_escalation_left_one_yes_short_is_back_in_its_voter
     await eventually(is_escalated)
     waiting = (await voter.get("/v1/approvals", needs_me=True))["items"]
     assert [each["run_id"] for each in waiting] == [run["id"]]
+
+
+@both_modes
+async def test_an_edit_that_the_tools_own_model_refuses_goes_back_to_the_reviewers(
+    service, client, deploy, support, model, streamed
+):
+    received = []
+    sayso = deploy(support([BOOKING], tools=[booking_tool(received)]))
+    run = await shapes.start(sayso, "support", streamed)
+    with pytest.raises(ApiError, match="day: Enter a date that exists"):
+        await editing(client, day="2027-02-30")(run.id)
+    await editing(client, address={"street": "PO Box 1", "floor": 0})(run.id)
+    run = await sayso.resume(run.id)
+    (again,) = [each for each in run.approvals if each.status == "pending"]
+    assert again.asked_again.reason == "invalid_edit"
+    assert "address, street: Value error, we do not deliver to a PO box" in again.asked_again.detail
+    assert (received, model.outputs()) == ([], [])
+
+    corrected = editing(client, address={"street": "Elm Way", "floor": 0})
+    run = await shapes.finish(sayso, corrected, run.id, streamed)
+    assert run.status == "completed" and [each[-2] for each in received] == ["Elm Way"]

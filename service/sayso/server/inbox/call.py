@@ -99,9 +99,10 @@ async def answer_from_page(request: Http, approval_id: FromPath[str]) -> Respons
 
 
 @get(["/approvals/{approval_id:str}/edit", "/approvals/{approval_id:str}/answer"], guards=[reader])
-async def back_to_the_call(approval_id: FromPath[str]) -> Response[str]:
+async def back_to_the_call(request: Http, approval_id: FromPath[str]) -> Response[str]:
     """A refused form leaves one of these in the address bar."""
-    return redirect(f"/approvals/{approval_id}")
+    approval = await request.read(approvals.get, approval_id)
+    return redirect(f"/approvals/{approval.id}")
 
 
 handlers = (approval_page, back_to_the_call, edit_from_page, answer_from_page)

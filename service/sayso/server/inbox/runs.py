@@ -52,6 +52,11 @@ async def runs_page(
             "total": total,
             "filters": filters,
             "names": await request.read(lookup.names),
+            "to_resolve": {
+                run.id: await request.read(story.calls_to_resolve, run)
+                for run in found.items
+                if run.steps_in_doubt
+            },
         }
 
     return await live_page(
