@@ -1,4 +1,4 @@
-# Example Prometheus rules. Every replica reports the same gauges, hence max().
+# Example Prometheus rules. Replicas report the same figures from the database, hence max().
 groups:
   - name: sayso
     rules:
@@ -6,7 +6,7 @@ groups:
         expr: max(sayso_open_runs{status="stuck"}) > 0
         for: 5m
         annotations:
-          summary: "A run needs a person. See: sayso runs list --status stuck"
+          summary: "A run needs a person. See: sayso runs list --needs-admin"
       - alert: SaysoNoWorker
         expr: max(sayso_oldest_ready_run_seconds) > 300
         annotations:
@@ -32,6 +32,11 @@ groups:
         expr: max(delta(sayso_failed_deliveries[1h])) > 0
         annotations:
           summary: A delivery was given up.
+      - alert: SaysoSlackDisconnected
+        expr: min(sayso_slack_disconnected) > 0
+        for: 2m
+        annotations:
+          summary: No replica hears Slack's buttons. Look for slack_socket_failed in the log.
       - alert: SaysoRowSetAside
         expr: sum(increase(sayso_failed_rows_total[10m])) > 0
         annotations:

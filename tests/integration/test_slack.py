@@ -2,10 +2,12 @@
 
 import asyncio
 import json
+from datetime import datetime
 
 import httpx2
 import pytest
 
+from sayso.server.delivery import slack_blocks
 from tests.support.server import command, eventually, everything_stored, new_database, snapshot
 from tests.support.stand_ins import IdentityProvider, Slack, Visitor, serving
 
@@ -150,3 +152,63 @@ async def test_a_wrong_token_is_named_at_the_start(slack, cluster):
     }
     result = await asyncio.to_thread(command, "serve", "--port", 0, **settings)
     assert result.returncode == 1 and "Slack refuses SAYSO_SLACK_APP_TOKEN" in result.stderr
+
+
+async def metric(service):
+    headers = {"authorization": f"Bearer {service.worker.key}"}
+    text = (await service.http.get(f"{service.url}/metrics", headers=headers)).text
+    return float(text.partition("\nsayso_slack_disconnected ")[2].split()[0])
+
+
+async def test_a_lost_socket_is_logged_measured_and_opened_again(own_service, slack):
+    service = await own_service(**slack.settings)
+    await service.key("u1@example.com", "reviewer")
+    run = await service.submit()
+    await eventually(lambda: slack.sockets and slack.messages)
+    assert await metric(service) == 0
+
+    slack.failures = {"apps.connections.open": [429], "link": [503] * 2}
+    await slack.sockets[0].close()
+    await eventually(lambda: "slack_socket_failed" in service.server.log)
+    assert await metric(service) == 1 and "slack_socket_lost" in service.server.log
+    assert (await service.http.get(f"{service.url}/readyz")).status_code == 200
+
+    await eventually(lambda: service.server.log.count("slack_socket_open") == 2)
+    assert await metric(service) == 0 and "CANARY" not in service.server.log
+    (first,) = slack.sockets
+    await first.send_json({"type": "disconnect", "reason": "refresh_requested"})
+    await eventually(lambda: slack.sockets and first not in slack.sockets)
+    await slack.click("U1", buttons(*slack.messages.values())["Approve"])
+    await service.reaches(run["id"], "ready")
+
+
+async def test_a_rate_limit_is_waited_out_and_costs_no_attempt(own_service, slack):
+    service = await own_service(**slack.settings)
+    slack.failures = {"chat.postMessage": [429] * 4}  # more than the schedule has attempts
+    await service.submit()
+
+    async def delivered():
+        path = "/v1/webhooks/ntf_slack/deliveries"
+        return (await service.admin.get(path, status="delivered"))["items"]
+
+    (delivery,) = await eventually(delivered)
+    (attempt,) = delivery["attempts"]
+    waited = datetime.fromisoformat(attempt["at"]) - datetime.fromisoformat(delivery["created_at"])
+    assert waited.total_seconds() >= 4 and len(slack.messages) == 1
+
+
+async def test_a_click_on_another_installations_call_is_told_so(own_service, slack):
+    await own_service(**slack.settings)
+    await eventually(lambda: slack.sockets)
+    await slack.click("U1", {"action_id": slack_blocks.APPROVE, "value": "apr_elsewhere:0f"})
+    assert "another Sayso" in json.dumps(await eventually(lambda: slack.notices))
+
+
+@pytest.mark.parametrize(
+    ("channel", "exit", "said"),
+    [("approvals", 0, "delivered"), ("gone", 1, "channel_not_found"), ("", 1, "is not set")],
+)
+async def test_the_test_command_really_posts(own_service, slack, channel, exit, said):
+    service = await own_service(**{**slack.settings, "slack_channel": channel})
+    assert said in await service.cli("webhooks", "test", "ntf_slack", exit=exit)
+    assert len(slack.messages) == 1 - exit

@@ -58,9 +58,14 @@ class IdentityProvider:
             {"issuer": self.url} | {name: self.url + path for name, path in endpoints.items()}
         )
 
-    async def sign_in(self, browser, url, *, state=None, sign=None, **claims):
+    async def begin(self, browser, url, **query):
+        """What the provider is asked."""
+        answer = await browser.get(f"{url}/signin/sso", params=query)
+        return httpx2.URL(answer.headers["location"]).params
+
+    async def sign_in(self, browser, url, *, asked=None, state=None, sign=None, **claims):
         """The answer to the callback, for a token with these claims. None leaves one out."""
-        asked = httpx2.URL((await browser.get(f"{url}/signin/sso")).headers["location"]).params
+        asked = asked or await self.begin(browser, url)
         now = int(time.time())
         usual = {
             "iss": self.url,
@@ -146,6 +151,8 @@ class Slack:
                 return {
                     "user": {"team_id": team or "T1", "profile": {"email": f"{user}@example.com"}}
                 }
+            case "chat.postMessage" if given["channel"] == "gone":
+                return {"ok": False, "error": "channel_not_found"}
             case "chat.postMessage":
                 ts = f"{next(self._numbers)}.0"
                 self.messages[ts] = given
@@ -159,12 +166,15 @@ class Slack:
         return None
 
     async def _link(self, request):
+        if failures := self.failures.get("link"):
+            return web.Response(status=failures.pop(0))
         socket = web.WebSocketResponse()
         await socket.prepare(request)
         await socket.send_json({"type": "hello"})
         self.sockets.append(socket)
         async for message in socket:
             self.acknowledged.add(message.json()["envelope_id"])
+        self.sockets.remove(socket)
         return socket
 
     async def send(self, payload):

@@ -1,6 +1,6 @@
 """Prometheus metrics.
 
-The gauges are read from the database at each scrape, so every replica reports the same.
+The figures are read from the database at each scrape, so every replica reports the same.
 """
 
 from prometheus_client import (
@@ -37,6 +37,11 @@ failed_rows = Counter(
     "Rows that a job or a claim on this replica could not handle, and set aside. "
     "The log names them.",
     ["task"],
+    registry=_registry,
+)
+slack_disconnected = Gauge(
+    "sayso_slack_disconnected",
+    "1 while Slack is set up and this replica has no socket to it.",
     registry=_registry,
 )
 

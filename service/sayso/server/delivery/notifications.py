@@ -12,7 +12,7 @@ from sayso.wire.events import Event
 
 
 class NotSent(Exception):
-    def __init__(self, cause: str, retry_after: float) -> None:
+    def __init__(self, cause: str, retry_after: float = 0) -> None:
         super().__init__(cause)
         self.retry_after = retry_after
 
@@ -42,6 +42,13 @@ def message(event: Event, base_url: str) -> tuple[str, str]:
         )
         return "Run stuck", f"{stuck}\n{base_url}/runs/{data['run_id']}"
     return "Sayso test", f"Notifications work.\n{base_url}/"
+
+
+class NotYet(Exception):
+    """A rate limit, which is no failure."""
+
+    def __init__(self, *, seconds: float) -> None:
+        self.seconds = seconds
 
 
 class Notifiers:

@@ -17,7 +17,7 @@ from standardwebhooks import Webhook
 
 from sayso.errors import ApiError
 from sayso.server.delivery import destinations, notifications
-from sayso.server.delivery.notifications import Notifiers, NotSent
+from sayso.server.delivery.notifications import Notifiers, NotSent, NotYet
 from sayso.server.jobs.job import Job
 from sayso.server.replica import Service
 from sayso.server.waker import DELIVERIES, Interest
@@ -114,7 +114,9 @@ class Sender(Job):
                 if not due.enabled:
                     attempt.error = "Not sent: the endpoint is disabled."
                 elif self._slack and due.webhook_id == webhooks.SLACK:
-                    if approval_id := due.event.data.get("approval_id"):
+                    if due.event.type == "webhook.test":
+                        await self._slack.post_a_test()
+                    elif approval_id := due.event.data.get("approval_id"):
                         await self._slack.show(approval_id)
                 elif due.webhook_id in self._notifiers.services:
                     attempt.error = (
@@ -129,6 +131,10 @@ class Sender(Job):
                         None if response.is_success else f"The endpoint answered {attempt.status}."
                     )
                     wait = retry_after(response.headers)
+        except NotYet as limit:
+            async with self.store.connect(background=True) as db:
+                await deliveries.postpone(db, due, seconds=limit.seconds)
+            return
         except NotSent as error:
             attempt.error = str(error)
             wait = error.retry_after

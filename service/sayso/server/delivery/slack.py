@@ -2,7 +2,9 @@
 
 import asyncio
 import logging
-from collections.abc import Awaitable, Callable
+from collections.abc import Awaitable, Callable, Iterator
+from contextlib import contextmanager
+from http import HTTPStatus
 from typing import Self
 
 import aiohttp
@@ -12,7 +14,7 @@ from slack_sdk.web.async_client import AsyncWebClient
 
 from sayso.errors import SaysoError
 from sayso.server.delivery import slack_blocks
-from sayso.server.delivery.notifications import NotSent, inert
+from sayso.server.delivery.notifications import NotSent, NotYet, inert
 from sayso.store.core.load import APPROVAL, load
 from sayso.store.db.pool import Store
 from sayso.store.delivery import slack
@@ -39,6 +41,18 @@ def error_code(error: SlackApiError) -> str:
 
 def wait_asked(error: SlackApiError) -> float:
     return retry_after({name.lower(): value for name, value in error.response.headers.items()})
+
+
+@contextmanager
+def _refusals_explained() -> Iterator[None]:
+    try:
+        yield
+    except SlackApiError as error:
+        status = error.response.status_code
+        if status == HTTPStatus.TOO_MANY_REQUESTS:
+            raise NotYet(seconds=max(wait_asked(error), 1)) from None
+        said = f"Slack answered {status} ({error_code(error)})."
+        raise NotSent(said, wait_asked(error)) from None
 
 
 class Slack:
@@ -83,17 +97,21 @@ class Slack:
         return checked
 
     async def show(self, approval_id: str) -> None:
-        """Post or update the call's message, as the call is now. Raises NotSent."""
+        """Post or update the call's message, as the call is now. Raises NotSent or NotYet."""
         while (message := await self._hold(approval_id)) is None:
             await asyncio.sleep(0.1)
         try:
-            await self._send(approval_id, message)
-        except SlackApiError as error:
-            said = f"Slack answered {error.response.status_code} ({error_code(error)})."
-            raise NotSent(said, wait_asked(error)) from None
+            with _refusals_explained():
+                await self._send(approval_id, message)
         finally:
             async with self.store.connect(background=True) as db:
                 await slack.release_message(db, approval_id, message)
+
+    async def post_a_test(self) -> None:
+        if not (channel := self.store.settings.slack_channel):
+            raise NotSent("SAYSO_SLACK_CHANNEL is not set, so there is nowhere to post a test.")
+        with _refusals_explained():
+            await self.web.chat_postMessage(channel=channel, text="A test from Sayso.")
 
     async def _hold(self, approval_id: str) -> slack.Message | None:
         async with self.store.connect(background=True) as db:

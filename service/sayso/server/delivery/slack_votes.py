@@ -8,18 +8,18 @@ import msgspec
 import structlog
 from msgspec.structs import replace
 from slack_sdk.errors import SlackApiError
-from slack_sdk.socket_mode.aiohttp import SocketModeClient
 from slack_sdk.socket_mode.request import SocketModeRequest
 
 from sayso.errors import ApiError
 from sayso.server.delivery import slack_blocks
-from sayso.server.delivery.slack import AWAY, QUIET, Slack, error_code, wait_asked
+from sayso.server.delivery.slack import AWAY, Slack, error_code, wait_asked
 from sayso.server.jobs.job import Job
 from sayso.store.commands import votes
 from sayso.store.db.connection import OUTAGE
 from sayso.store.delivery import slack
 from sayso.store.delivery.slack import Click
 from sayso.store.identity import people
+from sayso.store.queries import lookup
 from sayso.wire.approvals import Approve, Reject
 from sayso.wire.base import Object, checksum, member, objects
 
@@ -30,6 +30,10 @@ _UNKNOWN = (
 _NO_ADDRESS = (
     "Your vote was not counted: Slack would not tell Sayso who you are ({code}). "
     "Decide in the inbox, and ask an admin to check the app's scopes."
+)
+_ELSEWHERE = (
+    "Your vote was not counted: it reached another Sayso that uses the same Slack app. "
+    "Decide with “Open in Sayso”, and ask an admin to give each Sayso an app of its own."
 )
 # Answers of users.info that another try would not change.
 _LASTING = ("missing_scope", "user_not_found", "user_not_visible")
@@ -44,22 +48,12 @@ class SlackVotes(Job):
         self._sign_in_url = f"{app.base_url}/signin"
         self._clicked = asyncio.Event()
 
-    async def run(self) -> None:
-        socket = SocketModeClient(self.store.settings.slack_app_token, QUIET, self._web)
-        socket.socket_mode_request_listeners.append(self._received)
-        connecting = asyncio.create_task(socket.connect())  # type: ignore[no-untyped-call]
-        try:
-            await super().run()
-        finally:
-            connecting.cancel()
-            await socket.close()  # type: ignore[no-untyped-call]
-
     async def pause(self) -> None:
         with suppress(TimeoutError):
             await asyncio.wait_for(self._clicked.wait(), 1)
         self._clicked.clear()
 
-    async def _received(self, socket: Any, request: SocketModeRequest) -> None:
+    async def received(self, socket: Any, request: SocketModeRequest) -> None:
         """If this raises, Slack gets no acknowledgement, and shows the person that it failed."""
         payload = request.payload
         user = member(payload, "user", "id")
@@ -134,6 +128,12 @@ class SlackVotes(Job):
 
     async def _vote(self, click: Click) -> None:
         """Raises if the vote is worth another try."""
+        async with self.store.connect(background=True) as db:
+            is_ours = await lookup.place_of(db, click.approval_id) is not None
+        if not is_ours:
+            structlog.get_logger().warning("slack_click_for_another_installation")
+            await self._tell(click, _ELSEWHERE)
+            return
         try:
             address = await self._address(click.user)
         except SlackApiError as error:

@@ -17,6 +17,7 @@ from sayso.store.content.encryption import admit_keys, connection_name
 from sayso.store.content.vault import Vault
 from sayso.store.core import continuity
 from sayso.store.core.perform import leave_mark
+from sayso.store.db import poolers
 from sayso.store.db.connection import LOCK_SECONDS, OUTAGE, Db
 from sayso.store.db.database_url import for_asyncpg
 from sayso.store.db.marks import Marks
@@ -32,6 +33,7 @@ SET statement_timeout = '{STATEMENT_SECONDS}s'; SET lock_timeout = '{LOCK_SECOND
 """
 _CONNECT_SECONDS = 5
 _SIGN_OFF_SECONDS = 2
+_STATEMENTS_KEPT = 500
 _DISK_FULL_SECONDS = 30
 # Background work has connections of its own, so that it takes none from requests.
 _BACKGROUND_POOL_SIZE = 3
@@ -57,8 +59,14 @@ def connecting(variable: str) -> Iterator[None]:
             "with any of @ : / ? # in the password percent-encoded."
         ) from None
     except (*OUTAGE, asyncpg.PostgresError) as error:
+        if "unsupported startup parameter" in str(error):
+            raise SaysoError(f"{variable} has an {error}. {poolers.SET_IT_ON_THE_ROLE}") from None
         cause = str(error) or f"no answer in {_CONNECT_SECONDS} s"
         raise SaysoError(f"Cannot connect to PostgreSQL: {cause}. Check {variable}.") from None
+
+
+async def _connect_alone(dsn: str) -> Any:
+    return await asyncpg.connect(dsn, timeout=_CONNECT_SECONDS, statement_cache_size=0)
 
 
 async def _no_reset(_connection: object) -> None:
@@ -68,11 +76,12 @@ async def _no_reset(_connection: object) -> None:
 class Store:
     """Use `Store.open`."""
 
-    def __init__(self, dsn: str, settings: Settings) -> None:
-        self.dsn = for_asyncpg(dsn, "SAYSO_DATABASE_URL")
+    def __init__(self, dsn: str, settings: Settings, *, statements_kept: int) -> None:
+        self.dsn = dsn
+        self._statements_kept = statements_kept
         self.settings = settings
         self.vault = Vault(settings.encryption_keys)
-        self.watchdog = Watchdog(lambda: asyncpg.connect(self.dsn, timeout=_CONNECT_SECONDS))
+        self.watchdog = Watchdog(lambda: _connect_alone(dsn))
         self._marks = Marks(connections=settings.pool_size + _BACKGROUND_POOL_SIZE)
         self._disk_counts_as_full_until = 0.0
         self._pool = self._new_pool(settings.pool_size)
@@ -86,7 +95,7 @@ class Store:
             init=self._prepare,
             reset=_no_reset,
             timeout=_CONNECT_SECONDS,
-            statement_cache_size=500,
+            statement_cache_size=self._statements_kept,
             server_settings={"application_name": connection_name(self.vault)},
         )
 
@@ -102,13 +111,19 @@ class Store:
     @asynccontextmanager
     async def open(cls, dsn: str, settings: Settings) -> AsyncIterator[Self]:
         """Connect and migrate."""
-        store = cls(dsn, settings)
+        dsn = for_asyncpg(dsn, "SAYSO_DATABASE_URL")
+        with connecting("SAYSO_DATABASE_URL"):
+            first = await _connect_alone(dsn)
+            try:
+                async with asyncio.timeout(_CONNECT_SECONDS):
+                    await poolers.require_search_path(first, dsn)
+                    can_prepare = await poolers.keeps_prepared_statements(first)
+            finally:
+                first.terminate()
+        store = cls(dsn, settings, statements_kept=_STATEMENTS_KEPT if can_prepare else 0)
         pools = [await store._pool, await store._background_pool]
         watching = None
         try:
-            with connecting("SAYSO_DATABASE_URL"):
-                async with store.connect():
-                    pass
             async with store.connect() as db:
                 await migrate(db)  # this may take any time, so nothing watches it
                 await admit_keys(db)

@@ -50,6 +50,11 @@ _RECORD = Statement(
        WHERE webhook_id = :webhook_id AND event_id = :event_id
          AND (due_at = :taken_until OR :status = 'delivered')""",
 )
+_POSTPONE = Statement(
+    "postpone a delivery",
+    """UPDATE deliveries SET due_at = now() + make_interval(secs => :seconds)
+       WHERE webhook_id = :webhook_id AND event_id = :event_id AND due_at = :taken_until""",
+)
 _RESEND = Statement(
     "resend a delivery",
     """UPDATE deliveries SET status = 'pending', failures = 0, due_at = now(),
@@ -149,6 +154,18 @@ async def record(db: Db, due: Due, attempt: DeliveryAttempt, retry_after: float 
         await webhooks.hurry(db, due.webhook_id)
     elif retry_after and attempt.error:
         await webhooks.wait(db, due.webhook_id, seconds=retry_after)
+
+
+async def postpone(db: Db, due: Due, *, seconds: float) -> None:
+    """With all else for its endpoint. No attempt is counted."""
+    await webhooks.wait(db, due.webhook_id, seconds=seconds)
+    await db.execute(
+        _POSTPONE,
+        webhook_id=due.webhook_id,
+        event_id=due.event.id,
+        seconds=seconds,
+        taken_until=due.taken_until,
+    )
 
 
 def _delivery(record: Record) -> Delivery:
