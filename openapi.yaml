@@ -136,6 +136,7 @@ paths:
                 format: openai-agents-python
                 steps_in_doubt: []
                 tenant: null
+                traceparent: null
         '400':
           $ref: '#/components/responses/400'
         '401':
@@ -343,6 +344,7 @@ paths:
                   format: openai-agents-python
                   steps_in_doubt: []
                   tenant: null
+                  traceparent: null
                 next_cursor: null
         '400':
           $ref: '#/components/responses/400'
@@ -416,6 +418,7 @@ paths:
                   format: openai-agents-python
                   steps_in_doubt: []
                   tenant: null
+                  traceparent: null
                 lease: lease_example
                 lease_seconds: 30
                 memo: {}
@@ -500,6 +503,7 @@ paths:
                   format: openai-agents-python
                   steps_in_doubt: []
                   tenant: null
+                  traceparent: null
                 lease: lease_example
                 lease_seconds: 30
                 memo: {}
@@ -950,6 +954,7 @@ paths:
                 format: openai-agents-python
                 steps_in_doubt: []
                 tenant: null
+                traceparent: null
         '400':
           $ref: '#/components/responses/400'
         '401':
@@ -1091,6 +1096,7 @@ paths:
                 format: openai-agents-python
                 steps_in_doubt: []
                 tenant: null
+                traceparent: null
         '400':
           $ref: '#/components/responses/400'
         '401':
@@ -1233,6 +1239,7 @@ paths:
                 format: openai-agents-python
                 steps_in_doubt: []
                 tenant: null
+                traceparent: null
         '400':
           $ref: '#/components/responses/400'
         '401':
@@ -1377,6 +1384,7 @@ paths:
                 format: openai-agents-python
                 steps_in_doubt: []
                 tenant: null
+                traceparent: null
         '400':
           $ref: '#/components/responses/400'
         '401':
@@ -1575,6 +1583,7 @@ paths:
                 format: openai-agents-python
                 steps_in_doubt: []
                 tenant: null
+                traceparent: null
         '400':
           $ref: '#/components/responses/400'
         '401':
@@ -1765,6 +1774,7 @@ paths:
                 format: openai-agents-python
                 steps_in_doubt: []
                 tenant: null
+                traceparent: null
         '400':
           $ref: '#/components/responses/400'
         '401':
@@ -1904,6 +1914,7 @@ paths:
                 format: openai-agents-python
                 steps_in_doubt: []
                 tenant: null
+                traceparent: null
         '400':
           $ref: '#/components/responses/400'
         '401':
@@ -2041,6 +2052,7 @@ paths:
                 format: openai-agents-python
                 steps_in_doubt: []
                 tenant: null
+                traceparent: null
         '400':
           $ref: '#/components/responses/400'
         '401':
@@ -2182,6 +2194,7 @@ paths:
                 format: openai-agents-python
                 steps_in_doubt: []
                 tenant: null
+                traceparent: null
         '400':
           $ref: '#/components/responses/400'
         '401':
@@ -5038,6 +5051,7 @@ paths:
                   format: openai-agents-python
                   steps_in_doubt: []
                   tenant: null
+                  traceparent: null
                 lease: lease_example
                 lease_seconds: 30
                 memo: {}
@@ -10675,6 +10689,10 @@ components:
           items:
             type: string
         tenant:
+          anyOf:
+          - type: string
+          - type: 'null'
+        traceparent:
           anyOf:
           - type: string
           - type: 'null'

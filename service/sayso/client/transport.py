@@ -17,6 +17,7 @@ from weakref import WeakKeyDictionary
 import httpx2
 import msgspec
 
+from sayso import tracing
 from sayso.errors import (
     ApiError,
     LeaseLost,
@@ -161,6 +162,8 @@ class Transport:
         nature.
         """
         headers = {}
+        if traceparent := tracing.traceparent():
+            headers["traceparent"] = traceparent
         if method != "GET" and not repeats_safely:
             headers["idempotency-key"] = idempotency_key or secrets.token_urlsafe(18)
         content, is_envelope = (b"", False) if body is None else _encoded(body)

@@ -92,6 +92,8 @@ class RequestContext(Struct, frozen=True, kw_only=True):
     # or show a run.
     holds: list[Hold] = []
     gate_revision: int = 0
+    # The request's span, while tracing is on.
+    traceparent: str | None = None
 
     def after(self, seconds: float) -> datetime:
         return self.now + timedelta(seconds=seconds)

@@ -233,6 +233,7 @@ def run(state: RunChange, *, waiting: str | None = None) -> wire_runs.Run:
         last_agent=progress.last_agent,
         last_response_id=progress.last_response_id,
         usage=progress.usage,
+        traceparent=value.details.traceparent,
     )
 
 

@@ -12,7 +12,7 @@ import structlog
 import uvicorn
 
 from sayso.errors import SaysoError
-from sayso.server import middleware
+from sayso.server import middleware, request_spans
 from sayso.server.app import create_app
 from sayso.server.delivery.notifications import Notifiers
 from sayso.server.delivery.sender import Sender
@@ -57,13 +57,15 @@ async def _slack(store: Store, base_url: str) -> "tuple[Slack | None, list[Job]]
         return None, []
     try:
         from sayso.server.delivery.slack import Slack
+        from sayso.server.delivery.slack_socket import SlackSocket
         from sayso.server.delivery.slack_votes import SlackVotes
     except ImportError:
         raise SaysoError(
             'Slack needs slack_sdk. Install Sayso with its extra: "sayso[slack]".'
         ) from None
     app = await Slack.checked(store, base_url)
-    return app, [SlackVotes(app)]
+    votes = SlackVotes(app)
+    return app, [votes, SlackSocket(app, votes.received)]
 
 
 async def _prepare_database(store: Store, *, notifiers: dict[str, str]) -> None:
@@ -101,9 +103,10 @@ async def serving(store: Store, host: str, port: int) -> AsyncIterator[str]:
         except asyncpg.LockNotAvailableError:  # another replica is at it, or died at it
             log.warning("start_waits_for_a_lock")
     service.jobs = [*upkeep.jobs(store), Sender(service, notifiers, base_url, slack), *slack_jobs]
+    app = request_spans.around(create_app(service))
     server = _Server(
         uvicorn.Config(
-            middleware.around(create_app(service), prefix=store.settings.path_prefix),
+            middleware.around(app, prefix=store.settings.path_prefix),
             interface="asgi3",
             lifespan="off",
             ws="none",

@@ -102,6 +102,8 @@ class Run(Struct, kw_only=True):
     # The calls that an admin has yet to answer for. A run that has ended can have some too.
     steps_in_doubt: list[str] = []
     tenant: str | None = None
+    # While the server traces: the W3C traceparent under which the run's spans go.
+    traceparent: str | None = None
 
 
 class ToolFacts(Body, frozen=True):

@@ -6,7 +6,7 @@ from typing import Protocol
 
 from msgspec.structs import replace
 
-from sayso import logs
+from sayso import logs, tracing
 from sayso.errors import ApiError, LeaseLost, Unreachable
 from sayso.wire.runs import Complete, Ending, Pause, Run
 from sayso.worker.halt import Halt, HandBack, RunFailed, TooLarge, TryAgain
@@ -37,7 +37,8 @@ class Attempt:
 
         Cancelling gives the run back, once the calls in flight have reported.
         """
-        with self._lease:
+        attributes = {"sayso.run.id": self._lease.run_id}
+        with tracing.span("attempt", attributes, parent=self._lease.traceparent), self._lease:
             working = asyncio.create_task(self._work.run())
             ending = asyncio.create_task(self._end(working))
             try:
@@ -104,5 +105,6 @@ class Attempt:
             await self._journal.flush()
         if isinstance(halt, HandBack):
             return await self._post("release", halt.ending(ending))
+        tracing.fail(type(halt).__name__)
         logs.library().warning("attempt_failed", run_id=self._lease.run_id, error=str(halt))
         return await self._post("fail", halt.ending(ending))

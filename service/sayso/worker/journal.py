@@ -8,6 +8,7 @@ from typing import Any, NoReturn, TypeVar
 
 from msgspec.structs import replace
 
+from sayso import tracing
 from sayso.errors import ApiError, LeaseLost, SaysoError
 from sayso.wire.base import Object, checksum
 from sayso.wire.steps import Step, StepReport
@@ -284,7 +285,11 @@ class Journal:
         if self._was_wrongly_called_repeatable(step):  # it is now on record as what it is
             self.halt(TryAgain(f"{step.name!r} has started before."))
         _idempotency_key.set(key)
-        result = await body()
+        attributes = {"gen_ai.tool.name": step.name, "sayso.approval.id": step.approval_id or ""}
+        with tracing.span(f"execute_tool {step.name}", attributes):
+            result = await body()
+            if result.raised:
+                tracing.fail("raised")
         async with self._saving_context:
             data = await self._with_context(result.data, context)
         finished = replace(

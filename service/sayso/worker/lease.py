@@ -22,6 +22,7 @@ class Lease:
     def __init__(self, transport: Transport, started: Started) -> None:
         self._transport = transport
         self.run_id = started.run.id
+        self.traceparent = started.run.traceparent
         self.token = started.lease
         self.cancel_requested = started.run.cancel_requested
         self.lost = False

@@ -27,6 +27,8 @@ class Details(Struct, frozen=True, kw_only=True):
     history_from: int = 0
     # For a run with a `key`: stands for what was asked under it.
     request_digest: str | None = None
+    # The span of the request that began it.
+    traceparent: str | None = None
 
 
 class Outcome(Struct, frozen=True, kw_only=True, omit_defaults=True):

@@ -222,6 +222,7 @@ def _create(
             metadata=body.metadata,
             expires_in_seconds=body.expires_in_seconds,
             history_from=history_from,
+            traceparent=context.traceparent,
         ),
         stream=body.stream,
         created_at=context.now,

@@ -10,6 +10,7 @@ import msgspec
 import zstandard
 from msgspec.structs import replace
 
+from sayso import tracing
 from sayso.domain.caller import Caller, RequestContext
 from sayso.domain.change import RunRecord
 from sayso.domain.gate.holds import Hold
@@ -203,6 +204,7 @@ def context_at(
         keyed_hash=db.vault.keyed_hash,
         holds=[Hold(*each) for each in holds],
         gate_revision=gate_revision,
+        traceparent=tracing.traceparent(),
     )
 
 

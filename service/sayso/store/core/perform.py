@@ -11,7 +11,7 @@ from sayso.domain import views
 from sayso.domain.change import Change, RunChange
 from sayso.domain.sessions import compaction, history_repair
 from sayso.errors import ApiError
-from sayso.store.core import continuity, idempotency, transcripts
+from sayso.store.core import continuity, event_spans, idempotency, transcripts
 from sayso.store.core.load import Loaded, Target, load, lock
 from sayso.store.core.save import Save, publish
 from sayso.store.db.connection import ChangedMeanwhile, Compute, Db
@@ -123,6 +123,7 @@ async def _statement_for(db: Db, change: Change | None) -> Save:
 
 async def save_change(db: Db, change: Change) -> None:
     await (await _statement_for(db, change)).send()
+    event_spans.record(change)
 
 
 async def save(db: Db, decided: Decided[T]) -> T:
@@ -131,6 +132,7 @@ async def save(db: Db, decided: Decided[T]) -> T:
     if db.repeatable:
         idempotency.keep(statement, db.repeatable, decided.reply)
     await statement.commit()
+    event_spans.record(decided.change)
     return decided.reply
 
 
