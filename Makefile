@@ -1,11 +1,12 @@
 UV := scripts/uv
 OLDEST_SDK := 0.24.0
 PROVIDER := local
+KUBERNETES := .tools/kubernetes
 PYTEST = pytest -n 2 --dist worksteal
 # The tests start many processes, and each would compile the source anew.
 unexport PYTHONDONTWRITEBYTECODE
 
-.PHONY: demo chat test setup lint test-oldest test-live crash-matrix chaos bench traces stored openapi commands screenshots
+.PHONY: demo chat test setup lint test-oldest test-live test-helm manifest crash-matrix chaos bench traces stored openapi commands screenshots
 
 demo: setup
 	$(UV) run --locked sayso demo $(ARGS)
@@ -41,6 +42,18 @@ test-live: setup
 	UV_PROJECT_ENVIRONMENT=.venv-live $(UV) sync --locked --quiet
 	$(UV) pip install --quiet --python .venv-live 'openai-agents[litellm]' gguf huggingface-hub safetensors
 	.venv-live/bin/pytest -s tests/live tests/integration/test_provider.py --provider $(PROVIDER) $(ARGS)
+
+# The chart, against a real kube-apiserver on loopback. Its pods' commands run as processes.
+test-helm: setup $(KUBERNETES)
+	PATH=$(CURDIR)/$(KUBERNETES)/bin:$$PATH $(UV) run --locked pytest tests/helm $(ARGS)
+
+$(KUBERNETES):
+	micromamba create --yes --quiet --prefix $(CURDIR)/$@ --override-channels --channel conda-forge \
+		kubernetes-helm kubernetes-server etcd
+
+manifest: $(KUBERNETES)
+	{ echo '# Made from deploy/helm by `make manifest`. See docs/how-to/kubernetes.md.'; \
+		$(KUBERNETES)/bin/helm template sayso deploy/helm; } > deploy/kubernetes.yaml
 
 # Every agent shape, killed at every step boundary, on both SDK versions.
 crash-matrix:

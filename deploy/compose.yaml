@@ -8,14 +8,55 @@ x-image: &image
   tmpfs: [/tmp]
   restart: unless-stopped
 
+# A variable with no value here has the one from your shell or from .env, if any.
+x-tracing: &tracing
+  OTEL_EXPORTER_OTLP_ENDPOINT:
+  OTEL_EXPORTER_OTLP_HEADERS:
+  OTEL_EXPORTER_OTLP_TRACES_ENDPOINT:
+  OTEL_RESOURCE_ATTRIBUTES:
+  OTEL_SDK_DISABLED:
+  OTEL_SERVICE_NAME:
+  OTEL_TRACES_EXPORTER:
+  OTEL_TRACES_SAMPLER:
+  OTEL_TRACES_SAMPLER_ARG:
+
 x-replica: &replica
   <<: *image
   command: [serve, --host, 0.0.0.0]
   environment:
-    SAYSO_DATABASE_URL: postgresql://sayso@postgres/sayso
+    <<: *tracing
     PGPASSWORD: ${POSTGRES_PASSWORD:?set POSTGRES_PASSWORD}
-    SAYSO_ENCRYPTION_KEY: ${SAYSO_ENCRYPTION_KEY:-}
+    SAYSO_DATABASE_URL: ${SAYSO_DATABASE_URL:-postgresql://sayso@postgres/sayso}
     SAYSO_PUBLIC_URL: ${SAYSO_PUBLIC_URL:-http://127.0.0.1:8000}
+    SAYSO_LISTEN_URL:
+    SAYSO_HOME:
+    SAYSO_POSTGRES_BIN:
+    SAYSO_POOL_SIZE:
+    SAYSO_LEASE_SECONDS:
+    SAYSO_MAX_ATTEMPTS:
+    SAYSO_RETRY_SECONDS:
+    SAYSO_WEBHOOK_ALLOW:
+    SAYSO_WEBHOOK_TIMEOUT_SECONDS:
+    SAYSO_WEBHOOK_RETRY_SECONDS:
+    SAYSO_NOTIFY:
+    SAYSO_ENCRYPTION_KEY:
+    SAYSO_RETENTION_DAYS:
+    SAYSO_OIDC_ISSUER:
+    SAYSO_OIDC_CLIENT_ID:
+    SAYSO_OIDC_CLIENT_SECRET:
+    SAYSO_OIDC_REVIEWERS:
+    SAYSO_OIDC_ADMINS:
+    SAYSO_OIDC_AUDITORS:
+    SAYSO_OIDC_GROUPS_CLAIM:
+    SAYSO_OIDC_AGENTS:
+    SAYSO_OIDC_TENANTS:
+    SAYSO_OIDC_MANAGED_DOMAINS:
+    SAYSO_SLACK_BOT_TOKEN:
+    SAYSO_SLACK_APP_TOKEN:
+    SAYSO_SLACK_CHANNEL:
+    SAYSO_SLACK_SIGN_IN_DAYS:
+    SAYSO_SLACK_API_URL:
+    FORWARDED_ALLOW_IPS:
   depends_on:
     postgres: {condition: service_healthy}
   networks:
@@ -53,6 +94,7 @@ services:
     <<: *image
     command: [worker, "app:sayso"]
     environment:
+      <<: *tracing
       SAYSO_URL: http://sayso:8000
       SAYSO_KEY: ${SAYSO_WORKER_KEY:-}
       OPENAI_API_KEY: ${OPENAI_API_KEY:-}

@@ -1,80 +1,98 @@
-# The server, for a PostgreSQL outside the cluster. Set the image to one that you have built and pushed, then:
-#   kubectl create secret generic sayso --from-literal=SAYSO_DATABASE_URL=... --from-literal=SAYSO_ENCRYPTION_KEY=...
-#   kubectl apply -f deploy/kubernetes.yaml
-#   kubectl exec deploy/sayso -- sayso keys create ops --role admin
+# Made from deploy/helm by `make manifest`. See docs/how-to/kubernetes.md.
+---
+# Source: sayso/templates/server.yaml
+apiVersion: policy/v1
+kind: PodDisruptionBudget
+metadata:
+  name: "sayso"
+spec:
+  maxUnavailable: 1
+  selector:
+    matchLabels: {app: "sayso"}
+
+---
+# Source: sayso/templates/server.yaml
+apiVersion: v1
+kind: Service
+metadata:
+  name: "sayso"
+spec:
+  selector: {app: "sayso"}
+  ports:
+    - {name: http, port: 8000, targetPort: http}
+---
+# Source: sayso/templates/server.yaml
 apiVersion: apps/v1
 kind: Deployment
 metadata:
-  name: sayso
+  name: "sayso"
 spec:
   replicas: 2
+  progressDeadlineSeconds: 1860
   strategy:
-    rollingUpdate: {maxUnavailable: 0, maxSurge: 1}
+    # A migration takes every old replica out of service at once, so all the new ones start together.
+    rollingUpdate: {maxUnavailable: 0, maxSurge: 100%}
   selector:
-    matchLabels: {app: sayso}
+    matchLabels: {app: "sayso"}
   template:
     metadata:
-      labels: {app: sayso}
+      labels:
+        app: "sayso"
     spec:
-      # A Service named sayso would otherwise put SAYSO_PORT and the like into the environment.
-      enableServiceLinks: false
       automountServiceAccountToken: false
-      terminationGracePeriodSeconds: 40
+      enableServiceLinks: false
       securityContext:
         runAsNonRoot: true
-        seccompProfile: {type: RuntimeDefault}
+        runAsUser: 10001
+        seccompProfile:
+          type: RuntimeDefault
       topologySpreadConstraints:
-        - maxSkew: 1
-          topologyKey: kubernetes.io/hostname
-          whenUnsatisfiable: ScheduleAnyway
-          labelSelector:
-            matchLabels: {app: sayso}
+      - labelSelector:
+          matchLabels:
+            app: sayso
+        maxSkew: 1
+        topologyKey: kubernetes.io/hostname
+        whenUnsatisfiable: ScheduleAnyway
+      volumes:
+      - emptyDir: {}
+        name: tmp
+      # The wait before a stop, 20 s for requests, and 15 s for a webhook that is being sent.
+      terminationGracePeriodSeconds: 45
       containers:
         - name: sayso
-          image: sayso:0.1.0
-          args: [serve, --host, 0.0.0.0]
+          image: "sayso:0.1.0"
+          command: [sayso]
           envFrom:
-            - secretRef: {name: sayso}
+            - secretRef: {name: "sayso"}
+          resources:
+            limits:
+              memory: 1Gi
+            requests:
+              cpu: 250m
+              memory: 256Mi
+          volumeMounts:
+            - mountPath: /tmp
+              name: tmp
+          securityContext:
+            allowPrivilegeEscalation: false
+            readOnlyRootFilesystem: true
+            capabilities: {drop: [ALL]}
+          args: [serve, --host, 0.0.0.0]
           ports:
             - {name: http, containerPort: 8000}
           startupProbe:
             httpGet: {path: /healthz, port: http}
             periodSeconds: 2
-            failureThreshold: 150
+            failureThreshold: 900
           # Not /readyz: restarting the server does not bring a database back.
           livenessProbe:
             httpGet: {path: /healthz, port: http}
             timeoutSeconds: 5
           readinessProbe:
             httpGet: {path: /readyz, port: http}
-            periodSeconds: 5
+            periodSeconds: 2
             timeoutSeconds: 4
           lifecycle:
             # Time for the Service to stop sending requests here.
             preStop:
               exec: {command: [sleep, "5"]}
-          resources:
-            requests: {cpu: 250m, memory: 256Mi}
-            limits: {memory: 1Gi}
-          securityContext:
-            allowPrivilegeEscalation: false
-            readOnlyRootFilesystem: true
-            capabilities: {drop: [ALL]}
----
-apiVersion: v1
-kind: Service
-metadata:
-  name: sayso
-spec:
-  selector: {app: sayso}
-  ports:
-    - {name: http, port: 8000, targetPort: http}
----
-apiVersion: policy/v1
-kind: PodDisruptionBudget
-metadata:
-  name: sayso
-spec:
-  minAvailable: 1
-  selector:
-    matchLabels: {app: sayso}

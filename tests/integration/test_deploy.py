@@ -9,6 +9,7 @@ import yaml
 
 from sayso.cli import main
 from sayso.server.embedded import postgres
+from sayso.settings import Settings
 from tests.conftest import with_keys
 from tests.support.server import ROOT, SAYSO, Service, environment, new_database, snapshot
 from tests.support.shapes import refund_call
@@ -18,7 +19,8 @@ COMPOSE = yaml.safe_load((DEPLOY / "compose.yaml").read_text())["services"]
 
 
 async def test_the_manifests_commands_probes_and_alerts_exist(service):
-    deployment, *_ = yaml.safe_load_all((DEPLOY / "kubernetes.yaml").read_text())
+    manifest = yaml.safe_load_all((DEPLOY / "kubernetes.yaml").read_text())
+    (deployment,) = [each for each in manifest if each["kind"] == "Deployment"]
     (container,) = deployment["spec"]["template"]["spec"]["containers"]
     for name, *arguments in (
         container["args"],
@@ -37,6 +39,20 @@ async def test_the_manifests_commands_probes_and_alerts_exist(service):
     ).text
     alerted = set(re.findall(r"sayso_\w+", (DEPLOY / "alerts.yaml").read_text()))
     assert alerted and alerted <= set(re.findall(r"^sayso_\w+", scraped, re.MULTILINE))
+
+
+def test_compose_passes_every_setting_on():
+    passed = COMPOSE["replica-1"]["environment"]
+    for name in Settings.__struct_fields__:
+        variable = f"SAYSO_{name.upper()}"
+        assert passed[variable] is None or passed[variable].startswith(f"${{{variable}:-")
+
+
+def test_the_image_is_built_from_files_that_reach_it_and_has_every_extra():
+    recipe = (DEPLOY / "Dockerfile").read_text()
+    copied = " ".join(re.findall(r"^COPY (?!--from)(.+) \S+$", recipe, re.MULTILINE)).split()
+    let_in = re.findall(r"^!(.+)", (DEPLOY / "Dockerfile.dockerignore").read_text(), re.MULTILINE)
+    assert sorted(copied) == sorted(let_in) and "--all-extras" in recipe
 
 
 async def test_the_compose_layout_as_processes(cluster, launch, model):

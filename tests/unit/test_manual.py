@@ -54,7 +54,7 @@ def test_every_setting_is_listed_with_its_default_and_no_other_is_named():
             assert listed[name].strip() == str(default)
     texts = MANUAL + "".join(file.read_text() for file in ROOT.glob("deploy/*.*"))
     named = set(re.findall(r"SAYSO_[A-Z_]+", texts))
-    assert named - listed.keys() == {"SAYSO_WORKER_KEY", "SAYSO_PORT"}  # compose.yaml's own
+    assert named - listed.keys() == {"SAYSO_WORKER_KEY"}  # compose.yaml's own
 
 
 def test_the_reference_of_commands_is_current_and_explains_every_option():
