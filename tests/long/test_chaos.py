@@ -14,7 +14,7 @@ from contextlib import AsyncExitStack, suppress
 import httpx2
 import pytest
 
-from sayso import Client
+from sayso import Client, InDoubt, Refused
 from sayso.client.transport import path
 from sayso.replay import check, offline, trace
 from sayso.wire.exports import Export
@@ -47,6 +47,7 @@ class Chaos:
         self.workers = [self.start_worker(n) for n in range(3)]
         self.queued = {}
         self.said = []
+        self.asked = Counter()
         self.calm_seconds = 0
         self.kills, self.votes, self.runs = Counter(), {}, {}
 
@@ -111,6 +112,9 @@ class Chaos:
             await asyncio.sleep(0.1)
         raise AssertionError("no replica came back")
 
+    async def holds(self):
+        return (await self.send("GET", "/v1/holds"))["items"]
+
     async def hold_now_and_then(self, killing):
         """Also does an admin's part when a replica that was killed cannot vouch for a failover."""
         waited_for = Counter()
@@ -120,7 +124,7 @@ class Chaos:
             hold = await self.send("POST", "/v1/holds", body, key=f"hold {n}")
             await asyncio.sleep(0.3)
             await self.send("POST", f"/v1/holds/{hold['id']}/lift")
-            own = [each["id"] for each in (await self.send("GET", "/v1/holds"))["items"]]
+            own = [each["id"] for each in await self.holds()]
             waited_for.update(own)
             for hold_id in (each for each in own if waited_for[each] > 2):
                 await self.send("POST", f"/v1/holds/{hold_id}/lift", {"nothing_lost": True})
@@ -148,19 +152,51 @@ class Chaos:
                 run = await self.send("GET", f"/v1/runs/{run['id']}?wait=1")
             await asyncio.sleep(0.5)
 
+    async def ask_twice(self, n):
+        """Two scripts ask under one key, each through another replica."""
+        effect, is_approved = f"deploy {n}", n % 50 != 0
+
+        async def deploy(release):
+            self.model.ledger.add(effect)
+            await asyncio.sleep(0.1)
+            return release
+
+        async def ask(replica):
+            async with Client(replica.url, self.service.worker.key, retry_for=180) as client:
+                try:
+                    assert await client.ask("deploy", {"release": n}, do=deploy, key=effect) == n
+                except (Refused, InDoubt) as outcome:
+                    return type(outcome).__name__
+                return "done"
+
+        both = asyncio.gather(*map(ask, self.replicas))
+        while not both.done():
+            for each in (await self.send("GET", "/v1/approvals?tool=deploy&status=pending"))[
+                "items"
+            ]:
+                if each["arguments"] == {"release": n}:
+                    vote = "approve" if is_approved else "reject"
+                    await self.send("POST", f"/v1/approvals/{each['id']}/{vote}")
+            await asyncio.wait([both], timeout=0.3)
+        outcomes = both.result()
+        assert set(outcomes) <= ({"done", "InDoubt"} if is_approved else {"Refused"})
+        times = self.model.ledger.effects.count(effect)
+        assert times == 1 if "done" in outcomes else times <= is_approved
+        self.asked.update(outcomes)
+
     async def see_through(self, n):
         """Start a run, and decide its calls until it has ended or is stuck."""
-        chance, body = (
-            random.Random(n),
-            {"agent": "support", "input": str(n), "session_id": f"s{n}", "stream": n % 5 == 0},
-        )
+        body = {"agent": "support", "input": str(n), "session_id": f"s{n}", "stream": n % 5 == 0}
         run = await self.send("POST", "/v1/runs/enqueue", body, key=f"start {n}")
-        here = self.runs[n] = f"/v1/runs/{run['id']}"
+        self.runs[n] = f"/v1/runs/{run['id']}"
         if n % 4 == 0:
             body |= {"input": "Thanks", "on_busy": "queue"}
-            self.queued[n] = (await self.send("POST", "/v1/runs/enqueue", body, key=f"thanks {n}"))[
-                "id"
-            ]
+            queued = await self.send("POST", "/v1/runs/enqueue", body, key=f"thanks {n}")
+            self.queued[n] = queued["id"]
+        await self.decide_to_the_end(n)
+
+    async def decide_to_the_end(self, n):
+        chance, here = random.Random(n), self.runs[n]
         deadline = time.monotonic() + 180
         while (run := await self.send("GET", f"{here}?wait=0.3"))["ended_at"] is None and not run[
             "stuck"
@@ -227,7 +263,8 @@ async def check_promises(chaos, hook, effects):
             run["stuck"] and unpaired(items).startswith("no output for")
         ), items
     ungated = {effect for effect in effects if effect.startswith("lookup ")}
-    assert ungated and effects.keys() - ungated <= approved  # 1
+    scripts = {effect for effect in effects if effect.startswith("deploy ")}  # see `ask_twice`
+    assert ungated and scripts and effects.keys() - ungated - scripts <= approved  # 1
     assert statuses.keys() <= {"completed", "cancelled", "outcome_unknown"}, statuses
     assert 0 < by_rule <= len(chaos.runs) // 10  # 9
     assert not await chaos.service.sql(
@@ -250,6 +287,53 @@ async def check_promises(chaos, hook, effects):
     return statuses
 
 
+async def fail_over_to_a_standby_that_lags(chaos, numbers):
+    """In the middle of more runs. It forgets runs, votes and calls, and no call may start again."""
+    ledger, service = chaos.model.ledger, chaos.service
+    chaos.runs.clear()
+
+    async def lane():
+        for n in numbers:
+            await chaos.see_through(n)
+
+    async def more_effects(count):
+        wanted = len(ledger.effects) + count
+        await eventually(lambda: len(ledger.effects) >= wanted, timeout=60)
+
+    async with asyncio.TaskGroup() as group:
+        lanes = [group.create_task(lane()) for _ in range(24)]
+        await more_effects(10)
+        await chaos.pair.cut_standby_off()
+        await more_effects(30)
+        for each in lanes:
+            each.cancel()
+    await chaos.harm_database("failover")
+
+    (hold,) = await eventually(chaos.holds)
+    await asyncio.sleep(SETTINGS["lease_seconds"])
+    assert await chaos.holds() == [hold]
+    await chaos.send("POST", f"/v1/holds/{hold['id']}/lift", {"nothing_lost": False})
+    busy = "SELECT FROM runs WHERE status IN ('ready', 'running', 'paused') AND NOT queued"
+    await eventually(lambda: service.sql(f"SELECT WHERE NOT EXISTS ({busy})"), timeout=90)
+
+    # An admin looks each run up, and retries those of which nothing has taken effect.
+    fates, retried = Counter(), []
+    for n, here in chaos.runs.items():
+        run = await chaos.send("GET", here, expect=["not_found"])
+        if not run.get("stuck"):
+            fates["ended before" if "id" in run else "forgotten"] += 1
+        elif any(effect.endswith(f"_{n}") for effect in ledger.effects):
+            fates["stopped"] += 1
+        else:
+            for step_id in run["stuck"]["step_ids"] or [None]:
+                await chaos.send("POST", f"{here}/resolve", {"action": "retry", "step_id": step_id})
+            retried.append(n)
+    await asyncio.gather(*map(chaos.decide_to_the_end, retried))
+    assert fates["stopped"] and fates["forgotten"], fates
+    assert max(Counter(ledger.effects).values()) == 1
+    return {**fates, "retried": len(retried)}
+
+
 async def check_chat(chaos):
     """4: summaries were applied, and no turn was lost, repeated or moved.
 
@@ -265,13 +349,14 @@ async def check_upgrade(service, app):
     """6: with nothing changed, no recorded run differs and no open one is stranded."""
     async with Client(service.url, service.admin.key) as client:
         for (run_id,) in await service.sql(
-            "SELECT id FROM runs WHERE status = 'completed' ORDER BY id LIMIT 100"
+            "SELECT id FROM runs WHERE status = 'completed' AND agent = 'support' "
+            "ORDER BY id LIMIT 100"
         ):
             recorded = trace.from_export(
                 await client._send("POST", path("runs", run_id, "export"), Export)
             )
             assert (await offline.replay(app, recorded)).differences == []
-        async for run in client.list_runs(status="stuck"):
+        async for run in client.list_runs(status="stuck", agent="support"):
             assert (
                 await check.check(
                     app, await client._send("POST", path("runs", run.id, "inspect"), Claim)
@@ -324,6 +409,8 @@ async def run_chaos(launch, ledger, tmp_path, *, runs, sabotage=None):
         async def lane():
             for n in numbers:
                 await chaos.see_through(n)
+                if n % 10 == 0:
+                    await chaos.ask_twice(n)
 
         try:
             async with asyncio.TaskGroup() as group:
@@ -352,8 +439,11 @@ async def run_chaos(launch, ledger, tmp_path, *, runs, sabotage=None):
             await check_upgrade(
                 service, chaos_worker.application(service.url, "unused", model.url, ledger)
             )
+            chaos.calm_seconds = 0
+            fates = await fail_over_to_a_standby_that_lags(chaos, itertools.count(runs))
         finally:
             for each in (*chaos.workers, *replicas):
                 each.kill()
             await service.http.aclose()
     print(f"\nruns {dict(statuses)}, kills {dict(chaos.kills)}, side effects {len(ledger.effects)}")
+    print(f"asks {dict(chaos.asked)}, runs in the lossy failover {fates}")
