@@ -1,4 +1,4 @@
-"""What Sayso assumes of the OpenAI API, as docs/guarantees.md lists it.
+"""What Sayso assumes of the OpenAI API, as docs/reference/sdk.md lists it.
 
 `make test-live PROVIDER=openai` asks OpenAI. Otherwise these hold the scripted stand-in to it.
 """

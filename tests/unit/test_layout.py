@@ -12,7 +12,7 @@ PACKAGE = ROOT / "service" / "sayso"
 
 def test_the_diagram_shows_every_transition_and_no_other():
     drawn = re.findall(
-        r"^ +(\S+) --> (\w+): (.*)$", (ROOT / "docs/guarantees.md").read_text(), re.M
+        r"^ +(\S+) --> (\w+): (.*)$", (ROOT / "docs/reference/failures.md").read_text(), re.M
     )
     table = [
         (source, each.target, each.when)
