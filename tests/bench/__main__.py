@@ -8,7 +8,7 @@ import tempfile
 
 from sayso.server.embedded.cluster import Cluster
 from sayso.settings import Settings
-from tests.bench import chat, gate, growth, interfaces, measures, replay, scale, stalls
+from tests.bench import chat, gate, growth, interfaces, measures, replay, scale, setups, stalls
 from tests.bench.rig import Rig
 
 by_name = {
@@ -18,6 +18,7 @@ by_name = {
         *measures.ALL,
         *growth.ALL,
         *gate.ALL,
+        *setups.ALL,
         *interfaces.ALL,
         replay.replay,
         chat.chat,

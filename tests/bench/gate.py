@@ -1,16 +1,11 @@
-"""What holds, budgets and tenants cost, and the cycle beside an earlier commit's."""
+"""What holds, budgets and tenants cost."""
 
-import asyncio
 import json
-import os
-import subprocess
-import sys
 from functools import partial
-from pathlib import Path
 
 from tests.bench.growth import _compare
-from tests.bench.rig import SNAPSHOT, p50, repeat
-from tests.support.server import ROOT, sql
+from tests.bench.rig import SNAPSHOT
+from tests.support.server import sql
 
 
 async def budget(rig):
@@ -55,27 +50,6 @@ async def held(rig):
         await _compare("cycle", lambda: cycle(small), lambda: cycle(large), times=100)
 
 
-async def before(rig, rounds=8, cycles=200):
-    """CPU per cycle beside that of the commit in BEFORE, by default the last one."""
-    folder = Path(rig.folder, "before")
-    folder.mkdir()
-    archive = subprocess.check_output(
-        ["git", "archive", os.environ.get("BEFORE", "HEAD")], cwd=ROOT
-    )
-    await asyncio.to_thread(subprocess.run, ["tar", "-x"], input=archive, cwd=folder, check=True)
-    path = json.dumps(str(folder / "service"))
-    start = f"import sys; sys.path.insert(0, {path}); from sayso.cli import main; main()"
-    async with rig.sayso(program=[sys.executable, "-c", start]) as (old,), rig.sayso() as (new,):
-        used = {old: [], new: []}
-        for round in range(rounds + 1):
-            for load in (old, new) if round % 2 else (new, old):
-                began = sum(rig.cpu(load.server))
-                await repeat(load.cycle, cycles)
-                used[load].append((sum(rig.cpu(load.server)) - began) * 1000 / cycles)
-    then, now = (p50(used[load][1:]) for load in (old, new))
-    print(f"{then:.1f} CPU ms then and {now:.1f} now, ratio {now / then:.2f}")
-
-
 async def tenants(rig):
     """One tenant's lists and claims, beside no and 100,000 runs of another."""
 
@@ -118,4 +92,4 @@ async def tenants(rig):
             await _compare(request[1], *asking)
 
 
-ALL = (budget, held, tenants, before)
+ALL = (budget, held, tenants)

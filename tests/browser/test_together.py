@@ -2,7 +2,10 @@
 
 import re
 
+from agents import function_tool
 from playwright.async_api import expect
+
+from tests.support.shapes import refund_call
 
 TWO = {"name": "two", "when": "true", "action": "review", "quorum": 2, "editable": ["*"]}
 
@@ -139,3 +142,65 @@ async def test_a_stuck_card_shows_a_call_that_needed_no_approval(service, browse
     await service.lose_worker(run["id"])
     page = await browse(service.admin, "/runs?status=stuck")
     await expect(page.locator(".run")).to_contain_text('send_mail{"to": "A1"}')
+
+
+async def test_only_an_admin_reads_what_a_tool_raised(service, browse, approved, support):
+    @function_tool(needs_approval=True)
+    def refund(order: str, cents: int) -> str:
+        raise RuntimeError("gateway said 502")
+
+    run_id, sayso = await approved(support(tools=[refund]))
+    await sayso.resume(run_id)
+    for reader, may_read in [(service.admin, True), (service.reviewer, False)]:
+        page = await browse(reader, f"/runs/{run_id}")
+        await expect(page.locator(".story")).to_contain_text("It raised RuntimeError")
+        shown = await service.cli("runs", "show", run_id, key=reader.key)
+        assert ("gateway said 502" in shown) == may_read
+        assert ("gateway said 502" in await page.content()) == may_read
+
+
+async def test_a_limited_reviewer_learns_nothing_of_the_run_that_theirs_waits_behind(
+    service, browse
+):
+    first = await service.submit(session_id="s", items=[refund_call()])
+    body = {"agent": "billing", "input": "Hi", "session_id": "s", "on_busy": "queue"}
+    queued = await service.worker.post("/v1/runs/enqueue", body)
+    limited = await service.key("clerk", "reviewer", agents=["billing"])
+    page = await browse(limited, f"/runs/{queued['id']}")
+    await expect(page.get_by_text("when the run before it")).to_be_visible()
+    seen = [await page.content(), await limited.get(f"/v1/runs/{queued['id']}")]
+    assert first["id"] not in str([*seen, await limited.get("/v1/events")])
+
+
+async def test_a_row_that_an_older_call_pushes_off_a_full_page_is_still_pending(service, browse):
+    rule = {"name": "a", "when": 'requested_by == "early"', "action": "review", "groups": ["desk"]}
+    await service.admin.send("PUT", "/v1/policy", {"rules": [rule]})
+    await service.submit(requested_by="early")
+    runs = [await service.submit() for _ in range(50)]
+    clerk = await service.key("clerk", "reviewer")
+    page = await browse(clerk)
+    await expect(page.locator(".row.pending")).to_have_count(50)
+    await service.cli("keys", "update", "clerk", "--group", "desk")
+    await service.submit()
+    await expect(page.locator(".row")).to_have_count(51)
+    last = page.locator(f"#{runs[-1]['approvals'][0]['id']}")
+    await expect(last.locator(".state")).to_have_text("Pending")
+
+
+async def test_a_later_page_that_has_emptied_says_so(service, browse):
+    runs = [await service.submit() for _ in range(51)]
+    page = await browse(service.reviewer)
+    await page.locator("a[href*=cursor]").click()
+    await expect(page.locator(".row")).to_have_count(1)
+    await service.approve_all(runs[-1]["id"])
+    await page.reload()
+    await expect(page.get_by_text("This page is empty now")).to_be_visible()
+
+
+async def test_the_offline_notice_moves_no_row(service, browse):
+    await service.submit()
+    page = await browse(service.reviewer)
+    place = await page.locator(".row").bounding_box()
+    await page.context.set_offline(True)
+    await expect(page.locator("#offline")).to_be_visible()
+    assert await page.locator(".row").bounding_box() == place
