@@ -1,14 +1,16 @@
 """`ask` runs its action at most once, and only after a yes."""
 
 import asyncio
+import io
 import re
 import signal
+import sqlite3
 import subprocess
 import sys
 
 import pytest
 
-from sayso import ApiError, Client, Failed, InDoubt, Pending, Refused
+from sayso import ApiError, Client, Failed, InDoubt, Pending, Refused, SaysoError
 from sayso.worker.lease import Lease
 from tests.integration.test_docs import block
 from tests.support import crashing
@@ -130,6 +132,68 @@ async def test_an_action_that_raises_is_not_run_again(service, ask, ledger, erro
     assert ledger.effects == ["tried"]
 
 
+@pytest.mark.parametrize("other", [{"metadata": {"env": "prod"}}, {"requested_by": "ada"}])
+async def test_a_yes_does_not_carry_over_to_other_details(service, ask, ledger, other):
+    first = {"metadata": {"env": "staging", "team": "web"}}
+    with pytest.raises(Pending):
+        await ask(timeout=0, **first)
+    await decide(service, "approve")
+    with pytest.raises(ApiError, match="another requester or other metadata"):
+        await ask(**first | other)
+    assert ledger.effects == []
+    assert await ask(metadata={"team": "web", "env": "staging"}) == {"deployed": "web"}
+
+
+async def test_a_request_without_a_key_is_withdrawn_when_its_asker_leaves(service, ask):
+    with pytest.raises(Pending, match="withdrawn"):
+        await ask(key=None, timeout=0)
+    asking = asyncio.create_task(ask(key=None))
+    await pending(service)
+    await asyncio.sleep(0.2)
+    asking.cancel()
+    await asyncio.wait([asking])
+    calls = (await service.admin.get("/v1/approvals"))["items"]
+    assert [each["status"] for each in calls] == ["cancelled"] * 2
+
+
+async def test_an_action_that_cannot_take_the_arguments_asks_nobody(service, ask):
+    with pytest.raises(SaysoError, match="cannot take these arguments"):
+        await ask(do=lambda name: None)
+    assert (await service.admin.get("/v1/approvals"))["items"] == []
+
+
+async def test_a_result_that_can_be_read_once_is_left_for_the_caller(service, ask):
+    await apply(service, APPROVE)
+    result = await ask(do=lambda service: {"body": io.BytesIO(b"text"), "rows": iter([1]), "n": 1})
+    assert (result["body"].read(), list(result["rows"])) == (b"text", [1])
+    assert (await ask())["n"] == 1
+
+
+async def test_the_blocking_form_acts_in_the_callers_thread_and_passes_an_exit_on(service):
+    await apply(service, APPROVE)
+
+    def interrupt():
+        raise KeyboardInterrupt
+
+    def script():
+        ask, db = Client(service.url, service.worker.key).sync.ask, sqlite3.connect(":memory:")
+
+        def query(*_):
+            return {"n": db.execute("SELECT 1").fetchone()[0]}
+
+        assert ask("query", {}, do=query, facts=query) == {"n": 1}
+        db.close()
+        for do, first, later in [
+            (lambda: sys.exit(3), SystemExit, Failed),
+            (interrupt, KeyboardInterrupt, InDoubt),
+        ]:
+            for expected in (first, later):
+                with pytest.raises(expected):
+                    ask("leave", {}, do=do, key=first.__name__)
+
+    await asyncio.to_thread(script)
+
+
 def _ask_and_die(url, key, ledger_path, moment):
     async def post(self, action, type, body, original=Lease.post):
         if moment == f"before {action}":
@@ -192,6 +256,15 @@ async def test_the_command_runs_once_as_it_was_shown_and_gives_its_status(servic
     assert [await asyncio.to_thread(each.wait) for each in both] == [3, 3]
     assert await asyncio.to_thread(start(service, *line).wait) == 3
     assert ledger.effects == ["$(id); *"]
+
+
+async def test_a_command_that_finishes_after_a_signal_gives_its_own_status(service, tmp_path):
+    await apply(service, APPROVE)
+    script = "touch began; sleep 1; exit 4"
+    asking = start(service, "ask", "x", "--", "sh", "-c", script, cwd=tmp_path)
+    await eventually((tmp_path / "began").exists)
+    asking.terminate()
+    assert await asyncio.to_thread(asking.wait) == 4
 
 
 async def test_the_commands_other_statuses(service):

@@ -187,3 +187,16 @@ async def test_a_trial_replays_budgets_in_time_order(service, tmp_path):
         "policy", "test", tmp_path / "policy.yaml"
     )
     assert await used(service) == []
+
+
+@pytest.mark.parametrize(
+    ("below", "status"), [({"action": "reject"}, 403), ({"action": "review", "quorum": 2}, 200)]
+)
+async def test_a_rule_with_a_budget_hides_no_later_rule_from_an_edit(service, below, status):
+    large = {"name": "large", "when": "args.cents > 100", **below}
+    rest = {"name": "rest", "when": "true", "action": "review", "editable": ["cents"]}
+    await apply(service, rule({**DAILY, "max": 0}), large, rest)
+    call = await ask(service.worker, 50)
+    edit = {"digest": call["digest"], "arguments": {"cents": 450}}
+    await service.reviewer.post(f"/v1/approvals/{call['id']}/edit", edit, expect=status)
+    assert (await service.reviewer.get(f"/v1/approvals/{call['id']}"))["status"] == "pending"

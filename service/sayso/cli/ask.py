@@ -1,6 +1,7 @@
 """`sayso ask`."""
 
 import shutil
+import signal
 import subprocess
 import sys
 from typing import Any, NoReturn
@@ -73,7 +74,7 @@ def ask(
         )
     client = Client()
     told: set[str] = set()
-    has_run = False
+    own_result: dict[str, int] = {}
 
     def say_why_it_waits(run: Run) -> None:
         scheme, _, address = client._transport.url.partition("://")
@@ -85,9 +86,8 @@ def ask(
             click.echo(visible(line), err=True)
 
     def do(**_: object) -> dict[str, int]:
-        nonlocal has_run
-        has_run = True
-        return _run(list(command))
+        own_result.update(_run(list(command)))
+        return own_result
 
     # Without a schema, no reviewer can edit it.
     question = asking.Question(
@@ -115,12 +115,17 @@ def ask(
     except (Failed, OSError) as error:
         _stop(_CANNOT_EXECUTE, error)
     except SaysoError as error:
-        _stop(_TRY_LATER if has_run else _UNAVAILABLE, error)
+        if own_result:
+            _stop(own_result["exit_status"], f"It has run, but that was not recorded. {error}")
+        _stop(_UNAVAILABLE, error)
+    if own_result:
+        sys.exit(own_result["exit_status"])
+    if ended is None and question.has_started:
+        _stop(_KILLED_BY_SIGNAL + signal.SIGINT, "Interrupted while the command was running.")
     if ended is None:
-        _stop(_TRY_LATER, "Interrupted. Ask again with the same key to learn what became of it.")
+        _stop(_TRY_LATER, "Interrupted before the command ran here.")
     run, result = ended
     if run.approvals[0].answer is not None:
         _stop(_REFUSED, f"It did not run. A reviewer answered: {result}")
-    if not has_run:
-        click.echo("It has run before under this key, and was not repeated.", err=True)
+    click.echo("It has run before under this key, and was not repeated.", err=True)
     sys.exit(member(result, "exit_status") or 0)

@@ -1,6 +1,7 @@
 """`Client`: the HTTP API as methods, for reviewers, admins and web applications."""
 
 import asyncio
+import inspect
 import json
 from collections.abc import AsyncIterator, Callable, Mapping, Sequence
 from contextlib import aclosing, suppress
@@ -10,7 +11,7 @@ from typing import Any, Literal, Self, TypedDict, TypeVar, Unpack, cast
 import msgspec
 from msgspec import UNSET, UnsetType
 
-from sayso.client.blocking import Blocking, iterating, waiting
+from sayso.client.blocking import Blocking, calling_back, iterating, waiting
 from sayso.client.session_routes import SessionRoutes
 from sayso.client.transport import StreamEnded, Transport, path
 from sayso.errors import SaysoError
@@ -159,6 +160,11 @@ class Client:
             raise SaysoError(f"The arguments must be JSON values: {error}.") from None
         if not callable(do):
             raise SaysoError("do= takes the function itself, which is called after the approval.")
+        try:
+            with suppress(ValueError):  # some built-in functions have no signature
+                inspect.signature(do).bind(**given)
+        except TypeError as error:
+            raise SaysoError(f"do= cannot take these arguments: {error}.") from None
         question = asking.Question(
             tool=tool,
             arguments=given,
@@ -562,7 +568,7 @@ class BlockingClient(Blocking):
     """`Client.sync`. Async iterators become plain ones."""
 
     close = waiting(Client.close)
-    ask = waiting(Client.ask)
+    ask = calling_back(Client.ask, "do", "facts")
     list_approvals = iterating(Client.list_approvals)
     get_approval = waiting(Client.get_approval)
     get_approval_context = waiting(Client.get_approval_context)

@@ -1,11 +1,15 @@
 """Blocking forms of async methods, for Django, Flask, Celery and scripts."""
 
 import asyncio
+import contextvars
 import functools
 import inspect
 import os
 import threading
 from collections.abc import AsyncIterable, Awaitable, Callable, Iterator
+from concurrent.futures import Future
+from contextlib import suppress
+from queue import SimpleQueue
 from typing import Any, Concatenate, ParamSpec, TypeVar
 
 from sayso.errors import SaysoError
@@ -13,6 +17,8 @@ from sayso.errors import SaysoError
 P = ParamSpec("P")
 T = TypeVar("T")
 _DONE: Any = object()
+# What a waiting thread is to do meanwhile.
+Jobs = SimpleQueue[Callable[[], None]]
 
 
 async def _start(work: Awaitable[T]) -> "asyncio.Future[T]":
@@ -26,6 +32,20 @@ async def _result(task: "asyncio.Future[T]") -> T:
 async def _stop(task: "asyncio.Future[Any]") -> None:
     task.cancel()
     await asyncio.wait([task])
+
+
+def _run_forever(loop: asyncio.AbstractEventLoop) -> None:
+    """asyncio stops a loop when a task raises one of these. They belong to the waiting thread."""
+    while True:
+        with suppress(SystemExit, KeyboardInterrupt):
+            loop.run_forever()
+
+
+def _work_until(outcome: "Future[T]", jobs: Jobs) -> T:
+    outcome.add_done_callback(lambda _: jobs.put(lambda: None))
+    while not outcome.done():
+        jobs.get()()
+    return outcome.result()
 
 
 class _Background:
@@ -42,7 +62,7 @@ class _Background:
         self._loop: asyncio.AbstractEventLoop | None = None
         self._thread: threading.Thread | None = None
 
-    def wait_for(self, work: Awaitable[T]) -> T:
+    def wait_for(self, work: Awaitable[T], jobs: Jobs | None = None) -> T:
         if threading.current_thread() is self._thread:
             raise SaysoError(
                 "A blocking form cannot be used inside an async tool or hook. Await the async one."
@@ -51,17 +71,18 @@ class _Background:
             if self._loop is None:
                 self._loop = asyncio.new_event_loop()
                 self._thread = threading.Thread(
-                    target=self._loop.run_forever, name="sayso", daemon=True
+                    target=_run_forever, args=[self._loop], name="sayso", daemon=True
                 )
                 self._thread.start()
 
+        jobs = jobs or Jobs()
         task = asyncio.run_coroutine_threadsafe(_start(work), self._loop).result()
         try:
-            return asyncio.run_coroutine_threadsafe(_result(task), self._loop).result()
+            return _work_until(asyncio.run_coroutine_threadsafe(_result(task), self._loop), jobs)
         finally:
             # After Ctrl-C, a tool that is running finishes and reports. Another Ctrl-C abandons it.
             if not task.done():
-                asyncio.run_coroutine_threadsafe(_stop(task), self._loop).result()
+                _work_until(asyncio.run_coroutine_threadsafe(_stop(task), self._loop), jobs)
 
 
 wait_for = _Background().wait_for
@@ -90,6 +111,45 @@ def waiting(
     @functools.wraps(method)
     def call(self: Blocking, /, *args: P.args, **kwargs: P.kwargs) -> T:
         return wait_for(method(self.target, *args, **kwargs))
+
+    return call
+
+
+def _as_a_job(function: Callable[..., Any], jobs: Jobs) -> Callable[..., Awaitable[Any]]:
+    @functools.wraps(function)
+    async def hand_over(*args: Any, **kwargs: Any) -> Any:
+        outcome: Future[Any] = Future()
+        context = contextvars.copy_context()
+
+        def job() -> None:
+            if not outcome.set_running_or_notify_cancel():
+                return
+            try:
+                outcome.set_result(context.run(function, *args, **kwargs))
+            except BaseException as error:
+                outcome.set_exception(error)
+                if isinstance(error, KeyboardInterrupt):
+                    raise
+
+        jobs.put(job)
+        result = await asyncio.wrap_future(outcome)
+        return await result if inspect.isawaitable(result) else result
+
+    return hand_over
+
+
+def calling_back(
+    method: Callable[Concatenate[Any, P], Awaitable[T]], *callbacks: str
+) -> Callable[Concatenate[Blocking, P], T]:
+    """The named arguments are called in the caller's thread, which has its database connection."""
+
+    @functools.wraps(method)
+    def call(self: Blocking, /, *args: P.args, **kwargs: P.kwargs) -> T:
+        jobs = Jobs()
+        for name in callbacks:
+            if callable(function := kwargs.get(name)):
+                kwargs[name] = _as_a_job(function, jobs)
+        return wait_for(method(self.target, *args, **kwargs), jobs)
 
     return call
 

@@ -1,19 +1,34 @@
 """`ask`: one call that needs a yes, under the same lease, journal and gate as an agent's."""
 
+import asyncio
 import json
 import math
 import time
 from collections.abc import Callable
+from contextlib import suppress
 from dataclasses import dataclass, field
 from functools import partial
 from typing import Any
 
-from pydantic_core import to_jsonable_python
+import msgspec
+from pydantic import BaseModel
 
 from sayso.client.ask_outcomes import Failed, InDoubt, Pending, Refused
 from sayso.client.transport import Transport, path
+from sayso.errors import SaysoError
 from sayso.wire.base import Object, Page
-from sayso.wire.runs import ASK, Claim, ClaimRequest, Complete, Ending, NewCall, Offer, Run, Submit
+from sayso.wire.runs import (
+    ASK,
+    Cancel,
+    Claim,
+    ClaimRequest,
+    Complete,
+    Ending,
+    NewCall,
+    Offer,
+    Run,
+    Submit,
+)
 from sayso.wire.steps import Step, StepReport
 from sayso.worker import facts
 from sayso.worker.assignment import Assignment
@@ -28,6 +43,8 @@ from sayso.worker.values import in_thread_unless_async
 
 # An approval ends the wait at once. This is how soon a cancel, or another process's result, shows.
 _WAIT_SECONDS = 2
+_WITHDRAW_SECONDS = 5
+_NO_KEY = "The request is withdrawn, as it has no key by which to come back to it."
 _JSON_TYPES = {
     bool: "boolean",
     int: "integer",
@@ -62,6 +79,8 @@ class Question:
     options: Object = field(default_factory=dict)
     # Is shown the run each time that it has to be waited for.
     on_waiting: Callable[[Run], None] = lambda _: None
+    # Whether this process has called `do`.
+    has_started: bool = False
 
 
 class _Journal(Journal):
@@ -82,7 +101,7 @@ class _Action:
         # What `do` gave or raised in this process.
         self.has_run = False
         self.value: Any = None
-        self.error: Exception | None = None
+        self.error: BaseException | None = None
 
     def ending(self) -> Ending:
         return Ending(lease=self._journal.assignment.lease)
@@ -91,9 +110,10 @@ class _Action:
         return TryAgain(self._journal.describe(error))
 
     async def _do(self, arguments: Object) -> Result:
+        self._question.has_started = True
         try:
             self.value = await in_thread_unless_async(partial(self._question.do, **arguments))
-        except Exception as error:
+        except (Exception, SystemExit) as error:
             if got_no_answer(error):
                 self._journal.halt(TryAgain(f"It gave no result ({type(error).__name__})."))
             self.error = error
@@ -122,10 +142,15 @@ class _Action:
         return Complete(lease=lease, output=_from_json(result.output))
 
 
+def _plain(value: Any) -> Any:
+    """An iterator, such as a file or a cursor, is the caller's to read."""
+    return dict(value) if isinstance(value, BaseModel) else str(value)
+
+
 def _as_json(value: Any) -> str:
     """What cannot be stored as it is must not keep the call from being recorded as finished."""
     try:
-        return json.dumps(to_jsonable_python(value, inf_nan_mode="strings"), allow_nan=False)
+        return json.dumps(msgspec.to_builtins(value, enc_hook=_plain), allow_nan=False)
     except Exception:
         return json.dumps(repr(value))
 
@@ -199,14 +224,34 @@ async def _recorded_result(transport: Transport, run: Run) -> Any:
     return _from_json(step.output)
 
 
+async def _withdraw(transport: Transport, run: Run) -> None:
+    with suppress(SaysoError, TimeoutError):
+        async with asyncio.timeout(_WITHDRAW_SECONDS):
+            body = Cancel(reason="Whoever asked has stopped waiting.")
+            await transport.send("POST", path("runs", run.id, "cancel"), Run, body)
+
+
 async def ask(transport: Transport, question: Question) -> tuple[Run, Any]:
     """The run as it has ended, and the result."""
     deadline = time.monotonic() + (math.inf if question.timeout is None else question.timeout)
     run = await _submit(transport, question)
+    try:
+        return await _see_through(transport, question, run, deadline)
+    except (Pending, asyncio.CancelledError):
+        # Without a key nobody can come back for it, so a yes would come to nothing.
+        if question.key is None and not question.has_started:
+            await _withdraw(transport, run)
+        raise
+
+
+async def _see_through(
+    transport: Transport, question: Question, run: Run, deadline: float
+) -> tuple[Run, Any]:
     is_last_try = False
     while not (run.ended_at or run.stuck):
         if is_last_try:
-            raise Pending(f"{question.tool!r} is still waiting. Ask again with the same key.", run)
+            then = "Ask again with the same key." if question.key else _NO_KEY
+            raise Pending(f"{question.tool!r} has not run yet. {then}", run)
         if run.status != "ready" or run.waits_for:
             question.on_waiting(run)
         left = max(deadline - time.monotonic(), 0)

@@ -117,7 +117,7 @@ def budget_keys(rules: list[Rule], call: Call, origin: Origin, spending: Spendin
 def decide(
     rules: list[Rule], call: Call, origin: Origin, spending: Spending | None = None
 ) -> Ruling:
-    """Without `spending`, budgets are left out. That is for a call which staff will decide."""
+    """Without `spending`, every budget counts as used up. That is for an edited call."""
     arguments, error = _unusable(rules, call)
     variables = Variables(origin.variables_for(call, arguments))
     if call.facts_error:
@@ -137,6 +137,8 @@ def decide(
         if rule.action == "reject" and not error:
             return Ruling(action="reject", applied=[rule], over_budget=over_budget)
         if spares_staff and not applied and not error:
+            if rule.budgets and spending is None:
+                continue
             try:
                 charges = spending.charges_of(rule, variables) if spending else []
             except Undecided as cause:

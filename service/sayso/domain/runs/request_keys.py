@@ -16,9 +16,10 @@ def hashed(key: str, tenant: str | None, keyed_hash: KeyedHash) -> str:
 
 
 def digest_of(body: Submit, interruption: Interruption) -> str:
-    """Without facts, which may have changed by the time of a repeat."""
+    """All that rules and reviewers go by, but for facts: those are read again at the start."""
     calls = [signature(call.qualified_tool, call.arguments_raw) for call in interruption.calls]
-    return checksum([body.agent, body.format, calls])
+    requester = fold(body.requested_by or "")
+    return checksum([body.agent, body.format, calls, requester, body.metadata])
 
 
 def require_same(run: Run, body: Submit, interruption: Interruption, caller: Caller) -> None:
@@ -28,6 +29,7 @@ def require_same(run: Run, body: Submit, interruption: Interruption, caller: Cal
         raise ApiError("key_reused", detail)
     if run.details.request_digest != digest_of(body, interruption):
         detail = (
-            f"The key {body.key!r} has been used for other calls. Give these a key of their own."
+            f"The key {body.key!r} has been used for other calls, or with another requester or "
+            "other metadata. Repeat that request exactly, or give this one a key of its own."
         )
         raise ApiError("key_reused", detail)
