@@ -8,6 +8,7 @@ import pytest
 from agents import HostedMCPTool, function_tool
 
 from sayso import Client
+from sayso.demo.model import function_call
 from tests.support import shapes
 from tests.support.server import Api, eventually, everything_stored
 
@@ -82,6 +83,7 @@ async def test_a_hold_stops_what_a_rule_approved_and_a_worker_takes_it_up_by_its
     ] == ["refund"]
 
     async with shapes.working(sayso):
+        await eventually(lambda: service.sql("SELECT FROM events WHERE type = 'run.held'"))
         seen = await service.event_types(run.id)
         await asyncio.sleep(0.5)
         assert await service.event_types(run.id) == seen
@@ -272,3 +274,21 @@ async def test_no_start_is_committed_after_a_holds_reply(service, launch):
         for each in workers:
             each.cancel()
     assert next(refusals) >= 100
+
+
+async def test_each_of_several_holds_lists_the_runs_that_it_stops(
+    service, approved, deploy, support
+):
+    await place(service, tool="refund")
+    await place(service, tool="lookup")
+    gated, sayso = await approved(support())
+    await sayso.resume(gated)
+    looking = deploy(support([function_call("call_2", "lookup", {"order": "A1"})]))
+    ungated = (await looking.run("support", "Go")).id
+    for scope, expected in [
+        ({"tool": "Refund"}, [gated]),
+        ({"tool": "lookup"}, [ungated]),
+        ({}, [gated, ungated]),
+        ({"agent": "billing"}, []),
+    ]:
+        assert [each["run_id"] for each in (await place(service, **scope))["calls"]] == expected

@@ -70,7 +70,9 @@ def ask(
 
     if shutil.which(command[0]) is None:
         _stop(
-            _NOT_FOUND, f"There is no program {command[0]!r} that can be run, so nobody was asked."
+            _NOT_FOUND,
+            f"There is no program {command[0]!r} that can be run, so nobody was asked. "
+            "The form is: sayso ask TOOL -- COMMAND",
         )
     client = Client()
     told: set[str] = set()

@@ -154,6 +154,8 @@ async def verify(checkpoint_file: Path | None, file: Path | None) -> int:
         say(fault)
     if trail.faults:
         say(f"The trail was altered: {counted(len(trail.faults), 'finding')}.")
+        if file:
+            say("That holds if the file is from `sayso audit export`. A selection never passes.")
         return 1
     say(f"The trail is whole: {counted(trail.count, 'event')}.")
     if checkpoint_file is None:

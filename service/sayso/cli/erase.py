@@ -32,6 +32,8 @@ def _show(verb: str, erasure: Erasure) -> None:
 def erase(dry_run: bool, yes: bool, **given: str | None) -> None:
     """Erase a customer's content, name and session ids, for good. Needs an admin key."""
     customer = {name: text.strip() for name, text in given.items() if text is not None}
+    if not customer:
+        raise click.UsageError("Name the customer with --requested-by, --metadata or --tenant.")
 
     async def send(*, dry_run: bool) -> Erasure:
         async with connect() as client:

@@ -47,7 +47,7 @@ def _show_budgets(found: list[BudgetUse]) -> None:
         (b.budget.name, b.used, b.budget.max, f"{b.budget.window_seconds:g} s", b.budget.per)
         for b in found
     )
-    table(("NAME", "USED", "MAX", "WINDOW", "HIGHEST PER"), rows, "No rule has a budget.")
+    table(("NAME", "USED", "MAX", "WINDOW", "COUNTED PER"), rows, "No rule has a budget.")
 
 
 def _show_trials(tried: Trials) -> None:

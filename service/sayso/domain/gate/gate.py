@@ -3,6 +3,8 @@
 from dataclasses import dataclass
 from typing import Self
 
+from msgspec.structs import replace
+
 from sayso.domain.approvals.approval import Approval
 from sayso.domain.approvals.decisions import in_force
 from sayso.domain.change import RunChange
@@ -132,6 +134,19 @@ def approved_starts(change: RunChange) -> list[Start]:
         if is_due and approval.status == "approved" and not (step and step.finished_at):
             starts.append(Start.approved(approval, step))
     return starts
+
+
+def is_stopped_by(hold_id: str, change: RunChange) -> bool:
+    """Whether this hold keeps a ready run waiting, or will once the others are lifted."""
+    holds = {each.id: each for each in change.context.holds}
+    if (hold := holds.get(hold_id)) is None:
+        return False
+    alone = RunChange.of(change.before, replace(change.context, holds=[hold]))
+    if waits_for(alone) == hold_id:
+        return True
+    # All that is known of a call which needs no approval is which hold it has met.
+    met = None if approved_starts(change) else holds.get(change.run.waits_for or "")
+    return bool(met and hold.stops([met.tool or ANY_TOOL], [change.run.agent], change.run.tenant))
 
 
 def waits_for(change: RunChange) -> str | None:

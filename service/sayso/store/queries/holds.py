@@ -59,7 +59,7 @@ _UNDER_WAY = Statement(
 _WAITING = Statement(
     "runs that wait for a hold, or may have to",
     f"""SELECT {records.FOR_A_LIST} FROM runs r WHERE r.id = ANY (ARRAY(
-            (SELECT id FROM runs WHERE status = 'ready' AND waits_for = :id
+            (SELECT id FROM runs WHERE status = 'ready' AND waits_for = ANY (:holds)
              AND {is_visible("runs")} ORDER BY number LIMIT {MAX_PAGE})
             UNION ALL
             (SELECT id FROM runs WHERE status = 'ready' AND NOT queued AND waits_for IS NULL
@@ -193,8 +193,8 @@ async def _concerned(db: Db, hold: Hold) -> list[RunRecord]:
     if hold.lifted_at:
         return []
     context = context_at(db, hold.placed_at, holds=await in_force(db))
-    found = await _runs(db, await db.records(_WAITING, id=hold.id))
-    return [each for each in found if gate.waits_for(RunChange.of(each, context)) == hold.id]
+    found = await _runs(db, await db.records(_WAITING, holds=[each.id for each in context.holds]))
+    return [each for each in found if gate.is_stopped_by(hold.id, RunChange.of(each, context))]
 
 
 async def with_calls(db: Db, hold_id: str) -> Hold:
