@@ -110,8 +110,8 @@ async def test_cancelling_a_run_with_a_call_in_doubt_warns_first(service, browse
 
 
 async def test_a_run_whose_only_worker_died_says_so_within_a_lease(service, browse):
-    await service.claim()
-    run = await service.ready()
+    await service.claim(agents=[{"name": "lone"}])
+    run = await service.ready(agent="lone")
     await service.sql("UPDATE runs SET ready_at = now() - interval '6 seconds'")
     page = await browse(service.reviewer, f"/runs/{run['id']}")
     await expect(page.locator(".alarm")).to_contain_text("No worker has taken it yet")

@@ -113,8 +113,9 @@ def command_facts(place, command):
                 yield f"{place} {name} repeats"
             if parameter.required:
                 yield f"demand: {place} needs {name}"
-    for name, child in getattr(command, "commands", {}).items():
-        yield from command_facts(f"{place} {name}", child)
+    if isinstance(command, click.Group):
+        for name in command.list_commands(None):
+            yield from command_facts(f"{place} {name}", command.get_command(None, name))
 
 
 if __name__ == "__main__":

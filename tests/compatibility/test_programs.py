@@ -29,7 +29,8 @@ def test_every_released_route_field_name_argument_flag_and_setting_still_exists(
     today = set(
         subprocess.check_output([sys.executable, HERE / "surface.py"], text=True).splitlines()
     )
-    released = {fact for fact in released if "/queue" not in fact}  # no doc ever showed it
+    never_in_a_doc = ("/queue", "/find")
+    released = {fact for fact in released if not any(path in fact for path in never_in_a_doc)}
     assert broken_promises(released, today) == []
 
     samples = {

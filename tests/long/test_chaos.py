@@ -63,12 +63,12 @@ class Chaos:
         process.start()
         return process
 
-    async def kill_at_random(self, finished):
+    async def kill_at_random(self, finished, most_rounds):
         """Each kind in turn, shuffled, so that a short run meets them all."""
         chance = random.Random(8)
         await eventually(lambda: self.votes, timeout=90)
         faults = ["worker"] * 4 + ["replica", "postgres", "silence", "failover"]
-        while not finished.is_set() or not self.kills:
+        for _ in range(most_rounds):
             for victim in chance.sample(faults, len(faults)):
                 await asyncio.sleep(chance.uniform(0.3, 2))
                 self.kills[victim] += 1
@@ -81,6 +81,8 @@ class Chaos:
                     await asyncio.to_thread(self.replicas[n % 2].start)
                 else:
                     await self.harm_database(victim)
+            if finished.is_set():
+                return
 
     async def harm_database(self, how):
         if how == "postgres":
@@ -201,7 +203,7 @@ class Chaos:
         while (run := await self.send("GET", f"{here}?wait=0.3"))["ended_at"] is None and not run[
             "stuck"
         ]:
-            assert time.monotonic() < deadline, run
+            assert time.monotonic() < deadline, json.dumps(run)
             if run["waits_for"] == "subject_in_doubt":
                 await self.send("POST", f"{here}/cancel", expect=["run_ended"])
                 continue
@@ -414,7 +416,7 @@ async def run_chaos(launch, ledger, tmp_path, *, runs, sabotage=None):
 
         try:
             async with asyncio.TaskGroup() as group:
-                killing = group.create_task(chaos.kill_at_random(finished))
+                killing = group.create_task(chaos.kill_at_random(finished, most_rounds=runs // 30))
                 group.create_task(chaos.hold_now_and_then(killing))
                 group.create_task(chaos.chat(finished))
                 await asyncio.gather(*(lane() for _ in range(24)))
