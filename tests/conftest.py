@@ -131,7 +131,7 @@ async def own_service(cluster, launch):
 
         async def make(**settings):
             settings = {**FAST, "database_url": await new_database(cluster, "migrated"), **settings}
-            service = await with_keys(launch(**settings).ready())
+            service = await with_keys(await asyncio.to_thread(launch(**settings).ready))
             stack.push_async_callback(service.http.aclose)
             return service
 

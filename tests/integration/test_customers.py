@@ -113,7 +113,7 @@ async def test_open_runs_are_named_and_left_alone(service):
     await service.admin.post(f"/v1/runs/{still_open['id']}/cancel")
     assert "Erased 1 run and 1 session" in await service.cli("erase", *selector)
     assert (await service.run(elsewhere["id"]))["requested_by"] == "Canary Person"
-    assert "name the customer" in await service.cli("erase", "--yes", exit=1)
+    assert "Name the customer" in await service.cli("erase", "--yes", exit=2)
 
 
 async def test_a_name_that_is_put_into_a_cleared_event_is_found(service):
