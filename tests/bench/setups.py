@@ -15,7 +15,7 @@ from tests.support.server import ROOT, SAYSO, new_database
 from tests.support.stand_ins import serving
 
 
-async def _compare_cpu(rig, first, second, rounds=8, cycles=200):
+async def _compare_cpu(rig, first, second, rounds=30, cycles=80):
     async with first as (one,), second as (other,):
         used = {one: [], other: []}
         for round in range(rounds + 1):
@@ -24,7 +24,8 @@ async def _compare_cpu(rig, first, second, rounds=8, cycles=200):
                 await repeat(load.cycle, cycles)
                 used[load].append((sum(rig.cpu(load.server)) - began) * 1000 / cycles)
     base, changed = (p50(used[load][1:]) for load in (one, other))
-    print(f"{changed:.1f} CPU ms against {base:.1f}, ratio {changed / base:.2f}")
+    ratio = p50([b / a for a, b in zip(used[one][1:], used[other][1:], strict=True)])
+    print(f"{changed:.1f} CPU ms against {base:.1f}, median ratio of a round {ratio:.2f}")
 
 
 async def before(rig):
@@ -56,7 +57,7 @@ async def pooled(rig):
     """CPU per cycle behind this machine's PgBouncer, whose own is left out, beside none."""
     dsn = await new_database(rig.dsn)
     with pgbouncer(dsn) as url:
-        await _compare_cpu(rig, rig.sayso(), rig.sayso(dsn=url, listen_url=dsn), cycles=100)
+        await _compare_cpu(rig, rig.sayso(), rig.sayso(dsn=url, listen_url=dsn), rounds=8)
 
 
 ALL = (traced, pooled, before)
