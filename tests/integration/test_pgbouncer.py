@@ -1,9 +1,12 @@
 """Behind a real PgBouncer in transaction mode."""
 
 import asyncio
+from functools import partial
 
+import asyncpg
 import pytest
 
+from sayso.store.db import poolers
 from tests.conftest import FAST, with_keys
 from tests.support import shapes
 from tests.support.model import Shop, model_at
@@ -83,3 +86,16 @@ async def test_a_search_path_works_or_the_start_says_why_not(cluster, query):
     with pgbouncer(dsn, ignoring) as url:
         assert make_key(f"{url}?{query}").returncode == 0
     assert await schemas() == ["own"]
+
+
+@pytest.mark.parametrize("round_robin", [0, 1])
+@pytest.mark.parametrize("idle", [1, 2, 3])
+@pytest.mark.parametrize("mode", ["session", "transaction"])
+async def test_statements_stay_prepared_only_where_that_is_safe(cluster, mode, idle, round_robin):
+    with pgbouncer(cluster, f"pool_mode = {mode}", f"server_round_robin = {round_robin}") as url:
+        connect = partial(asyncpg.connect, url, statement_cache_size=0)
+        await asyncio.gather(*(sql(url, "SELECT pg_sleep(0.05);") for _ in range(idle)))
+        connection = await connect()
+        is_kept = await poolers.keeps_prepared_statements(connection, connect)
+        await connection.close()
+    assert is_kept == (mode == "session")

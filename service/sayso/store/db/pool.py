@@ -117,7 +117,9 @@ class Store:
             try:
                 async with asyncio.timeout(_CONNECT_SECONDS):
                     await poolers.require_search_path(first, dsn)
-                    can_prepare = await poolers.keeps_prepared_statements(first)
+                    can_prepare = await poolers.keeps_prepared_statements(
+                        first, lambda: _connect_alone(dsn)
+                    )
             finally:
                 first.terminate()
         store = cls(dsn, settings, statements_kept=_STATEMENTS_KEPT if can_prepare else 0)

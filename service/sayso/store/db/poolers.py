@@ -2,6 +2,7 @@
 
 import re
 import secrets
+from collections.abc import Awaitable, Callable
 from typing import Any
 from urllib.parse import unquote
 
@@ -11,13 +12,34 @@ SET_IT_ON_THE_ROLE = (
     "A pooler such as PgBouncer does not pass that on. Take it out of the URL, and set it on "
     "Sayso's role, as in: ALTER ROLE THE_ROLE SET search_path = THE_SCHEMA"
 )
+_TRIALS = 3
 _IS_PREPARED = "SELECT EXISTS (SELECT FROM pg_prepared_statements WHERE name = $1)"
 
 
-async def keeps_prepared_statements(connection: Any) -> bool:
+async def _process_ids(connection: Any, times: int) -> set[int]:
+    return {await connection.fetchval("SELECT pg_backend_pid()") for _ in range(times)}
+
+
+async def _shares_sessions(connection: Any, connect: Callable[[], Awaitable[Any]]) -> bool:
+    """A transaction pooler moves a client from process to process, or gives two the same one."""
+    # Any pooler makes up the process id that it tells its client.
+    if await _process_ids(connection, 1) == {connection.get_server_pid()}:
+        return False
+    other = await connect()
+    try:
+        own: set[int] = set()
+        others: set[int] = set()
+        for _ in range(_TRIALS):
+            own |= await _process_ids(connection, 2)
+            others |= await _process_ids(other, 2)
+    finally:
+        other.terminate()
+    return len(own) > 1 or len(others) > 1 or own == others
+
+
+async def keeps_prepared_statements(connection: Any, connect: Callable[[], Awaitable[Any]]) -> bool:
     """Where it does not, a statement's name could stand for another client's statement."""
-    # A pooler makes up the process id that it gives its client.
-    if await connection.fetchval("SELECT pg_backend_pid()") == connection.get_server_pid():
+    if not await _shares_sessions(connection, connect):
         return True
     # One that keeps track of statements gives them names of its own.
     name = f"sayso_{secrets.token_hex(8)}"
