@@ -10,7 +10,7 @@ from sayso.store.db import poolers
 from tests.conftest import FAST, with_keys
 from tests.support import shapes
 from tests.support.model import Shop, model_at
-from tests.support.pgbouncer import pgbouncer
+from tests.support.pgbouncer import keeps_statements_by_default, pgbouncer
 from tests.support.server import Service, command, new_database, sql
 
 BUDGET = {"name": "daily", "max": 5, "window_seconds": 86_400}
@@ -98,4 +98,4 @@ async def test_statements_stay_prepared_only_where_that_is_safe(cluster, mode, i
         connection = await connect()
         is_kept = await poolers.keeps_prepared_statements(connection, connect)
         await connection.close()
-    assert is_kept == (mode == "session")
+    assert is_kept == (mode == "session" or keeps_statements_by_default())

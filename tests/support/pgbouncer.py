@@ -8,7 +8,14 @@ from contextlib import contextmanager
 from pathlib import Path
 from urllib.parse import parse_qsl, urlsplit
 
+from packaging.version import Version
+
 from tests.support.server import free_port, listens, program
+
+
+def keeps_statements_by_default():
+    said = subprocess.check_output([program("pgbouncer"), "--version"], text=True)
+    return Version(said.split()[1]) >= Version("1.24")
 
 
 @contextmanager
