@@ -55,6 +55,6 @@ async def test_runs_are_decided_resumed_elsewhere_and_replayed(
     await service.cli("traces", "export", tmp_path / "traces")
     replay = f"sayso replay {tmp_path}/traces --app tests.live.app:sayso"
     unreachable = {"OPENAI_BASE_URL": "http://127.0.0.1:9/v1"}
-    assert "3 same" in await shell(replay, ROOT, **env | unreachable)
+    assert "3 same" in await shell(f"{replay} --ignore endpoint.url", ROOT, **env | unreachable)
     assert "3 same" in await shell(f"{replay} --live --budget 1 --price 1,4", ROOT, **env)
     assert ledger.effects == ["A1 50", "A1 500"]

@@ -204,6 +204,8 @@ class Chaos:
             "stuck"
         ]:
             assert time.monotonic() < deadline, json.dumps(run)
+            if run["cancel_requested"]:  # it ends when its worker has handed it back
+                continue
             if run["waits_for"] == "subject_in_doubt":
                 await self.send("POST", f"{here}/cancel", expect=["run_ended"])
                 continue
@@ -406,6 +408,7 @@ async def run_chaos(launch, ledger, tmp_path, *, runs, sabotage=None):
         chaos = Chaos(pair, proxy, service, replicas, model, worker_urls, sabotage)
         finished = asyncio.Event()
         chaos.calm_seconds = 15 if runs > 500 else 0
+        most_rounds = runs if runs >= 200 else 2
         numbers = iter(range(runs))
 
         async def lane():
@@ -416,7 +419,7 @@ async def run_chaos(launch, ledger, tmp_path, *, runs, sabotage=None):
 
         try:
             async with asyncio.TaskGroup() as group:
-                killing = group.create_task(chaos.kill_at_random(finished, most_rounds=runs // 30))
+                killing = group.create_task(chaos.kill_at_random(finished, most_rounds))
                 group.create_task(chaos.hold_now_and_then(killing))
                 group.create_task(chaos.chat(finished))
                 await asyncio.gather(*(lane() for _ in range(24)))
