@@ -2,8 +2,8 @@
 
 import secrets
 import time
-from collections.abc import AsyncIterator, Awaitable, Callable
-from contextlib import asynccontextmanager, suppress
+from collections.abc import AsyncIterator, Awaitable, Callable, Iterator
+from contextlib import asynccontextmanager, contextmanager, suppress
 from dataclasses import dataclass, field
 from typing import Any, Protocol, TypeVar
 
@@ -56,6 +56,17 @@ class Compute(Protocol):
 
 async def in_place(work: Callable[[], T]) -> T:
     return work()
+
+
+@contextmanager
+def closing_as_an_outage(connection: Any) -> Iterator[None]:
+    """asyncpg trips over a connection that was closed between preparing and executing."""
+    try:
+        yield
+    except AttributeError:
+        if connection.is_closed():
+            raise asyncpg.ConnectionDoesNotExistError("the connection was closed") from None
+        raise
 
 
 def new_id(prefix: str) -> str:
@@ -136,7 +147,8 @@ class Db:
     async def _answer(self, asking: Awaitable[T]) -> T:
         self.waiting_since = time.monotonic()
         try:
-            return await asking
+            with closing_as_an_outage(self.connection):
+                return await asking
         finally:
             self.waiting_since = None
 
