@@ -292,3 +292,15 @@ async def test_each_of_several_holds_lists_the_runs_that_it_stops(
         ({"agent": "billing"}, []),
     ]:
         assert [each["run_id"] for each in (await place(service, **scope))["calls"]] == expected
+
+
+async def test_a_start_that_is_reported_again_keeps_its_time_before_the_hold(service):
+    run = await service.ready()
+    call = run["approvals"][0]["id"]
+    step = {"key": call, "kind": "tool", "name": "refund", "approval_id": call, "status": "started"}
+    claim = await service.claim(journal=True)
+    await service.leased(claim, "steps", steps=[step])
+    hold = await place(service, tool="refund")
+    assert [each["approval_id"] for each in hold["in_flight"]] == [call]
+    await service.leased(claim, "steps", steps=[step])
+    assert await service.sql("SELECT FROM steps JOIN holds ON started_at < placed_at")

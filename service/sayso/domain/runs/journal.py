@@ -142,7 +142,7 @@ def _write(change: RunChange, earlier: Step | None, lease: str, report: StepRepo
         raised=report.raised,
         blocked_by=report.blocked_by if finished else None,
         body=None if change.run.erased_at else body,
-        started_at=earlier.started_at if earlier and earlier.lease == lease and finished else now,
+        started_at=earlier.started_at if earlier and earlier.lease == lease else now,
         earlier_starts=_starts_before(earlier, lease),
         finished_at=now if finished else None,
     )
