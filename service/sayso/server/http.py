@@ -3,7 +3,6 @@
 import asyncio
 import hashlib
 import re
-import time
 from collections.abc import Awaitable, Callable
 from contextlib import nullcontext
 from dataclasses import dataclass, field
@@ -16,7 +15,6 @@ from sayso.domain.sessions.session import SessionName
 from sayso.errors import ApiError, unknown_key
 from sayso.server.bodies import read_as
 from sayso.server.replica import Service
-from sayso.server.waker import Interest
 from sayso.store.content import uploads
 from sayso.store.core.perform import transact
 from sayso.store.db.connection import Compute, Db, Repeatable, in_place
@@ -218,49 +216,3 @@ class Http(Request[Any, Any, Any]):
     async def transact(self, work: Work[P, R], *args: P.args, **kwargs: P.kwargs) -> R:
         """For work on keys, rules and webhooks, which needs a transaction around it."""
         return await self.write(transact, lambda db: work(db, *args, **kwargs))
-
-    async def poll(
-        self,
-        seconds: float,
-        look: Callable[[], Awaitable[R]],
-        enough: Callable[[R], object],
-        interest: Interest,
-    ) -> R:
-        """Look until the result is enough or time is up, holding no connection in between."""
-        if not seconds:
-            return await look()
-        waker = self.service.waker
-        deadline = time.monotonic() + seconds
-
-        async def look_in_turn(*, is_chosen: bool) -> R:
-            """A shared look takes its own turn, and a claim that is offered a run goes first."""
-            goes_first = is_chosen or "watches" in self.route_handler.opt
-            async with nullcontext() if goes_first else self.service.turns.for_watching:
-                return await look()
-
-        with waker.waiter(interest) as waiter:
-            result = await look_in_turn(is_chosen=False)
-            if enough(result):
-                return result
-            self.progress.waited = True
-            gone = asyncio.create_task(self._disconnect())
-            gone.add_done_callback(lambda _: waiter.woken.set())
-            try:
-                while (
-                    not enough(result)
-                    and not waker.draining
-                    and (left := deadline - time.monotonic()) > 0
-                ):
-                    is_chosen = await waiter.sleep(min(left, waker.poll_seconds))
-                    # A run leased to nobody would wait out its lease.
-                    if gone.done() or waker.draining:
-                        break
-                    await self.identify_again()
-                    result = await look_in_turn(is_chosen=is_chosen)
-                return result
-            finally:
-                gone.cancel()
-
-    async def _disconnect(self) -> None:
-        while (await self.receive())["type"] != "http.disconnect":
-            pass

@@ -33,6 +33,8 @@ if TYPE_CHECKING:
     from sayso.server.delivery.slack import Slack
 
 log = structlog.get_logger()
+# At the default, 700, the requests under way are searched over and over for garbage.
+_OBJECTS_BETWEEN_COLLECTIONS = 10_000
 
 
 class _Server(uvicorn.Server):
@@ -120,6 +122,7 @@ async def serving(store: Store, host: str, port: int) -> AsyncIterator[str]:
     loops = [asyncio.create_task(job.run()) for job in service.jobs]
     loops.append(asyncio.create_task(service.waker.listen(listen_url or store.dsn)))
     gc.freeze()  # all that was imported lives on, and need not be searched by every collection
+    gc.set_threshold(_OBJECTS_BETWEEN_COLLECTIONS)
     http = asyncio.create_task(server.serve([listener]))
     try:
         yield url

@@ -5,6 +5,7 @@ import json
 from collections.abc import Callable, Collection, Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field
+from typing import Any
 
 import asyncpg
 
@@ -22,6 +23,8 @@ class Interest:
 
     topics: Collection[str]
     wants: Callable[[Object], bool] = lambda _: True
+    # Waiters of one kind would find the same.
+    kind: bytes | None = None
 
 
 ANY_EVENT = "events"
@@ -52,12 +55,22 @@ class Waiter:
     woken: asyncio.Event = field(default_factory=asyncio.Event)
     # About the run that it has been chosen to take.
     signal: Object | None = None
+    # The result of its last look, which was not enough.
+    found: Any = None
+    _alarm: asyncio.TimerHandle | None = None
+
+    @property
+    def is_asleep(self) -> bool:
+        return self._alarm is not None and not self.woken.is_set()
 
     async def sleep(self, seconds: float) -> bool:
         """Gives whether it was chosen to take a run."""
-        with suppress(TimeoutError):
-            async with asyncio.timeout(seconds):
-                await self.woken.wait()
+        self._alarm = asyncio.get_running_loop().call_later(seconds, self.woken.set)
+        try:
+            await self.woken.wait()
+        finally:
+            self._alarm.cancel()
+            self._alarm = None
         self.woken.clear()
         is_chosen = self.signal is not None
         self.signal = None
@@ -69,6 +82,8 @@ class Waker:
         self._waiters: set[Waiter] = set()
         # Each in order of arrival.
         self._by_topic: dict[str, dict[Waiter, None]] = {}
+        # By kind: the last to have looked in vain.
+        self._idle: dict[bytes | None, Waiter] = {}
         self.draining = False
 
     @property
@@ -97,8 +112,24 @@ class Waker:
                 del self._by_topic[topic][waiter]
                 if not self._by_topic[topic]:
                     del self._by_topic[topic]
+            if self._idle.get(interest.kind) is waiter:
+                del self._idle[interest.kind]
             if waiter.signal is not None:  # chosen, but left without looking
                 self._offer_run(waiter.signal)
+
+    def note_in_vain(self, waiter: Waiter, found: object) -> None:
+        if waiter.interest.kind:
+            waiter.found = found
+            self._idle[waiter.interest.kind] = waiter
+
+    def note_missed_signal(self, waiter: Waiter) -> None:
+        """It has found what no signal told of, so there may be more."""
+        self._idle.pop(waiter.interest.kind, None)
+
+    def idle_twin_of(self, waiter: Waiter) -> Waiter | None:
+        """One of its kind that has looked in vain, and has been told of nothing since."""
+        twin = self._idle.get(waiter.interest.kind)
+        return twin if twin and twin.is_asleep else None
 
     def _offer_run(self, signal: Object) -> None:
         for waiter in self._by_topic.get(ready_for(signal["agent"]), ()):

@@ -64,12 +64,12 @@ class Page(msgspec.Struct, Generic[T]):
 
 # The standard library's JSON, as in the SDK: msgspec's refuses the NaN and lone surrogates in
 # snapshots.
+_ENCODER = json.JSONEncoder(separators=(",", ":"), default=msgspec.to_builtins)
+_SORTING_ENCODER = json.JSONEncoder(separators=(",", ":"), sort_keys=True)
+
+
 def encode(value: Any) -> bytes:
-    return json.dumps(value, separators=(",", ":"), default=_plain).encode()
-
-
-def _plain(value: Any) -> Any:
-    return msgspec.to_builtins(value)
+    return _ENCODER.encode(value).encode()
 
 
 class TooManyItems(ValueError):
@@ -124,9 +124,7 @@ def require_finite(**fields: Any) -> None:
 
 def checksum(value: Any) -> str:
     """SHA-256 of a JSON value, whatever the order of its keys."""
-    return hashlib.sha256(
-        json.dumps(value, sort_keys=True, separators=(",", ":")).encode()
-    ).hexdigest()
+    return hashlib.sha256(_SORTING_ENCODER.encode(value).encode()).hexdigest()
 
 
 def member(value: Any, *path: str) -> Any:

@@ -7,6 +7,7 @@ from litestar.params import FromQuery, QueryParameter
 
 from sayso.server.http import WATCHES, Http
 from sayso.server.identity.guards import reader
+from sayso.server.long_poll import poll
 from sayso.server.parameters import Cursor, Limit, Moment, Tenant, Wait, moment
 from sayso.server.waker import ANY_EVENT, Interest, about_run
 from sayso.store.core import chain
@@ -53,7 +54,8 @@ async def list_events(
         cursor = page.next_cursor
         return page
 
-    page = await request.poll(
+    page = await poll(
+        request,
         wait,
         look=look,
         enough=lambda page: page.items,

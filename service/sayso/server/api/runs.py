@@ -8,6 +8,7 @@ from litestar.params import FromPath, FromQuery, JSONBody, QueryParameter
 from sayso.server.api import filters
 from sayso.server.http import Http
 from sayso.server.identity.guards import LOAD_CHECKS_KEY, admin, any_but_auditor, any_role
+from sayso.server.long_poll import poll
 from sayso.server.parameters import Cursor, Limit, Moment, Tenant, Wait
 from sayso.server.waker import Interest, about_run
 from sayso.store.commands import erasure, run_control
@@ -57,7 +58,8 @@ async def list_runs(
 @get("/{run_id:str}", guards=[any_role], opt=LOAD_CHECKS_KEY)
 async def get_run(request: Http, run_id: FromPath[str], wait: Wait = 0) -> Run:
     """Read a run. With `wait`, the answer comes once it has ended or is stuck, or time is up."""
-    return await request.poll(
+    return await poll(
+        request,
         wait,
         look=lambda: request.read(runs.get, run_id),
         enough=lambda run: run.status in _AT_REST,

@@ -6,12 +6,15 @@ import time
 import msgspec
 from litestar import Response, Router, post
 from litestar.params import FromPath, JSONBody
+from msgspec.structs import replace
 
+from sayso.domain.caller import Caller
 from sayso.domain.formats.snapshots import Interruption
 from sayso.domain.runs.claiming import Routing, fits
 from sayso.server.http import ONCE_FOR_A_BODY, Http, JsonResponse
 from sayso.server.identity.guards import LOAD_CHECKS_KEY, worker
 from sayso.server.jobs.job import report_bad_row
+from sayso.server.long_poll import poll
 from sayso.server.waker import Interest, ready_for
 from sayso.store.commands import claims, journals, legs
 from sayso.store.core.load import UnreadableRun
@@ -49,10 +52,13 @@ async def start_run(request: Http, data: JSONBody[Start]) -> Started:
     return await request.write(legs.start, data)
 
 
-async def _note_presence(request: Http, claim: ClaimRequest) -> None:
+def _kind_of(claim: ClaimRequest, caller: Caller) -> bytes:
+    """The same for claims that could be given the same runs."""
+    return hashlib.sha256(encode([replace(claim, wait=0), caller.agents, caller.tenants])).digest()
+
+
+async def _note_presence(request: Http, claim: ClaimRequest, kind: bytes) -> None:
     due = request.service.presence_due
-    offered = [claim.agents, claim.schema_versions, claim.abilities, request.caller.tenants]
-    kind = hashlib.sha256(encode([offered, claim.formats])).digest()
     if claim.run_id is None and due.get(kind, 0) <= time.monotonic():
         if len(due) > 10_000:
             due.clear()
@@ -64,7 +70,8 @@ async def _note_presence(request: Http, claim: ClaimRequest) -> None:
 @post("/claims", status_code=200, opt={"or_empty": "No run is ready for this worker."})
 async def claim_run(request: Http, data: JSONBody[ClaimRequest]) -> Response[Claim]:
     """Lease a ready run, with its snapshot and decisions. Send heartbeats until you end the leg."""
-    await _note_presence(request, data)
+    kind = _kind_of(data, request.caller)
+    await _note_presence(request, data, kind)
     key = None
     if request.idempotency_key:
         key = hashlib.sha256(encode([request.caller.name, request.idempotency_key, data])).digest()
@@ -83,11 +90,12 @@ async def claim_run(request: Http, data: JSONBody[ClaimRequest]) -> Response[Cla
             await request.read(claims.set_aside, error.run_id)
             return None
 
-    claim = await request.poll(
+    claim = await poll(
+        request,
         data.wait,
         look=look,
         enough=bool,
-        interest=Interest([ready_for(agent.name) for agent in data.agents], wants),
+        interest=Interest([ready_for(agent.name) for agent in data.agents], wants, kind),
     )
     return JsonResponse(claim, status_code=200 if claim else 204)
 

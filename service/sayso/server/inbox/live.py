@@ -13,6 +13,7 @@ from litestar import Response
 
 from sayso.server.http import Http, JsonResponse
 from sayso.server.inbox.access import csrf_token, page
+from sayso.server.long_poll import poll
 from sayso.server.waker import ANY_EVENT, Interest, about_run
 from sayso.wire.base import encode
 
@@ -49,7 +50,8 @@ async def live_page(
     if seen is None:
         found = await look()
         return page(request, template, seen=state_of(found), **await values(found))
-    found = await request.poll(
+    found = await poll(
+        request,
         _WAIT_SECONDS,
         look=look_calmly,
         enough=lambda found: state_of(found) != seen,

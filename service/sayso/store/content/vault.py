@@ -7,11 +7,11 @@ import os
 from collections.abc import Sequence
 from typing import Any
 
-import zstandard
 from cryptography.exceptions import InvalidTag
 from cryptography.hazmat.primitives.ciphers.aead import AESGCM
 
 from sayso.errors import ApiError
+from sayso.store.content.compression import compress, decompress
 from sayso.wire.base import encode
 from sayso.wire.large_values import unpack
 
@@ -43,7 +43,7 @@ class Vault:
         return hmac.digest(self.search_secret, encode(parts), "sha256")[:16].hex()
 
     def seal(self, raw: bytes, *place: object) -> bytes:
-        frame = zstandard.compress(raw)
+        frame = compress(raw)
         if self.key_id is None:
             return frame
         nonce = os.urandom(12)
@@ -56,7 +56,7 @@ class Vault:
 
     def open(self, stored: bytes, *place: object) -> bytes:
         if not self.is_encrypted(stored):
-            return zstandard.decompress(stored)
+            return decompress(stored)
         if (cipher := self.ciphers.get(stored[1:5])) is None:
             raise ApiError(
                 "undecryptable",
@@ -64,7 +64,7 @@ class Vault:
                 "Add it, and restart.",
             )
         try:
-            return zstandard.decompress(cipher.decrypt(stored[5:17], stored[17:], encode(place)))
+            return decompress(cipher.decrypt(stored[5:17], stored[17:], encode(place)))
         except InvalidTag:
             raise ApiError(
                 "undecryptable",

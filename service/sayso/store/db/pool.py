@@ -32,6 +32,7 @@ SET default_transaction_isolation = 'read committed';
 SET statement_timeout = '{STATEMENT_SECONDS}s'; SET lock_timeout = '{LOCK_SECONDS}s'
 """
 _CONNECT_SECONDS = 5
+_POOL_SECONDS = 10
 _SIGN_OFF_SECONDS = 2
 _STATEMENTS_KEPT = 500
 _DISK_FULL_SECONDS = 30
@@ -159,7 +160,10 @@ class Store:
     ) -> AsyncIterator[Db]:
         require_known(self.watchdog.schema_version)
         pool = self._background_pool if background else self._pool
-        async with pool.acquire(timeout=10) as connection:
+        # The pool's own timeout would cost a task each time.
+        async with asyncio.timeout(_POOL_SECONDS):
+            connection = await pool.acquire()
+        try:
             with self._marks.slot() as slot, self._watched(connection):
                 db = Db(
                     connection=connection,
@@ -174,6 +178,8 @@ class Store:
                     yield db
                 finally:
                     self.watchdog.borrowers.discard(db)
+        finally:
+            await pool.release(connection, timeout=_POOL_SECONDS)
 
     @contextmanager
     def _watched(self, connection: Any) -> Iterator[None]:
