@@ -20,6 +20,11 @@ async def _check_url(request: Request[Any, Any, Any]) -> None:
     # PostgreSQL's text type cannot hold one, so no id or filter does.
     if "\0" in request.scope["path"] or b"\0" in unquote_to_bytes(request.scope["query_string"]):
         raise ApiError("invalid_request", "The URL holds a NUL character.")
+    if request.scope["query_string"]:
+        _check_query(request)
+
+
+def _check_query(request: Request[Any, Any, Any]) -> None:
     # A mistyped filter would otherwise list everything, to a script that goes on to approve it all.
     known = request.route_handler.parsed_fn_signature.parameters.keys() - {
         "request",

@@ -56,7 +56,10 @@ class Progress:
 
     @staticmethod
     def of(scope: Any) -> "Progress":
-        return cast(Progress, scope["state"].setdefault("progress", Progress()))
+        state = scope["state"]
+        if "progress" not in state:
+            state["progress"] = Progress()
+        return cast(Progress, state["progress"])
 
 
 class JsonResponse(Response[Any]):

@@ -23,13 +23,16 @@ from sayso.store.core import records
 from sayso.store.core.rows import RunRow
 from sayso.store.db import migrate
 from sayso.store.db.connection import Db, new_id
+from sayso.store.db.scope import is_opened_by
 from sayso.store.db.statement import Statement
 from sayso.wire.policy import Policy, Rule
 from sayso.wire.steps import StepReport
 
 # True unless the caller's key has been revoked or changed since this replica last looked it up.
-KEY_STANDS = """(:key_hash::bytea IS NULL OR EXISTS (
-    SELECT FROM working_keys WHERE hash = :key_hash AND groups = :caller_groups
+# `IS TRUE` keeps the planner from looking up both hashes as well.
+KEY_STANDS = f"""(:key_hash::bytea IS NULL OR EXISTS (
+    SELECT FROM working_keys WHERE folded = :caller_key AND {is_opened_by(":key_hash")} IS TRUE
+    AND groups = :caller_groups
     AND agents IS NOT DISTINCT FROM :visible_agents::text[]
     AND tenants IS NOT DISTINCT FROM :visible_tenants::text[]))"""
 # The caller as a person, as they stand now. Nothing, if they may no longer vote.

@@ -1,7 +1,7 @@
 """Load, decide, save: how every change is made."""
 
 from collections.abc import AsyncIterator, Awaitable, Callable
-from contextlib import AbstractAsyncContextManager, asynccontextmanager
+from contextlib import AbstractAsyncContextManager, asynccontextmanager, nullcontext
 from dataclasses import dataclass
 from typing import Generic, TypeVar, cast
 
@@ -47,10 +47,7 @@ def showing_run(change: RunChange) -> Decided[Run]:
 async def perform(
     db: Db, target: Target, decide: Callable[[Loaded], Decided[T]], compute: Compute | None = None
 ) -> T:
-    async def nothing(_: Loaded) -> None:
-        return None
-
-    return await perform_with(db, target, nothing, lambda loaded, _: decide(loaded), compute)
+    return await perform_holding(db, target, nullcontext, lambda loaded, _: decide(loaded), compute)
 
 
 async def perform_with(

@@ -22,18 +22,21 @@ _NAMED_STEP = """((st.leg = r.leg OR st.is_handed_over) AND st.key = ANY (:step_
                   OR st.approval_id = ANY (:approval_ids::text[]))"""
 _NAMED_APPROVAL = "a.id = ANY (:approval_ids::text[])"
 _RAISED = "st.raised IS NOT NULL AND st.if_lost = 'ask'"
-# When the vote `v` stopped counting, if it has.
-REVOKED_AT = """least(
-        (SELECT revoked_at FROM api_keys WHERE folded = v.key),
-        (SELECT last_disabled_at FROM people
-         WHERE id = v.person AND (disabled OR last_disabled_at > v.created_at)))"""
-_STANDING_NOW = """CASE WHEN v.key IS NULL
-        THEN (SELECT (coalesce(role <> 'auditor', false), groups, agents, tenants)
-              FROM people WHERE id = v.person)
-        ELSE (SELECT (true, groups, agents, tenants) FROM api_keys WHERE folded = v.key) END"""
-_VOTE = columns(VoteRow, "v", revoked_at=REVOKED_AT, standing_now=_STANDING_NOW)
-# The votes on the approval `a`.
-VOTES = f"ARRAY(SELECT ({_VOTE}) FROM votes v WHERE v.approval_id = a.id ORDER BY v.created_at)"
+# When the voter of `v` was disabled, if that has happened since the vote.
+_DISABLED_AT = "CASE WHEN disabled OR last_disabled_at > v.created_at THEN last_disabled_at END"
+_ITS_KEY = "FROM api_keys WHERE folded = v.key"
+_ITS_PERSON = "FROM people WHERE id = v.person"
+VOTE_STILL_COUNTS = f"""(NOT v.outdated AND (SELECT revoked_at {_ITS_KEY}) IS NULL
+                         AND (SELECT {_DISABLED_AT} {_ITS_PERSON}) IS NULL)"""
+_VOTE = columns(
+    VoteRow,
+    "v",
+    key_now=f"(SELECT (revoked_at, true, groups, agents, tenants) {_ITS_KEY})",
+    person_now=f"""(SELECT ({_DISABLED_AT}, coalesce(role <> 'auditor', false),
+                            groups, agents, tenants) {_ITS_PERSON})""",
+)
+# The votes on the approval `a`, in no order.
+VOTES = f"ARRAY(SELECT ({_VOTE}) FROM votes v WHERE v.approval_id = a.id)"
 _QUEUED_BEHIND = f"""CASE WHEN r.queued AND r.ended_at IS NULL THEN (
     SELECT CASE WHEN {is_visible("runs")} THEN id ELSE '{UNSEEN_RUN}' END
     FROM runs WHERE session_id = ANY (ARRAY[r.session_id])
@@ -46,7 +49,8 @@ _RUN_ROW = columns(
     session_name="(SELECT name FROM sessions WHERE id = r.session_id)",
 )
 _RUN = f"CASE WHEN r.id IS NOT NULL THEN ({_RUN_ROW}) END AS run"
-EVENT_COUNT = "(SELECT max(sequence) FROM events WHERE run_id = r.id) AS event_count"
+EVENT_COUNT = """(SELECT sequence FROM events WHERE run_id = r.id AND sequence IS NOT NULL
+                  ORDER BY sequence DESC LIMIT 1) AS event_count"""
 _LEG = f"""(SELECT ({columns(LegRow, "l")}) FROM legs l
             WHERE l.run_id = r.id AND l.leg = r.leg) AS leg"""
 
@@ -113,7 +117,8 @@ SESSION = columns(SessionRow, "s", has_had_runs="EXISTS (SELECT FROM runs WHERE 
 
 
 def read_approval(row: Iterable[Any], votes: Iterable[Any], vault: Vault) -> Approval:
-    return ApprovalRow(*row).value(vault, [VoteRow(*vote) for vote in votes])
+    in_order = sorted((VoteRow(*vote) for vote in votes), key=lambda vote: vote.created_at)
+    return ApprovalRow(*row).value(vault, in_order)
 
 
 def read_session(record: Record, vault: Vault) -> Session | None:

@@ -130,6 +130,10 @@ class LegRow(Struct):
         )
 
 
+# When a key or a person stopped counting, and then the fields of their `Standing`.
+_VoterNow = tuple[datetime | None, bool, list[str], list[str] | None, list[str] | None]
+
+
 class VoteRow(Struct):
     approval_id: str
     voter: str
@@ -143,10 +147,8 @@ class VoteRow(Struct):
     groups: list[str]
     via: Via
     key: str | None
-    # Of the voter's key, or when they were disabled.
-    revoked_at: datetime | None = None
-    # Whether they are still staff, with their groups, agents and tenants.
-    standing_now: tuple[bool, list[str], list[str] | None, list[str] | None] | None = None
+    key_now: _VoterNow | None = None
+    person_now: _VoterNow | None = None
 
     @classmethod
     def of(cls, vote: Vote, approval_id: str, vault: Vault) -> Self:
@@ -168,6 +170,8 @@ class VoteRow(Struct):
 
     def value(self, vault: Vault) -> Vote:
         note = vault.unpack(self.note, "votes.note", self.approval_id, self.voter)
+        endings = [each[0] for each in (self.key_now, self.person_now) if each and each[0]]
+        now = self.key_now if self.key else self.person_now
         return Vote(
             voter=Voter(
                 name=self.voter,
@@ -175,8 +179,8 @@ class VoteRow(Struct):
                 groups=self.groups,
                 via=self.via,
                 key=self.key,
-                revoked_at=self.revoked_at,
-                now=Standing(*self.standing_now) if self.standing_now else None,
+                revoked_at=min(endings, default=None),
+                now=Standing(*now[1:]) if now else None,
             ),
             approve=self.approve,
             note=msgspec.convert(note or {}, Note),

@@ -22,6 +22,11 @@ def run_is_visible(run_id: str) -> str:
                 OR (SELECT {is_visible("runs")} FROM runs WHERE runs.id = {run_id}))"""
 
 
+def is_opened_by(secret_hash: str) -> str:
+    """A condition on a row of `working_keys`. After a rotation, the old secret may work a while."""
+    return f"(hash = {secret_hash} OR (old_hash = {secret_hash} AND old_hash_until > now()))"
+
+
 def arguments_for(caller: Caller) -> dict[str, object]:
     return {
         "visible_agents": caller.agents,

@@ -13,6 +13,7 @@ from sayso.domain.caller import Caller
 from sayso.errors import ApiError, not_found
 from sayso.store.core import holds
 from sayso.store.db.connection import Db
+from sayso.store.db.scope import is_opened_by
 from sayso.store.db.statement import Statement
 from sayso.store.queries.listing import Listing, Window, without_cursor
 from sayso.text import fold, folded, visible
@@ -27,7 +28,9 @@ HOLDER = """k.name, k.role, k.groups, k.agents, k.tenants, k.person, k.folded AS
             coalesce((SELECT names FROM people WHERE id = k.person), '{}') AS names"""
 
 _AUTHENTICATE = Statement(
-    "authenticate", f"SELECT hash, {HOLDER} FROM working_keys k WHERE hash = ANY (:hashes)"
+    "authenticate",
+    f"""SELECT given AS hash, {HOLDER} FROM unnest(:hashes::bytea[]) AS given, LATERAL (
+            SELECT * FROM working_keys WHERE {is_opened_by("given")} OFFSET 0) AS k""",
 )
 _CREATE = Statement(
     "create a key",

@@ -56,8 +56,7 @@ _BY_ADDRESS = Statement(
 _KEYS_WITHOUT_ADDRESS = Statement(
     "reviewer keys whose name is no address",
     """SELECT name, groups FROM working_keys
-       WHERE folded > '' AND is_current
-         AND role IN ('reviewer', 'admin') AND name NOT LIKE '%@%'""",
+       WHERE folded > '' AND role IN ('reviewer', 'admin') AND name NOT LIKE '%@%'""",
 )
 
 

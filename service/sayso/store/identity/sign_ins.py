@@ -24,7 +24,7 @@ _AUTHENTICATE = Statement(
     "authenticate a cookie",
     f"""SELECT s.hash, {HOLDER}, 'key' AS via FROM sign_ins s, LATERAL (
             SELECT name, role, groups, agents, tenants, person, folded FROM working_keys
-            WHERE hash = s.key_hash AND is_current LIMIT 1) AS k
+            WHERE hash = s.key_hash LIMIT 1) AS k
         WHERE s.hash = ANY (:hashes) AND NOT one_time AND expires_at > now()
         UNION ALL
         SELECT s.hash, p.name, s.role, s.groups, s.agents, s.tenants, p.id, NULL, p.names, 'sso'

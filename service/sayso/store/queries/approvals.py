@@ -63,7 +63,7 @@ _LIST = Listing(
             AND (a.terms::jsonb ? 'met_by_escalation' OR NOT EXISTS (
                 SELECT FROM votes v WHERE v.approval_id = a.id
                 AND (v.person = :person OR v.key = :name OR lower(v.voter) = :key)
-                AND NOT v.outdated AND {records.REVOKED_AT} IS NULL))""",
+                AND {records.VOTE_STILL_COUNTS}))""",
     },
 )
 _BY_ID = Statement(

@@ -39,7 +39,7 @@ class RunSignal(Struct, kw_only=True):
 
 
 class InsertEvents(Part, kw_only=True):
-    """An event and its deliveries commit together. A test event goes to its own endpoint alone."""
+    """An event and its deliveries commit together."""
 
     events: str
     event_ids: list[str]
@@ -47,28 +47,16 @@ class InsertEvents(Part, kw_only=True):
     signal: str
 
     SQL = """
-    given_events AS (
-        SELECT id, type, actor, run_id, sequence, data, agents, tenant, session_id, only_for,
-               ordinality
-        FROM ROWS FROM (json_to_recordset(:events) AS (
-            id text, type text, actor text, run_id text, sequence int, data text, agents text[],
-            tenant text, session_id text, only_for text)) WITH ORDINALITY),
     new_events AS (
         INSERT INTO events (id, type, actor, run_id, sequence, data, session_id, run_revision)
         SELECT id, type, actor, run_id, sequence, data, session_id, :revision::bigint
-        FROM given_events),
-    to_chain AS (INSERT INTO unchained (event_ids) VALUES (:event_ids)),
-    new_deliveries AS (
-        INSERT INTO deliveries (webhook_id, event_id)
-        SELECT w.id, e.id FROM given_events e JOIN webhooks w ON coalesce(w.id = e.only_for,
-            w.events && ARRAY[e.type, split_part(e.type, '.', 1) || '.*', '*']
-            AND (w.agents IS NULL OR e.agents && w.agents)
-            AND (w.tenants IS NULL OR e.tenant = ANY (w.tenants)))
-        WHERE w.number > 0 ORDER BY e.ordinality FOR KEY SHARE OF w RETURNING 1)"""
+        FROM json_to_recordset(:events) AS new (
+            id text, type text, actor text, run_id text, sequence int, data text, session_id text)),
+    to_chain AS (INSERT INTO unchained (event_ids) VALUES (:event_ids))"""
     SELECTED = f"""
     pg_notify('{CHANNEL}', :signal),
-    CASE WHEN EXISTS (SELECT FROM new_deliveries)
-         THEN pg_notify('{CHANNEL}', '{{"deliveries": true}}') END"""
+    CASE WHEN EXISTS (SELECT FROM webhooks WHERE number > 0)
+         THEN sayso_queue_deliveries(:events) END"""
 
 
 class InsertReply(Part, kw_only=True):
