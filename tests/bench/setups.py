@@ -5,6 +5,7 @@ import json
 import os
 import subprocess
 import sys
+from functools import partial
 from pathlib import Path
 
 from aiohttp import web
@@ -15,17 +16,30 @@ from tests.support.server import ROOT, SAYSO, new_database
 from tests.support.stand_ins import serving
 
 
-async def _compare_cpu(rig, first, second, rounds=30, cycles=80):
-    async with first as (one,), second as (other,):
-        used = {one: [], other: []}
-        for round in range(rounds + 1):
+async def _cpu_of_each(rig, setups, rounds, cycles=48):
+    """Rounds are short, as the machine's speed drifts within seconds."""
+    async with setups[0]() as (one,), setups[1]() as (other,):
+        used = {one: 0, other: 0}
+        for load in used:
+            await repeat(load.cycle, 200)
+        for round in range(rounds):
             for load in (one, other) if round % 2 else (other, one):
                 began = sum(rig.cpu(load.server))
                 await repeat(load.cycle, cycles)
-                used[load].append((sum(rig.cpu(load.server)) - began) * 1000 / cycles)
-    base, changed = (p50(used[load][1:]) for load in (one, other))
-    ratio = p50([b / a for a, b in zip(used[one][1:], used[other][1:], strict=True)])
-    print(f"{changed:.1f} CPU ms against {base:.1f}, median ratio of a round {ratio:.2f}")
+                await load.send("GET", "/v1/events/checkpoint")  # it pays for its own chaining
+                used[load] += sum(rig.cpu(load.server)) - began
+    return [seconds * 1000 / cycles / rounds for seconds in used.values()]
+
+
+async def _compare_cpu(rig, first, second, pairs=5, rounds=16):
+    """Two processes of the same code differ by a few percent, so each pair is started anew."""
+    results = [await _cpu_of_each(rig, (first, second), rounds) for _ in range(pairs)]
+    base, changed = map(p50, zip(*results, strict=True))
+    ratios = sorted(other / one for one, other in results)
+    print(
+        f"{changed:.1f} CPU ms against {base:.1f}, median ratio {p50(ratios):.2f} "
+        f"({ratios[0]:.2f} to {ratios[-1]:.2f})"
+    )
 
 
 async def before(rig):
@@ -38,7 +52,7 @@ async def before(rig):
     await asyncio.to_thread(subprocess.run, ["tar", "-x"], input=archive, cwd=folder, check=True)
     path = json.dumps(str(folder / "service"))
     start = f"import sys; sys.path.insert(0, {path}); from sayso.cli import main; main()"
-    await _compare_cpu(rig, rig.sayso(program=[sys.executable, "-c", start]), rig.sayso())
+    await _compare_cpu(rig, partial(rig.sayso, program=[sys.executable, "-c", start]), rig.sayso)
 
 
 async def traced(rig):
@@ -50,14 +64,14 @@ async def traced(rig):
 
     async with serving([web.post("/v1/traces", discard)]) as collector:
         program = ["env", f"OTEL_EXPORTER_OTLP_ENDPOINT={collector}", *SAYSO]
-        await _compare_cpu(rig, rig.sayso(), rig.sayso(program=program))
+        await _compare_cpu(rig, rig.sayso, partial(rig.sayso, program=program), pairs=3)
 
 
 async def pooled(rig):
     """CPU per cycle behind this machine's PgBouncer, whose own is left out, beside none."""
     dsn = await new_database(rig.dsn)
     with pgbouncer(dsn) as url:
-        await _compare_cpu(rig, rig.sayso(), rig.sayso(dsn=url, listen_url=dsn), rounds=8)
+        await _compare_cpu(rig, rig.sayso, partial(rig.sayso, dsn=url, listen_url=dsn), pairs=1)
 
 
 ALL = (traced, pooled, before)

@@ -230,8 +230,8 @@ async def test_after_a_kill_the_action_has_run_at_most_once(service, ask, ledger
     assert (await ask(), ledger.effects) == ({"deployed": "web"}, ["deploy web"])
 
 
-def start(service, *arguments, program=SAYSO, **options):
-    env = environment(url=service.url, key=service.worker.key)
+def start(service, *arguments, program=SAYSO, key=None, **options):
+    env = environment(url=service.url, key=key or service.worker.key)
     return subprocess.Popen(
         [*program, *map(str, arguments)], env=env, stderr=subprocess.PIPE, text=True, **options
     )
@@ -265,6 +265,30 @@ async def test_a_command_that_finishes_after_a_signal_gives_its_own_status(servi
     await eventually((tmp_path / "began").exists)
     asking.terminate()
     assert await asyncio.to_thread(asking.wait) == 4
+
+
+async def test_a_second_signal_is_passed_on_to_the_command(service, tmp_path):
+    await apply(service, APPROVE)
+    on_signal = "trap 'touch stopped; sleep 1; exit' TERM"
+    script = f"{on_signal}; touch began; for n in $(seq 300); do sleep 0.1; done"
+    asking = start(service, "ask", "x", "--", "sh", "-c", script, cwd=tmp_path)
+    await eventually((tmp_path / "began").exists)
+    await eventually(lambda: asking.terminate() or (tmp_path / "stopped").exists())
+    await asyncio.to_thread(asking.wait)
+    assert asking.returncode == 130
+    assert "Interrupted while the command was running" in asking.stderr.read()
+
+
+async def test_a_command_whose_result_is_refused_gives_its_own_status(service, tmp_path):
+    await apply(service, APPROVE)
+    key = (await service.admin.post("/v1/keys", {"name": "brief", "role": "worker"}))["key"]
+    script = "touch began; until [ -e over ]; do sleep 0.1; done; exit 4"
+    asking = start(service, "ask", "x", "--", "sh", "-c", script, key=key, cwd=tmp_path)
+    await eventually((tmp_path / "began").exists)
+    await service.cli("keys", "revoke", "brief")
+    (tmp_path / "over").touch()
+    assert await asyncio.to_thread(asking.wait) == 4
+    assert "It has run, but that was not recorded" in asking.stderr.read()
 
 
 async def test_the_commands_other_statuses(service):

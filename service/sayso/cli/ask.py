@@ -1,5 +1,6 @@
 """`sayso ask`."""
 
+import asyncio
 import shutil
 import signal
 import subprocess
@@ -31,8 +32,14 @@ def _stop(status: int, message: object) -> NoReturn:
     sys.exit(status)
 
 
-def _run(command: list[str]) -> dict[str, int]:
-    status = subprocess.run(command, check=False).returncode
+async def _run(command: list[str]) -> dict[str, int]:
+    """A first signal lets the command finish. A second cancels this."""
+    process = await asyncio.to_thread(subprocess.Popen, command)
+    try:
+        status = await asyncio.to_thread(process.wait)
+    except asyncio.CancelledError:
+        process.terminate()
+        raise
     return {"exit_status": status if status >= 0 else _KILLED_BY_SIGNAL - status}
 
 
@@ -87,8 +94,8 @@ def ask(
             told.add(line)
             click.echo(visible(line), err=True)
 
-    def do(**_: object) -> dict[str, int]:
-        own_result.update(_run(list(command)))
+    async def do(**_: object) -> dict[str, int]:
+        own_result.update(await _run(list(command)))
         return own_result
 
     # Without a schema, no reviewer can edit it.

@@ -7,11 +7,9 @@ from contextlib import nullcontext
 from typing import TypeVar
 
 from sayso.server.http import Http
-from sayso.server.waker import Interest
+from sayso.server.waker import TRUSTED_SECONDS, Interest
 
 R = TypeVar("R")
-
-_PUT_OFF_SECONDS = 1
 
 
 async def _disconnect(request: Http) -> None:
@@ -28,7 +26,7 @@ async def poll(
 ) -> R:
     """Look until the result is enough or time is up.
 
-    While another of its kind waits in vain, the first look is put off, as a signal may come first.
+    If another of its kind has just looked in vain, the first look is put off or left to a signal.
     It is never left out: a claim that is sent again must find the run that it was given before.
     """
     if not seconds:
@@ -36,24 +34,21 @@ async def poll(
     waker = request.service.waker
     deadline = time.monotonic() + seconds
 
+    async def look_in_turn(*, is_chosen: bool) -> R:
+        """A shared look takes its own turn, and a claim that is offered a run goes first."""
+        goes_first = is_chosen or "watches" in request.route_handler.opt
+        async with nullcontext() if goes_first else request.service.turns.for_watching:
+            found = await look()
+        if not enough(found):
+            waker.note_in_vain(interest, found)
+        return found
+
     with waker.waiter(interest) as waiter:
-
-        async def look_in_turn(*, is_chosen: bool) -> R:
-            """A shared look takes its own turn, and a claim that is offered a run goes first."""
-            goes_first = is_chosen or "watches" in request.route_handler.opt
-            async with nullcontext() if goes_first else request.service.turns.for_watching:
-                found = await look()
-            if not enough(found):
-                waker.note_in_vain(waiter, found)
-            elif not is_chosen:
-                waker.note_missed_signal(waiter)
-            return found
-
-        twin = waker.idle_twin_of(waiter) if seconds > _PUT_OFF_SECONDS else None
-        result: R = twin.found if twin else await look_in_turn(is_chosen=False)
+        recent = waker.recent_look_for(interest) if seconds > TRUSTED_SECONDS else None
+        result: R = recent.found if recent else await look_in_turn(is_chosen=False)
         if enough(result):
             return result
-        has_looked = twin is None
+        has_looked = recent is None
         request.progress.waited = True
         gone = asyncio.create_task(_disconnect(request))
         gone.add_done_callback(lambda _: waiter.woken.set())
@@ -63,7 +58,7 @@ async def poll(
                 and not waker.draining
                 and (left := deadline - time.monotonic()) > 0
             ):
-                pause = waker.poll_seconds if has_looked else _PUT_OFF_SECONDS
+                pause = waker.poll_seconds if has_looked else TRUSTED_SECONDS
                 is_chosen = await waiter.sleep(min(left, pause))
                 # A run leased to nobody would wait out its lease.
                 if gone.done() or (waker.draining and has_looked):

@@ -23,4 +23,4 @@ class Service:
     provider: Provider | None = None
     jobs: list[Job] = field(default_factory=list)
     # When each kind of claim is next to be noted as a worker's presence.
-    presence_due: dict[bytes, float] = field(default_factory=dict)
+    presence_due: dict[str, float] = field(default_factory=dict)

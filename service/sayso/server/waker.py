@@ -2,6 +2,7 @@
 
 import asyncio
 import json
+import time
 from collections.abc import Callable, Collection, Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field
@@ -15,6 +16,8 @@ from sayso.store.db.connection import OUTAGE
 from sayso.wire.base import Object
 
 MAX_WAITERS = 10_000
+# How long one waiter may go by what another has seen. Signals can be lost.
+TRUSTED_SECONDS = 1
 
 
 @dataclass(frozen=True)
@@ -24,7 +27,13 @@ class Interest:
     topics: Collection[str]
     wants: Callable[[Object], bool] = lambda _: True
     # Waiters of one kind would find the same.
-    kind: bytes | None = None
+    kind: str | None = None
+
+
+@dataclass(frozen=True, kw_only=True)
+class LookInVain:
+    found: Any
+    at: float
 
 
 ANY_EVENT = "events"
@@ -55,8 +64,6 @@ class Waiter:
     woken: asyncio.Event = field(default_factory=asyncio.Event)
     # About the run that it has been chosen to take.
     signal: Object | None = None
-    # The result of its last look, which was not enough.
-    found: Any = None
     _alarm: asyncio.TimerHandle | None = None
 
     @property
@@ -80,10 +87,10 @@ class Waiter:
 class Waker:
     def __init__(self) -> None:
         self._waiters: set[Waiter] = set()
-        # Each in order of arrival.
+        # Each in order of arrival. A kind counts as a topic that has no signals.
         self._by_topic: dict[str, dict[Waiter, None]] = {}
-        # By kind: the last to have looked in vain.
-        self._idle: dict[bytes | None, Waiter] = {}
+        # The newest for each kind that has waiters.
+        self._in_vain: dict[str, LookInVain] = {}
         self.draining = False
 
     @property
@@ -100,7 +107,7 @@ class Waker:
                 "Try again shortly, or add a replica.",
             )
         waiter = Waiter(interest)
-        topics = set(interest.topics)
+        topics = {*interest.topics, *([interest.kind] if interest.kind else [])}
         self._waiters.add(waiter)
         for topic in topics:
             self._by_topic.setdefault(topic, {})[waiter] = None
@@ -112,24 +119,22 @@ class Waker:
                 del self._by_topic[topic][waiter]
                 if not self._by_topic[topic]:
                     del self._by_topic[topic]
-            if self._idle.get(interest.kind) is waiter:
-                del self._idle[interest.kind]
+                    self._in_vain.pop(topic, None)
             if waiter.signal is not None:  # chosen, but left without looking
                 self._offer_run(waiter.signal)
 
-    def note_in_vain(self, waiter: Waiter, found: object) -> None:
-        if waiter.interest.kind:
-            waiter.found = found
-            self._idle[waiter.interest.kind] = waiter
+    def note_in_vain(self, interest: Interest, found: object) -> None:
+        if interest.kind:
+            self._in_vain[interest.kind] = LookInVain(found=found, at=time.monotonic())
 
-    def note_missed_signal(self, waiter: Waiter) -> None:
-        """It has found what no signal told of, so there may be more."""
-        self._idle.pop(waiter.interest.kind, None)
-
-    def idle_twin_of(self, waiter: Waiter) -> Waiter | None:
-        """One of its kind that has looked in vain, and has been told of nothing since."""
-        twin = self._idle.get(waiter.interest.kind)
-        return twin if twin and twin.is_asleep else None
+    def recent_look_for(self, interest: Interest) -> LookInVain | None:
+        """One that still holds: while a waiter of its kind sleeps, no signal has gone unused."""
+        if interest.kind is None or (look := self._in_vain.get(interest.kind)) is None:
+            return None
+        if time.monotonic() - look.at > TRUSTED_SECONDS:
+            return None
+        newest_first = reversed(self._by_topic[interest.kind])
+        return look if any(waiter.is_asleep for waiter in newest_first) else None
 
     def _offer_run(self, signal: Object) -> None:
         for waiter in self._by_topic.get(ready_for(signal["agent"]), ()):

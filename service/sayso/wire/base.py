@@ -65,6 +65,7 @@ class Page(msgspec.Struct, Generic[T]):
 # The standard library's JSON, as in the SDK: msgspec's refuses the NaN and lone surrogates in
 # snapshots.
 _ENCODER = json.JSONEncoder(separators=(",", ":"), default=msgspec.to_builtins)
+_DECODER = json.JSONDecoder()
 _SORTING_ENCODER = json.JSONEncoder(separators=(",", ":"), sort_keys=True)
 
 
@@ -86,13 +87,13 @@ def _require_few_items(text: str) -> None:
         raise TooManyItems
 
 
-def parse(raw: bytes | str, **hooks: Any) -> Any:
+def parse(raw: bytes | str, decoder: json.JSONDecoder = _DECODER) -> Any:
     """JSON from outside. Raises ValueError, also past MAX_DEPTH or MAX_ITEMS."""
     if isinstance(raw, bytes):
         raw = raw.decode(json.detect_encoding(raw), "surrogatepass")
     _require_few_items(raw)
     try:
-        value = json.loads(raw, **hooks)
+        value = decoder.decode(raw)
     except RecursionError:
         level: list[Any] = [None]
     else:

@@ -78,10 +78,7 @@ class Call(Struct, frozen=True):
         if self.kind == "custom":
             return None, None
         try:
-            text = self.arguments_raw or "{}"
-            value = parse(
-                text, object_pairs_hook=_unrepeated, parse_constant=_finite, parse_float=_finite
-            )
+            value = parse(self.arguments_raw or "{}", _SOUND_JSON)
         except ValueError as error:
             return None, f"The arguments are not sound JSON: {error}."
         return (
@@ -120,10 +117,16 @@ def _finite(text: str) -> float:
     return number
 
 
+_SOUND_JSON = json.JSONDecoder(
+    object_pairs_hook=_unrepeated, parse_constant=_finite, parse_float=_finite
+)
+
+
 def signature(tool: str, arguments_raw: str) -> str:
     """Equal for identical calls, however their arguments are spaced, ordered or spelt."""
+    decoder = json.JSONDecoder(parse_float=_whole_if_possible)
     try:
-        return checksum([tool, parse(arguments_raw or "{}", parse_float=_whole_if_possible)])
+        return checksum([tool, parse(arguments_raw or "{}", decoder)])
     except ValueError:
         return checksum([tool, arguments_raw])
 

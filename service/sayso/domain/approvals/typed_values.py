@@ -74,7 +74,7 @@ def decimal(typed: str, *, as_text: bool) -> float | str:
 
 def any_json(typed: str) -> Any:
     try:
-        value = parse(typed, parse_float=_float_in_json)
+        value = parse(typed, json.JSONDecoder(parse_float=_float_in_json))
         json.dumps(value, allow_nan=False)
     except _UnsafeNumber:
         raise

@@ -14,8 +14,11 @@ from sayso.errors import ApiError
 from sayso.text import label
 from sayso.wire.approvals import Utterance
 from sayso.wire.base import Object, encode
-from sayso.wire.large_values import large_text_bytes
+from sayso.wire.large_values import LARGE_TEXT, large_text_bytes
 from sayso.wire.runs import PYTHON_SDK, Pause, Submit
+
+# A shorter snapshot cannot hold a large text twice.
+_WORTH_SEARCHING = 2 * LARGE_TEXT
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -67,8 +70,9 @@ class Interruption:
                 calls[position] = replace(calls[position], **msgspec.to_builtins(about))
         had_credentials = run_state.strip_credentials(state)
         used_a_session = run_state.used_a_session(state)
+        is_small = isinstance(body.snapshot, str) and len(body.snapshot) < _WORTH_SEARCHING
         stored: Snapshot
-        if used_a_session or large_text_bytes(state):
+        if used_a_session or (not is_small and large_text_bytes(state)):
             stored = state  # the store sets parts of it aside
         elif isinstance(body.snapshot, str) and body.snapshot.isascii() and not had_credentials:
             stored = body.snapshot.encode()  # writing it out would cost as much as reading it

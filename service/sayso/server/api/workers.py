@@ -52,12 +52,13 @@ async def start_run(request: Http, data: JSONBody[Start]) -> Started:
     return await request.write(legs.start, data)
 
 
-def _kind_of(claim: ClaimRequest, caller: Caller) -> bytes:
+def _kind_of(claim: ClaimRequest, caller: Caller) -> str:
     """The same for claims that could be given the same runs."""
-    return hashlib.sha256(encode([replace(claim, wait=0), caller.agents, caller.tenants])).digest()
+    asked = [replace(claim, wait=0), caller.agents, caller.tenants]
+    return hashlib.sha256(encode(asked)).hexdigest()
 
 
-async def _note_presence(request: Http, claim: ClaimRequest, kind: bytes) -> None:
+async def _note_presence(request: Http, claim: ClaimRequest, kind: str) -> None:
     due = request.service.presence_due
     if claim.run_id is None and due.get(kind, 0) <= time.monotonic():
         if len(due) > 10_000:

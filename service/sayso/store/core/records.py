@@ -1,6 +1,7 @@
 """The columns that hold a run's record, for a statement in which `r` is the run.
 
 Each part is a subquery on a key, never a join, so no statistics can lead to a poor plan.
+Steps and votes are sorted here, as PostgreSQL takes longer to set a sort up.
 """
 
 from collections.abc import Iterable
@@ -62,8 +63,8 @@ def _run_with(*, approvals: str, calls: str, steps: str, bodies: str) -> str:
     return f"""{_RUN},
         ARRAY(SELECT (({approval}), {VOTES}) FROM approvals a
               WHERE a.run_id = r.id AND ({approvals}) ORDER BY a.leg, a.position) AS approvals,
-        ARRAY(SELECT ({step}) FROM steps st
-              WHERE st.run_id = r.id AND ({steps}) ORDER BY st.number) AS steps"""
+        ARRAY(SELECT (st.number, {step}) FROM steps st
+              WHERE st.run_id = r.id AND ({steps})) AS steps"""
 
 
 FOR_A_LIST = _run_with(
@@ -137,7 +138,7 @@ def read_leg(record: Record, vault: Vault) -> Leg:
 def read_run(record: Record, vault: Vault, session: Session | None = None) -> RunRecord:
     row = RunRow(*record["run"])
     approvals = [read_approval(each, votes, vault) for each, votes in record["approvals"]]
-    steps = [StepRow(*each).value(vault) for each in record["steps"]]
+    steps = [StepRow(*fields).value(vault) for _number, *fields in sorted(record["steps"])]
     return RunRecord(
         run=row.value(vault),
         revision=row.revision,

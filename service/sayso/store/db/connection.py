@@ -2,8 +2,8 @@
 
 import secrets
 import time
-from collections.abc import AsyncIterator, Awaitable, Callable, Iterator
-from contextlib import asynccontextmanager, contextmanager, suppress
+from collections.abc import AsyncIterator, Awaitable, Callable
+from contextlib import asynccontextmanager, suppress
 from dataclasses import dataclass, field
 from typing import Any, Protocol, TypeVar
 
@@ -58,11 +58,10 @@ async def in_place(work: Callable[[], T]) -> T:
     return work()
 
 
-@contextmanager
-def closing_as_an_outage(connection: Any) -> Iterator[None]:
+async def answer_on(connection: Any, asking: Awaitable[T]) -> T:
     """asyncpg trips over a connection that was closed between preparing and executing."""
     try:
-        yield
+        return await asking
     except AttributeError:
         if connection.is_closed():
             raise asyncpg.ConnectionDoesNotExistError("the connection was closed") from None
@@ -147,8 +146,7 @@ class Db:
     async def _answer(self, asking: Awaitable[T]) -> T:
         self.waiting_since = time.monotonic()
         try:
-            with closing_as_an_outage(self.connection):
-                return await asking
+            return await answer_on(self.connection, asking)
         finally:
             self.waiting_since = None
 

@@ -17,7 +17,7 @@ _FILES = {path.name: path for path in sorted(_FOLDER.glob("*.sql"))}
 _NEWEST_KNOWN = max(_FILES)
 
 # The schema's version.
-NEWEST_APPLIED = "SELECT max(name) FROM sayso_migrations"
+NEWEST_APPLIED = "SELECT name FROM sayso_migrations ORDER BY name DESC LIMIT 1"
 _PREPARE = """
 SET LOCAL enable_seqscan = on;
 SET LOCAL statement_timeout = 0;

@@ -18,7 +18,7 @@ from sayso.store.content.vault import Vault
 from sayso.store.core import continuity
 from sayso.store.core.perform import leave_mark
 from sayso.store.db import poolers
-from sayso.store.db.connection import LOCK_SECONDS, OUTAGE, Db, closing_as_an_outage
+from sayso.store.db.connection import LOCK_SECONDS, OUTAGE, Db, answer_on
 from sayso.store.db.database_url import for_asyncpg
 from sayso.store.db.marks import Marks
 from sayso.store.db.migrate import migrate, require_known
@@ -103,8 +103,8 @@ class Store:
     async def _prepare(self, connection: Any) -> None:
         self.watchdog.connections.add(connection)
         # asyncpg can read an array inside a row only once it has met that type by itself.
-        with closing_as_an_outage(connection):
-            await connection.fetchval("SELECT '{}'::timestamptz[]", timeout=_CONNECT_SECONDS)
+        asking = connection.fetchval("SELECT '{}'::timestamptz[]", timeout=_CONNECT_SECONDS)
+        await answer_on(connection, asking)
         # A transaction pooler would pass a setting on to its other clients.
         if self.settings.listen_url is None:
             await connection.execute(_SESSION, timeout=_CONNECT_SECONDS)
