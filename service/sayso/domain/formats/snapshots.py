@@ -17,9 +17,6 @@ from sayso.wire.base import Object, encode
 from sayso.wire.large_values import LARGE_TEXT, large_text_bytes
 from sayso.wire.runs import PYTHON_SDK, Pause, Submit
 
-# A shorter snapshot cannot hold a large text twice.
-_WORTH_SEARCHING = 2 * LARGE_TEXT
-
 
 @dataclass(frozen=True, kw_only=True)
 class Interruption:
@@ -70,7 +67,7 @@ class Interruption:
                 calls[position] = replace(calls[position], **msgspec.to_builtins(about))
         had_credentials = run_state.strip_credentials(state)
         used_a_session = run_state.used_a_session(state)
-        is_small = isinstance(body.snapshot, str) and len(body.snapshot) < _WORTH_SEARCHING
+        is_small = isinstance(body.snapshot, str) and len(body.snapshot) < LARGE_TEXT
         stored: Snapshot
         if used_a_session or (not is_small and large_text_bytes(state)):
             stored = state  # the store sets parts of it aside
