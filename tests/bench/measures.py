@@ -83,18 +83,19 @@ async def writes(rig, cycles=400):
 
 async def backlog(rig):
     """A cycle and a list with 10 runs waiting, and right after a burst to 3,000. No ANALYZE."""
+    ten_calls = "/v1/approvals?status=pending&limit=10"
     async with rig.sayso() as (steady,), rig.sayso() as (burst,):
         samples = {steady: [], burst: []}
         for load in samples:
             await repeat(load.submit, 10)
             await sql(load.server.dsn, "ANALYZE")
             await repeat(load.cycle, 100)
-            await load.send("GET", "/v1/approvals?status=pending")
+            await load.send("GET", ten_calls)
         await repeat(burst.submit, 2990)
         for _ in range(150):
             for load, rows in samples.items():
                 cycled, _ = await timed(load.cycle())
-                listed, _ = await timed(load.send("GET", "/v1/approvals?status=pending"))
+                listed, _ = await timed(load.send("GET", ten_calls))
                 rows.append(cycled + listed)
     few, many = map(p50, samples.values())
     print(f"p50: {few:.1f} ms and {many:.1f} ms, ratio {many / few:.2f}")

@@ -138,6 +138,19 @@ async def test_a_retry_that_falls_due_wakes_a_claim_in_a_crowd(service):
         each.cancel()
 
 
+async def test_no_statement_is_planned_for_parallel_workers(service):
+    async with Store.open(service.dsn, Settings()) as store, store.connect() as db:
+        await db.script("BEGIN; CREATE TABLE many AS SELECT generate_series(1, 50000) AS n")
+        await db.script(
+            """CREATE INDEX ON many (n); ANALYZE many;
+               SET parallel_setup_cost = 0; SET parallel_tuple_cost = 0;
+               SET min_parallel_table_scan_size = 0; SET min_parallel_index_scan_size = 0"""
+        )
+        plan = await db.values(Statement("plan", "EXPLAIN SELECT n FROM many WHERE n > 0"))
+        await db.script("ROLLBACK")
+    assert "Index" in str(plan) and "Gather" not in str(plan)
+
+
 async def test_a_unique_violation_that_is_no_race_is_not_tried_again(service):
     tries = []
     async with Store.open(service.dsn, Settings()) as store, store.connect() as db:

@@ -26,8 +26,10 @@ from sayso.store.db.watchdog import STATEMENT_SECONDS, Watchdog
 
 # Every statement finds its rows through an index, so one plan serves every call, and stays good
 # when a table has grown since it was last analysed. Planning each call costs more than running it.
+# Such a plan does not know its LIMIT, and would start parallel workers to read one page.
 _SESSION = f"""
 SET plan_cache_mode = force_generic_plan; SET enable_seqscan = off; SET jit = off;
+SET max_parallel_workers_per_gather = 0;
 SET default_transaction_isolation = 'read committed';
 SET statement_timeout = '{STATEMENT_SECONDS}s'; SET lock_timeout = '{LOCK_SECONDS}s'
 """
