@@ -267,7 +267,7 @@ async def test_a_command_that_finishes_after_a_signal_gives_its_own_status(servi
     assert await asyncio.to_thread(asking.wait) == 4
 
 
-async def test_a_second_signal_is_passed_on_to_the_command(service, tmp_path):
+async def test_a_second_signal_stops_the_command(service, tmp_path):
     await apply(service, APPROVE)
     on_signal = "trap 'touch stopped; sleep 1; exit' TERM"
     script = f"{on_signal}; touch began; for n in $(seq 300); do sleep 0.1; done"

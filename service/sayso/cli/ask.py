@@ -34,7 +34,7 @@ def _stop(status: int, message: object) -> NoReturn:
 
 async def _run(command: list[str]) -> dict[str, int]:
     """A first signal lets the command finish. A second cancels this."""
-    process = await asyncio.to_thread(subprocess.Popen, command)
+    process = subprocess.Popen(command)  # no signal may come between this and `try`
     try:
         status = await asyncio.to_thread(process.wait)
     except asyncio.CancelledError:

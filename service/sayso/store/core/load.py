@@ -31,7 +31,7 @@ from sayso.wire.steps import StepReport
 # True unless the caller's key has been revoked or changed since this replica last looked it up.
 # `IS TRUE` keeps the planner from looking up both hashes as well.
 KEY_STANDS = f"""(:key_hash::bytea IS NULL OR EXISTS (
-    SELECT FROM working_keys WHERE folded = :caller_key AND {is_opened_by(":key_hash")} IS TRUE
+    SELECT FROM usable_keys WHERE folded = :caller_key AND {is_opened_by(":key_hash")} IS TRUE
     AND groups = :caller_groups
     AND agents IS NOT DISTINCT FROM :visible_agents::text[]
     AND tenants IS NOT DISTINCT FROM :visible_tenants::text[]))"""

@@ -23,7 +23,7 @@ def run_is_visible(run_id: str) -> str:
 
 
 def is_opened_by(secret_hash: str) -> str:
-    """A condition on a row of `working_keys`. After a rotation, the old secret may work a while."""
+    """A condition on a row of `usable_keys`. After a rotation, the old secret may work a while."""
     return f"(hash = {secret_hash} OR (old_hash = {secret_hash} AND old_hash_until > now()))"
 
 

@@ -23,14 +23,14 @@ from sayso.wire.keys import Key, KeyChange, NewKey, Role
 
 _SHOWN = "name, role, groups, agents, tenants, created_at, rotated_at, revoked_at"
 
-# The fields of a `Caller` but `via`, for a row `k` of the view `working_keys`.
+# The fields of a `Caller` but `via`, for a row `k` of the view `usable_keys`.
 HOLDER = """k.name, k.role, k.groups, k.agents, k.tenants, k.person, k.folded AS key,
             coalesce((SELECT names FROM people WHERE id = k.person), '{}') AS names"""
 
 _AUTHENTICATE = Statement(
     "authenticate",
     f"""SELECT given AS hash, {HOLDER} FROM unnest(:hashes::bytea[]) AS given, LATERAL (
-            SELECT * FROM working_keys WHERE {is_opened_by("given")} OFFSET 0) AS k""",
+            SELECT * FROM usable_keys WHERE {is_opened_by("given")} OFFSET 0) AS k""",
 )
 _CREATE = Statement(
     "create a key",

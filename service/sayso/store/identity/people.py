@@ -49,13 +49,13 @@ _BY_ADDRESS = Statement(
             FROM people WHERE name = :name AND has_name AND role IS NOT NULL AND NOT disabled
             AND last_sign_in_at > now() - make_interval(secs => :sign_in_seconds)
             UNION ALL
-            SELECT {HOLDER}, 2 FROM working_keys k WHERE folded = :name
+            SELECT {HOLDER}, 2 FROM usable_keys k WHERE folded = :name
             AND person = (SELECT id FROM people WHERE name = :name AND has_name)) AS ways
         WHERE role IN ('reviewer', 'admin') ORDER BY preference LIMIT 1""",
 )
 _KEYS_WITHOUT_ADDRESS = Statement(
     "reviewer keys whose name is no address",
-    """SELECT name, groups FROM working_keys
+    """SELECT name, groups FROM usable_keys
        WHERE folded > '' AND role IN ('reviewer', 'admin') AND name NOT LIKE '%@%'""",
 )
 

@@ -23,7 +23,7 @@ _REDEEM = Statement(
 _AUTHENTICATE = Statement(
     "authenticate a cookie",
     f"""SELECT s.hash, {HOLDER}, 'key' AS via FROM sign_ins s, LATERAL (
-            SELECT name, role, groups, agents, tenants, person, folded FROM working_keys
+            SELECT name, role, groups, agents, tenants, person, folded FROM usable_keys
             WHERE hash = s.key_hash LIMIT 1) AS k
         WHERE s.hash = ANY (:hashes) AND NOT one_time AND expires_at > now()
         UNION ALL
