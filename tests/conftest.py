@@ -1,9 +1,11 @@
 import asyncio
+import gc
 import json
 import os
 import secrets
-from contextlib import AsyncExitStack
+from contextlib import AsyncExitStack, closing
 
+import asyncpg
 import msgspec
 import pytest
 from agents import Agent
@@ -27,14 +29,13 @@ settings.load_profile("seeded")
 FAST = {"retry_seconds": 0.01, "webhook_allow": "127.0.0.1", "webhook_retry_seconds": "0.01 0.01"}
 
 _WIPE = """
-SET session_replication_role = replica;
-SELECT pg_advisory_xact_lock(hashtext('sayso.feed'));
 DO $$ DECLARE name text; BEGIN
+    PERFORM pg_advisory_xact_lock(hashtext('sayso.feed'));
     FOR name IN SELECT tablename FROM pg_tables
         WHERE schemaname = 'public'
         AND tablename NOT IN ('sayso_migrations', 'search_index', 'gate', 'write_marks')
     LOOP EXECUTE format('DELETE FROM %I', name); END LOOP;
-END $$;
+END $$
 """
 
 
@@ -49,6 +50,12 @@ def pytest_addoption(parser):
     parser.addoption("--release", help="the commit for tests/compatibility/record.py")
     parser.addoption("--provider", choices=["local", "openai"], default="local")
     parser.addoption("--screenshots", help="a folder for pictures of the inbox's pages")
+
+
+def pytest_collection_finish():
+    """All that was imported lives on, and need not be searched for garbage over and over."""
+    gc.freeze()
+    gc.set_threshold(20_000)
 
 
 @pytest.fixture(scope="session")
@@ -93,21 +100,34 @@ async def with_keys(server):
     return service
 
 
+@pytest.fixture(scope="session")
+def shared_sql(shared_server):
+    """Runs a statement on one lasting connection. A new one takes longer than many a test."""
+    with closing(asyncio.new_event_loop()) as loop:
+        db = loop.run_until_complete(asyncpg.connect(shared_server.dsn))
+        loop.run_until_complete(db.execute("SET session_replication_role = replica"))
+        yield lambda statement: loop.run_until_complete(db.fetch(statement))
+        loop.run_until_complete(db.close())
+
+
 @pytest.fixture
-async def service(shared_server):
-    """A running server with an empty database."""
-    await sql(shared_server.dsn, _WIPE)
-    service = await with_keys(shared_server)
-    logged = len(shared_server.log)
-    yield service
-    await service.http.aclose()
-    for type, data in await service.sql("SELECT type, data FROM events"):
+def empty_server(shared_server, shared_sql):
+    shared_sql(_WIPE)
+    shared_server.empty_log()
+    yield shared_server
+    for type, data in shared_sql("SELECT type, data FROM events"):
         # Each is as openapi.yaml describes it.
         assert msgspec.to_builtins(msgspec.json.decode(data, type=DATA[type])) == json.loads(data)
-    errors = [
-        line for line in shared_server.log[logged:].splitlines() if '"level": "error"' in line
-    ]
+    errors = [line for line in shared_server.log.splitlines() if '"level": "error"' in line]
     assert not errors, errors[0][-600:]
+
+
+@pytest.fixture
+async def service(empty_server):
+    """A running server with an empty database."""
+    service = await with_keys(empty_server)
+    yield service
+    await service.http.aclose()
 
 
 @pytest.fixture
@@ -115,8 +135,8 @@ def launch(tmp_path):
     """Starts servers of the test's own."""
     servers = []
 
-    def launch(**settings):
-        servers.append(Server(tmp_path, **settings).launch())
+    def launch(program=None, **settings):
+        servers.append(Server(tmp_path, program, **settings).launch())
         return servers[-1]
 
     yield launch

@@ -24,7 +24,7 @@ QUIET = [
 @pytest.fixture(scope="session")
 def chromium(tmp_path_factory):
     """The address of one browser, which every test of this process shares."""
-    executable = program("chromium", "chromium-browser", "google-chrome")
+    executable = program("chromium-headless-shell", "chromium", "chromium-browser", "google-chrome")
     profile = tmp_path_factory.mktemp("chromium")
     options = ["--headless", "--no-sandbox", "--remote-debugging-port=0", "--no-startup-window"]
     with subprocess.Popen(

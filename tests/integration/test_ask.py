@@ -14,6 +14,7 @@ from sayso import ApiError, Client, Failed, InDoubt, Pending, Refused, SaysoErro
 from sayso.worker.lease import Lease
 from tests.integration.test_docs import block
 from tests.support import crashing
+from tests.support.forking import processes
 from tests.support.model import Ledger
 from tests.support.server import SAYSO, environment, eventually, shell
 
@@ -212,7 +213,7 @@ def _ask_and_die(url, key, ledger_path, moment):
 
 @pytest.mark.parametrize("moment", ["waiting", "before steps", "inside", "before complete"])
 async def test_after_a_kill_the_action_has_run_at_most_once(service, ask, ledger, moment):
-    process = crashing.processes.Process(
+    process = processes.Process(
         target=_ask_and_die, args=(service.url, service.worker.key, ledger.path, moment)
     )
     process.start()

@@ -10,6 +10,7 @@ from agents import Agent, function_tool
 
 from sayso import Sayso, SaysoError, idempotency_key, logs
 from tests.support import crashing, shapes
+from tests.support.forking import processes
 from tests.support.model import Ledger, model_at
 from tests.support.server import eventually, everything_stored
 
@@ -148,7 +149,7 @@ async def after_a_kill(service, model, ledger):
         await service.approve_all(first.id)
         await service.approve_all(second.id)
         arguments = (*where, ledger.path, first.id, idempotent)
-        process = crashing.processes.Process(target=_die_after_paying, args=arguments)
+        process = processes.Process(target=_die_after_paying, args=arguments)
         process.start()
         await asyncio.to_thread(process.join)
         await service.lose_worker(first.id)

@@ -15,6 +15,7 @@ from agents.mcp import MCPServerSse, MCPServerStreamableHttp
 from sayso import ContextCodec, Sayso
 from sayso.demo.model import response
 from tests.support import crashing, shapes
+from tests.support.forking import processes
 from tests.support.proxy import losing_first_replies, stray
 from tests.support.server import ROOT, eventually, free_port, listens
 
@@ -198,9 +199,7 @@ async def test_a_run_that_kills_its_worker_does_not_use_up_its_neighbours_attemp
         )
 
     while await service.sql("SELECT FROM runs WHERE status = 'ready'"):
-        worker = crashing.processes.Process(
-            target=crashing.work_until_run_0, args=where, daemon=True
-        )
+        worker = processes.Process(target=crashing.work_until_run_0, args=where, daemon=True)
         worker.start()
         await eventually(settled_or_dead)
         worker.kill()

@@ -23,6 +23,7 @@ from tests.conftest import FAST, with_keys
 from tests.support import chaos_worker, crashing
 from tests.support.consumer import Consumer
 from tests.support.database_proxy import DatabaseProxy
+from tests.support.forking import processes
 from tests.support.model import live_approvals, unpaired
 from tests.support.proxy import losing_first_replies, stray
 from tests.support.replication import Pair
@@ -59,7 +60,7 @@ class Chaos:
             self.model.ledger.path,
             self.sabotage,
         )
-        process = crashing.processes.Process(target=chaos_worker.work, args=where, daemon=True)
+        process = processes.Process(target=chaos_worker.work, args=where, daemon=True)
         process.start()
         return process
 

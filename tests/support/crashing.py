@@ -3,7 +3,6 @@
 import asyncio
 import itertools
 import logging
-import multiprocessing
 import os
 import signal
 
@@ -15,11 +14,8 @@ from sayso.worker.journal import Journal
 from sayso.worker.lease import Lease
 from sayso.worker.openai_agents.approved_calls import ApprovedCalls
 from tests.support import shapes
+from tests.support.forking import processes
 from tests.support.model import Ledger, model_at
-
-# Forked from a process that has the SDK loaded, which takes seconds.
-processes = multiprocessing.get_context("forkserver")
-processes.set_forkserver_preload(["tests.support.preload"])
 
 
 def die():

@@ -3,13 +3,18 @@
 Arguments: the ledger's path, a variant and, if not on stdio, a transport and port.
 """
 
+import gc
 import os
 import sys
 import time
 
-from mcp.server.mcpserver import MCPServer
-from mcp.shared.exceptions import MCPError
-from mcp.types import ToolAnnotations
+# Together, these halve the time that the imports take.
+os.environ["PYDANTIC_DISABLE_PLUGINS"] = "__all__"
+gc.disable()
+
+from mcp.server.mcpserver import MCPServer  # noqa: E402
+from mcp.shared.exceptions import MCPError  # noqa: E402
+from mcp.types import ToolAnnotations  # noqa: E402
 
 ledger, variant, *address = sys.argv[1:]
 server = MCPServer("files", log_level="CRITICAL")

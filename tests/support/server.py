@@ -19,6 +19,7 @@ import zstandard
 from click.testing import CliRunner
 
 from sayso.cli import main
+from tests.support.forking import ForkedCommand
 
 ROOT = Path(__file__).parents[2]
 SNAPSHOTS = ROOT / "tests" / "snapshots"
@@ -127,7 +128,7 @@ async def stored_bytes(dsn):
 
 
 class Server:
-    """`program` is the `sayso` command to serve with."""
+    """`program` is the `sayso` command to serve with. None forks it, which is quicker."""
 
     def __init__(self, folder, program=SAYSO, port=0, **settings):
         self.settings = settings
@@ -137,10 +138,15 @@ class Server:
         self.port = port
 
     def launch(self):
-        with self.log_path.open("w") as log:
-            arguments = [*self.program, "serve", "--port", str(self.port)]
-            env = environment(**self.settings)
-            self.process = subprocess.Popen(arguments, env=env, stderr=log, stdout=log)
+        arguments = ["serve", "--port", str(self.port)]
+        env = environment(**self.settings)
+        self.empty_log()
+        with self.log_path.open("a") as log:
+            if self.program:
+                command = [*self.program, *arguments]
+                self.process = subprocess.Popen(command, env=env, stderr=log, stdout=log)
+            else:
+                self.process = ForkedCommand(arguments, env, self.log_path)
         return self
 
     def ready(self):
@@ -157,6 +163,9 @@ class Server:
     @property
     def log(self):
         return self.log_path.read_text()
+
+    def empty_log(self):
+        self.log_path.write_text("")
 
     def kill(self):
         self.process.kill()

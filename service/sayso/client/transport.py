@@ -6,6 +6,7 @@ import os
 import random
 import re
 import secrets
+import ssl
 import time
 from collections.abc import AsyncGenerator, Awaitable, Callable
 from contextlib import suppress
@@ -127,7 +128,9 @@ class Transport:
         limits = httpx2.Limits(
             max_connections=None, max_keepalive_connections=32, keepalive_expiry=30
         )
-        return {"base_url": self.url, "headers": headers, "limits": limits}
+        # Loading certificates can take 30 ms, and plain HTTP has no use for them.
+        verify = self.url.lower().startswith("https") or ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT)
+        return {"base_url": self.url, "headers": headers, "limits": limits, "verify": verify}
 
     def _pool(self) -> httpx2.AsyncClient:
         loop = asyncio.get_running_loop()
