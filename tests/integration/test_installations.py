@@ -73,6 +73,34 @@ async def test_a_verified_url_works_with_the_systems_certificates_and_never_with
             await opens(f"{dsn}&{query}")
 
 
+async def test_a_client_sends_its_key_only_to_a_server_with_a_trusted_certificate(
+    tmp_path, monkeypatch
+):
+    authority = trustme.CA()
+    authority.cert_pem.write_to_path(tmp_path / "roots.pem")
+    context = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
+    authority.issue_cert("127.0.0.1").configure_cert(context)
+    requests = []
+
+    async def answer(reader, writer):
+        requests.append(await reader.readuntil(b"\r\n\r\n"))
+        writer.close()
+
+    async def ask(url):
+        async with Client(url, "CANARY", retry_for=0) as client:
+            await client.get_run("x")
+
+    async with await asyncio.start_server(answer, "127.0.0.1", 0, ssl=context) as server:
+        url = f"HTTPS://127.0.0.1:{server.sockets[0].getsockname()[1]}"
+        with pytest.raises(SaysoError, match="CERTIFICATE_VERIFY_FAILED"):
+            await ask(url)
+        assert requests == []
+        monkeypatch.setenv("SSL_CERT_FILE", str(tmp_path / "roots.pem"))
+        with pytest.raises(SaysoError, match="disconnected"):
+            await ask(url)
+    assert b"CANARY" in requests[0]
+
+
 async def test_a_role_with_few_rights_and_a_shared_database_get_a_remedy_that_works(cluster):
     dsn = await new_database(cluster)
     role = f"role_{secrets.token_hex(4)}"

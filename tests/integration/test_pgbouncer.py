@@ -1,17 +1,21 @@
 """Behind a real PgBouncer in transaction mode."""
 
 import asyncio
+import re
 from functools import partial
 
 import asyncpg
 import pytest
 
+from sayso.settings import Settings
 from sayso.store.db import poolers
+from sayso.store.db.pool import Store
+from sayso.store.db.statement import Statement
 from tests.conftest import FAST, with_keys
 from tests.support import shapes
 from tests.support.model import Shop, model_at
 from tests.support.pgbouncer import keeps_statements_by_default, pgbouncer
-from tests.support.server import Service, command, new_database, sql
+from tests.support.server import ROOT, Service, command, new_database, sql
 
 BUDGET = {"name": "daily", "max": 5, "window_seconds": 86_400}
 RULES = {"rules": [{"name": "few", "when": "true", "action": "approve", "budgets": [BUDGET]}]}
@@ -99,3 +103,23 @@ async def test_statements_stay_prepared_only_where_that_is_safe(cluster, mode, i
         is_kept = await poolers.keeps_prepared_statements(connection, connect)
         await connection.close()
     assert is_kept == (mode == "session" or keeps_statements_by_default())
+
+
+async def test_types_are_looked_up_once_and_on_one_of_the_poolers_connections(cluster, monkeypatch):
+    """Elsewhere, asyncpg's `SET jit` would miss its lookup, and reach other clients."""
+    look_up = asyncpg.Connection._introspect_types
+    in_transaction = []
+
+    async def noting(connection, *arguments):
+        in_transaction.append(connection.is_in_transaction())
+        return await look_up(connection, *arguments)
+
+    monkeypatch.setattr(asyncpg.Connection, "_introspect_types", noting)
+    files = [*ROOT.glob("service/sayso/store/**/*.py"), *ROOT.glob("migrations/*.sql")]
+    used = {name for file in files for name in re.findall(r"\w+\[\]", file.read_text())}
+    dsn = await new_database(cluster, "migrated")
+    with pgbouncer(dsn) as url:
+        async with Store.open(url, Settings(listen_url=dsn)) as store, store.connect() as db:
+            for name in used:
+                assert await db.value(Statement("an array", f"SELECT '{{}}'::{name}")) == []
+    assert "bytea[]" in used and in_transaction == [True]

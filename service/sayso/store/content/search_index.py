@@ -8,6 +8,7 @@ from asyncpg import Record
 
 from sayso.errors import ApiError
 from sayso.store.content.search_terms import Hasher
+from sayso.store.core.parts.part import as_json
 from sayso.store.db.connection import Db
 from sayso.store.db.statement import Statement
 from sayso.wire.base import Object, member
@@ -38,7 +39,8 @@ _ADD = Statement(
     "index earlier runs",
     """WITH moved AS (UPDATE search_index SET unindexed_below = :below WHERE id)
        INSERT INTO search_terms (term, number, run_id, is_content)
-       SELECT term, number, run_id, is_content FROM unnest(:rows::search_terms[])
+       SELECT decode(term, 'base64'), number, run_id, is_content
+       FROM json_to_recordset(:rows) AS new (term text, number bigint, run_id text, is_content bool)
        ON CONFLICT DO NOTHING""",
 )
 
@@ -70,8 +72,7 @@ def _metadata(db: Db, run: Record) -> Object:
         return {}
 
 
-def _rows(db: Db, run: Record) -> list[tuple[bytes, int, str, bool]]:
-    """In the order of the columns of `search_terms`."""
+def _rows(db: Db, run: Record) -> list[Object]:
     metadata = _metadata(db, run)
     rows = []
     for hasher, numbers in (
@@ -81,9 +82,12 @@ def _rows(db: Db, run: Record) -> list[tuple[bytes, int, str, bool]]:
         terms = hasher.terms(
             requested_by=run["requested_by"], session_id=run["session_id"], metadata=metadata
         )
-        for number in numbers:
-            rows += [(term, number, run["id"], False) for term in terms.lasting]
-            rows += [(term, number, run["id"], True) for term in terms.content]
+        rows += [
+            {"term": term, "number": number, "run_id": run["id"], "is_content": is_content}
+            for number in numbers
+            for its_terms, is_content in ((terms.lasting, False), (terms.content, True))
+            for term in its_terms
+        ]
     return rows
 
 
@@ -95,5 +99,5 @@ async def index_earlier_runs(db: Db) -> bool:
         runs = await db.records(_NEXT_RUNS, below=below)
         rows = await asyncio.to_thread(lambda: [row for run in runs for row in _rows(db, run)])
         more = len(runs) == _BATCH
-        await db.execute(_ADD, rows=rows, below=runs[-1]["number"] if more else None)
+        await db.execute(_ADD, rows=as_json(rows), below=runs[-1]["number"] if more else None)
         return more

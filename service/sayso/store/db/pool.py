@@ -33,6 +33,9 @@ SET max_parallel_workers_per_gather = 0;
 SET default_transaction_isolation = 'read committed';
 SET statement_timeout = '{STATEMENT_SECONDS}s'; SET lock_timeout = '{LOCK_SECONDS}s'
 """
+# asyncpg looks each of these up when it first meets it, and cannot do so inside a row. It switches
+# JIT off for that, which behind a pooler works only in a transaction. With JIT it takes seconds.
+_ARRAY_TYPES = "SELECT '{}'::timestamptz[], '{}'::bytea[], '{}'::bigint[], '{}'::int[]"
 _CONNECT_SECONDS = 5
 _POOL_SECONDS = 10
 _SIGN_OFF_SECONDS = 2
@@ -104,9 +107,9 @@ class Store:
 
     async def _prepare(self, connection: Any) -> None:
         self.watchdog.connections.add(connection)
-        # asyncpg can read an array inside a row only once it has met that type by itself.
-        asking = connection.fetchval("SELECT '{}'::timestamptz[]", timeout=_CONNECT_SECONDS)
-        await answer_on(connection, asking)
+        await connection.execute("BEGIN", timeout=_CONNECT_SECONDS)
+        await answer_on(connection, connection.fetchval(_ARRAY_TYPES, timeout=_CONNECT_SECONDS))
+        await connection.execute("COMMIT", timeout=_CONNECT_SECONDS)
         # A transaction pooler would pass a setting on to its other clients.
         if self.settings.listen_url is None:
             await connection.execute(_SESSION, timeout=_CONNECT_SECONDS)
