@@ -2,7 +2,8 @@ UV := scripts/uv
 OLDEST_SDK := 0.24.0
 PROVIDER := local
 KUBERNETES := .tools/kubernetes
-PYTEST = pytest -n 2 --dist worksteal
+# More processes than the two cores that CI has, as many tests wait for a lease or a timeout.
+PYTEST = pytest -n 4 --dist worksteal
 # The tests start many processes, and each would compile the source anew.
 unexport PYTHONDONTWRITEBYTECODE
 

@@ -3,7 +3,7 @@ import gc
 import json
 import os
 import secrets
-from contextlib import AsyncExitStack, closing
+from contextlib import AsyncExitStack
 
 import asyncpg
 import msgspec
@@ -29,13 +29,14 @@ settings.load_profile("seeded")
 FAST = {"retry_seconds": 0.01, "webhook_allow": "127.0.0.1", "webhook_retry_seconds": "0.01 0.01"}
 
 _WIPE = """
+SET LOCAL session_replication_role = replica;
+SELECT pg_advisory_xact_lock(hashtext('sayso.feed'));
 DO $$ DECLARE name text; BEGIN
-    PERFORM pg_advisory_xact_lock(hashtext('sayso.feed'));
     FOR name IN SELECT tablename FROM pg_tables
         WHERE schemaname = 'public'
         AND tablename NOT IN ('sayso_migrations', 'search_index', 'gate', 'write_marks')
     LOOP EXECUTE format('DELETE FROM %I', name); END LOOP;
-END $$
+END $$;
 """
 
 
@@ -86,48 +87,50 @@ def shared_server(cluster, tmp_path_factory):
     server.stop()
 
 
-async def with_keys(server):
+async def with_keys(server, pool=None):
     secret = secrets.token_urlsafe()
-    await sql(
-        server.dsn,
+    service = Service(server, secret, pool)
+    await service.sql(
         "INSERT INTO api_keys (folded, name, role, groups, hash) VALUES ('root', 'root', "
         "'admin', '{}', $1)",
         hashed(secret),
     )
-    service = Service(server, secret)
     service.worker = await service.key("worker-1", "worker")
     service.reviewer = await service.key("reviewer-1", "reviewer")
     return service
 
 
 @pytest.fixture(scope="session")
-def shared_sql(shared_server):
-    """Runs a statement on one lasting connection. A new one takes longer than many a test."""
-    with closing(asyncio.new_event_loop()) as loop:
-        db = loop.run_until_complete(asyncpg.connect(shared_server.dsn))
-        loop.run_until_complete(db.execute("SET session_replication_role = replica"))
-        yield lambda statement: loop.run_until_complete(db.fetch(statement))
-        loop.run_until_complete(db.close())
+async def shared_database(shared_server):
+    """Its connections last, as a new one takes longer than many a test."""
+    async with asyncpg.create_pool(shared_server.dsn, min_size=1, max_size=10) as pool:
+        yield pool
+
+
+@pytest.fixture(autouse=True)
+async def no_task_left():
+    """The tests share one event loop, but nothing that one of them has started goes on."""
+    before = asyncio.all_tasks()
+    yield
+    left = asyncio.all_tasks() - before - {asyncio.current_task()}
+    for task in left:
+        task.cancel()
+    await asyncio.gather(*left, return_exceptions=True)
 
 
 @pytest.fixture
-def empty_server(shared_server, shared_sql):
-    shared_sql(_WIPE)
+async def service(shared_server, shared_database):
+    """A running server with an empty database."""
+    await shared_database.execute(_WIPE)
     shared_server.empty_log()
-    yield shared_server
-    for type, data in shared_sql("SELECT type, data FROM events"):
+    service = await with_keys(shared_server, shared_database)
+    yield service
+    await service.http.aclose()
+    for type, data in await service.sql("SELECT type, data FROM events"):
         # Each is as openapi.yaml describes it.
         assert msgspec.to_builtins(msgspec.json.decode(data, type=DATA[type])) == json.loads(data)
     errors = [line for line in shared_server.log.splitlines() if '"level": "error"' in line]
     assert not errors, errors[0][-600:]
-
-
-@pytest.fixture
-async def service(empty_server):
-    """A running server with an empty database."""
-    service = await with_keys(empty_server)
-    yield service
-    await service.http.aclose()
 
 
 @pytest.fixture

@@ -10,6 +10,7 @@ import socket
 import subprocess
 import sys
 import time
+from contextlib import asynccontextmanager
 from pathlib import Path
 
 import asyncpg
@@ -90,12 +91,33 @@ async def eventually(look, timeout=30):
         await asyncio.sleep(0.02)
 
 
-async def sql(dsn, statement, *args):
+def _run(db, statement, args):
+    return db.execute(statement) if ";" in statement else db.fetch(statement, *args)
+
+
+@asynccontextmanager
+async def _connected(dsn):
     db = await asyncpg.connect(dsn)
     try:
-        return await (db.execute(statement) if ";" in statement else db.fetch(statement, *args))
+        yield db
     finally:
         await db.close()
+
+
+async def sql(dsn, statement, *args):
+    async with _connected(dsn) as db:
+        return await _run(db, statement, args)
+
+
+async def _from_every_table(dsn, selected):
+    async with _connected(dsn) as db:
+        tables = await db.fetch("SELECT tablename FROM pg_tables WHERE schemaname = 'public'")
+        return [
+            value
+            for (table,) in tables
+            for row in await db.fetch(f"SELECT {selected} FROM {table} t")
+            for value in row
+        ]
 
 
 async def new_database(cluster, template="template1"):
@@ -106,9 +128,7 @@ async def new_database(cluster, template="template1"):
 
 async def everything_stored(dsn):
     """Every value in the database as one text, decompressed where it can be."""
-    values = []
-    for (table,) in await sql(dsn, "SELECT tablename FROM pg_tables WHERE schemaname = 'public'"):
-        values += [value for row in await sql(dsn, f"SELECT * FROM {table}") for value in row]
+    values = await _from_every_table(dsn, "*")
     compressed = (
         each
         for each in values
@@ -119,12 +139,7 @@ async def everything_stored(dsn):
 
 async def stored_bytes(dsn):
     """The size of every row, before PostgreSQL's own overhead."""
-    total = 0
-    for (table,) in await sql(dsn, "SELECT tablename FROM pg_tables WHERE schemaname = 'public'"):
-        total += (await sql(dsn, f"SELECT coalesce(sum(pg_column_size(t)), 0) FROM {table} t"))[0][
-            0
-        ]
-    return total
+    return sum(await _from_every_table(dsn, "pg_column_size(t)"))
 
 
 class Server:
@@ -210,7 +225,8 @@ class Api:
 class Service:
     """A server with a key for each role, and the steps that many tests share."""
 
-    def __init__(self, server, admin_key):
+    def __init__(self, server, admin_key, pool=None):
+        self._pool = pool
         self.server, self.url, self.dsn = server, server.url, server.dsn
         self.http = httpx2.AsyncClient(
             timeout=70, verify=False, limits=httpx2.Limits(max_connections=None)
@@ -222,7 +238,7 @@ class Service:
         return Api(self.http, self.url, created["key"])
 
     def sql(self, statement, *args):
-        return sql(self.dsn, statement, *args)
+        return _run(self._pool, statement, args) if self._pool else sql(self.dsn, statement, *args)
 
     async def cli(self, *arguments, exit=0, key=None):
         """The output of a `sayso` command, by default run with the admin's key."""
