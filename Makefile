@@ -3,7 +3,7 @@ OLDEST_SDK := 0.24.0
 PROVIDER := local
 KUBERNETES := .tools/kubernetes
 # More processes than the two cores that CI has, as many tests wait for a lease or a timeout.
-PYTEST = pytest -n 4 --dist worksteal
+PYTEST = pytest -n 3 --dist worksteal
 # The tests start many processes, and each would compile the source anew.
 unexport PYTHONDONTWRITEBYTECODE
 

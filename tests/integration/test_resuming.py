@@ -283,13 +283,18 @@ async def test_a_stream_yields_the_sdks_events(service, deploy, support):
 
 
 async def test_a_paused_run_holds_no_memory(deploy, support):
-    context = shapes.Basket()
-    sayso, alive = deploy(support()), weakref.ref(context)
-    assert (await sayso.run("support", "Go", context=context)).status == "paused"
-    del context
-    await asyncio.sleep(0)
-    gc.collect()
-    assert alive() is None
+    async def pause_and_look():
+        context = shapes.Basket()
+        alive = weakref.ref(context)
+        async with deploy(support()) as sayso:
+            assert (await sayso.run("support", "Go", context=context)).status == "paused"
+            del context
+            await asyncio.sleep(0)
+            gc.collect()
+            assert alive() is None
+
+    # On a loop of its own: asyncio keeps a cancelled timer's context until earlier timers are due.
+    await asyncio.to_thread(asyncio.run, pause_and_look())
 
 
 async def test_an_error_in_the_agent_fails_the_run_with_its_cause(deploy, support, capsys):

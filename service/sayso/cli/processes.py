@@ -1,6 +1,7 @@
 """The commands that keep running."""
 
 import asyncio
+import gc
 import logging
 import os
 import signal
@@ -14,6 +15,8 @@ from sayso.cli.running import load_app, until_signalled
 from sayso.settings import Settings
 
 _port = click.IntRange(0, 65535)
+# At the default, 700, the requests under way are searched over and over for garbage.
+_OBJECTS_BETWEEN_COLLECTIONS = 10_000
 
 
 def _exit_on_sigterm() -> None:
@@ -42,6 +45,8 @@ def serve(host: str, port: int) -> None:
         async with Store.open(dsn, settings) as store, serving(store, host, port) as url:
             async with store.connect() as db:
                 has_keys = await keys.any_exist(db)
+            gc.freeze()  # all that was imported lives on, and need not be searched again
+            gc.set_threshold(_OBJECTS_BETWEEN_COLLECTIONS)
             click.echo(f"Sayso is serving on {url}", err=True)
             if not has_keys:
                 click.echo(

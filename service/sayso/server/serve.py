@@ -1,7 +1,6 @@
 """One replica: the HTTP server and its background loops."""
 
 import asyncio
-import gc
 import socket
 from collections.abc import AsyncIterator, Iterator
 from contextlib import asynccontextmanager, contextmanager
@@ -33,8 +32,6 @@ if TYPE_CHECKING:
     from sayso.server.delivery.slack import Slack
 
 log = structlog.get_logger()
-# At the default, 700, the requests under way are searched over and over for garbage.
-_OBJECTS_BETWEEN_COLLECTIONS = 10_000
 
 
 class _Server(uvicorn.Server):
@@ -121,8 +118,6 @@ async def serving(store: Store, host: str, port: int) -> AsyncIterator[str]:
     )
     loops = [asyncio.create_task(job.run()) for job in service.jobs]
     loops.append(asyncio.create_task(service.waker.listen(listen_url or store.dsn)))
-    gc.freeze()  # all that was imported lives on, and need not be searched by every collection
-    gc.set_threshold(_OBJECTS_BETWEEN_COLLECTIONS)
     http = asyncio.create_task(server.serve([listener]))
     try:
         yield url
