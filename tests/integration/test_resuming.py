@@ -231,35 +231,6 @@ async def test_a_result_of_the_plain_runner_can_be_submitted(service, deploy, su
     assert ledger.effects == ["close_issue mcpr_1", "refund A1"]
 
 
-async def test_a_standing_approval_in_a_snapshot_is_no_decision(service, deploy, support, ledger):
-    agent = support([refund_call()], [refund_call("call_2", "B2")])
-    state = (await Runner.run(agent, "Go")).to_state()
-    state.approve(state.get_interruptions()[0], always_approve=True)
-    run = await service.ready(snapshot=state.to_string())
-    run = await deploy(agent).resume(run["id"])
-    assert run.status == "failed" and "did not record" in run.error
-    assert ledger.effects == ["refund A1"]
-
-
-async def test_a_standing_approval_does_not_cover_a_sub_agent_either(
-    service, deploy, support, model, ledger
-):
-    billing = Agent(
-        "billing",
-        model=model.scripted([shapes.lookup_call("c")], name="billing"),
-        tools=[shapes.lookup_tool(ledger)],
-    )
-    agent = support(
-        [shapes.ask("a", "billing")],
-        [shapes.ask("b", "billing")],
-        tools=[billing.as_tool("ask_billing", "", needs_approval=True)],
-    )
-    state = (await Runner.run(agent, "Go")).to_state()
-    state.approve(state.get_interruptions()[0], always_approve=True)
-    run = await deploy(agent).resume((await service.ready(snapshot=state.to_string()))["id"])
-    assert "did not record" in run.error and ledger.effects == ["lookup A1"]
-
-
 async def test_a_result_submitted_twice_is_one_run(service, deploy, support):
     agent = support()
     sayso, result = deploy(agent), await Runner.run(agent, "Go")

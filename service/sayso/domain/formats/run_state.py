@@ -51,6 +51,34 @@ def strip_credentials(state: Object) -> bool:
     return found
 
 
+def forget_standing_approvals(state: Object) -> None:
+    """Undo the SDK's `always_approve`, so that each later call is asked.
+
+    A call that began on it keeps its approval, as a paused sub-agent is entered again.
+    """
+    for each in states(state):
+        context = _object(each.get("context")) or {}
+        for record in _approval_records(context):
+            if record.get("default_decision") is True:
+                del record["default_decision"]
+            elif record.get("approved") is not True:  # which is how older SDKs write it
+                continue
+            record["approved"] = [
+                call_id
+                for call_id, call in (_object(context.get("tool_invocations")) or {}).items()
+                if member(call, "type") == "function_call"
+                and member(call, "executed")
+                and member(call, "approval_scope") == record.get("sticky_scope")
+            ]
+
+
+def _approval_records(context: Object) -> list[Object]:
+    by_name = _object(context.get("approvals")) or {}
+    entries = objects(context.get("function_tool_approvals"))
+    entries += objects(context.get("hosted_mcp_approvals"))
+    return objects([*by_name.values(), *(entry.get("decision") for entry in entries)])
+
+
 def used_a_session(state: Object) -> bool:
     return bool(
         state.get("current_turn_persisted_item_count") or state.get("pending_session_write")

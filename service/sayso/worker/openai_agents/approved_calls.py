@@ -117,9 +117,9 @@ class ApprovedCalls:
         return None
 
     def refuse_unrecorded(self, step: StepReport, tool: Any, context: Any) -> None:
-        """The SDK's `always_approve`, left in a submitted snapshot, is no decision on this call."""
+        """A yes that the application gave the SDK by itself is no decision on this call."""
         gate = getattr(tool, "needs_approval", False)
-        gated = gate is True or (gate and context.is_tool_approved(tool.name, step.call_id))
+        gated = gate is True or (gate and context.is_tool_approved(step.name, step.call_id))
         if gated and step.approval_id is None and not self.journal.has_run(step.key):
             self.journal.halt(
                 RunFailed(

@@ -26,6 +26,14 @@ class HostedApprovals:
         self.steps: list[StepReport] = []
         self._settled: list[Object] = []
 
+    def _is_from_a_callback(self, call_id: str, server: str | None) -> bool:
+        """`server` is unknown where the provider keeps the conversation."""
+        if call_id in unanswered_approvals(objects(self.journal.assignment.input)):
+            return False
+        tools = self.request["tools"]
+        deciders = [definitions.find_hosted(tools, server)] if server else tools
+        return any(getattr(tool, "on_approval_request", None) for tool in deciders)
+
     def _step(self, call_id: str, asked: Object) -> StepReport:
         assignment = self.journal.assignment
         tools = self.request["tools"]
@@ -41,7 +49,7 @@ class HostedApprovals:
         if decision and key not in self.journal.finished:
             if halt := definitions.drift(name, decision, definitions.find_hosted(tools, server)):
                 self.journal.halt(halt)
-        elif not decision and not any(getattr(tool, "on_approval_request", None) for tool in tools):
+        elif not decision and not self._is_from_a_callback(call_id, server):
             self.journal.halt(
                 RunFailed(f"{name!r} was about to run on an approval that Sayso did not record.")
             )

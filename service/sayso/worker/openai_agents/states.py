@@ -230,6 +230,7 @@ async def load(
 ) -> tuple[State, list[Pending]]:
     """The state and its calls, which are the ones that were decided. Raises Halt."""
     _check_digests(assignment, run_state.pending_calls(saved))
+    run_state.forget_standing_approvals(saved)
     try:
         has_session = assignment.session_id is not None
         state = await _restore(registration, saved, context, has_session=has_session)
