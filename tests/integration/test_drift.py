@@ -50,6 +50,27 @@ async def test_a_changed_parameter_runs_nothing_and_says_what_changed(
     assert ledger.effects == ["refund A1"]
 
 
+@pytest.mark.parametrize("change", ["changed", "removed", "switched off"])
+async def test_a_call_that_has_started_is_in_doubt_if_it_cannot_start_again(
+    service, killed, deploy, support, ledger, change
+):
+    tools = {
+        "changed": [wider_refund(ledger)],
+        "removed": [],
+        "switched off": [shapes.refund_tool(ledger, is_enabled=False)],
+    }
+    run_id, _ = await killed("function", "inside refund A1")
+    resolve = f"/v1/runs/{run_id}/resolve"
+    await service.admin.post(resolve, {"action": "retry"})
+    run = await deploy(support(tools=tools[change])).resume(run_id)
+    assert (run.stuck.reason, run.approvals[0].execution) == ("outcome_unknown", "unknown")
+    assert "'refund'" in run.error and not run.stuck.reviewable
+    await service.admin.post(resolve, {"action": "review"}, expect=400)
+    await service.admin.post(resolve, {"action": "done", "output": "refunded"})
+    run = await deploy(support(tools=tools[change])).resume(run_id)
+    assert (run.status, ledger.effects) == ("completed", ["refund A1"])
+
+
 async def test_a_snapshot_posted_without_fingerprints_is_checked_too(
     service, deploy, support, ledger
 ):

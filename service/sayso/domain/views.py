@@ -314,7 +314,7 @@ def claim(
         packed_snapshot=packed_snapshot,
         suspect=change.run.lost_worker,
         decisions=decisions.of_this_leg(change, can_be_fed_results=worker_keeps_journal),
-        carried=decisions.carried(change),
+        carried=[decisions.decision(each, None) for each in decisions.carried(change)],
         steps=[step(each, current_lease=lease, with_data=True) for each in own_steps],
         input=leg.start.input,
         context=leg.start.context,

@@ -253,7 +253,8 @@ class ClaimRequest(Body, frozen=True):
         """All that a run may need of its worker, and that this one has."""
         if self.journal:
             return [*self.features, "journal"]
-        return [each for each in self.features if each != "facts"]  # they come with each start
+        # Facts come with each start, which only a journal reports.
+        return [each for each in self.features if each not in ("facts", "journal")]
 
 
 class Claim(Started):

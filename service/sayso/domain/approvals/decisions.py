@@ -68,12 +68,12 @@ def of_this_leg(change: RunChange, *, can_be_fed_results: bool) -> list[wire_app
     return decisions
 
 
-def carried(change: RunChange) -> list[wire_approvals.Decision]:
+def carried(change: RunChange) -> list[Approval]:
     """Hosted calls that were approved at an earlier pause, and that no earlier leg has sent."""
     sent = {step.approval_id for step in change.steps.values() if step.leg != change.run.leg}
     approved = (each for each in in_force(change) if each.status == "approved")
     return [
-        decision(each, None)
+        each
         for each in approved
         if each.kind == "hosted_mcp" and each.leg != change.run.leg and each.id not in sent
     ]

@@ -31,8 +31,7 @@ _WHY_NEEDED = {
         "Start a worker that keeps a journal and reads them."
     ),
     "journal": (
-        "Calls of this run have started, and a worker without a journal would repeat them. "
-        "Start a worker that keeps one."
+        "A worker without a journal could repeat calls of this run. Start a worker that keeps one."
     ),
 }
 
@@ -166,6 +165,7 @@ def why_waiting(run: Run, workers: Sequence[Presence], now: datetime) -> str | N
         request = ClaimRequest(
             agents=[Offer(worker.agent, worker.version)],
             schema_versions=worker.schema_versions,
+            journal="journal" in worker.features,
             features=worker.features,
             formats=worker.formats,
         )

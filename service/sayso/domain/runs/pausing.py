@@ -4,7 +4,7 @@ from collections.abc import Mapping
 
 from msgspec.structs import replace
 
-from sayso.domain.approvals import repeats, voting
+from sayso.domain.approvals import decisions, repeats, voting
 from sayso.domain.approvals.approval import Approval
 from sayso.domain.approvals.calls import Call
 from sayso.domain.approvals.demand import Demand
@@ -38,7 +38,7 @@ def pause(
         return change
     transitions.move(change, transitions.PAUSE)
     change.update(leg=change.run.leg + 1, attempts=0, sdk_version=body.sdk_version)
-    change.set_need("journal", needed=False)
+    change.set_need("journal", needed=bool(decisions.carried(change)))
     ask_for_approvals(change, body, interruption, rulebook)
     return change
 

@@ -30,6 +30,7 @@ def fail(record: RunRecord, context: RequestContext, body: Fail) -> RunChange:
     current_tools = {name: tool for name, tool in body.current_tools.items() if name in named}
     stuck = None
     if body.stuck:
+        _give_up_restarts(change, body.approval_ids)
         stuck = Stuck(
             reason=body.stuck,
             detail=body.error,
@@ -42,6 +43,13 @@ def fail(record: RunRecord, context: RequestContext, body: Fail) -> RunChange:
     if stuck and change.run.outcome.stuck is stuck:
         change.update(outcome=replace(change.run.outcome, current_tools=current_tools))
     return change
+
+
+def _give_up_restarts(change: RunChange, approval_ids: list[str]) -> None:
+    """Those of these calls that have started cannot start again, and may have taken effect."""
+    for step in list(change.steps.values()):
+        if step.approval_id in approval_ids and step.leg == change.run.leg and not step.finished_at:
+            change.steps[step.id] = replace(step, if_lost="ask")
 
 
 def release(record: RunRecord, context: RequestContext, body: Release) -> RunChange:

@@ -132,11 +132,11 @@ def _skip_changed_calls(change: RunChange, stuck: Stuck) -> None:
 
 def calls_to_review(record: RunRecord) -> dict[str, Call]:
     """The approved calls whose tool has changed, as they would be asked again, by approval id."""
-    finished = {step.approval_id for step in record.steps.values() if step.finished_at}
+    started = {step.approval_id for step in record.steps.values()}
     return {
         id: _as_now(record.approvals[id].known_call, tool)
         for id, tool in record.run.outcome.current_tools.items()
-        if id not in finished and record.approvals[id].status == "approved"
+        if id not in started and record.approvals[id].status == "approved"
     }
 
 
@@ -150,8 +150,8 @@ def _ask_again(change: RunChange, stuck: Stuck, rulebook: Rulebook) -> None:
     if not (calls := calls_to_review(change.before)):
         raise ApiError(
             "already_resolved",
-            "The call has reported its result meanwhile, or was never approved, so there is "
-            "nothing to review. Retry the run: a finished call does not run again.",
+            "The call has started before, or was never approved, so there is nothing to review. "
+            "Retry the run: a finished call does not run again.",
         )
     change.emit("run.resolved", action="review", reason=stuck.reason, step_id=None)
     transitions.move(change, transitions.ASK_AGAIN)
