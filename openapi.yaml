@@ -1265,11 +1265,9 @@ paths:
       operationId: release_run
       tags:
       - Workers
-      summary: 'Give the run back for another worker.
-
-
-        Without a journal, send `nothing_started` if no approved call has'
-      description: 'Otherwise they are in doubt. Role: worker, admin.'
+      summary: Give the run back for another worker
+      description: 'Without a journal, send `nothing_started` if no approved call has. Otherwise they are in doubt.
+        Role: worker, admin.'
       security:
       - key: []
       parameters:
@@ -1410,11 +1408,8 @@ paths:
       operationId: upload_part
       tags:
       - Workers
-      summary: 'Send part of a large body.
-
-
-        The request that uses it has `Sayso-Upload: ID; parts=COUNT` and no body'
-      description: 'Role: worker, admin.'
+      summary: Send part of a large body
+      description: 'The request that uses it has `Sayso-Upload: ID; parts=COUNT` and no body. Role: worker, admin.'
       security:
       - key: []
       parameters:
@@ -1609,12 +1604,8 @@ paths:
       operationId: follow_run
       tags:
       - Runs
-      summary: 'Follow a run to its end, as server-sent events.
-
-
-        They are `run` (a StatusChange), `step` (a Step without its content) and `delta`'
-      description: 'Resume with
-
+      summary: Follow a run to its end, as server-sent events
+      description: 'They are `run` (a StatusChange), `step` (a Step without its content) and `delta`. Resume with
         the header Last-Event-ID. Role: worker, reviewer, admin, app, auditor.'
       security:
       - key: []
@@ -1934,11 +1925,9 @@ paths:
       operationId: cancel_run
       tags:
       - Runs
-      summary: 'Cancel an open run.
-
-
-        A running one starts nothing new, and ends once the calls in flight report'
-      description: 'Role: worker, reviewer, admin, app.'
+      summary: Cancel an open run
+      description: 'A running one starts nothing new, and ends once the calls in flight report. Role: worker, reviewer,
+        admin, app.'
       security:
       - key: []
       parameters:
@@ -2541,11 +2530,8 @@ paths:
       operationId: get_approval_context
       tags:
       - Approvals
-      summary: 'Read what surrounds a call.
-
-
-        That is its tool, its defaults, the conversation and its siblings'
-      description: 'Role: reviewer, admin, auditor.'
+      summary: Read what surrounds a call
+      description: 'That is its tool, its defaults, the conversation and its siblings. Role: reviewer, admin, auditor.'
       security:
       - key: []
       parameters:
@@ -2801,11 +2787,8 @@ paths:
       operationId: edit_call
       tags:
       - Approvals
-      summary: 'Correct the call''s arguments, and vote for the result.
-
-
-        A rule must list the fields as `editable`'
-      description: 'Role: reviewer, admin.'
+      summary: Correct the call's arguments, and vote for the result
+      description: 'A rule must list the fields as `editable`. Role: reviewer, admin.'
       security:
       - key: []
       parameters:
@@ -3391,11 +3374,8 @@ paths:
       operationId: append_items
       tags:
       - Sessions
-      summary: 'Append to the history, creating the session.
-
-
-        Refused while a run is open, or for an output without its call'
-      description: 'Role: worker, admin.'
+      summary: Append to the history, creating the session
+      description: 'Refused while a run is open, or for an output without its call. Role: worker, admin.'
       security:
       - key: []
       parameters:
@@ -3638,13 +3618,9 @@ paths:
       operationId: compact_session
       tags:
       - Sessions
-      summary: 'Replace the history, or its start, in one step.
-
-
-        Without `through`, it is refused while a run or a group is open, or if the history has changed.
-
-        With it, it is refused only if those items have changed, or a call of no run is open'
-      description: 'Role: worker, admin.'
+      summary: Replace the history, or its start, in one step
+      description: 'Without `through`, it is refused while a run or a group is open, or if the history has changed.
+        With it, it is refused only if those items have changed, or a call of no run is open. Role: worker, admin.'
       security:
       - key: []
       parameters:
@@ -3883,11 +3859,8 @@ paths:
       operationId: repair_session
       tags:
       - Sessions
-      summary: 'Close open calls that belong to no open run.
-
-
-        Their outcome is unknown unless a journal has it'
-      description: 'Role: admin.'
+      summary: Close open calls that belong to no open run
+      description: 'Their outcome is unknown unless a journal has it. Role: admin.'
       security:
       - key: []
       parameters:
@@ -3955,11 +3928,8 @@ paths:
       operationId: list_events
       tags:
       - Events
-      summary: 'Read or follow the audit trail, oldest first.
-
-
-        `next_cursor` is null only on an empty page without `wait`'
-      description: 'Role: reviewer, admin, auditor.'
+      summary: Read or follow the audit trail, oldest first
+      description: '`next_cursor` is null only on an empty page without `wait`. Role: reviewer, admin, auditor.'
       security:
       - key: []
       parameters:
@@ -4058,11 +4028,8 @@ paths:
       operationId: get_checkpoint
       tags:
       - Events
-      summary: 'Read the end of the audit trail, to hold it against later.
-
-
-        It needs a key that sees all agents and tenants'
-      description: 'Role: reviewer, admin, auditor.'
+      summary: Read the end of the audit trail, to hold it against later
+      description: 'It needs a key that sees all agents and tenants. Role: reviewer, admin, auditor.'
       security:
       - key: []
       parameters: []
@@ -4092,11 +4059,8 @@ paths:
       operationId: create_webhook
       tags:
       - Webhooks
-      summary: 'Subscribe an endpoint.
-
-
-        Private and loopback addresses must be listed in SAYSO_WEBHOOK_ALLOW'
-      description: 'Role: admin.'
+      summary: Subscribe an endpoint
+      description: 'Private and loopback addresses must be listed in SAYSO_WEBHOOK_ALLOW. Role: admin.'
       security:
       - key: []
       parameters:
@@ -4419,11 +4383,8 @@ paths:
       operationId: enable_webhook
       tags:
       - Webhooks
-      summary: 'Enable an endpoint that a 410 disabled.
-
-
-        Events from meanwhile are among its failed deliveries'
-      description: 'Role: admin.'
+      summary: Enable an endpoint that a 410 disabled
+      description: 'Events from meanwhile are among its failed deliveries. Role: admin.'
       security:
       - key: []
       parameters:
@@ -4712,11 +4673,8 @@ paths:
       operationId: put_policy
       tags:
       - Policy
-      summary: 'Replace the rules with a new version.
-
-
-        Approvals that exist already keep what was asked of them'
-      description: 'Role: admin.'
+      summary: Replace the rules with a new version
+      description: 'Approvals that exist already keep what was asked of them. Role: admin.'
       security:
       - key: []
       parameters: []
@@ -4881,11 +4839,9 @@ paths:
       operationId: list_traces
       tags:
       - Upgrades
-      summary: 'List the ended runs that the Python library recorded, newest first.
-
-
-        With `other_formats`, it lists those of other workers instead, which cannot be replayed'
-      description: 'Role: admin.'
+      summary: List the ended runs that the Python library recorded, newest first
+      description: 'With `other_formats`, it lists those of other workers instead, which cannot be replayed. Role:
+        admin.'
       security:
       - key: []
       parameters:
@@ -5430,11 +5386,8 @@ paths:
       operationId: disable_person
       tags:
       - People
-      summary: 'Disable a person.
-
-
-        Their sign-ins end, their key stops, and their votes on pending calls are void'
-      description: 'Role: admin.'
+      summary: Disable a person
+      description: 'Their sign-ins end, their key stops, and their votes on pending calls are void. Role: admin.'
       security:
       - key: []
       parameters:
@@ -5539,11 +5492,8 @@ paths:
       operationId: check_readiness
       tags:
       - Service
-      summary: 'Whether this replica can work.
-
-
-        It needs a writable database, its encryption keys and its jobs'
-      description: 'Role: no key needed.'
+      summary: Whether this replica can work
+      description: 'It needs a writable database, its encryption keys and its jobs. Role: no key needed.'
       security: []
       parameters: []
       responses:

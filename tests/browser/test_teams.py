@@ -49,6 +49,17 @@ async def test_a_calls_page_follows_an_expiry_and_a_colleague_and_keeps_what_was
     await expect(page.locator("#unsent")).to_contain_text("I rang the customer.")
 
 
+async def test_several_rows_that_leave_the_list_together_say_what_became_of_them(service, browse):
+    runs = [await service.submit() for _ in range(2)]
+    page = await browse(service.reviewer)
+    await page.context.set_offline(True)
+    for run in runs:
+        await service.admin.post(f"/v1{address(run)}/reject")
+    await page.context.set_offline(False)
+    for run in runs:
+        await expect(row(page, run)).to_contain_text("Rejected by root")
+
+
 async def test_an_edit_under_the_pointer_holds_the_buttons_until_it_is_read(service, browse):
     rule = {**REVIEW, "quorum": 2, "editable": ["cents"]}
     await service.admin.send("PUT", "/v1/policy", {"rules": [rule]})

@@ -48,6 +48,14 @@ ROLES = {
 }
 
 
+def test_every_route_has_a_summary_of_one_line():
+    operations = [
+        each.ok()
+        for each in schemathesis.openapi.from_path(ROOT / "openapi.yaml").get_all_operations()
+    ]
+    assert [each.label for each in operations if "\n" in each.definition.raw["summary"]] == []
+
+
 async def test_every_route_lets_in_its_roles_and_no_other(service):
     keys = {
         "nobody": "",

@@ -15,6 +15,8 @@ from sayso.server.http import Http, JsonResponse
 from sayso.server.replica import Service
 from sayso.wire.base import MAX_BODY_BYTES
 
+_MAY_REPEAT = {"metadata", "id"}
+
 
 async def _check_url(request: Request[Any, Any, Any]) -> None:
     # PostgreSQL's text type cannot hold one, so no id or filter does.
@@ -39,7 +41,7 @@ def _check_query(request: Request[Any, Any, Any]) -> None:
             "invalid_request",
             f"Unknown query parameter {min(unknown)!r}. This route takes: {choices}.",
         )
-    for name in request.query_params.keys() - {"metadata"}:
+    for name in request.query_params.keys() - _MAY_REPEAT:
         if len(set(request.query_params.getall(name))) > 1:
             raise ApiError(
                 "invalid_request", f"Give the query parameter {name!r} once: it takes one value."

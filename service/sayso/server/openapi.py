@@ -91,7 +91,7 @@ def _operation(schemas: _Schemas, method: str, handler: HTTPRouteHandler) -> Obj
     signature = handler.parsed_fn_signature
     result = signature.return_type.annotation
     result = get_args(result)[0] if get_origin(result) is Response else result
-    summary, _, more = (inspect.getdoc(handler.fn) or "").partition(". ")
+    summary, _, more = " ".join((inspect.getdoc(handler.fn) or "").split()).partition(". ")
     responses: Object = {
         str(handler.status_code): {"description": "Done.", "content": schemas.content(result)}
     }

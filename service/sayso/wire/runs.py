@@ -35,6 +35,7 @@ ONLY_CALLS = "calls"
 ASK = "ask"
 # Stands in `queued_behind` for a run that the reader may not see.
 UNSEEN_RUN = "unseen"
+OPEN: tuple[RunStatus, ...] = ("running", "paused", "ready", "stuck")
 ENDED = ("completed", "failed", "cancelled")
 
 

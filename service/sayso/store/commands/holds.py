@@ -1,21 +1,25 @@
 """Placing and lifting holds."""
 
+from contextlib import suppress
+
 from msgspec.structs import replace
 
 from sayso.errors import ApiError
 from sayso.store.commands import stops
 from sayso.store.core import holds as rows
+from sayso.store.core.load import UnreadableRun
 from sayso.store.core.perform import transact
 from sayso.store.db.connection import Db
 from sayso.store.db.statement import Statement
 from sayso.store.queries import holds
 from sayso.wire.holds import Hold, Lift, NewHold
+from sayso.wire.runs import OPEN
 
 _LOCK = Statement("lock a hold", "SELECT FROM holds WHERE id = :id FOR UPDATE")
 _MARK_OPEN_RUNS = Statement(
     "mark the runs that were open in a state that lost writes",
     """UPDATE runs SET may_have_gone_on = true, revision = revision + 1
-       WHERE status = ANY ('{running,paused,ready,stuck}')
+       WHERE status = ANY (:statuses)
        AND created_at <= (SELECT covers_until FROM holds WHERE id = :id)""",
 )
 
@@ -56,7 +60,7 @@ async def _lift(db: Db, hold_id: str, body: Lift) -> Hold:
             )
         return hold
     if body.nothing_lost is False:
-        await db.execute(_MARK_OPEN_RUNS, id=hold_id)
+        await db.execute(_MARK_OPEN_RUNS, id=hold_id, statuses=OPEN)
     await rows.lift(db, hold_id, body)
     return await holds.get(db, hold_id)
 
@@ -66,6 +70,7 @@ async def lift(db: Db, hold_id: str, body: Lift) -> Hold:
     hold = await transact(db, lambda db: _lift(db, hold_id, body))
     db.repeatable = None
     for run_id in await stops.runs_to_doubt(db, but=[]):
-        await stops.put_in_doubt(db, run_id)
+        with suppress(UnreadableRun):  # the job reports it
+            await stops.put_in_doubt(db, run_id)
     await stops.let_runs_go_on(db)
     return hold
