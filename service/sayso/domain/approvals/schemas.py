@@ -26,6 +26,8 @@ _CHARACTERS_PER_STEP = 500
 _STEPS_TO_COMPILE = 10
 _DEEPEST = 160
 _MOST_FAULTS = 20
+# In characters. A longer schema is compiled for each check, so that the cache stays small.
+_LONGEST_KEPT = 20_000
 # How its pattern begins: with a lookahead, which RE2 lacks.
 _PYDANTICS_DECIMAL = "^(?!^[-+.]*$)"
 
@@ -218,18 +220,28 @@ def _without_drafts(schema: Any, keywords: set[str]) -> Any:
     }
 
 
-def faults(schema: Object, arguments: Any, *, size: int, with_formats: bool = False) -> list[Fault]:
-    """The first ways in which arguments of `size` characters do not fit. Raises Uncheckable."""
+def _validator(schema_text: str, with_formats: bool) -> Any:
+    schema = json.loads(schema_text)
     keywords: set[str] = set()
     plain = _without_drafts(schema, keywords)
     if {"patternProperties", "unevaluatedProperties"} <= keywords:
         raise Uncheckable("The tool's schema combines patternProperties and unevaluatedProperties.")
+    draft = validators.validator_for(schema, default=Draft202012Validator)
+    formats = FORMAT_CHECKER if with_formats else None
+    return _bounded(draft)(plain, registry=Registry(), format_checker=formats)
+
+
+_kept_validator = lru_cache(maxsize=256)(_validator)
+
+
+def faults(schema: Object, arguments: Any, *, size: int, with_formats: bool = False) -> list[Fault]:
+    """The first ways in which arguments of `size` characters do not fit. Raises Uncheckable."""
+    text = json.dumps(schema)
+    make = _kept_validator if len(text) <= _LONGEST_KEPT else _validator
     _work.set(_Work(min(_STEPS_TO_START + _STEPS_PER_CHARACTER * size, _MOST_STEPS)))
     try:
-        draft = validators.validator_for(schema, default=Draft202012Validator)
-        formats = FORMAT_CHECKER if with_formats else None
-        validator = _bounded(draft)(plain, registry=Registry(), format_checker=formats)
-        return [fault_of(each) for each in islice(validator.iter_errors(arguments), _MOST_FAULTS)]
+        errors = make(text, with_formats).iter_errors(arguments)
+        return [fault_of(each) for each in islice(errors, _MOST_FAULTS)]
     except Uncheckable:
         raise
     except Exception:
