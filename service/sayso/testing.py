@@ -57,7 +57,6 @@ class PrivateSayso:
         Each entry of `script` is one response: a text, a `call`, or a list of those.
         """
         model = ScriptedModel([_response(turn) for turn in script])
-        self._monkeypatch.setattr(sayso, "_client", self.client)
         self._monkeypatch.setattr(sayso._driver, "client", self.client)
         for registration in sayso._registry.all:
             self._monkeypatch.setattr(registration, "stand_in_model", model)

@@ -330,7 +330,7 @@ async def test_in_any_order_of_events_history_is_whole_and_has_every_payment(
             ["resume", "resume", "cancel", "new"] if was_open else ["new", "pop"]
         )
         if action == "cancel" or (was_open and run.status == "stuck"):
-            run = await sayso._client.cancel(run.id)
+            run = await sayso._driver.client.cancel(run.id)
         elif action == "resume":
             model.failures = chance.choice([[], [500]])
             run = await shapes.finish(sayso, service.approve_all, run.id, streamed)

@@ -16,15 +16,11 @@ def test_the_diagram_shows_every_transition_and_no_other():
     )
     table = [
         (source, each.target, each.when)
-        for each in transitions.TABLE
+        for each in vars(transitions).values()
+        if type(each) is transitions.Transition
         for source in each.sources or ["[*]"]
     ]
     assert sorted(drawn) == sorted(table)
-
-
-def test_every_transition_is_in_the_table():
-    defined = [each for each in vars(transitions).values() if type(each) is transitions.Transition]
-    assert set(defined) == set(transitions.TABLE)
 
 
 def test_no_statement_selects_every_column():

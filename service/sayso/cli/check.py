@@ -1,14 +1,12 @@
 """`sayso check`."""
 
-import json
 from collections import Counter
 from typing import TYPE_CHECKING
 
 import click
-import msgspec
 
 from sayso.cli.options import Command, app_option, json_option
-from sayso.cli.output import facts, progress, say
+from sayso.cli.output import facts, progress, say, say_json
 from sayso.cli.running import connect, exits, first, load_app
 from sayso.client import Client
 from sayso.client.transport import path
@@ -75,7 +73,7 @@ async def check(app: str, agents: tuple[str, ...], as_json: bool) -> int:
             "mcp_changes": changed,
             "not_checked": not_checked,
         }
-        say(json.dumps(msgspec.to_builtins(report), indent=2))
+        say_json(report)
     else:
         for each in stranded:
             facts(
@@ -93,7 +91,7 @@ async def check(app: str, agents: tuple[str, ...], as_json: bool) -> int:
 async def _recorded_lists(client: Client, agent: str, places: set[str]) -> dict[str, Notes]:
     """For each server, the notes of the newest leg that listed its tools."""
     found: dict[str, Notes] = {}
-    runs = client._all(path("runs"), Page[Run], agent=agent)
+    runs = client.list_runs(agent=agent)
     for run in await first(runs, _RUNS_SEARCHED, quietly=True):
         if run.erased_at or found.keys() >= places:
             continue

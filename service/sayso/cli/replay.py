@@ -1,6 +1,5 @@
 """`sayso replay`."""
 
-import json
 import os
 import re
 from contextlib import nullcontext
@@ -10,7 +9,7 @@ from typing import Any
 import click
 
 from sayso.cli.options import Command, app_option, folder_argument, json_option, redaction_options
-from sayso.cli.output import progress, say
+from sayso.cli.output import progress, say, say_json
 from sayso.cli.running import exits, load_app
 from sayso.errors import SaysoError
 from sayso.replay import redact, report, suite, trace
@@ -151,7 +150,7 @@ async def replay(
     if junit:
         junit.write_bytes(report.as_junit(outcomes, gaps))
     if as_json:
-        say(json.dumps(report.as_json(outcomes, gaps, in_full=update), indent=2))
+        say_json(report.as_json(outcomes, gaps, in_full=update))
     else:
         say(report.as_text(outcomes, gaps, in_full=update))
     statuses = {each.status for each in outcomes}

@@ -131,7 +131,7 @@ def load_app(target: str) -> "Sayso":
     return app
 
 
-def exits(work: Callable[..., Awaitable[int]]) -> Callable[..., None]:
+def exits(work: Callable[..., Coroutine[Any, Any, int]]) -> Callable[..., None]:
     """Make a command of a coroutine that gives its exit code.
 
     One that could not run exits with 2.
@@ -139,11 +139,8 @@ def exits(work: Callable[..., Awaitable[int]]) -> Callable[..., None]:
 
     @functools.wraps(work)
     def command(**options: Any) -> None:
-        async def main() -> int:
-            return await work(**options)
-
         try:
-            sys.exit(asyncio.run(main()))
+            sys.exit(asyncio.run(work(**options)))
         except (click.ClickException, ModuleNotFoundError):
             raise
         except Exception as error:

@@ -13,7 +13,7 @@ from sayso.domain.change import Change, RunChange, RunRecord, latest_pause
 from sayso.domain.formats import snapshots
 from sayso.domain.gate import gate, waits
 from sayso.domain.runs.run import CANCELLED_BY, Leg, Run
-from sayso.domain.runs.step import Step, StepBody
+from sayso.domain.runs.step import Step, StepBody, by_approval
 from sayso.domain.runs.transcript import Transcript
 from sayso.domain.sessions import session_rules
 from sayso.domain.sessions.session import Session
@@ -182,7 +182,7 @@ def approval(
 
 
 def approvals(state: RunChange, values: list[Approval]) -> list[wire_approvals.Approval]:
-    steps = decisions.steps_by_approval(state)
+    steps = by_approval(state.steps)
     if state.run.erased_at != state.before.run.erased_at:
         values = [value.erased() for value in values]
     run = RunOfCall(

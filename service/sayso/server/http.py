@@ -217,5 +217,5 @@ class Http(Request[Any, Any, Any]):
             return await self._with_db(lambda db: work(db, *args, **kwargs), repeatable)
 
     async def transact(self, work: Work[P, R], *args: P.args, **kwargs: P.kwargs) -> R:
-        """For work on keys, rules and webhooks, which needs a transaction around it."""
+        """For work of several statements, which needs a transaction around it."""
         return await self.write(transact, lambda db: work(db, *args, **kwargs))

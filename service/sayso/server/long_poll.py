@@ -4,7 +4,7 @@ import asyncio
 import time
 from collections.abc import Awaitable, Callable
 from contextlib import nullcontext
-from typing import TypeVar
+from typing import TypeVar, cast
 
 from sayso.server.http import Http
 from sayso.server.waker import TRUSTED_SECONDS, Interest
@@ -40,15 +40,14 @@ async def poll(
         async with nullcontext() if goes_first else request.service.turns.for_watching:
             found = await look()
         if not enough(found):
-            waker.note_in_vain(interest, found)
+            waker.note_in_vain(interest)
         return found
 
     with waker.waiter(interest) as waiter:
-        recent = waker.recent_look_for(interest) if seconds > TRUSTED_SECONDS else None
-        result: R = recent.found if recent else await look_in_turn(is_chosen=False)
+        has_looked = seconds <= TRUSTED_SECONDS or not waker.would_look_in_vain(interest)
+        result = await look_in_turn(is_chosen=False) if has_looked else cast(R, None)
         if enough(result):
             return result
-        has_looked = recent is None
         request.progress.waited = True
         gone = asyncio.create_task(_disconnect(request))
         gone.add_done_callback(lambda _: waiter.woken.set())

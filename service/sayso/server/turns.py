@@ -19,10 +19,9 @@ class Turns:
     @asynccontextmanager
     async def for_writing(self, path: str) -> AsyncIterator[None]:
         """Writes to one thing go one at a time, so a locked row holds up only one connection."""
-        seconds = _MOST_WAITING_SECONDS if path in self._writing else None
         lock = self._writing.setdefault(path, asyncio.Lock())
         try:
-            async with asyncio.timeout(seconds):
+            async with asyncio.timeout(_MOST_WAITING_SECONDS):
                 await lock.acquire()
         except TimeoutError:
             raise ApiError("unavailable", "Too many writes wait for this. Try again.") from None

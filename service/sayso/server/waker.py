@@ -6,7 +6,6 @@ import time
 from collections.abc import Callable, Collection, Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field
-from typing import Any
 
 import asyncpg
 
@@ -26,14 +25,8 @@ class Interest:
 
     topics: Collection[str]
     wants: Callable[[Object], bool] = lambda _: True
-    # Waiters of one kind would find the same.
+    # Waiters of one kind would find the same. Their look gives None if it finds nothing.
     kind: str | None = None
-
-
-@dataclass(frozen=True, kw_only=True)
-class LookInVain:
-    found: Any
-    at: float
 
 
 ANY_EVENT = "events"
@@ -89,8 +82,8 @@ class Waker:
         self._waiters: set[Waiter] = set()
         # Each in order of arrival. A kind counts as a topic that has no signals.
         self._by_topic: dict[str, dict[Waiter, None]] = {}
-        # The newest for each kind that has waiters.
-        self._in_vain: dict[str, LookInVain] = {}
+        # When each kind that has waiters last looked in vain.
+        self._in_vain_at: dict[str, float] = {}
         self.draining = False
 
     @property
@@ -119,22 +112,21 @@ class Waker:
                 del self._by_topic[topic][waiter]
                 if not self._by_topic[topic]:
                     del self._by_topic[topic]
-                    self._in_vain.pop(topic, None)
+                    self._in_vain_at.pop(topic, None)
             if waiter.signal is not None:  # chosen, but left without looking
                 self._offer_run(waiter.signal)
 
-    def note_in_vain(self, interest: Interest, found: object) -> None:
+    def note_in_vain(self, interest: Interest) -> None:
         if interest.kind:
-            self._in_vain[interest.kind] = LookInVain(found=found, at=time.monotonic())
+            self._in_vain_at[interest.kind] = time.monotonic()
 
-    def recent_look_for(self, interest: Interest) -> LookInVain | None:
-        """One that still holds: while a waiter of its kind sleeps, no signal has gone unused."""
-        if interest.kind is None or (look := self._in_vain.get(interest.kind)) is None:
-            return None
-        if time.monotonic() - look.at > TRUSTED_SECONDS:
-            return None
-        newest_first = reversed(self._by_topic[interest.kind])
-        return look if any(waiter.is_asleep for waiter in newest_first) else None
+    def would_look_in_vain(self, interest: Interest) -> bool:
+        """A recent look holds while a waiter of its kind sleeps: no signal has gone unused."""
+        if interest.kind is None or (at := self._in_vain_at.get(interest.kind)) is None:
+            return False
+        if time.monotonic() - at > TRUSTED_SECONDS:
+            return False
+        return any(waiter.is_asleep for waiter in reversed(self._by_topic[interest.kind]))
 
     def _offer_run(self, signal: Object) -> None:
         for waiter in self._by_topic.get(ready_for(signal["agent"]), ()):

@@ -35,7 +35,7 @@ from sayso.worker.assignment import Assignment
 from sayso.worker.attempt import Attempt
 from sayso.worker.halt import Halt, RunFailed, TryAgain
 from sayso.worker.journal import Journal, Result
-from sayso.worker.lease import Lease
+from sayso.worker.lease import Lease, claim_run
 from sayso.worker.run_context import Contexts
 from sayso.worker.step_store import OnServer
 from sayso.worker.unanswered import got_no_answer
@@ -193,11 +193,7 @@ async def _claim(transport: Transport, question: Question, run: Run, wait: float
         features=["edit", "facts"] if question.facts else ["edit"],
         formats=[ASK],
     )
-    claim_or_none: Any = Claim | None
-    claim: Claim | None = await transport.send(
-        "POST", path("claims"), claim_or_none, request, wait=wait
-    )
-    return claim
+    return await claim_run(transport, request)
 
 
 def _why_refused(run: Run) -> str:

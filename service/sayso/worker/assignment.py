@@ -110,5 +110,13 @@ class Assignment:
     def parsed_snapshot(self) -> Object | None:
         return None if self.snapshot is None else run_state.load(self.snapshot)
 
+    def call_of(self, approval_id: str | None) -> DecidedCall | None:
+        return next((each for each in self.calls if each.approval_id == approval_id), None)
+
+    def unedited_arguments(self, approval_id: str | None) -> str | None:
+        """None unless a reviewer has edited the call."""
+        call = self.call_of(approval_id)
+        return call.original_arguments_raw if call else None
+
     def calls_named(self, agent: str, call_id: str) -> list[DecidedCall]:
         return [each for each in self.calls if (each.agent, each.call_id) == (agent, call_id)]

@@ -158,8 +158,8 @@ class Journal:
             is_an_agent = ToolData.read(step.data).sub_agent
             return is_an_agent or await self._store.take_subject(step.key, subject)
 
-        asked = (each for each in self.assignment.calls if each.approval_id == step.approval_id)
-        last_known = next((each.facts for each in asked), None)
+        asked = self.assignment.call_of(step.approval_id)
+        last_known = asked.facts if asked else None
         try:
             found = await facts.under_their_subject(read, take, last_known=last_known)
         except (Halt, LeaseLost):
@@ -243,12 +243,8 @@ class Journal:
 
     def _spellings(self, step: StepReport) -> list[str]:
         """The arguments that ran and, after an edit, those that the model asked for."""
-        asked_for = (
-            each.original_arguments_raw
-            for each in self.assignment.calls
-            if each.approval_id == step.approval_id
-        )
-        return [step.arguments or "", *filter(None, asked_for)]
+        asked_for = self.assignment.unedited_arguments(step.approval_id)
+        return [step.arguments or "", *([asked_for] if asked_for else [])]
 
     async def _recorded(self, step: StepReport, context: Any) -> Result:
         done = self.finished[step.key]

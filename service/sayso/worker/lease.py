@@ -10,7 +10,7 @@ import httpx2
 from sayso.client.transport import Transport, path, result_of
 from sayso.errors import LeaseLost, SaysoError
 from sayso.wire.base import encode
-from sayso.wire.runs import Heartbeat, Leased, Started
+from sayso.wire.runs import Claim, ClaimRequest, Heartbeat, Leased, Started
 
 T = TypeVar("T")
 
@@ -80,3 +80,11 @@ class Lease:
                 self.lost = True
             except (httpx2.HTTPError, SaysoError):
                 pause = min(self._seconds / 3, 0.5)
+
+
+async def claim_run(transport: Transport, request: ClaimRequest) -> Claim | None:
+    claim_or_none: Any = Claim | None
+    claim: Claim | None = await transport.send(
+        "POST", path("claims"), claim_or_none, request, wait=request.wait
+    )
+    return claim

@@ -3,7 +3,7 @@
 from sayso.domain.approvals.approval import Approval
 from sayso.domain.approvals.calls import already_run, as_text
 from sayso.domain.change import RunChange
-from sayso.domain.runs.step import Step
+from sayso.domain.runs.step import Step, by_approval
 from sayso.wire import approvals as wire_approvals
 
 _EXPIRED = "The request expired: nobody approved it before its deadline."
@@ -48,13 +48,9 @@ def in_force(change: RunChange) -> list[Approval]:
     return sorted(current, key=lambda each: (each.leg, each.position))
 
 
-def steps_by_approval(change: RunChange) -> dict[str | None, Step]:
-    return {each.approval_id: each for each in change.steps.values()}
-
-
 def of_this_leg(change: RunChange, *, can_be_fed_results: bool) -> list[wire_approvals.Decision]:
     """For a worker that cannot be fed a result, that travels as a refusal to run the call again."""
-    steps = steps_by_approval(change)
+    steps = by_approval(change.steps)
     decisions = []
     for approval in in_force(change):
         if approval.leg != change.run.leg:

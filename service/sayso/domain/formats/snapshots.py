@@ -24,8 +24,7 @@ class Interruption:
 
     snapshot: Snapshot
     calls: list[Call]
-    # Whether it is the Python SDK's, as only that has the rest.
-    was_read: bool = False
+    # Only a snapshot of the Python SDK has these.
     schema_version: str | None = None
     used_a_session: bool = False
     held_items: int = 0
@@ -44,7 +43,7 @@ class Interruption:
         return [call if call.agent else replace(call, agent=agent) for call in self.calls]
 
     def require_format(self, format: str) -> None:
-        if self.was_read != (format == PYTHON_SDK):
+        if (self.schema_version is None) == (format == PYTHON_SDK):
             raise ApiError(
                 "invalid_request",
                 f"`calls` go with every format but {PYTHON_SDK!r}, and this run's is {format!r}.",
@@ -79,7 +78,6 @@ class Interruption:
             snapshot=stored,
             schema_version=label(state["$schemaVersion"]),
             calls=calls,
-            was_read=True,
             used_a_session=used_a_session,
             held_items=run_state.held_items(state),
         )

@@ -7,7 +7,7 @@ from msgspec import Struct
 from sayso.domain.approvals.approval import Approval
 from sayso.domain.change import RunChange
 from sayso.domain.runs.run import Run
-from sayso.domain.runs.step import Step
+from sayso.domain.runs.step import Step, by_approval
 
 
 class ChargeState(Struct, frozen=True, kw_only=True):
@@ -31,7 +31,7 @@ def state_of(approval: Approval, step: Step | None, run: Run) -> ChargeState:
 def changed_by(change: RunChange) -> dict[str, ChargeState]:
     """By the id of an approval that was charged before this change."""
     before = change.before
-    steps_before = {step.approval_id: step for step in before.steps.values()}
+    steps_before = by_approval(before.steps)
     found = {}
     for was in (each for each in before.approvals.values() if each.demand.is_charged):
         state = state_of(change.approvals[was.id], change.step_for(was.id), change.run)

@@ -10,7 +10,7 @@ from sayso.domain.approvals.decisions import in_force
 from sayso.domain.change import RunChange
 from sayso.domain.gate import standing, waits
 from sayso.domain.gate.holds import ANY_TOOL, tools_of_step
-from sayso.domain.runs.step import Step
+from sayso.domain.runs.step import Step, by_approval
 from sayso.errors import ApiError
 from sayso.wire import facts
 from sayso.wire.approvals import WhyAskedAgain
@@ -126,7 +126,7 @@ def require_open(change: RunChange, starts: list[Start]) -> None:
 
 def approved_starts(change: RunChange) -> list[Start]:
     """The approved calls that the next worker would run, with hosted ones of earlier pauses."""
-    steps = {step.approval_id: step for step in change.steps.values()}
+    steps = by_approval(change.steps)
     starts = []
     for approval in in_force(change):
         step = steps.get(approval.id)

@@ -9,7 +9,6 @@ from sayso.domain.gate import gate
 from sayso.domain.runs import journal, transitions
 from sayso.domain.runs.run import Outcome, Run
 from sayso.domain.runs.step import BEFORE_A_RESTORE
-from sayso.wire.runs import Stuck
 
 _DETAIL = (
     "The database went back in time while this run was open, so it may have gone on since, "
@@ -38,13 +37,7 @@ def put_in_doubt(record: RunRecord, context: RequestContext) -> RunChange:
     for step in list(change.steps.values()):
         if step.kind == "tool" and step.leg == change.run.leg and step.finished_at is None:
             change.steps[step.id] = replace(step, if_lost="ask")
-    steps = change.steps_in_doubt
-    stuck = Stuck(
-        reason="outcome_unknown",
-        detail=_DETAIL,
-        step_ids=[step.id for step in steps],
-        approval_ids=[step.approval_id for step in steps if step.approval_id],
-    )
+    stuck = journal.in_doubt(change.steps_in_doubt, detail=_DETAIL)
     transitions.move(change, transitions.DOUBT, outcome=Outcome(stuck=stuck))
     return change
 

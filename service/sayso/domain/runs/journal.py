@@ -17,7 +17,7 @@ from sayso.domain.runs.run import Lease, Run
 from sayso.domain.runs.step import IfLost, Step, StepBody
 from sayso.errors import ApiError
 from sayso.text import label
-from sayso.wire.runs import Ending
+from sayso.wire.runs import Ending, Stuck
 from sayso.wire.steps import StepReport
 
 
@@ -197,6 +197,15 @@ def step_of_approval(change: RunChange, approval: Approval, lease: str) -> Step:
         lease=lease,
         if_lost="ask",
         started_at=change.context.now,
+    )
+
+
+def in_doubt(steps: list[Step], *, detail: str) -> Stuck:
+    return Stuck(
+        reason="outcome_unknown",
+        detail=detail,
+        step_ids=[step.id for step in steps],
+        approval_ids=[step.approval_id for step in steps if step.approval_id],
     )
 
 

@@ -82,10 +82,6 @@ def _after_attempt(
         endings.end(change, transitions.CANCEL, items=items)
         return
     change.unfinished_items = list(items)
-    # A worker that does not know the gate's refusal takes it for a failure.
-    was_stopped = (change.run.waits_for or change.has_pending_calls) and not change.run.lost_worker
-    if was_stopped and stuck is None and not change.steps_in_doubt:
-        error, delay_seconds = None, 0
     if error is not None:
         change.update(attempts=change.run.attempts + 1)
         if stuck is None and change.run.attempts >= change.context.max_attempts:
@@ -106,15 +102,8 @@ def _after_attempt(
 def _outcome_unknown(steps: list[Step]) -> Stuck:
     names = ", ".join(dict.fromkeys(repr(step.name) for step in steps))
     calls = f"A call to {names}" if len(steps) == 1 else f"{len(steps)} calls to {names}"
-    return Stuck(
-        reason="outcome_unknown",
-        detail=(
-            f"{calls} started but reported no result. "
-            "Check what took effect before you resolve the run."
-        ),
-        step_ids=[step.id for step in steps],
-        approval_ids=[step.approval_id for step in steps if step.approval_id],
-    )
+    detail = "started but reported no result. Check what took effect before you resolve the run."
+    return journal.in_doubt(steps, detail=f"{calls} {detail}")
 
 
 def take_subject(

@@ -10,7 +10,7 @@ from sayso.domain.formats.snapshots import Interruption
 from sayso.domain.gate import gate, restores
 from sayso.domain.rules.apply import Rulebook
 from sayso.domain.runs import endings, pausing, request_keys, transitions
-from sayso.domain.runs.run import Details, Lease, Leg, LegStart, Outcome
+from sayso.domain.runs.run import Details, Lease, Leg, LegStart, Outcome, Run
 from sayso.domain.runs.transcript import Transcript
 from sayso.domain.sessions import provider_conversation, session_rules
 from sayso.domain.sessions.session import Session, SessionEdit
@@ -169,7 +169,7 @@ def submit(
         leg=1,
         keeps_history=keeps_history,
         progress=body.progress,
-        format=body.format or (PYTHON_SDK if interruption.was_read else ONLY_CALLS),
+        format=body.format or (PYTHON_SDK if body.calls is None else ONLY_CALLS),
     )
     if body.key:
         tenant = change.run.tenant
@@ -208,8 +208,8 @@ def _create(
 ) -> RunChange:
     # A submitted run has been writing to its history already.
     history_from = history.session.next_position if history and isinstance(body, Enqueue) else 0
-    run = transitions.begin(
-        transition,
+    run = Run(
+        status=transition.target,
         id=context.new_id("run"),
         agent=body.agent,
         agent_version=body.agent_version,

@@ -1,5 +1,6 @@
 """A step: one model exchange or tool call in a run's journal."""
 
+from collections.abc import Mapping
 from datetime import datetime
 from typing import Literal
 
@@ -76,3 +77,7 @@ class Step(Struct, frozen=True, kw_only=True):
         if self.finished_at is None:
             return "started" if self.lease == current_lease else "unknown"
         return "failed" if self.raised else "finished"
+
+
+def by_approval(steps: Mapping[str, Step]) -> dict[str | None, Step]:
+    return {step.approval_id: step for step in steps.values()}

@@ -2,16 +2,16 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Any
 
 from msgspec.structs import replace
 
 from sayso.domain.change import RunChange
 from sayso.domain.gate import subjects
 from sayso.domain.runs import streaming
-from sayso.domain.runs.run import NO_OUTCOME, Lease, Outcome, Run
+from sayso.domain.runs.run import NO_OUTCOME, Lease, Outcome
+from sayso.domain.runs.step import by_approval
 from sayso.wire.events import ExecutionData
-from sayso.wire.runs import ENDED, RunStatus
+from sayso.wire.runs import ENDED, OPEN, RunStatus
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -72,7 +72,7 @@ ASK_AGAIN = Transition(
     precondition=_may_go_on,
 )
 DOUBT = Transition(
-    sources=("running", "paused", "ready", "stuck"),
+    sources=OPEN,
     target="stuck",
     when="a restore lost what it did",
     precondition=_not_cancelled,
@@ -84,38 +84,15 @@ FAIL = Transition(
     sources=("running",), target="failed", when="an error is final", precondition=_not_cancelled
 )
 CANCEL = Transition(
-    sources=("running", "paused", "ready", "stuck"),
+    sources=OPEN,
     target="cancelled",
     when="cancel",
     precondition=_nothing_pending,
 )
 
-TABLE = (
-    START,
-    ENQUEUE,
-    SUBMIT,
-    PAUSE,
-    SETTLE,
-    CLAIM,
-    RETRY,
-    STOP,
-    RESOLVE,
-    ASK_AGAIN,
-    DOUBT,
-    COMPLETE,
-    FAIL,
-    CANCEL,
-)
-
 
 class IllegalTransition(Exception):
     """A fault in Sayso. Nothing is saved."""
-
-
-def begin(transition: Transition, **fields: Any) -> Run:
-    if transition.sources:
-        raise IllegalTransition(f"A run cannot begin as {transition.target}.")
-    return Run(status=transition.target, **fields)
 
 
 def allows(change: RunChange, transition: Transition) -> bool:
@@ -163,7 +140,7 @@ def move(
 
 def _executions(change: RunChange) -> list[ExecutionData]:
     """Of this leg's approved calls. A hosted one may have been approved at an earlier pause."""
-    steps = {step.approval_id: step for step in change.steps.values()}
+    steps = by_approval(change.steps)
     found = []
     for approval in change.approvals.values():
         step = steps.get(approval.id)

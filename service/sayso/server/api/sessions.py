@@ -127,7 +127,7 @@ async def repair_session(
 async def erase_session(request: Http, session_id: FromPath[str], tenant: Tenant = None) -> Session:
     """Erase an idle session's history, and the content of its runs."""
     name = request.session_named(session_id, tenant)
-    return await request.write(erasure.erase_session, name)
+    return await request.transact(erasure.erase_conversation, name)
 
 
 @get("/", guards=[reader_or_worker])

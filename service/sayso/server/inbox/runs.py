@@ -133,7 +133,7 @@ async def erase_from_page(request: Http, run_id: FromPath[str]) -> Response[str]
     run = await request.read(runs.get, run_id)
     if form.get("what") == "session" and run.session_id:
         session = request.session_named(run.session_id, run.tenant)
-        await request.write(erasure.erase_session, session)
+        await request.transact(erasure.erase_conversation, session)
     else:
         await request.write(erasure.erase_run, run_id)
     return redirect(f"/runs/{run_id}")

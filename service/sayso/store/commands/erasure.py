@@ -9,7 +9,7 @@ from sayso.domain.sessions.session import SessionName
 from sayso.store.core import chain, idempotency
 from sayso.store.core.load import RUN, SESSION, load, lock
 from sayso.store.core.parts.part import as_json
-from sayso.store.core.perform import Decided, once, save, save_change
+from sayso.store.core.perform import save_change, transact
 from sayso.store.db.connection import Db
 from sayso.store.db.statement import Statement
 from sayso.wire.base import encode
@@ -80,12 +80,11 @@ async def erase_content(db: Db, run_id: str) -> Run:
 
 
 async def erase_run(db: Db, run_id: str) -> Run:
-    async def try_once() -> Run:
-        async with db.transaction():
-            await lock(db, RUN.of(run_id=run_id))
-            return await save(db, Decided(change=None, reply=await erase_content(db, run_id)))
+    async def erase(db: Db) -> Run:
+        await lock(db, RUN.of(run_id=run_id))
+        return await erase_content(db, run_id)
 
-    return await once(db, try_once)
+    return await transact(db, erase)
 
 
 async def erase_conversation(db: Db, name: SessionName) -> Session:
@@ -98,14 +97,6 @@ async def erase_conversation(db: Db, name: SessionName) -> Session:
     await idempotency.erase_about(db, name.as_text)
     await save_change(db, change)
     return views.session_after(change)
-
-
-async def erase_session(db: Db, name: SessionName) -> Session:
-    async def try_once() -> Session:
-        async with db.transaction():
-            return await save(db, Decided(change=None, reply=await erase_conversation(db, name)))
-
-    return await once(db, try_once)
 
 
 async def past_retention(db: Db, *, but: list[str]) -> list[str]:

@@ -17,6 +17,7 @@ from sayso.store.db.connection import Db
 from sayso.store.db.statement import Statement, columns, distinct
 from sayso.store.identity import people
 from sayso.store.queries import past_calls
+from sayso.store.queries.lookup import ASKING_AGENTS, RUN_AGENTS
 from sayso.text import counted
 from sayso.wire.events import PolicyData
 from sayso.wire.policy import Policy, Rule, Rules, Trial, Trials
@@ -41,8 +42,6 @@ _INSERT = Statement(
     "save a policy",
     "INSERT INTO policies (version, rules, author) VALUES (:version, :rules, :author)",
 )
-_AGENTS = Statement("agents that have asked", distinct("approvals", "agent"))
-_RUN_AGENTS = Statement("agents that have run", distinct("runs", "agent"))
 _CALL_OF_EACH_TOOL = Statement(
     "the newest calls of each tool",
     f"""SELECT newest.approval FROM ({distinct("approvals", "tool")}) AS tools, LATERAL (
@@ -113,7 +112,9 @@ async def _open_calls_now_rejected(db: Db, rules: list[Rule], before: list[Rule]
 
 async def advise_on(db: Db, rules: list[Rule]) -> list[str]:
     records = await db.records(_CALL_OF_EACH_TOOL)
-    known = Known(agent=set(await db.values(_AGENTS)), run_agent=set(await db.values(_RUN_AGENTS)))
+    known = Known(
+        agent=set(await db.values(ASKING_AGENTS)), run_agent=set(await db.values(RUN_AGENTS))
+    )
 
     def advise() -> list[str]:
         for record in records:

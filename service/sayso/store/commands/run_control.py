@@ -69,8 +69,8 @@ async def with_overdue_call(db: Db, *, but: list[str]) -> list[str]:
     return list(dict.fromkeys(await db.values(_WITH_OVERDUE_CALL, but=but)))
 
 
-async def pass_deadlines(db: Db, run_id: str) -> Run:
-    def decide(loaded: Loaded) -> Decided[Run]:
-        return showing_run(voting.pass_deadlines(loaded.run, loaded.context))
+async def pass_deadlines(db: Db, run_id: str) -> None:
+    def decide(loaded: Loaded) -> Decided[None]:
+        return Decided(change=voting.pass_deadlines(loaded.run, loaded.context), reply=None)
 
-    return await perform(db, RUN.of(run_id=run_id), decide)
+    await perform(db, RUN.of(run_id=run_id), decide)

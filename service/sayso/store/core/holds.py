@@ -1,7 +1,5 @@
 """Writing the row of a hold, for a person's and for Sayso's own."""
 
-from msgspec import Struct
-
 from sayso.store.db.connection import Db, new_id
 from sayso.store.db.statement import Statement
 from sayso.text import fold
@@ -18,14 +16,8 @@ _LIFT = Statement(
     "lift a hold",
     """UPDATE holds SET lifted_by = :lifted_by, lifted_at = clock_timestamp(), comment = :comment,
            nothing_lost = :nothing_lost
-       WHERE id = :id AND lifted_at IS NULL RETURNING tool, agent, tenant""",
+       WHERE id = :id RETURNING tool, agent, tenant""",
 )
-
-
-class _Scope(Struct):
-    tool: str | None
-    agent: str | None
-    tenant: str | None
 
 
 async def close_gate(db: Db) -> None:
@@ -53,20 +45,13 @@ async def place(db: Db, new: NewHold) -> str:
 
 
 async def lift(db: Db, hold_id: str, body: Lift) -> None:
-    scope = await db.row(
-        _Scope,
+    """In a transaction that has locked the hold, and found it in force."""
+    (scope,) = await db.records(
         _LIFT,
         id=hold_id,
         lifted_by=db.caller.name,
         comment=db.vault.pack(body.comment, "holds.comment", hold_id),
         nothing_lost=body.nothing_lost,
     )
-    if scope:
-        data = HoldLiftedData(
-            hold_id=hold_id,
-            tool=scope.tool,
-            agent=scope.agent,
-            tenant=scope.tenant,
-            nothing_lost=body.nothing_lost,
-        )
-        db.announce("hold.lifted", data, agent=scope.agent, tenant=scope.tenant)
+    data = HoldLiftedData(hold_id=hold_id, nothing_lost=body.nothing_lost, **scope)
+    db.announce("hold.lifted", data, agent=data.agent, tenant=data.tenant)

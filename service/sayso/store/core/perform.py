@@ -44,10 +44,8 @@ def showing_run(change: RunChange) -> Decided[Run]:
     return Decided(change=change, reply=views.run(change))
 
 
-async def perform(
-    db: Db, target: Target, decide: Callable[[Loaded], Decided[T]], compute: Compute | None = None
-) -> T:
-    return await perform_holding(db, target, nullcontext, lambda loaded, _: decide(loaded), compute)
+async def perform(db: Db, target: Target, decide: Callable[[Loaded], Decided[T]]) -> T:
+    return await perform_holding(db, target, nullcontext, lambda loaded, _: decide(loaded))
 
 
 async def perform_with(
@@ -134,7 +132,7 @@ async def save(db: Db, decided: Decided[T]) -> T:
 
 
 async def transact(db: Db, work: Callable[[Db], Awaitable[T]]) -> T:
-    """For keys, rules and webhooks: commit `work` with the events that it announces."""
+    """For work of several statements: commit it with the events that it announces."""
 
     async def try_once() -> T:
         db.announced.clear()

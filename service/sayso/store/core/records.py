@@ -1,7 +1,7 @@
 """The columns that hold a run's record, for a statement in which `r` is the run.
 
 Each part is a subquery on a key, never a join, so no statistics can lead to a poor plan.
-Steps and votes are sorted here, as PostgreSQL takes longer to set a sort up.
+Steps and votes are sorted in Python, as PostgreSQL takes longer to set a sort up.
 """
 
 from collections.abc import Iterable

@@ -2,7 +2,6 @@
 
 import random
 from collections.abc import Mapping
-from dataclasses import dataclass
 from datetime import datetime
 
 import msgspec
@@ -37,8 +36,8 @@ _TAKE = Statement(
        UPDATE deliveries d SET due_at = now() + make_interval(secs => :hold_seconds),
            can_hurry = false
        FROM webhooks w WHERE d.ctid = ANY (ARRAY(SELECT place FROM due)) AND w.id = d.webhook_id
-       RETURNING d.webhook_id, d.event_id, d.failures, d.due_at, w.endpoint,
-           w.disabled_at IS NULL AS enabled, w.old_secret_until > now() AS has_old_secret""",
+       RETURNING d.event_id, d.webhook_id, w.endpoint, (w.old_secret_until > now()) IS TRUE,
+           w.disabled_at IS NULL, d.failures, d.due_at""",
 )
 # A failure counts only if nobody has taken the delivery over, or sent it again, since.
 _RECORD = Statement(
@@ -74,23 +73,14 @@ _LIST = Listing(
 )
 
 
-class _Taken(Struct):
-    webhook_id: str
-    event_id: str
-    failures: int
-    due_at: datetime
-    endpoint: bytes
-    enabled: bool
-    has_old_secret: bool | None
+class Due(Struct):
+    """After the event, the columns that `_TAKE` returns."""
 
-
-@dataclass(kw_only=True)
-class Due:
+    event: Event
     webhook_id: str
     endpoint: bytes
     has_old_secret: bool
     enabled: bool
-    event: Event
     failures: int
     taken_until: datetime
 
@@ -98,8 +88,7 @@ class Due:
 async def take(
     db: Db, *, busy: Mapping[str, int], slots: int, notifiers: list[str], but: list[str]
 ) -> list[Due]:
-    taken = await db.rows(
-        _Taken,
+    taken = await db.records(
         _TAKE,
         busy_ids=list(busy),
         busy_counts=list(busy.values()),
@@ -110,19 +99,8 @@ async def take(
     )
     if not taken:
         return []
-    by_id = await events.by_id(db, [row.event_id for row in taken])
-    return [
-        Due(
-            webhook_id=row.webhook_id,
-            endpoint=row.endpoint,
-            has_old_secret=bool(row.has_old_secret),
-            enabled=row.enabled,
-            event=by_id[row.event_id],
-            failures=row.failures,
-            taken_until=row.due_at,
-        )
-        for row in taken
-    ]
+    by_id = await events.by_id(db, [row["event_id"] for row in taken])
+    return [Due(by_id[event_id], *columns) for event_id, *columns in taken]
 
 
 def next_delay(schedule: tuple[float, ...], failures: int, retry_after: float) -> float | None:

@@ -10,9 +10,10 @@ from sayso.store.content.search_terms import Hasher, Subject
 from sayso.store.db.connection import Db
 from sayso.store.queries.listing import Equals, Found, Listing, Window, tenants_wanted
 from sayso.wire.base import Object
+from sayso.wire.runs import OPEN
 
 # Few rows have one of these, so its index is a better start than that of the time.
-_OPEN = ("pending", "running", "paused", "ready", "stuck")
+_OPEN = ("pending", *OPEN)
 _NARROW = ("run_id", "session_id", "tenant", "tenants", "needs_admin")
 
 

@@ -9,6 +9,7 @@ from sayso.domain.change import RunChange, RunRecord, latest_pause
 from sayso.domain.gate import gate
 from sayso.domain.gate.holds import ANY_TOOL, tools_of_step
 from sayso.domain.gate.holds import Hold as InForce
+from sayso.domain.runs.step import by_approval
 from sayso.errors import not_found
 from sayso.store.content.large_values import opened
 from sayso.store.core import records
@@ -21,6 +22,7 @@ from sayso.store.queries.listing import Listing, Window
 from sayso.text import fold
 from sayso.wire.base import MAX_PAGE, Page
 from sayso.wire.holds import HeldCall, Hold
+from sayso.wire.runs import OPEN
 from sayso.wire.worker_data import ToolData
 
 
@@ -154,7 +156,7 @@ async def _in_flight(db: Db, hold: InForce) -> list[HeldCall]:
 
 def _open_calls(record: RunRecord) -> list[HeldCall]:
     run = record.run
-    steps = {step.approval_id: step for step in record.steps.values()}
+    steps = by_approval(record.steps)
     calls = []
     for approval in latest_pause(run, record.approvals):
         step = steps.get(approval.id)
@@ -187,7 +189,7 @@ async def _unknown_names(db: Db, hold: Hold) -> list[str]:
 async def _concerned(db: Db, hold: Hold) -> list[RunRecord]:
     """Once Sayso's own has been lifted with a loss, these are the runs still to be answered for."""
     if hold.is_automatic:
-        statuses = ["stuck"] if hold.lifted_at else ["running", "paused", "ready", "stuck"]
+        statuses = ["stuck"] if hold.lifted_at else list(OPEN)
         statuses = [] if hold.nothing_lost else statuses
         return await _runs(db, await db.records(_COVERED, id=hold.id, statuses=statuses))
     if hold.lifted_at:

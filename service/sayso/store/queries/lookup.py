@@ -8,8 +8,8 @@ from sayso.store.db.connection import Db
 from sayso.store.db.scope import is_visible, run_is_visible
 from sayso.store.db.statement import Statement, distinct
 
-_AGENTS = Statement("names of agents with runs", distinct("runs", "agent"))
-_ASKING_AGENTS = Statement("names of agents with calls", distinct("approvals", "agent"))
+RUN_AGENTS = Statement("names of agents with runs", distinct("runs", "agent"))
+ASKING_AGENTS = Statement("names of agents with calls", distinct("approvals", "agent"))
 _TOOLS = Statement("names of tools", distinct("approvals", "tool"))
 _TENANTS = Statement("names of tenants", distinct("runs", "tenant"))
 
@@ -59,8 +59,8 @@ async def names(db: Db) -> Names:
     caller = db.caller
     if not caller.is_limited:
         return Names(
-            run_agents=await db.values(_AGENTS),
-            agents=await db.values(_ASKING_AGENTS),
+            run_agents=await db.values(RUN_AGENTS),
+            agents=await db.values(ASKING_AGENTS),
             tools=await db.values(_TOOLS),
             tenants=await db.values(_TENANTS),
         )

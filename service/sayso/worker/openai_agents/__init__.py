@@ -1,1 +1,1 @@
-"""All that knows the OpenAI Agents SDK. Its private names are in `sdk_patches` alone."""
+"""All that knows the OpenAI Agents SDK."""

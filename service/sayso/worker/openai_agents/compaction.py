@@ -35,7 +35,7 @@ def _is_due(compaction: Compaction, items: list[Object]) -> bool:
     )
 
 
-class _Job:
+class SummaryJob:
     def __init__(self, transport: Transport, registration: Registration, run: RunInfo) -> None:
         self._send = SessionRoutes(transport, run.session_id or "", run.tenant).send
         self._registration = registration
@@ -106,10 +106,6 @@ class _Job:
                 await self._send("POST", "/compaction/failure", Session, body)
 
 
-async def compact_now(transport: Transport, registration: Registration, run: RunInfo) -> Session:
-    return await _Job(transport, registration, run).now()
-
-
 class Compactor:
     """Keeps the summaries that this process is making."""
 
@@ -127,7 +123,7 @@ class Compactor:
         is_full: bool,
     ) -> None:
         """Returns at once, unless the window `is_full`: then no turn can work before a summary."""
-        job = _Job(transport, registration, run)
+        job = SummaryJob(transport, registration, run)
         if is_full:
             await job.if_due(is_large=True)
             return
@@ -136,7 +132,7 @@ class Compactor:
         task.add_done_callback(self._tasks.discard)
         await asyncio.sleep(0)  # a task that has not begun cannot answer a cancellation
 
-    async def _to_its_end(self, job: _Job, *, is_large: bool) -> None:
+    async def _to_its_end(self, job: SummaryJob, *, is_large: bool) -> None:
         try:
             await job.if_due(is_large=is_large)
         except asyncio.CancelledError:

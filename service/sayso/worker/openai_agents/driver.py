@@ -20,7 +20,7 @@ from sayso.wire.runs import PYTHON_SDK, Claim, ClaimRequest, Offer, Run, Started
 from sayso.worker import loop
 from sayso.worker.assignment import Assignment
 from sayso.worker.attempt import Attempt
-from sayso.worker.lease import Lease
+from sayso.worker.lease import Lease, claim_run
 from sayso.worker.openai_agents import sdk_private
 from sayso.worker.openai_agents.agent_journal import AgentJournal
 from sayso.worker.openai_agents.compaction import Compactor
@@ -169,11 +169,7 @@ class Driver:
             features=_FEATURES,
             skip_suspects=skip_suspects,
         )
-        claim_or_none: Any = Claim | None
-        claim: Claim | None = await self._transport.send(
-            "POST", path("claims"), claim_or_none, request, wait=wait
-        )
-        return claim
+        return await claim_run(self._transport, request)
 
     @asynccontextmanager
     async def connected(self) -> AsyncIterator[None]:

@@ -1,9 +1,10 @@
 """What the model reads when a call gives no result."""
 
-import inspect
 from typing import Any
 
 from agents.run_config import ToolErrorFormatter, ToolErrorFormatterArgs
+
+from sayso.worker.values import awaited
 
 
 def refusal(reason: str | None) -> str:
@@ -20,9 +21,7 @@ def tool_error_formatter(own: ToolErrorFormatter | None, *, details: bool) -> To
     """The application's `own` formatter is asked first."""
 
     async def format(args: ToolErrorFormatterArgs[Any]) -> str | None:
-        message = own(args) if own else None
-        if inspect.isawaitable(message):
-            message = await message
+        message: str | None = await awaited(own(args)) if own else None
         if message is not None:
             return message
         return {

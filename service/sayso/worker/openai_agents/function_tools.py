@@ -24,13 +24,6 @@ from sayso.worker.openai_agents.interception import Invoke
 from sayso.worker.openai_agents.patching import setting
 
 
-def _is_edited(step: StepReport, journal: AgentJournal) -> bool:
-    calls = journal.assignment.calls
-    return any(
-        each.original_arguments_raw for each in calls if each.approval_id == step.approval_id
-    )
-
-
 @dataclass(frozen=True, kw_only=True)
 class FunctionCall:
     journal: AgentJournal
@@ -55,7 +48,7 @@ class FunctionCall:
         if not journal.has_run(step.key):
             data = parsed_arguments.parse(self.tool, self.context, step.arguments or "")
             step = replace(data, local_server=server_name if servers else None).added_to(step)
-            if data.is_unparsable and _is_edited(step, journal):
+            if data.is_unparsable and journal.assignment.unedited_arguments(step.approval_id):
                 fault = parsed_arguments.why_refused(self.tool, step.arguments or "")
                 step = replace(step, edit_fault=fault)
         with journal.connections.calling(servers) if journal.connections else nullcontext():

@@ -1,7 +1,7 @@
 """The options of a run, and why some of the SDK's `Runner.run` are given elsewhere."""
 
 from collections.abc import Iterable
-from typing import Any, Literal, TypedDict
+from typing import Any, Literal
 
 from agents import (
     RunState,
@@ -9,6 +9,7 @@ from agents import (
 )
 from pydantic_core import to_jsonable_python
 
+from sayso.client.api import AskOptions
 from sayso.wire.base import MAX_TURNS, Object
 from sayso.wire.runs import Start
 from sayso.wire.worker_data import Memo
@@ -18,12 +19,7 @@ from sayso.worker.openai_agents.registry import Registration
 Input = str | list[TResponseInputItem]
 
 
-class SubmitOptions(TypedDict, total=False):
-    session_id: str | None
-    tenant: str | None
-    requested_by: str | None
-    metadata: dict[str, Any]
-    expires_in_seconds: float | None
+class SubmitOptions(AskOptions, total=False):
     stream: bool
 
 

@@ -44,7 +44,7 @@ from sayso.worker.openai_agents import (
     summaries,
     tool_facts,
 )
-from sayso.worker.openai_agents.compaction import compact_now
+from sayso.worker.openai_agents.compaction import SummaryJob
 from sayso.worker.openai_agents.compaction_options import Compaction
 from sayso.worker.openai_agents.driver import Driver
 from sayso.worker.openai_agents.hooks.runner import runner_calls
@@ -89,13 +89,12 @@ class Sayso:
 
     def __init__(self, url: str | None = None, key: str | None = None) -> None:
         sdk_check.require_supported_sdk()
-        self._client = Client(url, key)
         self._registry = Registry()
-        self._driver = Driver(self._client, self._registry)
+        self._driver = Driver(Client(url, key), self._registry)
 
     @property
     def _transport(self) -> Transport:
-        return self._client._transport
+        return self._driver.client._transport
 
     async def __aenter__(self) -> Self:
         return self
@@ -106,7 +105,7 @@ class Sayso:
     async def close(self) -> None:
         """Waits for the summaries that it is making."""
         await self._driver.compactor.finish()
-        await self._client.close()
+        await self._driver.client.close()
 
     def register(
         self,
@@ -196,11 +195,11 @@ class Sayso:
                     "To enqueue this context, register its type: register(agent, context=TheType)."
                 )
             options["context"] = await contexts.dump(context)
-        return await self._client.enqueue(name, to_jsonable_python(input), **options)
+        return await self._driver.client.enqueue(name, to_jsonable_python(input), **options)
 
     def follow(self, run_id: str, *, after: str | None = None) -> AsyncIterator[Followed]:
         """A run's events from its start, or after the one with that id, until it has ended."""
-        return self._client.follow(run_id, after=after)
+        return self._driver.client.follow(run_id, after=after)
 
     async def import_session(
         self, source: SdkSession, session_id: str | None = None, *, tenant: str | None = None
@@ -324,11 +323,11 @@ class Sayso:
         run = RunInfo(
             id="", session_id=session_id, tenant=tenant, metadata={}, context=None, resumed=False
         )
-        return await compact_now(self._transport, self._registry.find(agent), run)
+        return await SummaryJob(self._transport, self._registry.find(agent), run).now()
 
     async def wait(self, run_id: str) -> Run:
         """Wait until the run has ended or is stuck. Some worker must be resuming it."""
-        while (run := await self._client.get_run(run_id, wait=MAX_WAIT / 2)).status not in (
+        while (run := await self._driver.client.get_run(run_id, wait=MAX_WAIT / 2)).status not in (
             *ENDED,
             "stuck",
         ):

@@ -2,25 +2,16 @@
 
 from typing import Self
 
-from msgspec import Struct
-
+from sayso.domain.runs.claiming import Routing
 from sayso.domain.runs.run import Run
 from sayso.store.core.parts.part import CHANNEL, Part
 
 
-class RunSignal(Struct, kw_only=True):
+class RunSignal(Routing, frozen=True, kw_only=True):
     """Where a run stands, for the replicas that wake its waiters."""
 
-    id: str
     status: str
-    agent: str
-    agent_version: str | None
-    schema_version: str | None
-    lost_worker: bool
-    needs: list[str]
     delay_seconds: float
-    tenant: str | None
-    format: str
 
     @classmethod
     def of(cls, run: Run) -> Self:
