@@ -278,6 +278,8 @@ async def test_a_second_signal_stops_the_command(service, tmp_path):
     await asyncio.to_thread(asking.wait)
     assert asking.returncode == 130
     assert "Interrupted while the command was running" in asking.stderr.read()
+    (run,) = (await service.admin.get("/v1/runs"))["items"]
+    assert (await service.lose_worker(run["id"]))["stuck"]["reason"] == "outcome_unknown"
 
 
 async def test_a_command_whose_result_is_refused_gives_its_own_status(service, tmp_path):
