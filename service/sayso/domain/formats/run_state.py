@@ -107,7 +107,35 @@ def pending_calls(state: Object) -> list[Call]:
         raise ApiError(
             "too_large", f"The snapshot has {len(entries)} pending calls; the limit is {MAX_CALLS}."
         )
-    return [_call(state, entry, position) for position, entry in enumerate(entries)]
+    calls = [_call(state, entry, position) for position, entry in enumerate(entries)]
+    _require_all_listed(state, calls)
+    return calls
+
+
+def _require_all_listed(state: Object, calls: list[Call]) -> None:
+    """The SDK lists no call that it was told to approve, though a sub-agent has yet to make it."""
+    _, *children = states(state)
+    listed = {(call.agent, call.call_id, call.arguments_raw) for call in calls}
+    for child in children:
+        entries = objects(member(child, "current_step", "data", "interruptions"))
+        for call in (_call(child, entry, position) for position, entry in enumerate(entries)):
+            is_listed = (call.agent, call.call_id, call.arguments_raw) in listed
+            if not (is_listed or _is_rejected(state, call.call_id)):
+                raise ApiError(
+                    "invalid_snapshot",
+                    f"The call to {call.tool!r} of the agent {call.agent!r} was approved outside "
+                    "Sayso, and has not run. Submit the run before you approve any of its calls.",
+                )
+
+
+def _is_rejected(state: Object, call_id: str) -> bool:
+    contexts = [_object(each.get("context")) or {} for each in states(state)]
+    records = [record for context in contexts for record in _approval_records(context)]
+
+    def is_in(field: str) -> bool:
+        return any(isinstance(ids := each.get(field), list) and call_id in ids for each in records)
+
+    return is_in("rejected") and not is_in("approved")
 
 
 def _text(*candidates: Any) -> str | None:

@@ -2,17 +2,20 @@
 
 import copy
 from collections import Counter
-from collections.abc import Awaitable, Callable
+from collections.abc import Awaitable, Callable, Iterable, Sequence
 from contextlib import AbstractContextManager, nullcontext
 from typing import Any, NamedTuple
 
+from agents import Handoff
 from msgspec.structs import replace
 
-from sayso.wire.base import Object
+from sayso.domain.formats import run_state
+from sayso.errors import SaysoError
+from sayso.wire.base import Object, member, objects
 from sayso.wire.runs import ToolFacts
 from sayso.wire.steps import StepReport
 from sayso.wire.worker_data import Notice, ToolData
-from sayso.worker.assignment import Assignment
+from sayso.worker.assignment import Assignment, DecidedCall
 from sayso.worker.facts import ReadFacts
 from sayso.worker.halt import TryAgain
 from sayso.worker.journal import Journal, Result
@@ -56,8 +59,16 @@ class AgentJournal(Journal):
         )
         # Calls that a model response of this leg made. Any other call comes from the snapshot.
         self.issued: set[CallPlace] = set()
+        # The calls that have been given a reviewer's arguments.
+        self.edited: dict[CallPlace, DecidedCall] = {}
         # The keys of the calls that an input guardrail has stopped.
         self.blocked: set[str] = set()
+        # The server of each hosted call that a model has asked to make, by the request's id.
+        self.hosted_requests: dict[str, str] = {}
+        # The names of the agents that a handoff has offered.
+        self._offered: set[str] = set()
+        # The paths of sub-agents that failed in an earlier attempt.
+        self.failed_paths: set[tuple[str, ...]] = set()
         self.exchanges: Counter[str] = Counter()
         self.model_errors: list[BaseException] = []
         self.tool_errors: list[BaseException] = []
@@ -70,6 +81,22 @@ class AgentJournal(Journal):
         """What answers a model request. A replay puts its recording here."""
         return self.registration.stand_in_model or model
 
+    def note_hosted_requests(self, output: list[Object]) -> None:
+        asked = (each for each in output if each.get("type") == "mcp_approval_request")
+        self.hosted_requests |= {each["id"]: each["server_label"] for each in asked}
+
+    def note_handoffs(self, handoffs: Iterable[Any]) -> None:
+        """A `Handoff` that was built by hand gives only its agent's name."""
+        self._offered |= {each.agent_name for each in handoffs if isinstance(each, Handoff)}
+
+    def is_in_the_graph(self, agent_name: str) -> bool:
+        return agent_name in self.registration.agents or agent_name in self._offered
+
+    def refuse_if_failed(self, path: Sequence[str]) -> None:
+        """A sub-agent that has failed is only fed its steps: its parent has acted on that."""
+        if any(tuple(path[: len(failed)]) == failed for failed in self.failed_paths):
+            raise SaysoError("This sub-agent failed in an earlier attempt.")
+
     def describe(self, error: BaseException) -> str:
         return self.registration.describe(error)
 
@@ -81,6 +108,13 @@ class AgentJournal(Journal):
 
     async def on_pausing(self, state: states.State, saved: Object) -> list[ToolFacts | None]:
         return await states.check_pause(self.registration, state, saved, self.run)
+
+    def note_snapshot(self, saved: Object) -> None:
+        """What the turns that paused have asked for, and may yet hand off to."""
+        for state in run_state.states(saved):
+            self.note_hosted_requests(objects(member(state, "last_model_response", "output")))
+        for agent in self.registration.agents.values():
+            self.note_handoffs(agent.handoffs)
 
     async def on_resuming(self, pending: list[Pending]) -> None:
         """Shown the snapshot's calls before their decisions are applied."""
@@ -98,6 +132,8 @@ class AgentJournal(Journal):
             result.data = replace(result.data, queued_input=self.queued_input.to_record())
             return result
 
+        if step.key not in self.finished:
+            self.refuse_if_failed(ToolData.read(step.data).path or ())
         return await super().call(step, context, as_one_step)
 
     async def confirm_connection(self, server: Any) -> None:

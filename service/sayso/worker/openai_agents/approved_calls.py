@@ -35,10 +35,14 @@ class ApprovedCalls:
 
     def _approval(self, agent: Any, tool: Any, call_id: str, arguments: str) -> DecidedCall | None:
         """The approval that this call runs on, checked against what is about to run."""
-        if CallPlace(self.path, agent.name, call_id) in self.journal.issued:
+        place = CallPlace(self.path, agent.name, call_id)
+        if place in self.journal.issued:
             return None
         pending = self.journal.assignment.calls_named(agent.name, call_id)
-        for each in pending:
+        # Where ids repeat, an edit can make one call look like another.
+        edited = self.journal.edited.get(place)
+        unedited = [each for each in pending if not each.decision.arguments_raw]
+        for each in [edited] if edited else unedited:
             if each.decision.approved and each.tool == tool.name and _same(each, arguments):
                 if each.approval_id not in self.journal.finished and (
                     halt := definitions.drift(tool.name, each.decision, tool, agent)
@@ -86,32 +90,36 @@ class ApprovedCalls:
         )
 
     def edited(self, context: ToolContext[Any]) -> DecidedCall | None:
+        """First asked while the call still has the model's arguments, by which it is known."""
         agent = context.agent.name if context.agent else ""
-        if CallPlace(self.path, agent, context.tool_call_id) in self.journal.issued:
+        place = CallPlace(self.path, agent, context.tool_call_id)
+        if place in self.journal.issued:
             return None
         for each in self.journal.assignment.calls_named(agent, context.tool_call_id):
-            spellings = (each.original_arguments_raw, each.decision.arguments_raw)
-            if each.decision.arguments_raw and context.tool_arguments in spellings:
-                return each
-        return None
+            if (
+                each.decision.arguments_raw
+                and each.original_arguments_raw == context.tool_arguments
+            ):
+                self.journal.edited.setdefault(place, each)
+        return self.journal.edited.get(place)
 
-    def ran_unapproved(self, call_id: str) -> bool:
+    def _ran_unapproved(self, name: str, call_id: str, arguments: str) -> bool:
         """Whether an earlier attempt began this call with no approval."""
-        steps = (
-            step
+        return any(
+            step.approval_id is None
+            and (step.name, step.call_id, step.arguments) == (name, call_id, arguments)
+            and ToolData.read(step.data).path == list(self.path)
             for step in self.journal.owed.values()
-            if step.approval_id is None and step.call_id == call_id
         )
-        return any(ToolData.read(step.data).path == list(self.path) for step in steps)
 
     def needs_approval(self, tool: Any, call_id: str, arguments: str) -> bool | None:
         """What counts in place of the tool's own gate, if anything.
 
         A gate can change its mind between attempts, and an approval would then run a call again.
         """
-        if self.ran_unapproved(call_id):
-            return False
         name = getattr(tool, "qualified_name", tool.name)
+        if self._ran_unapproved(name, call_id, arguments):
+            return False
         if has_gate(tool) and self.journal.repeats.needs_a_person(name, arguments):
             return True
         return None

@@ -10,9 +10,11 @@ from typing import Any
 from agents import Agent, RunConfig, Runner
 from openai import AsyncOpenAI
 
+from sayso.domain.formats import run_state
+from sayso.domain.sessions.history_groups import unanswered_approvals
 from sayso.errors import SaysoError
-from sayso.wire.base import member
-from sayso.worker.openai_agents import options, sdk_fields, sdk_private
+from sayso.wire.base import Object, member, objects
+from sayso.worker.openai_agents import definitions, options, sdk_fields, sdk_private
 from sayso.worker.openai_agents.hooks.runner import RunnerCall
 from sayso.worker.openai_agents.registry import Registration
 
@@ -160,3 +162,17 @@ def check(
             f"The run would not resume as it began. It differs in: {names}. "
             f"Give the same to sayso.register for {registration.name!r}, in every process."
         )
+
+
+def refuse_unsent_approvals(registration: Registration, saved: Object) -> None:
+    """A worker sends only those that Sayso has recorded, or that a server's callback has given."""
+    tools = [tool for agent in registration.agents.values() for tool in agent.tools]
+    for state in run_state.states(saved):
+        items = objects([each.get("raw_item") for each in objects(state.get("generated_items"))])
+        for asked in unanswered_approvals(items).values():
+            server = definitions.find_hosted(tools, asked.get("server_label"))
+            if not (server and server.on_approval_request):
+                raise SaysoError(
+                    f"The hosted call to {asked.get('name')!r} was approved outside Sayso, and has "
+                    "not run. Submit the run before you approve any of its calls."
+                )

@@ -6,9 +6,10 @@ from sayso.domain.sessions.history_groups import unanswered_approvals
 from sayso.wire.base import Object, checksum, objects
 from sayso.wire.steps import StepReport
 from sayso.wire.worker_data import ToolData
+from sayso.worker.assignment import DecidedCall
 from sayso.worker.halt import RunFailed
 from sayso.worker.openai_agents import definitions
-from sayso.worker.openai_agents.agent_journal import AgentJournal
+from sayso.worker.openai_agents.agent_journal import AgentJournal, CallPlace
 
 _NOT_CALLED = "The call was approved, but the provider's response does not show it."
 
@@ -26,18 +27,24 @@ class HostedApprovals:
         self.steps: list[StepReport] = []
         self._settled: list[Object] = []
 
-    def _is_from_a_callback(self, call_id: str, server: str | None) -> bool:
-        """`server` is unknown where the provider keeps the conversation."""
-        if call_id in unanswered_approvals(objects(self.journal.assignment.input)):
-            return False
-        tools = self.request["tools"]
-        deciders = [definitions.find_hosted(tools, server)] if server else tools
-        return any(getattr(tool, "on_approval_request", None) for tool in deciders)
+    def _is_from_a_callback(self, call_id: str) -> bool:
+        """Whether a model of this run asked, at a server whose callback decides."""
+        server = self.journal.hosted_requests.get(call_id)
+        tool = definitions.find_hosted(self.request["tools"], server) if server else None
+        return bool(tool and tool.on_approval_request)
+
+    def _decided_calls(self, call_id: str) -> list[DecidedCall]:
+        """After a handoff in the same turn, another agent's request carries the approval."""
+        if CallPlace(self.path, self.agent, call_id) in self.journal.issued:
+            return []
+        calls = self.journal.assignment.calls
+        same = [each for each in calls if (each.kind, each.call_id) == ("hosted_mcp", call_id)]
+        return same if len(same) == 1 else [each for each in same if each.agent == self.agent]
 
     def _step(self, call_id: str, asked: Object) -> StepReport:
         assignment = self.journal.assignment
         tools = self.request["tools"]
-        mine = assignment.calls_named(self.agent, call_id)
+        mine = self._decided_calls(call_id)
         decided = [each.decision for each in mine]
         decision = next(
             (each for each in (*decided, *assignment.carried) if each.call_id == call_id), None
@@ -49,7 +56,7 @@ class HostedApprovals:
         if decision and key not in self.journal.finished:
             if halt := definitions.drift(name, decision, definitions.find_hosted(tools, server)):
                 self.journal.halt(halt)
-        elif not decision and not self._is_from_a_callback(call_id, server):
+        elif not decision and not self._is_from_a_callback(call_id):
             self.journal.halt(
                 RunFailed(f"{name!r} was about to run on an approval that Sayso did not record.")
             )

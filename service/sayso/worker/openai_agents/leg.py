@@ -172,6 +172,7 @@ class LegRunner:
         input: Any = assignment.input
         if snapshot is not None:
             input, pending = await states.load(registration, assignment, snapshot, self.context)
+            self.journal.note_snapshot(snapshot)
             await self.journal.on_resuming(pending)
             await decisions.apply(input, pending, assignment, registration.run_config)
         try:

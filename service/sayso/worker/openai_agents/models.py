@@ -74,10 +74,12 @@ class Exchange:
         # Of a stream, what came before its last event.
         self.events: list[Any] | None = None
         line: list[Any] = [turn.path, turn.agent.name]
-        self.is_aside = turn.agent.name not in journal.registration.agents
+        self.is_aside = not journal.is_in_the_graph(turn.agent.name)
         if self.is_aside:
             # A guardrail's agent can run several times at once. Only its input tells those apart.
             line.append(to_jsonable_python(request["input"], fallback=str))
+        else:
+            journal.note_handoffs(request["handoffs"])
         self.line = f"model:{checksum(line)[:24]}"
         self.step = StepReport(
             key=f"{self.line}:{journal.exchanges[self.line]}",
@@ -133,6 +135,7 @@ class Exchange:
 
         False if the journal has just learnt of a result.
         """
+        self.journal.refuse_if_failed(self.path)
         effects = [*self.hosted.prepare(), *self.guard.prepare()]
         if not effects:
             await self.journal.flush()
@@ -250,10 +253,11 @@ class Exchange:
         if self.is_main:
             self.journal.conversation_answered |= bool(self.request.get("conversation_id"))
             self.journal.queued_input.after_response()
+        self.journal.note_hosted_requests(output)
         self.journal.issued |= {
-            CallPlace(self.path, self.agent.name, item["call_id"])
+            CallPlace(self.path, self.agent.name, item.get("call_id") or item["id"])
             for item in output
-            if "call_id" in item
+            if item.get("call_id") or item.get("type") == "mcp_approval_request"
         }
 
 

@@ -269,6 +269,7 @@ class Sayso:
             handover.check(live, call, stated=run_config, at_start=at_start)
             try:
                 saved = await states.dump(live, state, context)
+                handover.refuse_unsent_approvals(live, saved)
                 tools = await states.check_pause(live, state, saved, run)
             except Halt as halt:
                 raise SaysoError(str(halt)) from None

@@ -134,6 +134,7 @@ async def check_pause(
     pending = await _pending(registration, state, saved)
     try:
         await _restore(registration, copy.deepcopy(saved), run.context, has_session=False)
+        _check_sub_agents(registration, saved)
         for each in pending:
             if each.is_switched_off:
                 raise Unfit("tool disabled", _switched_off(each))
@@ -199,6 +200,17 @@ def _check_agents(registration: Registration, saved: Object) -> None:
         if (name := member(state, "current_agent", "name")) not in registration.agents:
             detail = f"It paused in the agent {name!r}, and no agent has that name now."
             raise Unfit("renamed agent", detail)
+
+
+def _check_sub_agents(registration: Registration, saved: Object) -> None:
+    """An agent that runs inside a plain tool is part of that tool, so its calls have no journal."""
+    for state in run_state.states(saved):
+        tools = registration.agents[member(state, "current_agent", "name")].tools
+        plain = {tool.name for tool in tools if sdk_private.sub_agent(tool) is None}
+        for function in objects(member(state, "last_processed_response", "functions")):
+            if function.get("agent_run_state") and (name := function["tool"]["name"]) in plain:
+                detail = f"The tool {name!r} wraps an agent that paused. Use `as_tool` itself."
+                raise Unfit("does not load", detail)
 
 
 async def context_of(

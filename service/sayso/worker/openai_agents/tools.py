@@ -187,18 +187,28 @@ class Scope:
         if (session := sdk_private.options_of(tool).get("session")) is not None:
             inner, step = await inner._with_session(step, session, context)
         entering = replace(step, repeatable=True)
-        recorded = step.key in self.journal.finished or not await self.journal.start(entering)
+        if step.key not in self.journal.finished:
+            self.journal.refuse_if_failed(self.path)
+            await self.journal.start(entering)
+        recorded = self.journal.finished.get(step.key)
+        failure = recorded if recorded and recorded.raised else None
+        if failure:
+            self.journal.failed_paths.add(inner.path)
         errors: list[BaseException] = []
         with setting(interception.interceptor, inner), setting(interception.raised, errors):
             invoked = await invoke(tool)
         if self.journal.halted:
             raise self.journal.halted
-        # The SDK would tell the parent that the tool failed, and drop the sub-agent's approved
-        # work.
-        if errors and not isinstance(halt := halt_for(errors[0], self.journal), RunFailed):
+        if failure:
+            self.journal.failed_paths.discard(inner.path)
+            invoked = dataclasses.replace(
+                invoked, output=failure.output, is_sdk_generated_error=True
+            )
+        elif errors and not isinstance(halt := halt_for(errors[0], self.journal), RunFailed):
+            # The SDK would tell the parent that the tool failed, and drop its approved work.
             self.journal.halt(halt)
         self.journal.owed.pop(step.key, None)
-        if errors and has_gate(tool) and not step.repeatable:
+        if (errors or failure) and has_gate(tool) and not step.repeatable:
             self.journal.repeats.note_failure(step.name, step.arguments or "")
         if not recorded:
             output = None if invoked.output is None else stored(invoked.output)[0]
