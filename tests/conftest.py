@@ -121,6 +121,7 @@ async def no_task_left():
 @pytest.fixture
 async def service(shared_server, shared_database):
     """A running server with an empty database."""
+    wiped = [run_id for (run_id,) in await shared_database.fetch("SELECT id FROM runs")]
     await shared_database.execute(_WIPE)
     shared_server.empty_log()
     service = await with_keys(shared_server, shared_database)
@@ -130,6 +131,8 @@ async def service(shared_server, shared_database):
         # Each is as openapi.yaml describes it.
         assert msgspec.to_builtins(msgspec.json.decode(data, type=DATA[type])) == json.loads(data)
     errors = [line for line in shared_server.log.splitlines() if '"level": "error"' in line]
+    # A job may have picked a run just before it was wiped.
+    errors = [line for line in errors if not any(run_id in line for run_id in wiped)]
     assert not errors, errors[0][-600:]
 
 

@@ -59,10 +59,9 @@ async def test_a_damaged_row_is_set_aside_and_counted_while_the_others_go_on(own
 async def test_a_damaged_run_does_not_spoil_the_lifting_of_a_hold(own_service):
     service = await own_service()
     damaged, healthy = [(await service.submit())["id"] for _ in range(2)]
-    hold = await service.admin.post("/v1/holds", {"reason": "As after a restore."})
-    await service.sql("UPDATE holds SET covers_until = now(), placed_by = 'sayso:system'")
+    hold = await service.hold_as_after_a_restore()
     await service.sql("UPDATE runs SET details = 'damaged' WHERE id = $1", damaged)
-    await service.admin.post(f"/v1/holds/{hold['id']}/lift", {"nothing_lost": False})
+    await service.admin.post(f"/v1/holds/{hold}/lift", {"nothing_lost": False})
     assert (await service.run(healthy))["status"] == "stuck"
 
 

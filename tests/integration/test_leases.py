@@ -265,11 +265,10 @@ async def test_reviewers_are_not_asked_again_about_a_call_whose_result_came_late
         approval_ids=[approval_id],
         current_tools={approval_id: {"description": "Reworded."}},
     )
-    assert stuck["stuck"]["reviewable"]
+    assert not stuck["stuck"]["reviewable"]
+    await resolve(service, run_id, "review", expect=400)
 
     await service.leased(claim, "steps", steps=[step(claim, "finished", output="paid")])
-    assert (await resolve(service, run_id, "review", expect=409))["code"] == "already_resolved"
-    await resolve(service, run_id, "retry")
     again = await service.claim(journal=True)
     assert [each["output"] for each in again["steps"]] == ["paid"]
 

@@ -43,8 +43,13 @@ async def test_a_worker_without_a_journal_does_not_get_such_a_call(service):
     assert (await service.run(run["id"]))["status"] == "paused"
 
 
-async def test_a_hosted_call_that_cannot_be_asked_again_is_refused(service, deploy, model, ledger):
-    model.scripts = shapes.SHAPES["carried"].scripts
+@pytest.mark.parametrize("later_orders", [[], ["C3"]], ids=["", "and one more pause"])
+async def test_a_hosted_call_that_cannot_be_asked_again_is_refused(
+    service, deploy, model, ledger, later_orders
+):
+    orders = ["A1", "B2", *later_orders]
+    refunds = [[shapes.refund_call(f"call_{order}", order)] for order in orders]
+    model.scripts = shapes.SHAPES["carried"].scripts | {"billing": refunds}
     sayso = deploy(agent := shapes.build("carried", model.url, ledger))
     run = await shapes.start(sayso, agent, False)
     leaver = await service.key("leaver", "reviewer")
@@ -52,8 +57,11 @@ async def test_a_hosted_call_that_cannot_be_asked_again_is_refused(service, depl
         await leaver.post(f"/v1/approvals/{approval.id}/approve")
     await sayso.resume(run.id)
     await service.admin.delete("/v1/keys/leaver")
-    run = await shapes.finish(sayso, service.approve_all, run.id)
-    assert (run.status, ledger.effects) == ("completed", ["refund A1", "refund B2"])
+    for _ in orders[1:]:
+        await service.approve_all(run.id)
+        assert await service.claim() is None  # a worker without a journal would send it
+        run = await sayso.resume(run.id)
+    assert (run.status, ledger.effects) == ("completed", [f"refund {each}" for each in orders])
     assert "leaver approved this call, but may no longer" in str(model.requests[-1]["input"])
 
 

@@ -293,6 +293,12 @@ class Service:
         )
         return await self.reaches(run_id, "ready", "stuck", "cancelled", "paused", "completed")
 
+    async def hold_as_after_a_restore(self):
+        """The id of a hold that passes for Sayso's own. tests/long restores real databases."""
+        hold = await self.admin.post("/v1/holds", {"reason": "A restore."})
+        await self.sql("UPDATE holds SET covers_until = now(), placed_by = 'sayso:system'")
+        return hold["id"]
+
     async def history(self, session_id="s"):
         return (await self.worker.get(f"/v1/sessions/{session_id}/items"))["items"]
 

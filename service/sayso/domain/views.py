@@ -292,9 +292,11 @@ def claim(
     """
     lease = change.run.lease.token if change.run.lease and not inspecting else ""
     worker_keeps_journal = inspecting or change.run.worker_keeps_journal
-    current_leg = change.run.leg
+    carried = {each.id: decisions.decision(each, None) for each in decisions.carried(change)}
     own_steps = [
-        each for each in change.steps.values() if each.leg == current_leg and worker_keeps_journal
+        each
+        for each in change.steps.values()
+        if worker_keeps_journal and (each.leg == change.run.leg or each.approval_id in carried)
     ]
     packed_snapshot = None
     if change.run.format != wire_runs.PYTHON_SDK:
@@ -314,7 +316,7 @@ def claim(
         packed_snapshot=packed_snapshot,
         suspect=change.run.lost_worker,
         decisions=decisions.of_this_leg(change, can_be_fed_results=worker_keeps_journal),
-        carried=[decisions.decision(each, None) for each in decisions.carried(change)],
+        carried=list(carried.values()),
         steps=[step(each, current_lease=lease, with_data=True) for each in own_steps],
         input=leg.start.input,
         context=leg.start.context,

@@ -65,8 +65,12 @@ def of_this_leg(change: RunChange, *, can_be_fed_results: bool) -> list[wire_app
 
 
 def carried(change: RunChange) -> list[Approval]:
-    """Hosted calls that were approved at an earlier pause, and that no earlier leg has sent."""
-    sent = {step.approval_id for step in change.steps.values() if step.leg != change.run.leg}
+    """Hosted calls that were approved at an earlier pause, and that no earlier leg has sent.
+
+    One that was refused since, or that an admin has answered for, stays: the snapshot says yes.
+    """
+    earlier = (step for step in change.steps.values() if step.leg != change.run.leg)
+    sent = {step.approval_id for step in earlier if not step.resolution}
     approved = (each for each in in_force(change) if each.status == "approved")
     return [
         each

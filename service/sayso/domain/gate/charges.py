@@ -7,7 +7,7 @@ from msgspec import Struct
 from sayso.domain.approvals.approval import Approval
 from sayso.domain.change import RunChange
 from sayso.domain.runs.run import Run
-from sayso.domain.runs.step import Step, by_approval
+from sayso.domain.runs.step import BEFORE_A_RESTORE, Step, by_approval
 
 
 class ChargeState(Struct, frozen=True, kw_only=True):
@@ -23,7 +23,10 @@ def state_of(approval: Approval, step: Step | None, run: Run) -> ChargeState:
         may_yet_start = approval.status in ("pending", "approved") and not approval.replaced_by
         return ChargeState(is_given_back=not may_yet_start or run.ended_at is not None)
     # While the run is stuck, an admin can still correct their answer.
-    if step.execution(None) == "not_started" and run.status != "stuck":
+    is_open_to_correction = run.status == "stuck"
+    # The worker that started it can still report that it ran.
+    may_report_late = step.resolution == "skip" and step.lease not in ("", BEFORE_A_RESTORE)
+    if step.execution(None) == "not_started" and not (is_open_to_correction or may_report_late):
         return ChargeState(is_given_back=True)
     return ChargeState(started_at=step.started_at)
 

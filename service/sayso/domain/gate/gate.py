@@ -74,7 +74,7 @@ class AskAgain:
 
 def judge(change: RunChange, start: Start) -> Wait | AskAgain | None:
     """None if the call may start."""
-    if change.run.may_have_gone_on:
+    if change.run.unaccounted_since:
         return Wait(None)
     approval = change.approvals.get(start.approval_id or "")
     tools = [*start.tools, approval.tool] if approval else start.tools

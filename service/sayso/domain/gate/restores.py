@@ -1,5 +1,7 @@
 """A run that was open in a state that the database has gone back to. It may have gone on since."""
 
+from datetime import datetime
+
 from msgspec.structs import replace
 
 from sayso.domain.approvals import voting
@@ -16,20 +18,19 @@ _DETAIL = (
 )
 
 
-def is_unaccounted_for(run: Run, context: RequestContext) -> bool:
-    """Whether it is still unknown what became of the run after the state that was found."""
-    covered = (hold.covers_until and run.created_at <= hold.covers_until for hold in context.holds)
-    return run.may_have_gone_on or any(covered)
+def unaccounted_since(run: Run, context: RequestContext) -> datetime | None:
+    """When the state was found after which it is still unknown what became of the run."""
+    found = (hold.covers_until for hold in context.holds if hold.covers_until)
+    return run.unaccounted_since or next((at for at in found if run.created_at <= at), None)
 
 
-def put_in_doubt(record: RunRecord, context: RequestContext) -> RunChange:
-    """Each open call gets a step that an admin must answer for."""
-    change = RunChange.of(record, context)
-    change.update(may_have_gone_on=False)
-    if not record.run.may_have_gone_on or not transitions.allows(change, transitions.DOUBT):
-        return change
+def doubt_open_calls(change: RunChange, *, since: datetime) -> None:
+    """Each call that was open in that state gets a step that an admin must answer for.
+
+    That includes one which has expired or been rejected since.
+    """
     open_ids = [start.approval_id for start in gate.approved_starts(change)]
-    open_ids += [each.id for each in change.pause if each.status == "pending"]
+    open_ids += [each.id for each in change.pause if (each.settled_at or since) >= since]
     for approval in (change.approvals[id] for id in open_ids if id):
         if change.step_for(approval.id) is None:
             step = journal.step_of_approval(change, approval, lease=BEFORE_A_RESTORE)
@@ -37,8 +38,15 @@ def put_in_doubt(record: RunRecord, context: RequestContext) -> RunChange:
     for step in list(change.steps.values()):
         if step.kind == "tool" and step.leg == change.run.leg and step.finished_at is None:
             change.steps[step.id] = replace(step, if_lost="ask")
-    stuck = journal.in_doubt(change.steps_in_doubt, detail=_DETAIL)
-    transitions.move(change, transitions.DOUBT, outcome=Outcome(stuck=stuck))
+
+
+def put_in_doubt(record: RunRecord, context: RequestContext) -> RunChange:
+    change = RunChange.of(record, context)
+    change.update(unaccounted_since=None)
+    if record.run.unaccounted_since and transitions.allows(change, transitions.DOUBT):
+        doubt_open_calls(change, since=record.run.unaccounted_since)
+        stuck = journal.in_doubt(change.steps_in_doubt, detail=_DETAIL)
+        transitions.move(change, transitions.DOUBT, outcome=Outcome(stuck=stuck))
     return change
 
 

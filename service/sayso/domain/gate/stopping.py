@@ -73,7 +73,7 @@ def stop(
 ) -> RunChange:
     """A running run stays with its worker, which still has calls in flight to report."""
     change = RunChange.of(record, context)
-    if change.run.may_have_gone_on:
+    if change.run.unaccounted_since:
         return restores.put_in_doubt(record, context)
     for _, verdict in _verdicts(change, stopped):
         if isinstance(verdict, Wait):

@@ -64,3 +64,6 @@ def let_go(change: RunChange, *, done_with: str | None = None) -> None:
         if is_needed:
             kept[step_key] = key
     change.update(subjects=kept)
+    # Only a new attempt frees these, and the run that this one waits for may be waiting for them.
+    if kept and run.status == "ready" and run.waits_for and waits.kind_of(run.waits_for) != "hold":
+        change.update(waits_for=None)

@@ -102,7 +102,7 @@ def claim(
     if not request.journal:
         change.passes_gate = True
     # A worker with a journal is judged again at each start. Here it is spared an attempt in vain.
-    unseen = [] if request.journal and not run.may_have_gone_on else [gate.UNSEEN_CALLS]
+    unseen = [] if request.journal and not run.unaccounted_since else [gate.UNSEEN_CALLS]
     gate.require_open(change, [*gate.approved_starts(change), *unseen])
     lease = Lease(
         token=context.new_id("lease"),

@@ -6,6 +6,7 @@ from msgspec.structs import replace
 
 from sayso.domain.caller import RequestContext
 from sayso.domain.change import RunChange, RunRecord
+from sayso.domain.gate import restores
 from sayso.domain.runs import journal, transitions
 from sayso.domain.runs.run import CANCELLED_BY, NO_OUTCOME, Details, Outcome
 from sayso.errors import ApiError
@@ -55,6 +56,9 @@ def end(
     if change.run.cancel_requested:
         transition = transitions.CANCEL
         outcome = replace(change.run.outcome, output=outcome.output)
+    since = restores.unaccounted_since(change.run, change.context)
+    if since and transition is transitions.CANCEL:
+        restores.doubt_open_calls(change, since=since)
     for approval in change.pause:
         if approval.status == "pending":
             change.approvals[approval.id] = replace(

@@ -102,8 +102,8 @@ class Run(Struct, frozen=True, kw_only=True):
     waits_for: str | None = None
     # The keys of the subjects that it has, by the key of their step.
     subjects: dict[str, str] = {}
-    # It was open in a state that the database went back to, and is yet to stop for an admin.
-    may_have_gone_on: bool = False
+    # When the database was found to have gone back with this run open, until it stops for an admin.
+    unaccounted_since: datetime | None = None
     ready_at: datetime | None = None
     ended_at: datetime | None = None
     erased_at: datetime | None = None

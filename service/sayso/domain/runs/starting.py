@@ -25,7 +25,7 @@ def supersede(open_run: RunRecord, session: Session, context: RequestContext) ->
     run = open_run.run
     if session.waiting or run.status not in session_rules.SUPERSEDABLE:
         return None
-    if not context.caller.may_run(run.agent) or restores.is_unaccounted_for(run, context):
+    if not context.caller.may_run(run.agent) or restores.unaccounted_since(run, context):
         return None
     change = RunChange.of(open_run, context)
     outcome = Outcome(error="Superseded by a new turn in the session.")

@@ -18,9 +18,8 @@ from sayso.wire.runs import OPEN
 _LOCK = Statement("lock a hold", "SELECT FROM holds WHERE id = :id FOR UPDATE")
 _MARK_OPEN_RUNS = Statement(
     "mark the runs that were open in a state that lost writes",
-    """UPDATE runs SET may_have_gone_on = true, revision = revision + 1
-       WHERE status = ANY (:statuses)
-       AND created_at <= (SELECT covers_until FROM holds WHERE id = :id)""",
+    """UPDATE runs SET unaccounted_since = covers_until, revision = revision + 1 FROM holds
+       WHERE holds.id = :id AND status = ANY (:statuses) AND created_at <= covers_until""",
 )
 
 

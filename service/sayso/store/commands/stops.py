@@ -48,7 +48,8 @@ _LET_GO_ON = Statement(
 )
 _TO_DOUBT = Statement(
     "runs that are yet to stop after a restore",
-    "SELECT id FROM runs WHERE may_have_gone_on AND id <> ALL (:but) ORDER BY number LIMIT 200",
+    """SELECT id FROM runs WHERE unaccounted_since IS NOT NULL AND id <> ALL (:but)
+       ORDER BY number LIMIT 200""",
 )
 
 

@@ -74,10 +74,12 @@ FOR_A_LIST = _run_with(
     bodies="false",
 )
 # Only what the request names, so that its cost does not grow with the pause or the journal.
+# A late result can free a stuck run, and what comes next then depends on its other calls.
 FOR_THE_JOURNAL = _run_with(
-    approvals=_NAMED_APPROVAL,
+    approvals=f"{_NAMED_APPROVAL} OR r.status = 'stuck'",
     calls=_NAMED_APPROVAL,
-    steps=f"st.finished_at IS NULL OR {_NAMED_STEP}",
+    steps=f"""st.finished_at IS NULL OR {_NAMED_STEP}
+              OR (r.status = 'stuck' AND st.approval_id IS NOT NULL)""",
     bodies=_NAMED_STEP,
 )
 # One other pending call is enough to tell that the pause goes on.
@@ -100,7 +102,7 @@ FOR_AN_ATTEMPT = f"{_LEG}, " + _run_with(
     approvals="true",
     calls="a.leg = r.leg OR a.kind = 'hosted_mcp'",
     steps="st.leg = r.leg OR st.approval_id IS NOT NULL",
-    bodies="st.leg = r.leg",
+    bodies="st.leg = r.leg OR st.resolution IS NOT NULL",
 )
 FOR_CALLS_IN_FLIGHT = _run_with(
     approvals="a.leg = r.leg", calls="false", steps="st.finished_at IS NULL", bodies="true"

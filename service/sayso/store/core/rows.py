@@ -61,7 +61,7 @@ class RunRow(Struct):
     erased_at: datetime | None
     waits_for: str | None
     subjects: str | None
-    may_have_gone_on: bool
+    unaccounted_since: datetime | None
 
     def value(self, vault: Vault) -> Run:
         lease = None
@@ -109,7 +109,7 @@ class RunRow(Struct):
             erased_at=self.erased_at,
             waits_for=self.waits_for,
             subjects=json.loads(self.subjects) if self.subjects else {},
-            may_have_gone_on=self.may_have_gone_on,
+            unaccounted_since=self.unaccounted_since,
         )
 
 

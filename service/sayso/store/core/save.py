@@ -156,7 +156,7 @@ class Save:
                 erased_at=run.erased_at,
                 waits_for=run.waits_for,
                 subjects=json.dumps(run.subjects) if run.subjects else None,
-                may_have_gone_on=run.may_have_gone_on,
+                unaccounted_since=run.unaccounted_since,
                 needs_admin=run.status == "stuck" or bool(change.unanswered_steps),
             )
         )

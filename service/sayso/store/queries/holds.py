@@ -160,7 +160,8 @@ def _open_calls(record: RunRecord) -> list[HeldCall]:
     calls = []
     for approval in latest_pause(run, record.approvals):
         step = steps.get(approval.id)
-        if approval.status in ("pending", "approved") and not (step and step.finished_at):
+        is_open = step.finished_at is None if step else approval.status in ("pending", "approved")
+        if is_open:
             calls.append(
                 HeldCall(
                     run_id=run.id,

@@ -104,7 +104,7 @@ class UpdateRun(_WritesRun, kw_only=True):
     erased_at: datetime | None
     waits_for: str | None
     subjects: str | None
-    may_have_gone_on: bool
+    unaccounted_since: datetime | None
     needs_admin: bool
 
     SQL = """
@@ -121,7 +121,7 @@ class UpdateRun(_WritesRun, kw_only=True):
             claim_key = :claim_key, journal = :journal, held = :held, outcome = :outcome,
             cancel_requested = :cancel_requested, ready_at = :ready_at, updated_at = :updated_at,
             ended_at = :ended_at, erased_at = :erased_at, waits_for = :waits_for,
-            subjects = :subjects, may_have_gone_on = :may_have_gone_on,
+            subjects = :subjects, unaccounted_since = :unaccounted_since,
             needs_admin = :needs_admin,
             details = CASE WHEN :erased_at::timestamptz IS NULL THEN details END
         WHERE id = :run_id AND revision = :run_revision RETURNING 1)"""
