@@ -1,7 +1,9 @@
 """Sub-agents, handoffs and guardrails' agents neither repeat a call nor take another's approval."""
 
+import asyncio
 import itertools
 import json
+import time
 
 import pytest
 from agents import (
@@ -11,14 +13,19 @@ from agents import (
     Handoff,
     RunConfig,
     Runner,
+    function_tool,
+    handoff,
     input_guardrail,
+    tool_namespace,
 )
 
-from sayso.demo.model import function_call, message
+from sayso.demo.model import function_call, message, response
 from tests.support import shapes
 from tests.support.shapes import ask, refund_call
 
 pytestmark = pytest.mark.sdk
+
+TRANSFER = function_call("over", "transfer_to_billing", {})
 
 
 async def always(*_):
@@ -39,6 +46,26 @@ def answer_for_billing(model, turn):
     """`turn` gives the response of the agent `billing` from its request's items."""
     scripted = model._turn
     model._turn = lambda name, items: turn(items) if name == "billing" else scripted(name, items)
+
+
+def fail_once_after(model, call_id):
+    """A 500 for the first request that has this call's output, so that the leg is tried again."""
+
+    def answer(request):
+        if any(each.get("call_id") == call_id and "output" in each for each in request["input"]):
+            model.failures = []
+            return 500, {"error": {"message": "scripted failure"}}
+        return 200, response(request, model._turn(request["model"], request["input"]))
+
+    model.failures = [answer] * 20
+
+
+def trips_after_an_effect(ledger):
+    @input_guardrail(run_in_parallel=False)
+    async def nothing_done_yet(*_):
+        return GuardrailFunctionOutput(None, bool(ledger.effects))
+
+    return nothing_done_yet
 
 
 def trips_once():
@@ -97,7 +124,7 @@ async def test_a_handoff_that_was_built_by_hand_repeats_nothing(
 
     answer_for_billing(model, refund_once)
     link = Handoff("transfer_to_billing", "", {}, to_billing, agent_name="billing")
-    agent = support([function_call("over", "transfer_to_billing", {})], tools=[], handoffs=[link])
+    agent = support([TRANSFER], tools=[], handoffs=[link])
     sayso = deploy(agent, run_config=RunConfig(call_model_input_filter=with_the_time))
     model.failures = [None, None, 500]
     run = await sayso.run(agent, "Go")
@@ -163,3 +190,119 @@ async def test_nobody_is_asked_about_an_agent_that_paused_inside_a_plain_tool(
     run = await sayso.run("support", "Go")
     assert (run.approvals, run.stuck.reason) == ([], "incompatible")
     assert "'ask_billing' wraps an agent that paused" in run.stuck.detail
+
+
+async def test_a_plain_namesake_in_another_namespace_is_no_such_tool(deploy, support, billing):
+    @function_tool(name_override="ask")
+    def faq(input: str) -> str:
+        return "See the manual."
+
+    agent = billing(needs_approval=True).as_tool("ask", "")
+    tools = [
+        *tool_namespace(name="billing", description="Money", tools=[agent]),
+        *tool_namespace(name="faq", description="Answers", tools=[faq]),
+    ]
+    call = function_call("outer", "ask", {"input": "go"}) | {"namespace": "billing"}
+    assert (await deploy(support([call], tools=tools)).run("support", "Go")).status == "paused"
+
+
+async def test_a_sub_agent_that_timed_out_does_not_go_on_in_a_retry(
+    deploy, support, billing, model, ledger
+):
+    def too_late(request):
+        time.sleep(2.5)
+        return 200, response(request, [refund_call()])
+
+    tool = billing().as_tool("ask_billing", "")
+    tool.timeout_seconds = 2
+    tools = [tool, shapes.refund_tool(ledger, needs_approval=False)]
+    sayso = deploy(support([ask("first", "billing")], [refund_call("own")], tools=tools))
+    model.failures = [None, too_late, None, 500]
+    run = await sayso.run("support", "Go")
+    assert (run.status, run.attempts, ledger.effects) == ("completed", 1, ["refund A1"])
+
+
+async def test_one_that_timed_out_in_its_approved_call_is_not_asked_again(
+    approved, support, model, ledger
+):
+    @function_tool(needs_approval=True)
+    async def refund(order: str, cents: int) -> str:
+        ledger.add(f"refund {order}")
+        await asyncio.sleep(2.5)
+        return "refunded"
+
+    inner = Agent("billing", model=model.scripted([refund_call()], name="billing"), tools=[refund])
+    tool = inner.as_tool("ask_billing", "")
+    tool.timeout_seconds = 2
+    run_id, sayso = await approved(support([ask("first", "billing")], tools=[tool]))
+    assert ((await sayso.resume(run_id)).status, ledger.effects) == ("completed", ["refund A1"])
+
+
+async def test_one_that_succeeded_gives_its_output_and_context_though_it_would_now_fail(
+    deploy, support, model, ledger
+):
+    inner = Agent(
+        "billing",
+        model=model.scripted([shapes.lookup_call("call_1")], "Found it.", name="billing"),
+        tools=[shapes.lookup_tool(ledger)],
+        input_guardrails=[trips_after_an_effect(ledger)],
+    )
+    tools = [inner.as_tool("ask_billing", ""), shapes.refund_tool(ledger, needs_approval=False)]
+    sayso = deploy(support([ask("first", "billing")], [refund_call("own")], tools=tools))
+    fail_once_after(model, "first")
+    await sayso.run("support", "Go", context=shapes.Basket())
+    assert model.outputs() == ["Found it.", "refunded A1 after ['A1']"]
+
+
+async def test_one_that_was_cut_short_and_now_fails_does_not_hide_its_calls(
+    deploy, support, billing, model, ledger
+):
+    tool = billing(input_guardrails=[trips_after_an_effect(ledger)]).as_tool("ask_billing", "")
+    tools = [tool, shapes.refund_tool(ledger, needs_approval=False)]
+    sayso = deploy(support([ask("first", "billing")], [refund_call("own")], tools=tools))
+    fail_once_after(model, "call_1")
+    run = await sayso.run("support", "Go")
+    assert (run.status, ledger.effects) == ("stuck", ["refund A1"])
+    assert "'ask_billing' has made calls" in run.stuck.detail
+
+
+async def test_one_that_failed_asks_nobody_in_a_retry(deploy, support, billing, model, ledger):
+    verdicts = itertools.count()
+
+    @input_guardrail
+    async def trips_late_and_once(*_):
+        is_first = next(verdicts) == 0
+        await asyncio.sleep(0.7 * is_first)
+        return GuardrailFunctionOutput(None, is_first)
+
+    inner = billing(needs_approval=True, input_guardrails=[trips_late_and_once])
+    tools = [inner.as_tool("ask_billing", ""), shapes.lookup_tool(ledger)]
+    sayso = deploy(support([ask("first", "billing")], [shapes.lookup_call("own")], tools=tools))
+    fail_once_after(model, "own")
+    run = await sayso.run("support", "Go")
+    assert (run.status, ledger.effects) == ("completed", ["lookup A1"])
+
+
+async def test_a_handoff_that_has_since_been_switched_off_is_made_again_in_a_retry(
+    deploy, support, billing, model, ledger
+):
+    link = handoff(billing(), is_enabled=lambda *_: not ledger.effects)
+    tools = [shapes.refund_tool(ledger, needs_approval=False)]
+    agent = support([TRANSFER], [refund_call("own")], tools=tools, handoffs=[link])
+    sayso = deploy(agent, run_config=RunConfig(tool_not_found_behavior="return_error_to_model"))
+    fail_once_after(model, "call_1")
+    run = await sayso.run(agent, "Go")
+    assert (run.status, ledger.effects) == ("completed", ["refund A1"])
+
+
+async def test_one_that_is_switched_off_during_a_pause_wastes_no_decision(
+    service, approved, support, billing, ledger
+):
+    switch = {"on": True}
+    link = handoff(billing("Hello."), is_enabled=lambda *_: switch["on"])
+    run_id, sayso = await approved(support([refund_call(), TRANSFER], handoffs=[link]))
+    switch["on"] = False
+    assert (await sayso.resume(run_id)).stuck.reason == "incompatible"
+    switch["on"] = True
+    await service.admin.post(f"/v1/runs/{run_id}/resolve", {"action": "retry"})
+    assert ((await sayso.resume(run_id)).status, ledger.effects) == ("completed", ["refund A1"])

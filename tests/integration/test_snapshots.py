@@ -57,9 +57,9 @@ async def test_the_server_lists_what_the_sdk_listed_and_returns_the_snapshot(ser
 
 async def test_hosted_credentials_are_kept_nowhere_even_when_nested(service):
     state = json.loads(snapshot("nested", "0.24.0"))
-    state["last_processed_response"]["functions"][0]["agent_run_state"] = json.loads(
-        snapshot("mixed", "0.24.0")
-    )
+    inner = json.loads(snapshot("mixed", "0.24.0"))
+    state["last_processed_response"]["functions"][0]["agent_run_state"] = inner
+    state["current_step"] = inner["current_step"]
     assert "CANARY" in json.dumps(state)
     run, returned = await round_trip(service, state)
     stored = await everything_stored(service.dsn)

@@ -160,10 +160,10 @@ async def test_a_request_that_was_turned_away_or_is_final_needs_no_person(
     assert (run.status, len(model.requests)) == (status, sent)
 
 
-async def test_a_guardrail_that_trips_during_such_a_request_fails_the_run(service, deploy, support):
+async def test_a_guardrail_that_trips_during_such_a_request_fails_the_run(deploy, support, model):
     @input_guardrail
     async def late(*_):
-        await eventually(lambda: service.sql("SELECT FROM steps"))
+        await eventually(lambda: model.requests)
         return GuardrailFunctionOutput(None, True)
 
     run = await deploy(support("hi", tools=[unasked()], input_guardrails=[late])).run(

@@ -231,6 +231,11 @@ class Journal:
                 self.repeats.note_failure(step.name, arguments)
         return result
 
+    async def pass_over(self, step: Step, context: Any) -> None:
+        """Take on what a finished call did, though this attempt does not come to make it."""
+        if (await self._recorded(step, context)).raised:
+            self.repeats.note_failure(step.name, step.arguments or "")
+
     def _key_for(self, step: StepReport) -> str:
         earlier = self.earlier_calls.get(step.key)
         place = checksum([self.assignment.run_id, self.assignment.leg, step.key])[:32]
@@ -246,7 +251,7 @@ class Journal:
         asked_for = self.assignment.unedited_arguments(step.approval_id)
         return [step.arguments or "", *([asked_for] if asked_for else [])]
 
-    async def _recorded(self, step: StepReport, context: Any) -> Result:
+    async def _recorded(self, step: Step | StepReport, context: Any) -> Result:
         done = self.finished[step.key]
         data = ToolData.read(done.data)
         self.owed.pop(step.key, None)

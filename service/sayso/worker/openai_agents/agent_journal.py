@@ -9,12 +9,13 @@ from typing import Any, NamedTuple
 from agents import Handoff
 from msgspec.structs import replace
 
+from sayso.domain.approvals.calls import Call
 from sayso.domain.formats import run_state
 from sayso.errors import SaysoError
 from sayso.wire.base import Object, member, objects
 from sayso.wire.runs import ToolFacts
-from sayso.wire.steps import StepReport
-from sayso.wire.worker_data import Notice, ToolData
+from sayso.wire.steps import Step, StepReport
+from sayso.wire.worker_data import ModelData, Notice, ToolData
 from sayso.worker.assignment import Assignment, DecidedCall
 from sayso.worker.facts import ReadFacts
 from sayso.worker.halt import TryAgain
@@ -59,6 +60,8 @@ class AgentJournal(Journal):
         )
         # Calls that a model response of this leg made. Any other call comes from the snapshot.
         self.issued: set[CallPlace] = set()
+        # The keys of the calls that this attempt has made, or been fed.
+        self.begun: set[str] = set()
         # The calls that have been given a reviewer's arguments.
         self.edited: dict[CallPlace, DecidedCall] = {}
         # The keys of the calls that an input guardrail has stopped.
@@ -67,8 +70,10 @@ class AgentJournal(Journal):
         self.hosted_requests: dict[str, str] = {}
         # The names of the agents that a handoff has offered.
         self._offered: set[str] = set()
-        # The paths of sub-agents that failed in an earlier attempt.
-        self.failed_paths: set[tuple[str, ...]] = set()
+        # The model responses of earlier attempts that this one has yet to be fed, by their keys.
+        self.unfed = {key: step for key, step in self.finished.items() if step.kind == "model"}
+        # The paths of sub-agents that came to their end in an earlier attempt.
+        self.ended_paths: set[tuple[str, ...]] = set()
         self.exchanges: Counter[str] = Counter()
         self.model_errors: list[BaseException] = []
         self.tool_errors: list[BaseException] = []
@@ -92,10 +97,28 @@ class AgentJournal(Journal):
     def is_in_the_graph(self, agent_name: str) -> bool:
         return agent_name in self.registration.agents or agent_name in self._offered
 
-    def refuse_if_failed(self, path: Sequence[str]) -> None:
-        """A sub-agent that has failed is only fed its steps: its parent has acted on that."""
-        if any(tuple(path[: len(failed)]) == failed for failed in self.failed_paths):
-            raise SaysoError("This sub-agent failed in an earlier attempt.")
+    def owes_handoff(self, agent_name: str, tool_name: str) -> bool:
+        responses = (
+            ModelData.read(step.data).response
+            for step in self.unfed.values()
+            if step.name == agent_name
+        )
+        calls = (item for each in responses for item in objects(member(each, "output")))
+        return any(call.get("name") == tool_name for call in calls)
+
+    def refuse_if_ended(self, path: Sequence[str]) -> None:
+        """A sub-agent that has ended is only fed its steps: its parent has acted on its output."""
+        if any(tuple(path[: len(ended)]) == ended for ended in self.ended_paths):
+            raise SaysoError("This sub-agent ended in an earlier attempt.")
+
+    def results_owed_within(self, path: tuple[str, ...]) -> list[Step]:
+        """The finished calls of a sub-agent that this attempt has not been fed."""
+        return [
+            step
+            for key, step in self.owed.items()
+            if key in self.finished
+            and tuple(ToolData.read(step.data).path or ())[: len(path)] == path
+        ]
 
     def describe(self, error: BaseException) -> str:
         return self.registration.describe(error)
@@ -106,7 +129,17 @@ class AgentJournal(Journal):
             return None
         return tool_facts.reader(self.registration.facts, self.run, step.name, step.arguments or "")
 
+    def _has_run_on_its_approval(self, call: Call) -> bool:
+        if any((each.agent, each.call_id) == (call.agent, call.call_id) for each in self.issued):
+            return False
+        decided = self.assignment.calls_named(call.agent, call.call_id)
+        return any(each.approval_id in self.begun and not call.runs_agent for each in decided)
+
     async def on_pausing(self, state: states.State, saved: Object) -> list[ToolFacts | None]:
+        for call in run_state.pending_calls(saved):
+            if self._has_run_on_its_approval(call):
+                # The SDK keeps a sub-agent's pause if that timed out. A retry is fed the result.
+                raise TryAgain(f"The run paused again on a call to {call.tool!r} that has run.")
         return await states.check_pause(self.registration, state, saved, self.run)
 
     def note_snapshot(self, saved: Object) -> None:
@@ -132,8 +165,9 @@ class AgentJournal(Journal):
             result.data = replace(result.data, queued_input=self.queued_input.to_record())
             return result
 
+        self.begun.add(step.key)
         if step.key not in self.finished:
-            self.refuse_if_failed(ToolData.read(step.data).path or ())
+            self.refuse_if_ended(ToolData.read(step.data).path or ())
         return await super().call(step, context, as_one_step)
 
     async def confirm_connection(self, server: Any) -> None:

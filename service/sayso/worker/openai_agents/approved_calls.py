@@ -7,7 +7,7 @@ from typing import Any
 from agents.tool_context import ToolContext
 
 from sayso.wire.base import checksum
-from sayso.wire.steps import StepReport
+from sayso.wire.steps import Step, StepReport
 from sayso.wire.worker_data import ToolData
 from sayso.worker.assignment import DecidedCall
 from sayso.worker.halt import NeedsAdmin, RunFailed
@@ -120,6 +120,12 @@ class ApprovedCalls:
         name = getattr(tool, "qualified_name", tool.name)
         if self._ran_unapproved(name, call_id, arguments):
             return False
+        known: list[Step | DecidedCall] = [
+            *self.journal.owed.values(),
+            *self.journal.assignment.calls,
+        ]
+        if all(each.call_id != call_id for each in known):
+            self.journal.refuse_if_ended(self.path)
         if has_gate(tool) and self.journal.repeats.needs_a_person(name, arguments):
             return True
         return None

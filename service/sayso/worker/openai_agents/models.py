@@ -123,6 +123,7 @@ class Exchange:
             if await self._start():
                 self.began = time.monotonic()
                 return None
+        self.journal.unfed.pop(self.step.key, None)
         data = ModelData.read(self.journal.finished[self.step.key].data)
         stored = data.response or {}
         self._count(stored["output"])
@@ -135,7 +136,8 @@ class Exchange:
 
         False if the journal has just learnt of a result.
         """
-        self.journal.refuse_if_failed(self.path)
+        if not self.is_aside:
+            self.journal.refuse_if_ended(self.path)
         effects = [*self.hosted.prepare(), *self.guard.prepare()]
         if not effects:
             await self.journal.flush()

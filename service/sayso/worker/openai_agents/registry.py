@@ -83,8 +83,8 @@ class Registration:
             mcp.watch_tool_results(server)
         for agent in self.agents.values():
             sdk_fields.check_agent(agent)
-            for tool in agent.tools:
-                watch_is_enabled(tool)
+            for link in (*agent.tools, *agent.handoffs):
+                watch_is_enabled(link)
 
     @asynccontextmanager
     async def for_run(self, run: RunInfo) -> AsyncIterator["Registration"]:

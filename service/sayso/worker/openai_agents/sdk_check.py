@@ -128,7 +128,7 @@ class _Probe:
     def needs_approval(self, tool: FunctionTool, call_id: str, arguments: str) -> bool | None:
         return False if call_id == "already_run" else None
 
-    def owes_result(self, tool: FunctionTool) -> bool:
+    def owes_result(self, link: Any, agent: Agent[Any]) -> bool:
         return False
 
     async def function(

@@ -207,6 +207,7 @@ def _check_sub_agents(registration: Registration, saved: Object) -> None:
     for state in run_state.states(saved):
         tools = registration.agents[member(state, "current_agent", "name")].tools
         plain = {tool.name for tool in tools if sdk_private.sub_agent(tool) is None}
+        plain -= {tool.name for tool in tools if sdk_private.sub_agent(tool)}  # in a namespace
         for function in objects(member(state, "last_processed_response", "functions")):
             if function.get("agent_run_state") and (name := function["tool"]["name"]) in plain:
                 detail = f"The tool {name!r} wraps an agent that paused. Use `as_tool` itself."

@@ -5,16 +5,16 @@ from collections.abc import Awaitable, Callable
 from dataclasses import dataclass
 from typing import Any, NoReturn
 
-from agents import Agent, FunctionTool, Model, ToolInputGuardrailTripwireTriggered
+from agents import Agent, FunctionTool, Handoff, Model, ToolInputGuardrailTripwireTriggered
 from agents.tool_context import ToolContext
 from msgspec.structs import replace
 
 from sayso.domain.approvals.calls import edit_note
 from sayso.text import label
 from sayso.wire.base import checksum, member
-from sayso.wire.steps import StepReport
+from sayso.wire.steps import Step, StepReport
 from sayso.wire.worker_data import ToolData
-from sayso.worker.halt import RunFailed, TryAgain
+from sayso.worker.halt import NeedsAdmin, RunFailed, TryAgain
 from sayso.worker.openai_agents import (
     edit_notes,
     formatter,
@@ -89,8 +89,10 @@ class Scope:
     def needs_approval(self, tool: FunctionTool, call_id: str, arguments: str) -> bool | None:
         return self.approved.needs_approval(tool, call_id, arguments)
 
-    def owes_result(self, tool: FunctionTool) -> bool:
-        return any(step.name == tool.qualified_name for step in self.journal.owed.values())
+    def owes_result(self, link: FunctionTool | Handoff[Any, Any], agent: Agent[Any]) -> bool:
+        if isinstance(link, Handoff):
+            return self.journal.owes_handoff(agent.name, link.tool_name)
+        return any(step.name == link.qualified_name for step in self.journal.owed.values())
 
     def _may_end_run(self, tool: FunctionTool, context: ToolContext[Any]) -> bool:
         behavior = getattr(context.agent, "tool_use_behavior", "run_llm_again")
@@ -188,27 +190,24 @@ class Scope:
             inner, step = await inner._with_session(step, session, context)
         entering = replace(step, repeatable=True)
         if step.key not in self.journal.finished:
-            self.journal.refuse_if_failed(self.path)
+            self.journal.refuse_if_ended(self.path)
             await self.journal.start(entering)
         recorded = self.journal.finished.get(step.key)
-        failure = recorded if recorded and recorded.raised else None
-        if failure:
-            self.journal.failed_paths.add(inner.path)
+        # One that only paused has no output.
+        ended = recorded if recorded and (recorded.raised or recorded.output is not None) else None
+        if ended:
+            self.journal.ended_paths.add(inner.path)
         errors: list[BaseException] = []
         with setting(interception.interceptor, inner), setting(interception.raised, errors):
             invoked = await invoke(tool)
         if self.journal.halted:
             raise self.journal.halted
-        if failure:
-            self.journal.failed_paths.discard(inner.path)
-            invoked = dataclasses.replace(
-                invoked, output=failure.output, is_sdk_generated_error=True
-            )
-        elif errors and not isinstance(halt := halt_for(errors[0], self.journal), RunFailed):
-            # The SDK would tell the parent that the tool failed, and drop its approved work.
-            self.journal.halt(halt)
+        if ended:
+            invoked = await inner._as_it_ended(ended, invoked, context)
+        elif errors:
+            inner._halt_unless_final(errors[0], tool)
         self.journal.owed.pop(step.key, None)
-        if (errors or failure) and has_gate(tool) and not step.repeatable:
+        if (ended.raised if ended else errors) and has_gate(tool) and not step.repeatable:
             self.journal.repeats.note_failure(step.name, step.arguments or "")
         if not recorded:
             output = None if invoked.output is None else stored(invoked.output)[0]
@@ -217,6 +216,26 @@ class Scope:
                 replace(step, status="finished", output=output, raised=raised)
             )
         return invoked
+
+    async def _as_it_ended(self, ended: Step, invoked: Any, context: ToolContext[Any]) -> Any:
+        """The parent reads what it read before, however this sub-agent has fared now."""
+        self.journal.ended_paths.discard(self.path)
+        for step in self.journal.results_owed_within(self.path):
+            await self.journal.pass_over(step, context.context)
+        if stored(invoked.output)[0] == ended.output:
+            return invoked
+        return dataclasses.replace(invoked, output=ended.output, is_sdk_generated_error=True)
+
+    def _halt_unless_final(self, error: BaseException, tool: FunctionTool) -> None:
+        """The SDK would tell the parent that this sub-agent failed, and drop its work."""
+        if not isinstance(halt := halt_for(error, self.journal), RunFailed):
+            self.journal.halt(halt)
+        if self.journal.results_owed_within(self.path):
+            detail = (
+                f"{tool.name!r} has made calls, but now fails before it comes to them, so its "
+                f"parent might make them again. Correct that and retry, or cancel the run. {halt}"
+            )
+            self.journal.halt(NeedsAdmin(detail, reason="incompatible"))
 
     def native(self, agent: Agent[Any], tool: Any, raw_call: Any, context: Any) -> Any:
         call = NativeCall(approved=self.approved, agent=agent, raw_call=raw_call, context=context)

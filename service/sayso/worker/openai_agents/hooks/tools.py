@@ -8,6 +8,7 @@ from typing import Any
 from agents import (
     Agent,
     FunctionTool,
+    Handoff,
 )
 
 from sayso.worker.openai_agents.hooks.runner import refuse_stray, vouch_for_call
@@ -71,20 +72,19 @@ async def _needs_approval(covered: Function, tool: FunctionTool, context: Any, c
     return evaluation
 
 
-def watch_is_enabled(tool: Any) -> None:
-    """A tool that switches itself off after running stays on until a retry has its result."""
+def watch_is_enabled(link: Any) -> None:
+    """A tool or handoff that is switched off after its call stays on for a retry to make it."""
     if (
-        isinstance(tool, FunctionTool)
-        and callable(own := tool.is_enabled)
+        isinstance(link, FunctionTool | Handoff)
+        and callable(own := link.is_enabled)
         and getattr(own, "__module__", None) != __name__
     ):
 
         def is_enabled(context: Any, agent: Any) -> Any:
-            return ((active := interceptor.get()) and active.owes_result(tool)) or own(
-                context, agent
-            )
+            active = interceptor.get()
+            return (active and active.owes_result(link, agent)) or own(context, agent)
 
-        tool.is_enabled = is_enabled
+        link.is_enabled = is_enabled
 
 
 async def _handle_error(covered: Function, **kwargs: Any) -> Any:
