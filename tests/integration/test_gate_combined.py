@@ -2,7 +2,8 @@
 
 import pytest
 
-from tests.support.server import eventually
+from tests.support import shapes
+from tests.support.server import eventually, snapshot
 
 CLAIM = {"journal": True, "features": ["facts"], "formats": ["calls"]}
 BUDGET = {"name": "one", "max": 1, "window_seconds": 3600}
@@ -73,6 +74,7 @@ async def test_a_call_that_is_closed_under_saysos_own_hold_may_still_have_run(se
     else:
         await service.admin.post(f"/v1/runs/{run['id']}/cancel")
     await service.reaches(run["id"], "ready", "cancelled")
+    assert await service.claim(**CLAIM) is None
     await service.admin.post(f"/v1/holds/{hold}/lift", {"nothing_lost": False})
 
     async def executions():
@@ -111,3 +113,35 @@ async def test_a_skipped_call_stays_charged_as_its_worker_can_still_report_it(se
     assert await used(service) == 1
     await report(service, claim, 0, "finished", output="paid")
     assert (await submit(service, None))["status"] == "paused"
+
+
+async def test_a_running_run_that_is_cancelled_under_the_hold_ends_in_doubt(service):
+    run_id, _ = await claimed(service, None)
+    hold = await service.hold_as_after_a_restore()
+    await service.admin.post(f"/v1/runs/{run_id}/cancel")
+    await service.admin.post(f"/v1/holds/{hold}/lift", {"nothing_lost": False})
+    run = await service.lose_worker(run_id)
+    assert (run["status"], run["approvals"][0]["execution"]) == ("cancelled", "unknown")
+
+
+async def test_history_keeps_such_calls_of_sub_agents_with_their_parents(
+    service, deploy, model, ledger
+):
+    model.scripts = shapes.SHAPES["siblings"].scripts
+    sayso = deploy(agent := shapes.build("siblings", model.url, ledger))
+    run = await shapes.start(sayso, agent, False, session_id="s")
+    await service.hold_as_after_a_restore()
+    await service.admin.post(f"/v1/runs/{run.id}/cancel")
+    history = await service.history()
+    assert [each["name"] for each in history if "name" in each] == ["ask_billing", "ask_returns"]
+    assert "A1" in str(history) and "B2" in str(history)
+
+
+async def test_a_worker_without_a_journal_goes_on_after_an_answer_for_a_hosted_call(service):
+    run = await service.ready("hosted_mcp")
+    await service.claim()
+    await service.lose_worker(run["id"])
+    await resolve(service, run["id"], "skip")
+    await service.leased(await service.claim(), "interruptions", snapshot=snapshot())
+    await service.approve_all(run["id"])
+    assert await service.claim()

@@ -4,6 +4,7 @@ import asyncio
 
 import pytest
 
+from sayso.replay import suite, trace
 from tests.support import shapes
 
 pytestmark = pytest.mark.sdk
@@ -45,7 +46,7 @@ async def test_a_worker_without_a_journal_does_not_get_such_a_call(service):
 
 @pytest.mark.parametrize("later_orders", [[], ["C3"]], ids=["", "and one more pause"])
 async def test_a_hosted_call_that_cannot_be_asked_again_is_refused(
-    service, deploy, model, ledger, later_orders
+    service, deploy, model, ledger, tmp_path, first_difference, later_orders
 ):
     orders = ["A1", "B2", *later_orders]
     refunds = [[shapes.refund_call(f"call_{order}", order)] for order in orders]
@@ -63,6 +64,8 @@ async def test_a_hosted_call_that_cannot_be_asked_again_is_refused(
         run = await sayso.resume(run.id)
     assert (run.status, ledger.effects) == ("completed", [f"refund {each}" for each in orders])
     assert "leaver approved this call, but may no longer" in str(model.requests[-1]["input"])
+    await service.cli("traces", "export", tmp_path)
+    assert await first_difference(agent, trace.load(suite.files_by_run(tmp_path)[run.id])) is None
 
 
 async def test_an_approval_that_is_too_old_is_asked_again(service, approved, support, ledger):

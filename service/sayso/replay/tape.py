@@ -167,6 +167,11 @@ class Tape(AgentJournal):
         """What the model read in place of a lost call's result is part of the recording."""
         self.finished = {each.key: as_step(each) for each in self.leg.calls if each.is_stand_in}
         self.reports += self.finished.values()
+        carried = {each.approval_id for each in self.assignment.carried}
+        earlier = (each for leg in self.trace.legs[: self.number] for each in leg.calls)
+        self.finished |= {
+            each.key: as_step(each) for each in earlier if each.is_stand_in and each.key in carried
+        }
 
     def stop(self, kind: str, path: str, detail: str) -> NoReturn:
         self.stopped_by = self.stopped_by or Difference(kind, path, detail, f"leg {self.number}")

@@ -41,10 +41,13 @@ def doubt_open_calls(change: RunChange, *, since: datetime) -> None:
 
 
 def put_in_doubt(record: RunRecord, context: RequestContext) -> RunChange:
+    """A run that is being cancelled does not stop, but ends with its calls in doubt."""
     change = RunChange.of(record, context)
     change.update(unaccounted_since=None)
-    if record.run.unaccounted_since and transitions.allows(change, transitions.DOUBT):
-        doubt_open_calls(change, since=record.run.unaccounted_since)
+    if record.run.unaccounted_since is None or record.run.ended_at:
+        return change
+    doubt_open_calls(change, since=record.run.unaccounted_since)
+    if transitions.allows(change, transitions.DOUBT):
         stuck = journal.in_doubt(change.steps_in_doubt, detail=_DETAIL)
         transitions.move(change, transitions.DOUBT, outcome=Outcome(stuck=stuck))
     return change

@@ -8,7 +8,7 @@ from msgspec.structs import replace
 
 from sayso.domain.caller import RequestContext
 from sayso.domain.change import RunChange, RunRecord
-from sayso.domain.gate import gate, subjects
+from sayso.domain.gate import gate, restores, subjects
 from sayso.domain.runs import journal, lost_calls, transitions
 from sayso.domain.runs.run import Lease, Run
 from sayso.errors import ApiError
@@ -102,7 +102,9 @@ def claim(
     if not request.journal:
         change.passes_gate = True
     # A worker with a journal is judged again at each start. Here it is spared an attempt in vain.
-    unseen = [] if request.journal and not run.unaccounted_since else [gate.UNSEEN_CALLS]
+    # After a restore, even a leg that starts no call would pass over those that may have run.
+    is_judged_later = request.journal and not restores.unaccounted_since(run, context)
+    unseen = [] if is_judged_later else [gate.UNSEEN_CALLS]
     gate.require_open(change, [*gate.approved_starts(change), *unseen])
     lease = Lease(
         token=context.new_id("lease"),

@@ -38,7 +38,9 @@ def pause(
         return change
     transitions.move(change, transitions.PAUSE)
     change.update(leg=change.run.leg + 1, attempts=0, sdk_version=body.sdk_version)
-    change.set_need("journal", needed=bool(decisions.carried(change)))
+    # A worker without a journal is told of each call by its decision, and leaves none unsent.
+    is_carrying = change.run.worker_keeps_journal and bool(decisions.carried(change))
+    change.set_need("journal", needed=is_carrying)
     ask_for_approvals(change, body, interruption, rulebook)
     return change
 

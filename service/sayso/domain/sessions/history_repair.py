@@ -115,6 +115,13 @@ def _started_calls(ended: Transcript) -> list[_Started]:
     return found
 
 
+def _may_be_within(call: _Started, outer: _Started) -> bool:
+    """For a step that no worker reported, and so does not name its sub-agent."""
+    if call.approval is None or call.data.agent or not outer.data.sub_agent or outer.data.path:
+        return False
+    return outer.step.output is None and call.approval.agent != outer.data.agent
+
+
 def _lost_calls(ended: Transcript, items: Items) -> list[Object]:
     """Calls that the SDK held back for an output guardrail, or that a lost attempt never handed in.
 
@@ -123,9 +130,11 @@ def _lost_calls(ended: Transcript, items: Items) -> list[Object]:
     own_items = [item for at, item in items.items() if at >= ended.run.details.history_from]
     present = {str(item.get(key)) for item in own_items for key in ("call_id", "id")}
     lost: list[Object] = []
-    for each in _started_calls(ended):
+    started = _started_calls(ended)
+    for each in started:
         has_run = each.step.execution(None) != "not_started"
-        if has_run and not each.data.path and each.call_id not in present:
+        is_inner = each.data.path or any(_may_be_within(each, outer) for outer in started)
+        if has_run and not is_inner and each.call_id not in present:
             present.add(each.call_id)
             known = _with_inner_calls(each.fate_without_output, ended, each.call_id)
             output = {"type": "function_call_output", "call_id": each.call_id, "output": known.text}
@@ -153,7 +162,8 @@ def _with_inner_calls(known: Fate, ended: Transcript, call_id: str | None) -> Fa
     lines = [
         f"- {each.step.name} {each.arguments}: {each.fate_without_output.text}"
         for each in started
-        if (each.data.path or [])[:1] == [call_id] and not each.data.sub_agent
+        if not each.data.sub_agent
+        and ((each.data.path or [])[:1] == [call_id] or _may_be_within(each, outer))
     ]
     for approval in ended.approvals.values():
         is_inner = approval.leg == ended.run.leg and approval.agent != outer.data.agent
