@@ -212,9 +212,8 @@ class Scope:
         if not recorded:
             output = None if invoked.output is None else stored(invoked.output)[0]
             raised = type(errors[0]).__name__ if errors else None
-            await self.journal.report(
-                replace(step, status="finished", output=output, raised=raised)
-            )
+            # With its last response, which no retry would ask for again.
+            await self.journal.flush(replace(step, status="finished", output=output, raised=raised))
         return invoked
 
     async def _as_it_ended(self, ended: Step, invoked: Any, context: ToolContext[Any]) -> Any:
