@@ -1,7 +1,7 @@
 """A real browser."""
 
 import pytest
-from playwright.async_api import async_playwright, expect
+from playwright.async_api import Locator, async_playwright, expect
 
 from tests.support.server import program
 
@@ -16,6 +16,21 @@ async def chromium():
         )
         yield browser
         await browser.close()
+
+
+@pytest.fixture(autouse=True)
+def no_quicker_than_a_person(monkeypatch):
+    """Playwright would act on a new page before its scripts have run, and it has set the focus."""
+
+    def once_loaded(act):
+        async def wait_and_act(locator, *arguments, **options):
+            await locator.page.wait_for_load_state()
+            return await act(locator, *arguments, **options)
+
+        return wait_and_act
+
+    for name in ("check", "click", "fill", "press", "select_option"):
+        monkeypatch.setattr(Locator, name, once_loaded(getattr(Locator, name)))
 
 
 @pytest.fixture

@@ -14,11 +14,6 @@ async def check(page, text):
     await page.get_by_role("button", name="Check and show the effect").click()
 
 
-async def apply_by_keyboard(page):
-    await page.wait_for_load_state()  # until then, the address's #effect can take the focus away
-    await page.get_by_role("button", name="Apply these rules").press("Enter")
-
-
 async def test_an_admin_sees_the_effect_and_then_applies(service, browse):
     await service.submit()
     page = await browse(service.admin, "/rules")
@@ -37,10 +32,10 @@ async def test_an_admin_sees_the_effect_and_then_applies(service, browse):
     await expect(page.locator(".totals td")).to_have_text(cells)
 
     await page.get_by_label("The rules, as YAML").fill(SMALL.replace("500", "400"))
-    await apply_by_keyboard(page)
+    await page.get_by_role("button", name="Apply these rules").press("Enter")
     await expect(page.get_by_role("alert")).to_contain_text("Nothing was applied yet")
     assert (await service.admin.get("/v1/policy"))["version"] == 0
-    await apply_by_keyboard(page)
+    await page.get_by_role("button", name="Apply these rules").press("Enter")
     await expect(page.get_by_text("Version 1, in force")).to_be_visible()
     assert (await service.admin.get("/v1/policy"))["rules"][0]["when"] == "args.cents <= 400"
 
@@ -51,12 +46,12 @@ async def test_two_admins_cannot_overwrite_each_other(service, browse):
     colleague = await service.key("colleague", "admin")
     theirs = {"rules": [{"name": "never", "when": "true", "action": "reject"}], "based_on": 0}
     await colleague.send("PUT", "/v1/policy", theirs)
-    await apply_by_keyboard(page)
+    await page.get_by_role("button", name="Apply these rules").press("Enter")
     await expect(page.get_by_role("alert")).to_contain_text("colleague has applied version 1")
     await expect(page.get_by_label("The rules, as YAML")).to_have_value(SMALL)
     assert (await service.admin.get("/v1/policy"))["author"] == "colleague"
 
-    await apply_by_keyboard(page)
+    await page.get_by_role("button", name="Apply these rules").press("Enter")
     await expect(page.locator(".removed").first).to_contain_text("never")
     await colleague.send("PUT", "/v1/policy", {**theirs, "based_on": 1}, expect=409)
     await page.get_by_role("link", name="Version 1").click()
