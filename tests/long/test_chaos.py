@@ -16,6 +16,7 @@ import pytest
 
 from sayso import Client, InDoubt, Refused
 from sayso.client.transport import path
+from sayso.domain.runs.step import BEFORE_A_RESTORE
 from sayso.replay import check, offline, trace
 from sayso.wire.exports import Export
 from sayso.wire.runs import Claim
@@ -274,7 +275,8 @@ async def check_promises(chaos, hook, effects):
     assert 0 < by_rule <= len(chaos.runs) // 10  # 9
     assert not await chaos.service.sql(
         """SELECT FROM steps JOIN holds ON started_at > placed_at AND started_at < lifted_at
-           WHERE kind = 'tool' AND name = coalesce(tool, name)"""
+           WHERE kind = 'tool' AND name = coalesce(tool, name) AND lease <> $1""",
+        BEFORE_A_RESTORE,  # no start: a run was cancelled under Sayso's own hold
     )
     assert await chaos.service.sql("SELECT FROM events WHERE type = 'approval.replaced'")
 
