@@ -236,7 +236,7 @@ async def test_a_reason_is_encrypted(own_service):
 
 async def test_no_start_is_committed_after_a_holds_reply(service, launch):
     """Eight workers start calls as fast as they can, through another replica."""
-    other = await asyncio.to_thread(launch(database_url=service.dsn).ready)
+    other = await asyncio.to_thread(launch(database_url=service.dsn, lease_seconds=600).ready)
     worker = Api(service.http, other.url, service.worker.key)
     keys = itertools.count()
     refusals = itertools.count()
