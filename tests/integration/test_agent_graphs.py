@@ -21,11 +21,9 @@ from agents import (
 
 from sayso.demo.model import function_call, message, response
 from tests.support import shapes
-from tests.support.shapes import ask, refund_call
+from tests.support.shapes import TRANSFER, ask, refund_call
 
 pytestmark = pytest.mark.sdk
-
-TRANSFER = function_call("over", "transfer_to_billing", {})
 
 
 async def always(*_):

@@ -65,6 +65,7 @@ def reasoning(id="rs_1"):
 
 
 CLOSE = approval_request("mcpr_1", "tracker", "close_issue", {"issue": 7})
+TRANSFER = function_call("call_over", "transfer_to_billing", {})
 DELETE = function_call("call_1", "delete_file", {"path": "a.txt"})
 _DONE = {"call_id": "call_1", "status": "completed"}
 SHELL = {

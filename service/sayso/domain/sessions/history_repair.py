@@ -131,9 +131,10 @@ def _lost_calls(ended: Transcript, items: Items) -> list[Object]:
     present = {str(item.get(key)) for item in own_items for key in ("call_id", "id")}
     lost: list[Object] = []
     started = _started_calls(ended)
+    sub_agents = [each for each in started if each.data.sub_agent]
     for each in started:
         has_run = each.step.execution(None) != "not_started"
-        is_inner = each.data.path or any(_may_be_within(each, outer) for outer in started)
+        is_inner = each.data.path or any(_may_be_within(each, outer) for outer in sub_agents)
         if has_run and not is_inner and each.call_id not in present:
             present.add(each.call_id)
             known = _with_inner_calls(each.fate_without_output, ended, each.call_id)
