@@ -197,3 +197,17 @@ async def test_a_snapshot_of_a_newer_sdk_is_left_for_a_worker_that_reads_it(
     with pytest.raises(SaysoError, match=r"schema 9\.0"):
         await deploy(support()).resume(run["id"])
     assert (await service.claim(schema_versions=["9.0"]))["run"]["attempts"] == 0
+
+
+async def test_a_call_that_has_run_is_not_reviewed_again(service):
+    run = await service.ready()
+    approval_id = run["approvals"][0]["id"]
+    claim = await service.claim(journal=True)
+    step = {"key": approval_id, "approval_id": approval_id, "kind": "tool", "name": "refund"}
+    for status in ("started", "finished"):
+        await service.leased(claim, "steps", steps=[{**step, "status": status}])
+    changed = {"approval_ids": [approval_id], "current_tools": {approval_id: {"fingerprint": "{}"}}}
+    await service.leased(claim, "fail", error="It changed.", stuck="tool_changed", **changed)
+    resolve = f"/v1/runs/{run['id']}/resolve"
+    problem = await service.admin.post(resolve, {"action": "review"}, expect=409)
+    assert "has started before" in problem["detail"]

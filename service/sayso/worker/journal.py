@@ -10,11 +10,12 @@ from msgspec.structs import replace
 
 from sayso import tracing
 from sayso.errors import ApiError, LeaseLost, SaysoError
-from sayso.wire.base import Object, checksum
+from sayso.wire.base import checksum
 from sayso.wire.steps import Step, StepReport
 from sayso.wire.worker_data import ToolData
 from sayso.worker import facts
 from sayso.worker.assignment import Assignment
+from sayso.worker.context_trail import ContextTrail
 from sayso.worker.halt import Halt, HandBack, NeedsAdmin, TooLarge, TryAgain
 from sayso.worker.repeats import Repeats
 from sayso.worker.run_context import Contexts
@@ -61,7 +62,6 @@ class Journal:
     needs_context = True
 
     def __init__(self, assignment: Assignment, store: StepStore, contexts: Contexts) -> None:
-        self._contexts = contexts
         self.assignment = assignment
         self._store = store
         self.finished = {step.key: step for step in assignment.steps if step.status == "finished"}
@@ -85,12 +85,7 @@ class Journal:
         self.deferred: list[StepReport] = []
         self._sending_deferred = asyncio.Lock()
         self._in_flight: set[asyncio.Task[Any]] = set()
-        self._saving_context = asyncio.Lock()
-        self._context_saved: Object | None = None
-        self._context_restored = 0
-        self._context_version = max(
-            (ToolData.read(step.data).context_version for step in assignment.steps), default=0
-        )
+        self.context_trail = ContextTrail(contexts, self.earlier_calls.values())
 
     def halt(self, halt: Halt) -> NoReturn:
         self.halted = self.halted or halt
@@ -258,10 +253,7 @@ class Journal:
         if data.context_lost and self.needs_context:
             cause = f"{step.name!r} has run, but its changes to the context were not kept."
             self.halt(NeedsAdmin(f"{cause} {data.context_lost}", reason="incompatible"))
-        # Parallel calls come back in any order. The last to finish has the others' changes too.
-        if data.context_version > self._context_restored and context is not None:
-            self._context_restored = data.context_version
-            await self._contexts.restore(context, data.context)
+        await self.context_trail.restore(context, data)
         return Result(
             output=done.output,
             raised=done.raised,
@@ -280,6 +272,7 @@ class Journal:
     async def _run(
         self, step: StepReport, key: str, context: Any, body: Callable[[], Awaitable[Result]]
     ) -> Result | None:
+        await self.context_trail.catch_up(context)
         step = await self.with_facts(step)
         if not await self.start(step):
             return None
@@ -291,8 +284,7 @@ class Journal:
             result = await body()
             if result.raised:
                 tracing.fail("raised")
-        async with self._saving_context:
-            data = await self._with_context(result.data, context)
+        data = await self.context_trail.added_to(result.data, context)
         finished = replace(
             step,
             status="finished",
@@ -307,14 +299,3 @@ class Journal:
             await self.report(replace(finished, output=_NOT_KEPT, data=only_that_it_ran))
             raise
         return result
-
-    async def _with_context(self, data: ToolData, context: Any) -> ToolData:
-        try:
-            dumped = await self._contexts.dump(context)
-        except SaysoError as error:  # this matters only if the run pauses or is tried again
-            return replace(data, context_lost=str(error))
-        if dumped is None or dumped == self._context_saved:
-            return data
-        self._context_saved = dumped
-        self._context_version += 1
-        return replace(data, context=dumped, context_version=self._context_version)

@@ -30,12 +30,24 @@ def load(snapshot: str | Object) -> Object:
     return state
 
 
-def states(state: Object) -> Iterator[Object]:
-    """The state and those of its paused sub-agents, at any depth."""
-    yield state
+def states_by_path(
+    state: Object, path: tuple[str, ...] = ()
+) -> Iterator[tuple[tuple[str, ...], Object]]:
+    """The state and those of its paused sub-agents, with the ids of the calls that lead there."""
+    yield path, state
     for function in objects(member(state, "last_processed_response", "functions")):
         if isinstance(child := function.get("agent_run_state"), dict):
-            yield from states(child)
+            yield from states_by_path(child, (*path, member(function, "tool_call", "call_id")))
+
+
+def states(state: Object) -> Iterator[Object]:
+    return (each for _, each in states_by_path(state))
+
+
+def handoffs(state: Object) -> list[str]:
+    """The names of the handoff tools that the paused turn has called."""
+    called = objects(member(state, "last_processed_response", "handoffs"))
+    return [member(each, "tool_call", "name") for each in called]
 
 
 def strip_credentials(state: Object) -> bool:

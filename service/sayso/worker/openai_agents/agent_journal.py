@@ -2,20 +2,18 @@
 
 import copy
 from collections import Counter
-from collections.abc import Awaitable, Callable, Iterable, Sequence
+from collections.abc import Awaitable, Callable, Iterable
 from contextlib import AbstractContextManager, nullcontext
 from typing import Any, NamedTuple
 
 from agents import Handoff
 from msgspec.structs import replace
 
-from sayso.domain.approvals.calls import Call
 from sayso.domain.formats import run_state
-from sayso.errors import SaysoError
 from sayso.wire.base import Object, member, objects
 from sayso.wire.runs import ToolFacts
-from sayso.wire.steps import Step, StepReport
-from sayso.wire.worker_data import ModelData, Notice, ToolData
+from sayso.wire.steps import StepReport
+from sayso.wire.worker_data import Notice, ToolData
 from sayso.worker.assignment import Assignment, DecidedCall
 from sayso.worker.facts import ReadFacts
 from sayso.worker.halt import TryAgain
@@ -24,6 +22,7 @@ from sayso.worker.openai_agents import interception, states, tool_facts
 from sayso.worker.openai_agents.input_queue import QueuedInput
 from sayso.worker.openai_agents.mcp_connections import McpConnections
 from sayso.worker.openai_agents.registry import Registration
+from sayso.worker.openai_agents.retracing import Retracing
 from sayso.worker.openai_agents.states import Pending
 from sayso.worker.run_context import RunInfo
 from sayso.worker.step_store import StepStore
@@ -60,8 +59,6 @@ class AgentJournal(Journal):
         )
         # Calls that a model response of this leg made. Any other call comes from the snapshot.
         self.issued: set[CallPlace] = set()
-        # The keys of the calls that this attempt has made, or been fed.
-        self.begun: set[str] = set()
         # The calls that have been given a reviewer's arguments.
         self.edited: dict[CallPlace, DecidedCall] = {}
         # The keys of the calls that an input guardrail has stopped.
@@ -70,10 +67,7 @@ class AgentJournal(Journal):
         self.hosted_requests: dict[str, str] = {}
         # The names of the agents that a handoff has offered.
         self._offered: set[str] = set()
-        # The model responses of earlier attempts that this one has yet to be fed, by their keys.
-        self.unfed = {key: step for key, step in self.finished.items() if step.kind == "model"}
-        # The paths of sub-agents that came to their end in an earlier attempt.
-        self.ended_paths: set[tuple[str, ...]] = set()
+        self.retracing = Retracing(self)
         self.exchanges: Counter[str] = Counter()
         self.model_errors: list[BaseException] = []
         self.tool_errors: list[BaseException] = []
@@ -97,29 +91,6 @@ class AgentJournal(Journal):
     def is_in_the_graph(self, agent_name: str) -> bool:
         return agent_name in self.registration.agents or agent_name in self._offered
 
-    def owes_handoff(self, agent_name: str, tool_name: str) -> bool:
-        responses = (
-            ModelData.read(step.data).response
-            for step in self.unfed.values()
-            if step.name == agent_name
-        )
-        calls = (item for each in responses for item in objects(member(each, "output")))
-        return any(call.get("name") == tool_name for call in calls)
-
-    def refuse_if_ended(self, path: Sequence[str]) -> None:
-        """A sub-agent that has ended is only fed its steps: its parent has acted on its output."""
-        if any(tuple(path[: len(ended)]) == ended for ended in self.ended_paths):
-            raise SaysoError("This sub-agent ended in an earlier attempt.")
-
-    def results_owed_within(self, path: tuple[str, ...]) -> list[Step]:
-        """The finished calls of a sub-agent that this attempt has not been fed."""
-        return [
-            step
-            for key, step in self.owed.items()
-            if key in self.finished
-            and tuple(ToolData.read(step.data).path or ())[: len(path)] == path
-        ]
-
     def describe(self, error: BaseException) -> str:
         return self.registration.describe(error)
 
@@ -129,17 +100,7 @@ class AgentJournal(Journal):
             return None
         return tool_facts.reader(self.registration.facts, self.run, step.name, step.arguments or "")
 
-    def _has_run_on_its_approval(self, call: Call) -> bool:
-        if any((each.agent, each.call_id) == (call.agent, call.call_id) for each in self.issued):
-            return False
-        decided = self.assignment.calls_named(call.agent, call.call_id)
-        return any(each.approval_id in self.begun and not call.runs_agent for each in decided)
-
     async def on_pausing(self, state: states.State, saved: Object) -> list[ToolFacts | None]:
-        for call in run_state.pending_calls(saved):
-            if self._has_run_on_its_approval(call):
-                # The SDK keeps a sub-agent's pause if that timed out. A retry is fed the result.
-                raise TryAgain(f"The run paused again on a call to {call.tool!r} that has run.")
         return await states.check_pause(self.registration, state, saved, self.run)
 
     def note_snapshot(self, saved: Object) -> None:
@@ -148,6 +109,7 @@ class AgentJournal(Journal):
             self.note_hosted_requests(objects(member(state, "last_model_response", "output")))
         for agent in self.registration.agents.values():
             self.note_handoffs(agent.handoffs)
+        self.retracing.note_snapshot(saved)
 
     async def on_resuming(self, pending: list[Pending]) -> None:
         """Shown the snapshot's calls before their decisions are applied."""
@@ -165,9 +127,8 @@ class AgentJournal(Journal):
             result.data = replace(result.data, queued_input=self.queued_input.to_record())
             return result
 
-        self.begun.add(step.key)
-        if step.key not in self.finished:
-            self.refuse_if_ended(ToolData.read(step.data).path or ())
+        if self.retracing.ended_paths and step.key not in self.finished:
+            self.retracing.refuse_if_ended(tuple(ToolData.read(step.data).path or ()))
         return await super().call(step, context, as_one_step)
 
     async def confirm_connection(self, server: Any) -> None:

@@ -7,7 +7,7 @@ from typing import Any
 from agents.tool_context import ToolContext
 
 from sayso.wire.base import checksum
-from sayso.wire.steps import Step, StepReport
+from sayso.wire.steps import StepReport
 from sayso.wire.worker_data import ToolData
 from sayso.worker.assignment import DecidedCall
 from sayso.worker.halt import NeedsAdmin, RunFailed
@@ -112,6 +112,11 @@ class ApprovedCalls:
             for step in self.journal.owed.values()
         )
 
+    def is_known(self, call_id: str | None) -> bool:
+        """Whether an earlier attempt began a call with this id, or the pause asked about one."""
+        was_begun = any(step.call_id == call_id for step in self.journal.owed.values())
+        return was_begun or any(call.call_id == call_id for call in self.journal.assignment.calls)
+
     def needs_approval(self, tool: Any, call_id: str, arguments: str) -> bool | None:
         """What counts in place of the tool's own gate, if anything.
 
@@ -120,12 +125,8 @@ class ApprovedCalls:
         name = getattr(tool, "qualified_name", tool.name)
         if self._ran_unapproved(name, call_id, arguments):
             return False
-        known: list[Step | DecidedCall] = [
-            *self.journal.owed.values(),
-            *self.journal.assignment.calls,
-        ]
-        if all(each.call_id != call_id for each in known):
-            self.journal.refuse_if_ended(self.path)
+        if self.journal.retracing.ended_paths and not self.is_known(call_id):
+            self.journal.retracing.refuse_if_ended(self.path)
         if has_gate(tool) and self.journal.repeats.needs_a_person(name, arguments):
             return True
         return None

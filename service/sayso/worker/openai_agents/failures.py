@@ -78,7 +78,8 @@ def halt_for(error: BaseException, journal: AgentJournal) -> Halt:
         return NeedsAdmin(f"{cause} {remedy}", reason="incompatible")
     if resumed and from_model:  # the decisions and the finished calls are worth keeping
         return NeedsAdmin(f"{cause} {_REFUSED_BY_THE_PROVIDER}", reason="incompatible")
-    if resumed and isinstance(error, ModelBehaviorError) and not journal.exchanges:
+    is_gone = isinstance(error, ModelBehaviorError) and "not found in agent" in str(error)
+    if resumed and is_gone and not journal.exchanges:
         # No model has spoken since the pause, so it is the agent that no longer fits.
         remedy = "Put back what the paused turn called and retry the run, or cancel it."
         return NeedsAdmin(f"{cause} {remedy}", reason="incompatible")

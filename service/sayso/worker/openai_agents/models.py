@@ -80,6 +80,7 @@ class Exchange:
             line.append(to_jsonable_python(request["input"], fallback=str))
         else:
             journal.note_handoffs(request["handoffs"])
+            journal.retracing.note_request(turn.path)
         self.line = f"model:{checksum(line)[:24]}"
         self.step = StepReport(
             key=f"{self.line}:{journal.exchanges[self.line]}",
@@ -123,9 +124,9 @@ class Exchange:
             if await self._start():
                 self.began = time.monotonic()
                 return None
-        self.journal.unfed.pop(self.step.key, None)
         data = ModelData.read(self.journal.finished[self.step.key].data)
         stored = data.response or {}
+        self.journal.retracing.note_fed(self.step.key, self.path, stored["output"])
         self._count(stored["output"])
         # Unknown here, so the next request is stored whole.
         self.journal.last_requests[self.line] = {}
@@ -137,7 +138,8 @@ class Exchange:
         False if the journal has just learnt of a result.
         """
         if not self.is_aside:
-            self.journal.refuse_if_ended(self.path)
+            self.journal.retracing.refuse_if_ended(self.path)
+            await self.journal.context_trail.catch_up(self.journal.run.context)
         effects = [*self.hosted.prepare(), *self.guard.prepare()]
         if not effects:
             await self.journal.flush()

@@ -125,6 +125,9 @@ class _Probe:
     def annotate(self, tool: FunctionTool, context: Any, output_item: Any) -> None:
         self.seen.append("tool's output")
 
+    async def before_gate(self, call_id: str | None) -> None:
+        pass
+
     def needs_approval(self, tool: FunctionTool, call_id: str, arguments: str) -> bool | None:
         return False if call_id == "already_run" else None
 

@@ -26,6 +26,8 @@ from sayso.worker.openai_agents.patching import locate
 SDK_VERSION = version("openai-agents")
 
 READ = (
+    "agents.agent_tool_state:drop_agent_tool_run_result",
+    "agents.agent_tool_state:get_agent_tool_state_scope",
     "agents._tool_invocation:tool_invocation_identity",
     "agents.tool:_FunctionToolInvocationResult",
     "agents.tool:FunctionTool._agent_instance",
@@ -97,6 +99,12 @@ def sub_agent(link: Any) -> Agent[Any] | None:
     return link if isinstance(link, Agent) else None
 
 
+def forget_pause_inside(context: Any) -> None:
+    """The SDK keeps a sub-agent's pause if it fails in the turn that resumes it, and asks again."""
+    scope = private("get_agent_tool_state_scope")(context)
+    private("drop_agent_tool_run_result")(context.tool_call, scope_id=scope)
+
+
 def argument_parser(tool: FunctionTool) -> tuple[Callable[[str, str], Any], list[str]] | None:
     """The function with which `function_tool` parses arguments, and the parameters' names."""
     made_with = options_of(tool)
@@ -165,6 +173,10 @@ def mcp_servers(agent: Any, name: str | None) -> list[Any]:
 def openai_client(model: Any) -> AsyncOpenAI | None:
     client = getattr(model, "_client", None)
     return client if isinstance(client, AsyncOpenAI) else None
+
+
+def own_wrapper(state: RunState[Any, Any]) -> Any:
+    return state._context
 
 
 def starting_agent(state: RunState[Any, Any]) -> Any:

@@ -19,7 +19,13 @@ from sayso.wire.base import Object, member, objects
 from sayso.wire.runs import ToolFacts
 from sayso.worker.assignment import Assignment
 from sayso.worker.halt import Halt, NeedsAdmin, TryAgain
-from sayso.worker.openai_agents import definitions, interception, sdk_private, tool_facts
+from sayso.worker.openai_agents import (
+    definitions,
+    interception,
+    rest_of_turn,
+    sdk_private,
+    tool_facts,
+)
 from sayso.worker.openai_agents.patching import setting
 from sayso.worker.openai_agents.registry import Registration
 from sayso.worker.run_context import ContextCodec, RunInfo
@@ -138,6 +144,7 @@ async def check_pause(
         for each in pending:
             if each.is_switched_off:
                 raise Unfit("tool disabled", _switched_off(each))
+        await _check_rest_of_turns(registration, state, saved, pending)
     except Unfit as error:
         raise NeedsAdmin(
             "The run paused, but could not be resumed, so nobody was asked: "
@@ -146,6 +153,19 @@ async def check_pause(
             reason="incompatible",
         ) from error
     return await asyncio.gather(*(_about(registration, each, run) for each in pending))
+
+
+async def _check_rest_of_turns(
+    registration: Registration, state: State, saved: Object, pending: list[Pending]
+) -> None:
+    """Of the outermost agent, and of those whose calls wait."""
+    wrappers = {each.item.agent.name: each.wrapper for each in pending}
+    for path, nested in run_state.states_by_path(saved):
+        name = member(nested, "current_agent", "name")
+        wrapper = wrappers.get(name) if path else sdk_private.own_wrapper(state)
+        if wrapper is not None:
+            async for cause in rest_of_turn.obstacles(registration.agents[name], nested, wrapper):
+                raise Unfit("does not load", cause)
 
 
 async def _about(registration: Registration, pending: Pending, run: RunInfo) -> ToolFacts | None:

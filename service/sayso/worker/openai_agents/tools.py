@@ -90,9 +90,16 @@ class Scope:
         return self.approved.needs_approval(tool, call_id, arguments)
 
     def owes_result(self, link: FunctionTool | Handoff[Any, Any], agent: Agent[Any]) -> bool:
+        retracing = self.journal.retracing
         if isinstance(link, Handoff):
-            return self.journal.owes_handoff(agent.name, link.tool_name)
-        return any(step.name == link.qualified_name for step in self.journal.owed.values())
+            return retracing.owes_handoff(self.path, agent.name, link.tool_name)
+        return retracing.owes_call(self.path, link.qualified_name)
+
+    async def before_gate(self, call_id: str | None) -> None:
+        """A gate may read the context, so for a new call that must be up to date."""
+        journal = self.journal
+        if not self.approved.is_known(call_id):
+            await journal.context_trail.catch_up(journal.run.context)
 
     def _may_end_run(self, tool: FunctionTool, context: ToolContext[Any]) -> bool:
         behavior = getattr(context.agent, "tool_use_behavior", "run_llm_again")
@@ -190,13 +197,13 @@ class Scope:
             inner, step = await inner._with_session(step, session, context)
         entering = replace(step, repeatable=True)
         if step.key not in self.journal.finished:
-            self.journal.refuse_if_ended(self.path)
+            self.journal.retracing.refuse_if_ended(self.path)
             await self.journal.start(entering)
         recorded = self.journal.finished.get(step.key)
         # One that only paused has no output.
         ended = recorded if recorded and (recorded.raised or recorded.output is not None) else None
         if ended:
-            self.journal.ended_paths.add(inner.path)
+            self.journal.retracing.ended_paths.add(inner.path)
         errors: list[BaseException] = []
         with setting(interception.interceptor, inner), setting(interception.raised, errors):
             invoked = await invoke(tool)
@@ -206,6 +213,8 @@ class Scope:
             invoked = await inner._as_it_ended(ended, invoked, context)
         elif errors:
             inner._halt_unless_final(errors[0], tool)
+        if errors or invoked.output is not None:
+            sdk_private.forget_pause_inside(context)
         self.journal.owed.pop(step.key, None)
         if (ended.raised if ended else errors) and has_gate(tool) and not step.repeatable:
             self.journal.repeats.note_failure(step.name, step.arguments or "")
@@ -218,8 +227,8 @@ class Scope:
 
     async def _as_it_ended(self, ended: Step, invoked: Any, context: ToolContext[Any]) -> Any:
         """The parent reads what it read before, however this sub-agent has fared now."""
-        self.journal.ended_paths.discard(self.path)
-        for step in self.journal.results_owed_within(self.path):
+        self.journal.retracing.ended_paths.discard(self.path)
+        for step in self.journal.retracing.results_owed_within(self.path):
             await self.journal.pass_over(step, context.context)
         if stored(invoked.output)[0] == ended.output:
             return invoked
@@ -229,7 +238,7 @@ class Scope:
         """The SDK would tell the parent that this sub-agent failed, and drop its work."""
         if not isinstance(halt := halt_for(error, self.journal), RunFailed):
             self.journal.halt(halt)
-        if self.journal.results_owed_within(self.path):
+        if self.journal.retracing.results_owed_within(self.path):
             detail = (
                 f"{tool.name!r} has made calls, but now fails before it comes to them, so its "
                 f"parent might make them again. Correct that and retry, or cancel the run. {halt}"

@@ -10,7 +10,9 @@ from agents import (
     FunctionTool,
     Handoff,
 )
+from pydantic_core import to_jsonable_python
 
+from sayso.wire.base import member
 from sayso.worker.openai_agents.hooks.runner import refuse_stray, vouch_for_call
 from sayso.worker.openai_agents.interception import (
     Blocked,
@@ -65,8 +67,9 @@ async def _input_guardrails(covered: Function, **kwargs: Any) -> Any:
 
 
 async def _needs_approval(covered: Function, tool: FunctionTool, context: Any, call: Any) -> Any:
+    if active := interceptor.get():
+        await active.before_gate(call.call_id)
     evaluation = await covered(tool, context, call)
-    active = interceptor.get()
     if active and (needs := active.needs_approval(tool, call.call_id, call.arguments)) is not None:
         evaluation.outcome = "require_approval" if needs else "invoke"
     return evaluation
@@ -100,6 +103,7 @@ def _native(field: str) -> Function:
         if (active := interceptor.get()) is None:
             return await covered(**kwargs)
         call = kwargs["call"] = copy.copy(kwargs["call"])
+        await active.before_gate(member(to_jsonable_python(call.tool_call), "call_id"))
         tool = active.native(
             kwargs["agent"], getattr(call, field), call.tool_call, kwargs["context_wrapper"]
         )
