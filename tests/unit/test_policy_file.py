@@ -62,3 +62,35 @@ def test_a_policy_file_as_people_save_it_reads_the_same(variant):
 def test_an_ambiguous_policy_file_gets_a_message(content, cause):
     with pytest.raises(SaysoError, match=cause):
         read(content)
+
+
+@pytest.mark.parametrize("start", [">\n      ", ">-\n      ", ""])
+@pytest.mark.parametrize("line_end", ["\n", "\r\n"])
+def test_a_comment_may_not_take_in_the_next_line_of_a_condition(start, line_end):
+    when = f'when: {start}tool == "refund"  // only these\n      && args.cents <= 1000'
+    text = FILE.replace('when: tool == "refund" && args.cents <= 1000', when)
+    with pytest.raises(SaysoError, match=r"line 3 .* `when: \|`"):
+        read(text.replace("\n", line_end).encode())
+
+
+@pytest.mark.parametrize(
+    "when",
+    [
+        '|\n      tool == "refund"  // only these\n      && args.cents <= 1000',
+        '>\n      tool == "refund"\n      && args.cents <= 1000  // ten dollars',
+        '>\n      args.url == "https://a.example"\n      && args.cents <= 1000',
+    ],
+)
+@pytest.mark.parametrize("line_end", ["\n", "\r\n"])
+def test_slashes_that_hide_nothing_are_read(when, line_end):
+    text = FILE.replace('tool == "refund" && args.cents <= 1000', when).replace("\n", line_end)
+    assert "args.cents <= 1000" in read(text)[0].when
+
+
+@pytest.mark.parametrize(
+    "field", ["slack: #acme", "editable: #cents", "escalate:\n      groups: #b"]
+)
+def test_a_name_that_yaml_takes_for_a_comment_is_not_dropped(field):
+    with pytest.raises(SaysoError, match=r"If you mean #\w+, put it in quotes"):
+        read(f"{FILE}    {field}\n")
+    assert read(f"{FILE}    slack:  # none yet\n") == read(FILE)

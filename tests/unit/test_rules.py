@@ -4,7 +4,7 @@ import json
 
 import pytest
 
-from sayso import Rule
+from sayso import ApiError, Rule
 from sayso.domain.approvals.calls import Call
 from sayso.domain.rules.apply import decide
 from sayso.domain.rules.check import check
@@ -123,3 +123,10 @@ def test_a_confirmation_with_nobody_to_ask_does_not_hide_a_stricter_rule():
     call = Call("function", "c", "support", "refund", None, None, '{"cents": 5000}')
     assert decide(rules, call, Origin(requested_by="customer")).action == "confirm"
     assert decide(rules, call, Origin()).demand.quorum == 2
+
+
+def test_the_edge_of_a_word_is_not_taken_for_a_backspace():
+    with pytest.raises(ApiError, match="backspace"):
+        check([Rule("no drop", r'args.sql.matches("\bdrop\b")', "reject")])
+    check(rules := [Rule("no drop", r'args.sql.matches(r"\bdrop\b")', "reject")])
+    assert ruling(rules, '{"sql": "drop table t"}').action == "reject"

@@ -106,6 +106,8 @@ def _literal_faults(node: Node) -> Iterator[str]:
         literal = node.children[-1].text
         if ENVIRONMENT.compile(trial).eval(data={"tool": literal}).type() == cel.Type.ERROR:
             yield f"{literal!r} is not {wanted}"
+        if node.text == "matches" and "\b" in literal:
+            yield r'in a string, \b is a backspace. For the edge of a word, write r"\b"'
 
 
 @lru_cache(maxsize=2048)

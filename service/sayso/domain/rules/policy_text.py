@@ -1,6 +1,7 @@
 """A policy as YAML: reading it as people write it, and writing it out."""
 
 import itertools
+import re
 from collections.abc import Iterator
 from typing import Any
 
@@ -13,6 +14,30 @@ from sayso.wire.base import objects
 from sayso.wire.policy import Rule
 
 _MOST_VALUES = 200_000
+_EXPRESSIONS = ("when", "sum", "per")
+# A string may hold two slashes, as a URL does.
+_CEL_STRING_OR_COMMENT = re.compile(r""""(?:\\.|[^"\\])*"|'(?:\\.|[^'\\])*'|(?P<comment>//.*)""")
+_HASHTAG = re.compile(r"[ \t]+(#[^\s#]+)")
+
+
+def _require_nothing_lost_to_a_comment(name: str, value: yaml.Node) -> None:
+    if not isinstance(value, yaml.ScalarNode):
+        return
+    start, end = value.start_mark, value.end_mark
+    text = start.buffer or ""
+    if not value.value and not value.style and (tag := _HASHTAG.match(text, end.pointer)):
+        raise SaysoError(
+            f"line {start.line + 1} leaves `{name}` empty, as # starts a comment. "
+            f"If you mean {tag[1]}, put it in quotes"
+        )
+    if name in _EXPRESSIONS and start.line != end.line:
+        as_written = text[start.pointer : end.pointer]
+        comments = (each["comment"] for each in _CEL_STRING_OR_COMMENT.finditer(value.value))
+        if any(comment and comment not in as_written for comment in comments):
+            raise SaysoError(
+                f"the lines of `{name}` at line {start.line + 1} are joined into one, so its // "
+                f"comment takes in those that follow. Start it with `{name}: |`"
+            )
 
 
 def _plain(node: yaml.Node, counter: Iterator[int]) -> Any:
@@ -28,6 +53,7 @@ def _plain(node: yaml.Node, counter: Iterator[int]) -> Any:
     for key, value in node.value:
         if (name := str(_plain(key, counter)).lower()) in fields:
             raise SaysoError(f"line {key.start_mark.line + 1} gives `{name}` a second time")
+        _require_nothing_lost_to_a_comment(name, value)
         fields[name] = _plain(value, counter)
     return fields
 
