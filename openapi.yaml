@@ -92,6 +92,7 @@ paths:
                   settled_at: null
                   replaced_by: null
                   tool_change: null
+                  rule_message: null
                   run_agent: ''
                   editable: []
                   original_arguments: null
@@ -300,6 +301,7 @@ paths:
                     settled_at: null
                     replaced_by: null
                     tool_change: null
+                    rule_message: null
                     run_agent: ''
                     editable: []
                     original_arguments: null
@@ -910,6 +912,7 @@ paths:
                   settled_at: null
                   replaced_by: null
                   tool_change: null
+                  rule_message: null
                   run_agent: ''
                   editable: []
                   original_arguments: null
@@ -1052,6 +1055,7 @@ paths:
                   settled_at: null
                   replaced_by: null
                   tool_change: null
+                  rule_message: null
                   run_agent: ''
                   editable: []
                   original_arguments: null
@@ -1195,6 +1199,7 @@ paths:
                   settled_at: null
                   replaced_by: null
                   tool_change: null
+                  rule_message: null
                   run_agent: ''
                   editable: []
                   original_arguments: null
@@ -1338,6 +1343,7 @@ paths:
                   settled_at: null
                   replaced_by: null
                   tool_change: null
+                  rule_message: null
                   run_agent: ''
                   editable: []
                   original_arguments: null
@@ -1534,6 +1540,7 @@ paths:
                   settled_at: null
                   replaced_by: null
                   tool_change: null
+                  rule_message: null
                   run_agent: ''
                   editable: []
                   original_arguments: null
@@ -1721,6 +1728,7 @@ paths:
                   settled_at: null
                   replaced_by: null
                   tool_change: null
+                  rule_message: null
                   run_agent: ''
                   editable: []
                   original_arguments: null
@@ -1861,6 +1869,7 @@ paths:
                   settled_at: null
                   replaced_by: null
                   tool_change: null
+                  rule_message: null
                   run_agent: ''
                   editable: []
                   original_arguments: null
@@ -1997,6 +2006,7 @@ paths:
                   settled_at: null
                   replaced_by: null
                   tool_change: null
+                  rule_message: null
                   run_agent: ''
                   editable: []
                   original_arguments: null
@@ -2139,6 +2149,7 @@ paths:
                   settled_at: null
                   replaced_by: null
                   tool_change: null
+                  rule_message: null
                   run_agent: ''
                   editable: []
                   original_arguments: null
@@ -2388,6 +2399,7 @@ paths:
                   settled_at: null
                   replaced_by: null
                   tool_change: null
+                  rule_message: null
                   run_agent: ''
                   editable: []
                   original_arguments: null
@@ -2484,6 +2496,7 @@ paths:
                 settled_at: null
                 replaced_by: null
                 tool_change: null
+                rule_message: null
                 run_agent: ''
                 editable: []
                 original_arguments: null
@@ -2625,6 +2638,7 @@ paths:
                 settled_at: null
                 replaced_by: null
                 tool_change: null
+                rule_message: null
                 run_agent: ''
                 editable: []
                 original_arguments: null
@@ -2735,6 +2749,7 @@ paths:
                 settled_at: null
                 replaced_by: null
                 tool_change: null
+                rule_message: null
                 run_agent: ''
                 editable: []
                 original_arguments: null
@@ -2848,6 +2863,7 @@ paths:
                 settled_at: null
                 replaced_by: null
                 tool_change: null
+                rule_message: null
                 run_agent: ''
                 editable: []
                 original_arguments: null
@@ -2958,6 +2974,7 @@ paths:
                 settled_at: null
                 replaced_by: null
                 tool_change: null
+                rule_message: null
                 run_agent: ''
                 editable: []
                 original_arguments: null
@@ -7545,6 +7562,10 @@ components:
           anyOf:
           - type: string
           - type: 'null'
+        rule_message:
+          anyOf:
+          - type: string
+          - type: 'null'
         run_agent:
           type: string
           description: 'Default: "".'
@@ -9299,6 +9320,7 @@ components:
     Items:
       title: Items
       description: Items exactly as they were written, oldest first, and the session's version when they were read.
+        A session that is erased and begun again has another `history_id`, and counts versions anew.
       type: object
       properties:
         items:
@@ -9308,6 +9330,10 @@ components:
             additionalProperties: true
         version:
           type: integer
+        history_id:
+          anyOf:
+          - type: string
+          - type: 'null'
       required:
       - items
       - version
@@ -10340,8 +10366,9 @@ components:
       additionalProperties: false
     Replacement:
       title: Replacement
-      description: A compacted history, and the `version` of the one that it was made from. With `through`, it stands
-        for only that many leading items, and newer ones stay after it. `total_tokens` is what it cost.
+      description: A compacted history, and the `version` and `history_id` of the one that it was made from. With
+        `through`, it stands for only that many leading items, and newer ones stay after it. `total_tokens` is what
+        it cost.
       type: object
       properties:
         version:
@@ -10363,6 +10390,10 @@ components:
           minimum: 0
           maximum: 1099511627776
           description: 'Default: 0.'
+        history_id:
+          anyOf:
+          - type: string
+          - type: 'null'
       required:
       - version
       - items

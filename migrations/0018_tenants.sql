@@ -56,7 +56,8 @@ CREATE FUNCTION sayso_actor_tag(actor text) RETURNS text LANGUAGE sql IMMUTABLE
 CREATE OR REPLACE FUNCTION sayso_tags(event events) RETURNS SETOF text LANGUAGE sql STABLE AS $$
     SELECT tag FROM unnest(
         ARRAY['type:' || event.type, sayso_actor_tag(event.actor), 'run:' || event.run_id]
-        || (SELECT ARRAY['agent:' || agent, 'tenant:' || tenant] FROM runs WHERE id = event.run_id)) AS tag
+        || coalesce((SELECT ARRAY['agent:' || agent, 'tenant:' || tenant] FROM runs WHERE id = event.run_id),
+                    (SELECT ARRAY['tenant:' || nullif(tenant, '')] FROM sessions WHERE id = event.session_id))) AS tag
     WHERE tag IS NOT NULL
 $$;
 WITH named AS (DELETE FROM chain_tags WHERE starts_with(tag, 'actor:user:') RETURNING positions)

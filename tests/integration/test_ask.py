@@ -344,3 +344,82 @@ async def test_asking_loads_neither_the_sdk_nor_the_server(service):
     )
     loaded = set(re.findall(r"\| +(\w+)", said))
     assert "httpx2" in loaded and not loaded & {"agents", "openai", "litestar", "asyncpg", "re2"}
+
+
+async def test_an_edited_call_that_is_asked_again_meets_the_rule_as_it_is_now(service, ask, ledger):
+    rule = {"name": "deploys", "when": "true", "action": "review", "editable": ["service"]}
+    await apply(service, rule)
+    with pytest.raises(Pending):
+        await ask(timeout=0)
+    await decide(service, "edit", arguments={"service": "billing"})
+    await service.cli("keys", "revoke", "reviewer-1")
+    await apply(service, {**rule, "quorum": 2, "groups": ["security"]})
+    with pytest.raises(Pending):
+        await ask(timeout=0.2)
+    again = await pending(service)
+    assert (ledger.effects, again["quorum"], again["groups"]) == ([], 2, ["security"])
+
+
+async def test_staff_cannot_edit_a_call_into_one_that_only_the_user_may_confirm(service, ask):
+    await apply(
+        service,
+        {"name": "own", "when": 'args.service == "mine"', "action": "confirm"},
+        {"name": "rest", "when": "true", "action": "review", "editable": ["service"]},
+    )
+    with pytest.raises(Pending):
+        await ask(timeout=0, requested_by="ada")
+    call = await pending(service)
+    edit = {"digest": call["digest"], "arguments": {"service": "mine"}}
+    problem = await service.reviewer.post(f"/v1/approvals/{call['id']}/edit", edit, expect=403)
+    assert "only ada could confirm" in problem["detail"]
+
+
+async def test_a_refusal_gives_the_rules_reason(service, ask):
+    await apply(service, {**APPROVE, "action": "reject", "message": "Not on Fridays."})
+    with pytest.raises(Refused, match="Not on Fridays"):
+        await ask()
+
+
+async def test_erasing_does_not_free_the_subject_of_a_call_in_doubt(service, ask, ledger):
+    def lose(service):
+        raise TimeoutError
+
+    await apply(service, APPROVE)
+    order = {"facts": lambda _: {"subject": "order 1"}}
+    with pytest.raises(InDoubt) as doubt:
+        await ask(do=lose, requested_by="ada", **order)
+    run_id = doubt.value.run.id
+    await service.cli("runs", "cancel", run_id)
+    assert run_id in await service.cli("erase", "--requested-by", "ada", "--yes")
+    assert "Resolve it" in await service.cli("runs", "erase", run_id, "--yes", exit=1)
+    assert len(await service.sql("SELECT FROM subjects")) == 1
+    await service.cli("runs", "resolve", run_id, "--skip")
+    assert "Erased 1 run" in await service.cli("erase", "--requested-by", "ada", "--yes")
+    assert await ask(key="second", **order) == {"deployed": "web"}
+
+
+@pytest.mark.parametrize("broken", [b"#!/bin/sh\r\n", b"\xef\xbb\xbf#!/bin/sh\n"])
+async def test_a_yes_outlasts_a_script_that_could_not_be_started(service, tmp_path, broken):
+    script, done = tmp_path / "deploy.sh", tmp_path / "done"
+    script.write_bytes(broken + f"touch {done}\n".encode())
+    script.chmod(0o755)
+    first = start(service, "ask", "deploy", "--key", "k", "--", script)
+    await decide(service, "approve")
+    _, said = await asyncio.to_thread(first.communicate)
+    assert first.returncode == 126 and "CRLF or a BOM" in said
+    script.write_text(f"#!/bin/sh\ntouch {done}\n")
+    second = start(service, "ask", "deploy", "--key", "k", "--timeout", "20", "--", script)
+    await asyncio.to_thread(second.communicate)
+    assert (second.returncode, done.exists()) == (0, True)
+
+
+async def test_stray_space_in_metadata_does_not_slip_past_a_rule(service):
+    prod = {"name": "prod", "when": 'metadata.env == "prod"', "action": "reject"}
+    await apply(service, prod, APPROVE)
+    process = start(service, "ask", "deploy", "--metadata", "env = prod\r", "--", "true")
+    await asyncio.to_thread(process.communicate)
+    assert process.returncode == 77
+
+
+async def test_a_timeout_must_be_a_number(service):
+    assert "not a number" in await service.cli("ask", "x", "--timeout", "nan", "true", exit=2)

@@ -1,8 +1,11 @@
 """What an admin of the database changes shows."""
 
+import asyncio
+
 import pytest
 
 from sayso import Client
+from tests.support.server import command
 from tests.support.shapes import CORRECTABLE, deciding
 
 AS_DATABASE_ADMIN = "SET session_replication_role = replica; "
@@ -78,3 +81,11 @@ async def test_an_export_verifies_without_a_server(decided, tmp_path):
         await decided.cli("audit", "verify", "--file", file, exit=code, key="none")
     limited = await decided.key("limited", "reviewer", agents=["support"])
     assert "no such limit" in await decided.cli("audit", "verify", exit=2, key=limited.key)
+
+
+async def test_an_export_to_standard_output_verifies(service, tmp_path):
+    out = await asyncio.to_thread(
+        command, "audit", "export", "-", url=service.url, key=service.admin.key
+    )
+    (tmp_path / "trail").write_text(out.stdout)
+    await service.cli("audit", "verify", "--file", tmp_path / "trail")

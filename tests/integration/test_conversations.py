@@ -1,9 +1,13 @@
 """A conversation stays usable, however its last run ended."""
 
+import sys
+from types import SimpleNamespace
+
 import pytest
 from agents import Agent, Runner, handoff
 from agents.extensions.handoff_filters import remove_all_tools
 
+from sayso import Client, Compaction
 from sayso.demo.model import function_call, message, response
 from tests.support import shapes
 from tests.support.model import unpaired
@@ -84,3 +88,50 @@ async def test_the_next_message_works_on_the_providers_conversation(
     )
     assert (await sayso.run(agent, "Bye", **options)).output == "Very well."
     assert model.outputs() == []
+
+
+async def ask_in_between(service):
+    await service.admin.send(
+        "PUT", "/v1/policy", {"rules": [{"name": "all", "when": "true", "action": "approve"}]}
+    )
+    async with Client(service.url, service.worker.key) as client:
+        await client.ask("deploy", {}, do=dict, session_id="s")
+
+
+async def test_an_ask_in_between_does_not_break_the_providers_conversation(
+    service, deploy, support, model
+):
+    sayso = deploy(support())
+    options = {"conversation_id": "conv_1", "session_id": "s"}
+    run = await sayso.run("support", "Go", **options)
+    await service.worker.post(f"/v1/runs/{run.id}/cancel")
+    await ask_in_between(service)
+    model.scripts["scripted"] = ["Very well."]
+    turns = [await sayso.run("support", "Hello?", **options) for _ in range(2)]
+    assert [(each.status, each.error) for each in turns] == [("completed", None)] * 2
+
+
+@pytest.mark.parametrize("later", ["another tenant's run", "an ask"])
+async def test_compacting_by_hand_uses_the_agent_that_wrote_the_history(
+    service, deploy, support, model, monkeypatch, later
+):
+    def by(name):
+        async def summarise(items):
+            return [{"role": "assistant", "content": f"By {name}"}]
+
+        return Compaction(trigger=1000, function=summarise)
+
+    def worker():
+        sayso = deploy(support("Hello."), compaction=by("support"))
+        sayso.register(Agent("sales", model=model.scripted("Hello.")), compaction=by("sales"))
+        return sayso
+
+    sayso = worker()
+    await sayso.run("support", "Hi", session_id="s")
+    if later == "an ask":
+        await ask_in_between(service)
+    else:
+        await sayso.run("sales", "Hi", session_id="s", tenant="acme")
+    monkeypatch.setitem(sys.modules, "current_app", SimpleNamespace(sayso=worker()))
+    await service.cli("sessions", "compact", "s", "--app", "current_app:sayso")
+    assert await service.history() == [{"role": "assistant", "content": "By support"}]

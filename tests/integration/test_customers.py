@@ -1,5 +1,6 @@
 """Erasing a customer, and what an admin can get out as a spreadsheet or a sum."""
 
+import asyncio
 import csv
 import io
 import json
@@ -7,6 +8,7 @@ import re
 
 import pytest
 
+from sayso import Compaction
 from tests.support import shapes
 from tests.support.media import picture
 from tests.support.server import everything_stored, snapshot
@@ -181,3 +183,28 @@ async def test_a_trial_says_how_much_a_rule_would_have_paid_and_what_it_left_out
     assert "1 call whose content has been erased" in said and "1 call with no such amount" in said
     assert "All but the newest 2" in await service.cli(*options, "--limit", "2")
     assert "no variable" in await service.cli("policy", "test", file, "--sum", "cents", exit=1)
+
+
+@pytest.mark.sdk
+async def test_a_summary_of_an_erased_session_does_not_land_in_its_successor(
+    service, deploy, support
+):
+    began, may_end = asyncio.Event(), asyncio.Event()
+
+    async def summarise(items):
+        began.set()
+        await may_end.wait()
+        return [{"role": "assistant", "content": f"Summary: {items[0]['content']}"}]
+
+    agent = support("Hello.", "Hello.")
+    slow = deploy(agent, compaction=Compaction(trigger=1, function=summarise))
+    await slow.run("support", "My card is CANARY", session_id="s", requested_by="ada")
+    await asyncio.wait_for(began.wait(), 10)
+    assert "Erased 1 run and 1 session" in await service.cli(
+        "erase", "--requested-by", "ada", "--yes"
+    )
+    await deploy(agent).run("support", "A new start", session_id="s", requested_by="ada")
+    may_end.set()
+    await slow.close()
+    history = json.dumps(await service.history())
+    assert "CANARY" not in history and "A new start" in history, history

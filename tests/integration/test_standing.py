@@ -3,6 +3,7 @@
 import asyncio
 
 import pytest
+from agents import FunctionTool
 
 from sayso.replay import suite, trace
 from tests.support import shapes
@@ -92,3 +93,41 @@ async def test_applying_a_reject_rule_says_which_open_calls_it_does_not_reach(se
     (tmp_path / "p.yaml").write_text("rules: [{name: stop, when: 'true', action: reject}]")
     said = await service.cli("policy", "apply", tmp_path / "p.yaml")
     assert "2 open calls" in said and "sayso holds create" in said
+
+
+async def test_a_yes_is_not_spent_on_a_quorum_with_a_voter_who_has_left_the_group(service):
+    await apply(service, quorum=2, groups=["finance"])
+    ada, bob, cy = [
+        await service.key(name, "reviewer", groups=["finance"]) for name in ("ada", "bob", "cy")
+    ]
+    approve = f"/v1/approvals/{(await service.submit())['approvals'][0]['id']}/approve"
+    await ada.post(approve)
+    await service.cli("keys", "update", "ada", "--no-groups")
+    await bob.post(approve)
+    (call,) = await pending(service)
+    assert [vote["void"] for vote in call["votes"]] == [True, False]
+    await cy.post(approve)
+    (call,) = (await service.claim())["run"]["approvals"]
+    assert (call["decided_by"], call["votes"][0]["void"]) == (["bob", "cy"], True)
+    assert "The trail is whole" in await service.cli("audit", "verify")
+
+
+async def test_the_always_of_a_voter_who_has_left_the_group_is_cast_no_more(
+    service, deploy, support
+):
+    await apply(service, groups=["finance"])
+    ada = await service.key("ada", "reviewer", groups=["finance"])
+
+    async def leave(*_):
+        await service.cli("keys", "update", "ada", "--no-groups")
+        return "Left."
+
+    leaving = FunctionTool("lookup", "", {"type": "object", "properties": {}}, leave)
+    turns = [shapes.refund_call()], [shapes.lookup_call("l")], [shapes.refund_call("call_2", "A2")]
+    agent = support(*turns)
+    agent.tools[1] = leaving
+    sayso = deploy(agent)
+    run = await sayso.run("support", "Go")
+    await ada.post(f"/v1/approvals/{run.approvals[0].id}/approve", {"always": True})
+    (call,) = (await sayso.resume(run.id)).approvals
+    assert (call.status, call.votes, call.asked_again) == ("pending", [], None)

@@ -286,3 +286,12 @@ async def test_a_run_of_another_agent_is_not_named_in_the_queue(service):
     limited = await service.key("limited", "reviewer", agents=["support"])
     shown = await limited.get(f"/v1/runs/{second['id']}")
     assert shown["queued_behind"] and first["id"] not in json.dumps(shown)
+
+
+async def test_a_tenants_events_include_those_of_its_sessions(service):
+    items = {"items": [{"role": "user", "content": "Hi"}]}
+    await service.worker.post("/v1/sessions/s/items", items, tenant="acme")
+    await service.cli("sessions", "erase", "s", "--tenant", "acme", "--yes")
+    assert "tenant=acme" in await service.cli("events", "--type", "session.erased")
+    assert "session.erased" in await service.cli("events", "--tenant", "acme")
+    assert "session.erased" not in await service.cli("events", "--tenant", "globex")

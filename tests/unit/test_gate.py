@@ -16,6 +16,7 @@ from sayso.domain.gate.gate import Stopped
 from sayso.domain.gate.holds import Hold
 from sayso.domain.runs import claiming, recovery
 from sayso.wire.approvals import Approve
+from sayso.wire.facts import changed_names
 from sayso.wire.runs import ClaimRequest, Offer, Release, ToolFacts
 from sayso.wire.steps import StepReport, Steps
 from tests.support.memory import Memory
@@ -153,3 +154,9 @@ class GateMachine(RuleBasedStateMachine):
 
 TestGate = GateMachine.TestCase
 TestGate.settings = settings(max_examples=100, stateful_step_count=25)
+
+
+def test_a_fact_changes_with_its_json_type_but_not_with_a_numbers_spelling():
+    before = {"paid": 1, "lines": [{"gift": 0}], "total": 5, "gone": None, "info": 1}
+    after = {"paid": True, "lines": [{"gift": False}], "total": 5.0, "info": 2}
+    assert changed_names(before, after) == ["paid", "lines", "gone"]

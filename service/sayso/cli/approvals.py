@@ -205,7 +205,7 @@ async def edit(
 ) -> Approval:
     """Correct a call's arguments, and approve the result. A rule must allow it."""
     approval = await client.get_approval(approval_id)
-    if approval.edits and digest is None:
+    if approval.edits and not digest:
         raise SaysoError("This call has been edited. Read it with `show`, and pass its --digest.")
     parameters = (await client.get_approval_context(approval_id)).parameters
     changes = {}

@@ -9,10 +9,10 @@ from typing import Any, NoReturn
 
 import click
 
-from sayso.cli.options import Command, metadata_option, tenant_option
+from sayso.cli.options import Amount, Command, metadata_option, tenant_option
 from sayso.cli.running import until_signalled
 from sayso.client import Client
-from sayso.client.ask_outcomes import Failed, InDoubt, Pending, Refused
+from sayso.client.ask_outcomes import Failed, InDoubt, NotStarted, Pending, Refused
 from sayso.errors import SaysoError
 from sayso.text import visible
 from sayso.wire.base import member
@@ -34,7 +34,13 @@ def _stop(status: int, message: object) -> NoReturn:
 
 async def _run(command: list[str]) -> dict[str, int]:
     """A first signal lets the command finish. A second cancels this."""
-    process = subprocess.Popen(command)  # no signal may come between this and `try`
+    try:
+        process = subprocess.Popen(command)  # no signal may come between this and the wait
+    except OSError as error:
+        raise NotStarted(
+            f"{command[0]!r} could not be started: {error.strerror}. A script must begin with a "
+            "#! line that names an installed program, and be saved without CRLF or a BOM."
+        ) from None
     try:
         status = await asyncio.to_thread(process.wait)
     except asyncio.CancelledError:
@@ -47,14 +53,14 @@ async def _run(command: list[str]) -> dict[str, int]:
 @click.argument("tool")
 @click.argument("command", nargs=-1, required=True)
 @click.option("--key", help="The command runs at most once for this, however often you ask.")
-@click.option("--timeout", type=click.FloatRange(0), help="Seconds to wait. By default, no limit.")
+@click.option("--timeout", type=Amount(0), help="Seconds to wait. By default, no limit.")
 @click.option("--agent", default="script", show_default=True, help="Who asks, for rules and keys.")
 @click.option("--description", help="What reviewers read above the command.")
 @click.option("--requested-by", metavar="NAME", help="This person cannot approve it.")
 @click.option(
     "--expires-in",
     "expires_in_seconds",
-    type=click.FloatRange(0, min_open=True),
+    type=Amount(0, min_open=True),
     help="Seconds after which it counts as refused.",
 )
 @tenant_option
@@ -121,7 +127,10 @@ def ask(
         _stop(_REFUSED, refusal)
     except (Pending, InDoubt) as error:
         _stop(_TRY_LATER, error)
-    except (Failed, OSError) as error:
+    except NotStarted as error:
+        then = " The approval stands: correct that, and ask again with the same key." if key else ""
+        _stop(_CANNOT_EXECUTE, f"{error}{then}")
+    except Failed as error:
         _stop(_CANNOT_EXECUTE, error)
     except SaysoError as error:
         if own_result:

@@ -15,7 +15,7 @@ from sayso.client import Client
 from sayso.client.transport import path
 from sayso.domain.audit import Trail
 from sayso.errors import ApiError, SaysoError
-from sayso.text import counted
+from sayso.text import counted, visible
 from sayso.wire.base import MAX_PAGE, Page, encode
 from sayso.wire.events import Checkpoint, Event
 
@@ -75,7 +75,7 @@ async def export(file: Path) -> int:
             async for event in _Feed(client):
                 lines.write(encode(event) + b"\n")
                 count += 1
-    say(f"Wrote {counted(count, 'event')} to {file}.")
+    click.echo(visible(f"Wrote {counted(count, 'event')} to {file}."), err=True)
     return 0
 
 

@@ -19,7 +19,8 @@ def _show(verb: str, erasure: Erasure) -> None:
         events = counted(erasure.events_not_cleared, "event")
         say(f"{events} from before an upgrade cannot be cleared of names and digests.")
     if erasure.open_run_ids:
-        say("These open runs are left alone, with their sessions. Erase again once they end:")
+        say("These runs are left alone, with their sessions: each is open or has a call in doubt.")
+        say("Erase again once they have ended and been resolved:")
         say("\n".join(erasure.open_run_ids))
 
 

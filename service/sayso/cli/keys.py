@@ -7,7 +7,7 @@ import msgspec
 from msgspec import UNSET
 
 from sayso.cli.database import on_database
-from sayso.cli.options import Group, choice, json_option, limit_changes
+from sayso.cli.options import Amount, Group, choice, json_option, limit_changes
 from sayso.cli.output import say_json, table, when
 from sayso.errors import SaysoError
 from sayso.wire.keys import Key, KeyChange, NewKey, Role
@@ -126,7 +126,7 @@ def list_keys(as_json: bool) -> None:
 @click.argument("name")
 @click.option(
     "--overlap",
-    type=click.FloatRange(0, 30 * 86400),
+    type=Amount(0, 30 * 86400),
     default=0,
     help="Seconds that the old secret still works.",
 )

@@ -1,6 +1,7 @@
 """Options that several commands take, and the command classes that check them."""
 
 import functools
+import math
 from collections.abc import Callable
 from pathlib import Path
 from typing import Any, get_args
@@ -27,7 +28,7 @@ def _as_metadata(
         key, equals, value = pair.partition("=")
         if not equals or key.strip() in metadata:
             raise click.BadParameter("write KEY=VALUE, once for each key.")
-        metadata[key.strip()] = value
+        metadata[key.strip()] = value.strip()
     return metadata
 
 
@@ -57,6 +58,15 @@ def limit_changes(noun: str, given: tuple[str, ...], to_all: bool) -> list[str] 
     if given and to_all:
         raise click.UsageError(f"Give --{noun} or --all-{noun}s, not both.")
     return None if to_all else [each.strip() for each in given] or UNSET
+
+
+class Amount(click.FloatRange):
+    """No limit holds back "nan", which Python reads as a number."""
+
+    def convert(self, value: Any, param: click.Parameter | None, ctx: click.Context | None) -> Any:
+        if math.isnan(number := super().convert(value, param, ctx)):
+            self.fail(f"{value!r} is not a number.", param, ctx)
+        return number
 
 
 class Command(click.Command):

@@ -10,7 +10,7 @@ import sys
 import click
 
 from sayso import logs
-from sayso.cli.options import Command
+from sayso.cli.options import Amount, Command
 from sayso.cli.running import load_app, until_signalled
 from sayso.settings import Settings
 
@@ -69,7 +69,7 @@ def serve(host: str, port: int) -> None:
 )
 @click.option(
     "--grace",
-    type=click.FloatRange(0),
+    type=Amount(0),
     default=30,
     show_default=True,
     help="Seconds that runs get to pause or end when the worker is stopped.",

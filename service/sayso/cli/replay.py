@@ -8,7 +8,14 @@ from typing import Any
 
 import click
 
-from sayso.cli.options import Command, app_option, folder_argument, json_option, redaction_options
+from sayso.cli.options import (
+    Amount,
+    Command,
+    app_option,
+    folder_argument,
+    json_option,
+    redaction_options,
+)
 from sayso.cli.output import progress, say, say_json
 from sayso.cli.running import exits, load_app
 from sayso.errors import SaysoError
@@ -17,7 +24,7 @@ from sayso.replay.budget import Limits, Price
 from sayso.replay.changes import ABSENT
 from sayso.replay.live_findings import field_at
 
-_amount = click.FloatRange(0)
+_amount = Amount(0)
 
 
 def _prices(_context: object, _option: object, given: tuple[str, ...]) -> dict[str, Price]:

@@ -7,6 +7,7 @@ from sayso.cli.output import facts, table, when
 from sayso.cli.running import api, first, load_app
 from sayso.client import Client
 from sayso.errors import SaysoError
+from sayso.wire.runs import PYTHON_SDK
 from sayso.wire.sessions import Session, in_words
 
 
@@ -43,6 +44,14 @@ def _show_list(found: list[Session]) -> None:
     table(("ID", "TENANT", "ITEMS", "OPEN RUN", "COMPACTED", "LAST ERROR"), rows, "No sessions.")
 
 
+async def _latest_agent(client: Client, session: Session) -> str:
+    """A search without a tenant also finds the namesakes that tenants have."""
+    async for run in client.list_runs(session_id=session.id, tenant=session.tenant):
+        if run.format == PYTHON_SDK and (session.tenant or not run.tenant):
+            return run.agent
+    raise SaysoError(f"No run has used the session {session.id!r}, so its agent is not known.")
+
+
 @click.group(cls=Group)
 def sessions() -> None:
     """Inspect, compact, repair and erase sessions."""
@@ -64,19 +73,14 @@ async def list_sessions(client: Client, tenant: str | None, limit: int) -> list[
 @api(_show)
 async def compact(client: Client, session_id: str, tenant: str | None, app: str) -> Session:
     """Summarise a session's history now, as registered for the agent of its latest run."""
-    if not (
-        latest := await first(
-            client.list_runs(session_id=session_id, tenant=tenant), 1, quietly=True
-        )
-    ):
-        raise SaysoError(f"No run has used the session {session_id!r}, so its agent is not known.")
+    agent = await _latest_agent(client, await client.get_session(session_id, tenant=tenant))
     async with load_app(app) as sayso:
         try:
-            return await sayso.compact(latest[0].agent, session_id, tenant=tenant)
+            return await sayso.compact(agent, session_id, tenant=tenant)
         except SaysoError:
             raise
         except Exception as error:
-            raise SaysoError(sayso._registry.find(latest[0].agent).describe(error)) from None
+            raise SaysoError(sayso._registry.find(agent).describe(error)) from None
 
 
 @sessions.command()

@@ -24,3 +24,7 @@ class InDoubt(NoResult):
 
 class Failed(NoResult):
     """The action has raised, in an earlier call or another process. It is not run again."""
+
+
+class NotStarted(SaysoError):
+    """Raised by a `do` that can prove that it did nothing. Its approval still stands."""

@@ -51,18 +51,27 @@ def error(value: Run, reader: Caller) -> str | None:
     return f"{who}." if has_reason and who != f"{CANCELLED_BY} {reader.name}" else text
 
 
-def _vote(vote: Vote, approval: Approval, reader: Caller) -> wire_approvals.Vote:
+def _is_void(vote: Vote, approval: Approval) -> bool:
+    if approval.settled_at is None:
+        return approval.standing_of(vote) is None
+    if vote.outdated:
+        return True
+    if vote.voter.name in approval.decided_by:
+        return False
     revoked_at = vote.voter.revoked_at
-    revoked_in_time = revoked_at is not None and (
-        approval.settled_at is None or revoked_at < approval.settled_at
-    )
+    was_revoked = revoked_at is not None and revoked_at < approval.settled_at
+    # Every yes that counted is among those that decided.
+    return was_revoked or approval.status == "approved"
+
+
+def _vote(vote: Vote, approval: Approval, reader: Caller) -> wire_approvals.Vote:
     return wire_approvals.Vote(
         voter=vote.voter.name,
         approve=vote.approve,
         created_at=vote.created_at,
         always=vote.always,
         standing=vote.standing,
-        void=vote.outdated or (revoked_in_time and vote.voter.name not in approval.decided_by),
+        void=_is_void(vote, approval),
         via=vote.voter.via,
         comment=None if reader.role == "app" else vote.note.comment,
         message=vote.note.message,
@@ -146,6 +155,7 @@ def approval(
         groups=value.demand.groups,
         rule=value.demand.rule,
         rule_error=value.demand.rule_error,
+        rule_message=value.demand.rule_message,
         policy_version=value.demand.policy_version,
         requested_by=run.requested_by,
         created_at=value.created_at,

@@ -66,7 +66,7 @@ _GAUGES = {
     figures.OLDEST_HOLD: _gauge("oldest_hold_seconds", "How long the oldest has been in force."),
     figures.DECISION_SECONDS: _gauge(
         "decision_seconds",
-        "Time to a decision, over the last 1000 calls that people decided.",
+        "Time to a decision, over the last 1000 calls that staff decided.",
         "percentile",
     ),
     figures.WEBHOOK_LAG: _gauge(

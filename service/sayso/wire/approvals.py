@@ -169,6 +169,8 @@ class Approval(Struct, kw_only=True):
     # The approval that took this one's place. On that one: how its tool has changed, if it has.
     replaced_by: str | None = None
     tool_change: str | None = None
+    # Why `rule` rejected it.
+    rule_message: str | None = None
     run_agent: str = ""
     editable: list[str] = []
     # After an edit, `arguments` and `digest` are the edited call's, and these are the model's.

@@ -34,6 +34,6 @@ class Erasure(Struct, kw_only=True):
     sessions: int = 0
     # Events that were written without salts keep their names and digests.
     events_not_cleared: int = 0
-    # These are left alone, with their sessions.
+    # These are left alone, with their sessions: each is open, or keeps a subject in doubt.
     open_run_ids: list[str] = []
     is_finished: bool = True

@@ -29,7 +29,19 @@ def compared(facts: Object | None) -> Object:
     return {name: value for name, value in (facts or {}).items() if name != INFO}
 
 
+def _comparable(value: object) -> object:
+    """Python takes true for 1, and a rule does not. 1.0 is 1 to both."""
+    if isinstance(value, dict):
+        return {name: _comparable(each) for name, each in value.items()}
+    if isinstance(value, list | tuple):
+        return [_comparable(each) for each in value]
+    return isinstance(value, bool), value
+
+
 def changed_names(before: Object | None, after: Object | None) -> list[str]:
     old, new = compared(before), compared(after)
-    missing = object()
-    return [name for name in old | new if old.get(name, missing) != new.get(name, missing)]
+    return [
+        name
+        for name in old | new
+        if name not in old or name not in new or _comparable(old[name]) != _comparable(new[name])
+    ]

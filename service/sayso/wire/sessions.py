@@ -81,14 +81,17 @@ class NewItems(Body, frozen=True):
 class Items(Struct):
     """Items exactly as they were written, oldest first, and the session's version when they were
     read.
+
+    A session that is erased and begun again has another `history_id`, and counts versions anew.
     """
 
     items: list[Object]
     version: int
+    history_id: str | None = None
 
 
 class Replacement(Body, frozen=True):
-    """A compacted history, and the `version` of the one that it was made from.
+    """A compacted history, and the `version` and `history_id` of the one that it was made from.
 
     With `through`, it stands for only that many leading items, and newer ones stay after it.
     `total_tokens` is what it cost.
@@ -98,6 +101,7 @@ class Replacement(Body, frozen=True):
     items: History
     through: Annotated[int, Meta(ge=1)] | None = None
     total_tokens: Annotated[int, Meta(ge=0, le=2**40)] = 0
+    history_id: str | None = None
 
 
 class SummaryStart(Body, frozen=True):

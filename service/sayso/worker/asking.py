@@ -13,7 +13,7 @@ from typing import Any
 import msgspec
 from pydantic import BaseModel
 
-from sayso.client.ask_outcomes import Failed, InDoubt, Pending, Refused
+from sayso.client.ask_outcomes import Failed, InDoubt, NotStarted, Pending, Refused
 from sayso.client.transport import Transport, path
 from sayso.errors import SaysoError
 from sayso.wire.base import Object, Page
@@ -33,7 +33,7 @@ from sayso.wire.steps import Step, StepReport
 from sayso.worker import facts
 from sayso.worker.assignment import Assignment
 from sayso.worker.attempt import Attempt
-from sayso.worker.halt import Halt, RunFailed, TryAgain
+from sayso.worker.halt import Halt, HandBack, RunFailed, TryAgain
 from sayso.worker.journal import Journal, Result
 from sayso.worker.lease import Lease, claim_run
 from sayso.worker.run_context import Contexts
@@ -109,10 +109,16 @@ class _Action:
     def halt_for(self, error: BaseException) -> Halt:
         return TryAgain(self._journal.describe(error))
 
-    async def _do(self, arguments: Object) -> Result:
+    async def _do(self, step: StepReport) -> Result:
+        arguments = json.loads(step.arguments or "{}")
         self._question.has_started = True
         try:
             self.value = await in_thread_unless_async(partial(self._question.do, **arguments))
+        except NotStarted as error:
+            self.error = error
+            self._question.has_started = False
+            await self._journal.withdraw(step)
+            self._journal.halt(HandBack())
         except (Exception, SystemExit) as error:
             if got_no_answer(error):
                 self._journal.halt(TryAgain(f"It gave no result ({type(error).__name__})."))
@@ -134,9 +140,7 @@ class _Action:
             approval_id=call.approval_id,
             arguments=call.arguments_raw,
         )
-        result = await self._journal.call(
-            step, None, partial(self._do, json.loads(call.arguments_raw))
-        )
+        result = await self._journal.call(step, None, partial(self._do, step))
         if result.raised:
             raise RunFailed(result.output or result.raised)
         return Complete(lease=lease, output=_from_json(result.output))
@@ -200,7 +204,8 @@ def _why_refused(run: Run) -> str:
     (call,) = run.approvals
     if call.status in ("approved", "cancelled"):
         return run.error or "An admin chose not to run it."
-    reasons = "".join(f" {vote.message}" for vote in call.votes if vote.message)
+    messages = [call.rule_message, *(vote.message for vote in call.votes)]
+    reasons = "".join(f" {message}" for message in messages if message)
     by = f" by {', '.join(call.decided_by)}" if call.decided_by else ""
     return f"It was {call.status}{by}.{reasons}"
 
@@ -233,7 +238,7 @@ async def ask(transport: Transport, question: Question) -> tuple[Run, Any]:
     run = await _submit(transport, question)
     try:
         return await _see_through(transport, question, run, deadline)
-    except (Pending, asyncio.CancelledError):
+    except (Pending, NotStarted, asyncio.CancelledError):
         # Without a key nobody can come back for it, so a yes would come to nothing.
         if question.key is None and not question.has_started:
             await _withdraw(transport, run)

@@ -154,17 +154,33 @@ class Approval(Struct, frozen=True, kw_only=True):
             name for name in itertools.chain([voter.name], numbered) if fold(name) not in used
         )
 
+    def standing_of(self, vote: Vote) -> Voter | None:
+        """The voter with the groups that they have kept, or None if their yes no longer counts."""
+        now = vote.voter.now
+        if not vote.counts:
+            return None
+        if now is None:
+            return vote.voter
+        if not now.is_staff or (now.agents is not None and self.run_agent not in now.agents):
+            return None
+        if now.tenants is not None and self.tenant not in now.tenants:
+            return None
+        groups = [each for each in vote.voter.groups if each in now.groups]
+        if self.demand.groups and set(self.demand.groups).isdisjoint(groups):
+            return None
+        return replace(vote.voter, groups=groups)
+
     def has_counted(self, voter: Voter) -> bool:
         """Whether their vote is in, and they have gained no group since that the call asks for."""
-        earlier = self.vote_of(voter)
-        if earlier is None or not earlier.counts:
+        vote = self.vote_of(voter)
+        if vote is None or (earlier := self.standing_of(vote)) is None:
             return False
-        asked_for = set(self.demand.groups)
-        return not (asked_for & set(voter.groups)) > (asked_for & set(earlier.voter.groups))
+        return set(self.demand.groups) & set(voter.groups) <= set(earlier.groups)
 
     @property
     def _approvers(self) -> list[Voter]:
-        return [vote.voter for vote in self.votes if vote.approve and vote.counts]
+        voters = (self.standing_of(vote) for vote in self.votes if vote.approve)
+        return [voter for voter in voters if voter]
 
     @property
     def missing(self) -> list[Missing]:
@@ -181,6 +197,14 @@ class Approval(Struct, frozen=True, kw_only=True):
     def quorum_met_by(self) -> list[str]:
         """The voters who together approve the call, or nobody if there are too few."""
         return [] if self.missing else [voter.name for voter in self._approvers]
+
+    @property
+    def lapsed_voters(self) -> list[str]:
+        """Those who settled it and have lost some standing, if their votes no longer suffice."""
+        settling = tuple(each for each in self.votes if each.voter.name in self.decided_by)
+        if self.is_settled_by_rule or not replace(self, votes=settling).missing:
+            return []
+        return [each.voter.name for each in settling if self.standing_of(each) != each.voter]
 
     @property
     def is_settled_by_rule(self) -> bool:

@@ -158,6 +158,12 @@ def _judge(change: RunChange, call: Call, rules: list[Rule]) -> Ruling:
             "forbidden",
             f"Rule {ruling.rule!r} rejects the edited call. {ruling.message or ''}".strip(),
         )
+    if ruling.action == "confirm":
+        raise ApiError(
+            "forbidden",
+            f"The edited call falls under rule {ruling.rule!r}, so only "
+            f"{change.run.requested_by} could confirm it. Reject it, and say what to ask for.",
+        )
     return ruling
 
 

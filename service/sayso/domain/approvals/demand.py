@@ -59,6 +59,13 @@ class Demand(Struct, frozen=True, kw_only=True, omit_defaults=True):
     def may_edit(self, field: str) -> bool:
         return field in self.editable or EVERY_FIELD in self.editable
 
+    def carried_over_to(self, policy_version: int) -> Self:
+        """In another version, a rule of the same name may ask for more."""
+        if policy_version == self.policy_version:
+            return self
+        earlier = [f"{name} (version {self.policy_version})" for name in self.review_rules]
+        return replace(self, review_rules=earlier)
+
     def with_rule(self, rule: Rule) -> Self:
         """At least what both ask for, and no more than both allow."""
         shortest = min(filter(None, (self.valid_for_seconds, rule.valid_for_seconds)), default=None)

@@ -117,6 +117,7 @@ def cast_standing_votes(
             return
         barred = (
             refusals_only
+            or approval.standing_of(wish) is None
             or approval.demand.rule_error
             or approval.known_call.earlier_error
             or permissions.why_cannot_approve(approval, wish.voter, change.run.requested_by)

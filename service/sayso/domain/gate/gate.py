@@ -8,7 +8,7 @@ from msgspec.structs import replace
 from sayso.domain.approvals.approval import Approval
 from sayso.domain.approvals.decisions import in_force
 from sayso.domain.change import RunChange
-from sayso.domain.gate import standing, waits
+from sayso.domain.gate import waits
 from sayso.domain.gate.holds import ANY_TOOL, tools_of_step
 from sayso.domain.runs.step import Step, by_approval
 from sayso.errors import ApiError
@@ -88,7 +88,7 @@ def judge(change: RunChange, start: Start) -> Wait | AskAgain | None:
     if start.edit_fault and approval.edited:
         detail = "The tool would not take the corrected arguments, so it has not run."
         return AskAgain(reason="invalid_edit", detail=f"{detail} {start.edit_fault}")
-    if names := standing.lapsed_voters(approval):
+    if names := approval.lapsed_voters:
         detail = f"{', '.join(names)} approved this call, but may no longer do so."
         return AskAgain(reason="standing", detail=detail)
     if approval.valid_until and approval.valid_until <= change.context.now:

@@ -98,13 +98,19 @@ def erase(record: RunRecord, context: RequestContext) -> RunChange:
     run = change.run
     if run.ended_at is None:
         raise ApiError("run_open", f"Run {run.id} is {run.status}. Cancel it before you erase it.")
+    if run.subjects:
+        raise ApiError(
+            "run_open",
+            f"A call of run {run.id} is in doubt, and keeps others on its subject from starting. "
+            "Resolve it before you erase the run.",
+        )
     if run.erased_at is None:
         # The id of a response fetches its content from the provider.
         progress = run.progress and replace(run.progress, last_response_id=None)
         change.update(
             details=Details(), outcome=NO_OUTCOME, progress=progress, erased_at=context.now
         )
-        # The keys of steps and subjects are hashes of content.
-        change.update(draft=None, subjects={})
+        # A step's key is a hash of content.
+        change.update(draft=None)
         change.emit("run.erased")
     return change

@@ -95,7 +95,7 @@ def _ask_about(
         ruling = decide(rulebook.policy.rules, call, Origin.of(run), spending)
         rulebook.spending.add(ruling.charges)
         replaced = earlier.get(position)
-        demand = _demand_of(ruling, replaced)
+        demand = _demand_of(ruling, replaced, rulebook.policy.version)
         deadlines = (
             expires_in_seconds or run.details.expires_in_seconds,
             ruling.expires_in_seconds,
@@ -119,12 +119,12 @@ def _ask_about(
     return list(rulings)
 
 
-def _demand_of(ruling: Ruling, replaced: Approval | None) -> Demand:
+def _demand_of(ruling: Ruling, replaced: Approval | None, policy_version: int) -> Demand:
     """Staff chose the arguments of an edited call, so all that was demanded of it stays."""
     if replaced is None or not replaced.edited:
         return ruling.demand
     kept = replace(
-        replaced.demand,
+        replaced.demand.carried_over_to(policy_version),
         rule_error=ruling.error,
         rule_message=ruling.message,
         met_by_escalation=False,

@@ -58,9 +58,10 @@ def compact(
     stored: Items,
 ) -> Change:
     require_visible(session, context.caller)
-    if body.version != session.version and not (
+    still_fits = body.version == session.version or (
         body.through and _has_only_grown_since(session, body.version)
-    ):
+    )
+    if not still_fits or body.history_id not in (None, session.id):
         raise stale(session, body.version)
     open_run = holder(open_run)
     can_wait = bool(body.through and open_run)

@@ -22,7 +22,8 @@ from sayso.text import fold
 from sayso.wire.erasures import Customer, Erasure
 
 _SECONDS_A_REQUEST = 5
-_RUNS = "SELECT id, session_id, ended_at IS NULL AS is_open FROM runs"
+# A run that has ended keeps a subject while one of its calls is in doubt.
+_RUNS = "SELECT id, session_id, ended_at IS NULL OR subjects IS NOT NULL AS is_open FROM runs"
 _BY_TERM = Statement(
     "a customer's runs",
     f"""{_RUNS} WHERE id = ANY (ARRAY(SELECT run_id FROM search_terms WHERE term = :term))
@@ -163,7 +164,7 @@ async def _erase_for_a_while(db: Db, pieces: list[_Piece], *, keeps_tenant: bool
         try:
             await transact(db, partial(_erase, piece=piece, keeps_tenant=keeps_tenant))
         except ApiError as error:
-            if error.code not in ("session_busy", "not_found"):
+            if error.code not in ("session_busy", "run_open", "not_found"):
                 raise
             continue  # it has changed since the plan was made, and the next request sees how
         erased.append(piece)

@@ -83,7 +83,7 @@ async def pop(db: Db, name: SessionName) -> Items:
 
 async def repair(db: Db, name: SessionName) -> Session:
     async def read_past(loaded: Loaded) -> tuple[Stored, Transcript | None]:
-        last_run = await transcripts.of_newest_run(db, loaded.session)
+        last_run = await transcripts.of_newest_turn(db, loaded.session)
         return await transcripts.items_of(db, loaded.session), last_run
 
     def decide(loaded: Loaded, past: tuple[Stored, Transcript | None]) -> Decided[Session]:

@@ -40,7 +40,7 @@ async def _begin(db: Db, body: Enqueue, show: Callable[[RunChange], T]) -> T:
 
     async def read_last_run(loaded: Loaded) -> Transcript | None:
         if isinstance(body, Start) and body.session_id and provider_conversation.id_in(body.memo):
-            return await transcripts.of_newest_run(db, loaded.session)
+            return await transcripts.of_newest_turn(db, loaded.session)
         return None
 
     def decide(loaded: Loaded, last_run: Transcript | None) -> Decided[T]:

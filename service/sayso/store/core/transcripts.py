@@ -10,15 +10,18 @@ from sayso.store.content.vault import Vault
 from sayso.store.core import records
 from sayso.store.db.connection import ChangedMeanwhile, Db
 from sayso.store.db.statement import Statement
+from sayso.wire.runs import PYTHON_SDK
 
 _SELECT = f"""SELECT {records.FOR_A_TRANSCRIPT}, r.revision,
                      EXISTS (SELECT FROM legs WHERE run_id = r.id AND leg = 0) AS began_here
               FROM runs r"""
 _OF_RUN = Statement("a run's transcript", f"{_SELECT} WHERE r.id = :run_id")
-_OF_NEWEST_RUN = Statement(
-    "the transcript of a session's newest run",
-    f"""{_SELECT} WHERE r.id = (SELECT id FROM runs WHERE session_id = ANY (ARRAY[:session_id])
-                                ORDER BY session_id DESC, number DESC LIMIT 1)""",
+_OF_NEWEST_TURN = Statement(
+    "the transcript of a session's newest turn",
+    f"""{_SELECT} WHERE r.id = (
+            SELECT id FROM runs WHERE session_id = ANY (ARRAY[:session_id])
+            AND NOT unstarted AND (history OR format = '{PYTHON_SDK}')
+            ORDER BY session_id DESC, number DESC LIMIT 1)""",
 )
 _ITEMS = Statement(
     "a session's items",
@@ -49,8 +52,9 @@ async def of_run(db: Db, loaded: RunRecord) -> Transcript:
     return await _read(db, found)
 
 
-async def of_newest_run(db: Db, session: Session) -> Transcript | None:
-    found = await db.records(_OF_NEWEST_RUN, session_id=session.id)
+async def of_newest_turn(db: Db, session: Session) -> Transcript | None:
+    """A run that never began is no turn of the conversation, nor is one that only asked."""
+    found = await db.records(_OF_NEWEST_TURN, session_id=session.id)
     return await _read(db, found[0]) if found else None
 
 

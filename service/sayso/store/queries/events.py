@@ -27,7 +27,9 @@ _MATCH = f"""LATERAL (
     AND (:run_id::text IS NULL OR run_id || '' = :run_id)
     AND coalesce(type = ANY (:types), true) AND coalesce(lower(actor) = lower(:actor), true)
     AND coalesce(created_at >= :since, true) AND coalesce(created_at < :until, true)
-    AND (:tenant::text IS NULL OR (SELECT tenant FROM runs WHERE id = run_id) = :tenant)
+    AND (:tenant::text IS NULL OR :tenant = coalesce(
+        (SELECT tenant FROM runs WHERE id = run_id),
+        (SELECT tenant FROM sessions WHERE id = events.session_id)))
     AND {run_is_visible("run_id")}
     LIMIT 1) AS event"""
 _FOUND = f"position, hash, {chain.COLUMNS}"

@@ -60,7 +60,9 @@ async def read(db: Db, name: SessionName, limit: int | None) -> Items:
         return Items(items=[], version=0)
     session_rules.require_visible(session, db.caller)
     items = await opened(db, lambda vault: records.read_items(found[0]["items"], session, vault))
-    return Items(items=list(reversed(items.values())), version=session.version)
+    return Items(
+        items=list(reversed(items.values())), version=session.version, history_id=session.id
+    )
 
 
 async def search(db: Db, window: Window, *, tenant: str | None = None) -> Page[Session]:

@@ -57,7 +57,13 @@ class SummaryJob:
             if not timeout.expired():
                 raise
             raise SaysoError(f"No summary came in {self._options.timeout_seconds:g} s.") from None
-        body = Replacement(history.version, items, through=through, total_tokens=tokens)
+        body = Replacement(
+            history.version,
+            items,
+            through=through,
+            total_tokens=tokens,
+            history_id=history.history_id,
+        )
         return await self._send("POST", "/compaction", Session, body)
 
     async def now(self) -> Session:
