@@ -5,6 +5,7 @@ import itertools
 import json
 import time
 
+import msgspec
 import pytest
 from agents import (
     Agent,
@@ -19,7 +20,10 @@ from agents import (
     tool_namespace,
 )
 
+from sayso import SaysoError
 from sayso.demo.model import function_call, message, response
+from sayso.replay import trace
+from sayso.wire.exports import Export
 from tests.support import shapes
 from tests.support.shapes import TRANSFER, ask, refund_call
 
@@ -304,3 +308,21 @@ async def test_one_that_is_switched_off_during_a_pause_wastes_no_decision(
     switch["on"] = True
     await service.admin.post(f"/v1/runs/{run_id}/resolve", {"action": "retry"})
     assert ((await sayso.resume(run_id)).status, ledger.effects) == ("completed", ["refund A1"])
+
+
+@pytest.mark.parametrize("cause", ["an error", "a timeout"])
+async def test_a_run_whose_sub_agent_got_no_response_is_not_exported(
+    service, deploy, support, billing, model, cause
+):
+    def too_late(request):
+        time.sleep(1.2)
+        return 200, response(request, [message("Too late.")])
+
+    tool = billing().as_tool("ask_billing", "")
+    tool.timeout_seconds = 1 if cause == "a timeout" else None
+    model.failures = [None, too_late if cause == "a timeout" else 400]
+    run = await deploy(support([ask("first", "billing")], tools=[tool])).run("support", "Go")
+    assert run.status == "completed"
+    export = msgspec.convert(await service.admin.post(f"/v1/runs/{run.id}/export"), Export)
+    with pytest.raises(SaysoError, match="stopped the agent behind 'ask_billing'"):
+        trace.from_export(export)

@@ -211,6 +211,12 @@ def from_export(export: Export) -> Trace:
         )
     if any(member(each.notes, "sandbox_lost") for each in export.legs):
         raise SaysoError(f"Run {run.id} lost its sandbox on the way, which no replay can repeat.")
+    for step in export.steps:
+        if step.kind == "tool" and ToolData.read(step.data).was_cut_short:
+            raise SaysoError(
+                f"In run {run.id}, an error from the model or a timeout stopped the agent behind "
+                f"{step.name!r}, which leaves no response to replay."
+            )
     previous: dict[str, Object] = {}
     legs = [RecordedLeg()] * first.leg
     legs += [

@@ -58,6 +58,8 @@ class ToolData(_FreeForm, frozen=True):
     agent: str | None = None
     # Whether the call ran another agent, whose own steps hold what it did.
     sub_agent: bool = False
+    # Whether that agent was stopped by its model's error or a timeout, which no replay repeats.
+    was_cut_short: bool = False
     session_mark: SessionMark | None = None
     # Whether the call could write files in a sandbox.
     in_sandbox: bool = False

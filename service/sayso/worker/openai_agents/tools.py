@@ -1,6 +1,8 @@
 """What the SDK's hooks do inside a Sayso run: each request and call goes through the journal."""
 
 import dataclasses
+import math
+import time
 from collections.abc import Awaitable, Callable
 from dataclasses import dataclass
 from typing import Any, NoReturn
@@ -205,6 +207,7 @@ class Scope:
         if ended:
             self.journal.retracing.ended_paths.add(inner.path)
         errors: list[BaseException] = []
+        deadline = time.monotonic() + (tool.timeout_seconds or math.inf)
         with setting(interception.interceptor, inner), setting(interception.raised, errors):
             invoked = await invoke(tool)
         if self.journal.halted:
@@ -221,6 +224,8 @@ class Scope:
         if not recorded:
             output = None if invoked.output is None else stored(invoked.output)[0]
             raised = type(errors[0]).__name__ if errors else None
+            if time.monotonic() >= deadline or (errors and errors[0] in self.journal.model_errors):
+                step = ToolData(was_cut_short=True).added_to(step)
             # With its last response, which no retry would ask for again.
             await self.journal.flush(replace(step, status="finished", output=output, raised=raised))
         return invoked
