@@ -60,7 +60,9 @@ async def test_an_account_that_takes_an_address_inherits_nothing(office):
     await first.approve(run)
     await (await office.sign_in("2", "desk@example.com")).approve(run)
     (approval,) = (await office.run(run["id"]))["approvals"]
-    assert approval["decided_by"] == ["desk@example.com", "desk@example.com (2)"]
+    # Until the first holder signs in again, nothing says that they are still staff.
+    votes = [(each["voter"], each["void"]) for each in approval["votes"]]
+    assert votes == [("desk@example.com", True), ("desk@example.com (2)", False)]
     assert (await first.http.get(f"{office.url}/runs")).status_code != 200
 
     await office.cli("people", "disable", "desk@example.com")

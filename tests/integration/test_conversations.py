@@ -135,3 +135,16 @@ async def test_compacting_by_hand_uses_the_agent_that_wrote_the_history(
     monkeypatch.setitem(sys.modules, "current_app", SimpleNamespace(sayso=worker()))
     await service.cli("sessions", "compact", "s", "--app", "current_app:sayso")
     assert await service.history() == [{"role": "assistant", "content": "By support"}]
+
+
+async def test_erasing_a_cancelled_turn_does_not_break_the_providers_conversation(
+    service, deploy, support, model
+):
+    sayso = deploy(support())
+    options = {"conversation_id": "conv_1", "session_id": "s"}
+    run = await sayso.run("support", "Go", **options)
+    await service.worker.post(f"/v1/runs/{run.id}/cancel")
+    await service.admin.delete(f"/v1/runs/{run.id}")  # as retention does
+    model.scripts["scripted"] = ["Very well."]
+    turns = [await sayso.run("support", "Hello?", **options) for _ in range(2)]
+    assert [(each.status, each.error) for each in turns] == [("completed", None)] * 2

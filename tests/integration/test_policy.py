@@ -287,3 +287,14 @@ async def test_a_shown_policy_is_readable_and_applies_unchanged(service, tmp_pat
     assert (name in shown) == is_plain
     (file := tmp_path / "policy.yaml").write_text(shown)
     assert "Version 1" in await service.cli("policy", "apply", file)
+
+
+async def test_the_policy_that_is_shown_can_be_applied(service, tmp_path):
+    file = tmp_path / "policy.yaml"
+    file.write_text(
+        "rules:\n- name: large\n  action: review\n  when: |\n"
+        "    tool == 'refund' // don't pay these\n    && args.cents > 5000\n"
+    )
+    await service.cli("policy", "apply", file)
+    file.write_text(await service.cli("policy", "show"))
+    await service.cli("policy", "apply", file)

@@ -94,3 +94,11 @@ def test_a_name_that_yaml_takes_for_a_comment_is_not_dropped(field):
     with pytest.raises(SaysoError, match=r"If you mean #\w+, put it in quotes"):
         read(f"{FILE}    {field}\n")
     assert read(f"{FILE}    slack:  # none yet\n") == read(FILE)
+
+
+@pytest.mark.parametrize(
+    "when", ["tool == 'a' // don't\n&& args.b", f"tool == 'a' // {'long && wrapped ' * 20}x"]
+)
+def test_a_written_condition_with_a_comment_reads_back(when):
+    rules = [Rule("one", when, "review")]
+    assert read(policy_text.written(rules)) == rules

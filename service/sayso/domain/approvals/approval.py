@@ -73,7 +73,7 @@ class Vote(Struct, frozen=True, kw_only=True):
     always: bool = False
     # Cast by the service, on the strength of such a wish.
     standing: bool = False
-    # It was for arguments that have since been edited.
+    # Its arguments have since been edited, or its voter had lost their standing at a later vote.
     outdated: bool = False
 
     @property
@@ -119,10 +119,8 @@ class Approval(Struct, frozen=True, kw_only=True):
 
     @property
     def escalates_at(self) -> datetime | None:
-        waits = [each.after_seconds for each in self.demand.escalations if not each.done]
-        if not waits or self.status != "pending":
-            return None
-        return self.created_at + timedelta(seconds=min(waits))
+        times = [each.due_at(self.created_at) for each in self.demand.escalations if not each.done]
+        return min(times, default=None) if self.status == "pending" else None
 
     @property
     def known_call(self) -> Call:
@@ -154,28 +152,38 @@ class Approval(Struct, frozen=True, kw_only=True):
             name for name in itertools.chain([voter.name], numbered) if fold(name) not in used
         )
 
+    def is_within_reach_of(self, voter: Voter) -> bool:
+        """Whether an earlier voter is still staff, and may still see this call."""
+        if (now := voter.now) is None:
+            return True
+        has_agent = now.agents is None or self.run_agent in now.agents
+        has_tenant = now.tenants is None or self.tenant in now.tenants
+        return now.is_staff and has_agent and has_tenant
+
     def standing_of(self, vote: Vote) -> Voter | None:
         """The voter with the groups that they have kept, or None if their yes no longer counts."""
-        now = vote.voter.now
-        if not vote.counts:
+        if not (vote.counts and self.is_within_reach_of(vote.voter)):
             return None
-        if now is None:
+        if (now := vote.voter.now) is None:
             return vote.voter
-        if not now.is_staff or (now.agents is not None and self.run_agent not in now.agents):
-            return None
-        if now.tenants is not None and self.tenant not in now.tenants:
-            return None
         groups = [each for each in vote.voter.groups if each in now.groups]
         if self.demand.groups and set(self.demand.groups).isdisjoint(groups):
             return None
         return replace(vote.voter, groups=groups)
+
+    def as_it_stands(self, vote: Vote) -> Vote:
+        """What a vote has lost stays lost, or a quorum could be met with nobody there to see it."""
+        if voter := self.standing_of(vote):
+            return replace(vote, voter=voter)
+        return replace(vote, outdated=True) if vote.counts else vote
 
     def has_counted(self, voter: Voter) -> bool:
         """Whether their vote is in, and they have gained no group since that the call asks for."""
         vote = self.vote_of(voter)
         if vote is None or (earlier := self.standing_of(vote)) is None:
             return False
-        return set(self.demand.groups) & set(voter.groups) <= set(earlier.groups)
+        asked_for = set(self.demand.groups)
+        return not (asked_for & set(voter.groups)) > (asked_for & set(earlier.groups))
 
     @property
     def _approvers(self) -> list[Voter]:

@@ -71,10 +71,7 @@ def _demand_after_edit(before: Approval, ruling: Ruling, now: datetime) -> Deman
     demand = ruling.added_to(before.demand)
     kept = before.demand.escalations
     waited = (now - before.created_at).total_seconds()
-    added = [
-        replace(each, after_seconds=waited + each.after_seconds)
-        for each in demand.escalations[len(kept) :]
-    ]
+    added = [replace(each, waited_seconds=waited) for each in demand.escalations[len(kept) :]]
     return replace(demand, escalations=[*kept, *added])
 
 

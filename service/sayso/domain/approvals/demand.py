@@ -1,5 +1,6 @@
 """What the rules ask of a call, and allow for it. A later policy does not change that."""
 
+from datetime import datetime, timedelta
 from typing import Self
 
 from msgspec import Struct
@@ -17,9 +18,13 @@ class Escalation(Struct, frozen=True, kw_only=True):
     # Which of the demand's lists of groups it widens.
     group_set: int
     groups: list[str]
-    # From the call's arrival.
     after_seconds: float
+    # How long the call had waited when an edit brought this in.
+    waited_seconds: float = 0
     done: bool = False
+
+    def due_at(self, arrived_at: datetime) -> datetime:
+        return arrived_at + timedelta(seconds=self.waited_seconds + self.after_seconds)
 
 
 class Demand(Struct, frozen=True, kw_only=True, omit_defaults=True):
@@ -59,12 +64,13 @@ class Demand(Struct, frozen=True, kw_only=True, omit_defaults=True):
     def may_edit(self, field: str) -> bool:
         return field in self.editable or EVERY_FIELD in self.editable
 
-    def carried_over_to(self, policy_version: int) -> Self:
-        """In another version, a rule of the same name may ask for more."""
-        if policy_version == self.policy_version:
-            return self
-        earlier = [f"{name} (version {self.policy_version})" for name in self.review_rules]
-        return replace(self, review_rules=earlier)
+    def carried_over(self, policy_version: int) -> Self:
+        """To a new approval. In another version, a rule of the same name may ask for more."""
+        names = self.review_rules
+        if policy_version != self.policy_version:
+            names = [f"{name} (version {self.policy_version})" for name in names]
+        escalations = [replace(each, waited_seconds=0) for each in self.escalations]
+        return replace(self, review_rules=names, escalations=escalations, met_by_escalation=False)
 
     def with_rule(self, rule: Rule) -> Self:
         """At least what both ask for, and no more than both allow."""

@@ -1,6 +1,6 @@
 """Votes, quorums and deadlines: how a pending call is settled."""
 
-from datetime import datetime, timedelta
+from datetime import datetime
 
 from msgspec.structs import replace
 
@@ -108,7 +108,7 @@ def cast_standing_votes(
         for each in change.approvals.values()
         if each.scope == scope
         for earlier in each.votes
-        if earlier.always and earlier.counts
+        if earlier.always and earlier.counts and each.is_within_reach_of(earlier.voter)
     ]
     # Refusals first: one of them settles the call.
     for wish in sorted(wishes, key=lambda each: (each.approve, each.created_at)):
@@ -137,7 +137,7 @@ def count(change: RunChange, approval: Approval, new: Vote) -> None:
     if not approval.has_counted(new.voter) or not new.approve or adds_always:
         name = earlier.voter.name if earlier else approval.unused_name_for(new.voter)
         new = replace(new, voter=replace(new.voter, name=name))
-        others = [each for each in approval.votes if each is not earlier]
+        others = [approval.as_it_stands(each) for each in approval.votes if each is not earlier]
         approval = change.approvals[approval.id] = replace(approval, votes=(*others, new))
         change.emit_about(
             "approval.voted",
@@ -188,8 +188,7 @@ def pass_deadlines(record: RunRecord, context: RequestContext) -> RunChange:
 
 def _escalate(change: RunChange, approval: Approval) -> None:
     for each in approval.demand.escalations:
-        due_at = approval.created_at + timedelta(seconds=each.after_seconds)
-        if not each.done and due_at <= change.context.now:
+        if not each.done and each.due_at(approval.created_at) <= change.context.now:
             approval = replace(approval, demand=approval.demand.escalated(each))
             demand = replace(approval.demand, met_by_escalation=not approval.missing)
             approval = change.approvals[approval.id] = replace(approval, demand=demand)

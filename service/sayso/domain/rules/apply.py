@@ -59,6 +59,13 @@ class Ruling:
         )
         return self.added_to(demand)
 
+    def for_an_edited_call(self) -> "Ruling":
+        """Staff chose its arguments, so it cannot turn into one that the requester confirms."""
+        if self.action != "confirm":
+            return self
+        message = "Staff edited this call into one that only the user may confirm."
+        return Ruling(action="reject", applied=[replace(self.applied[0], message=message)])
+
     def added_to(self, demand: Demand) -> Demand:
         for rule in self.applied:
             demand = demand.with_rule(rule)

@@ -14,10 +14,21 @@ from sayso.wire.base import objects
 from sayso.wire.policy import Rule
 
 _MOST_VALUES = 200_000
+_NEVER_WRAPPED = 1_000_000
 _EXPRESSIONS = ("when", "sum", "per")
 # A string may hold two slashes, as a URL does.
 _CEL_STRING_OR_COMMENT = re.compile(r""""(?:\\.|[^"\\])*"|'(?:\\.|[^'\\])*'|(?P<comment>//.*)""")
+_OPERATOR_AT_LINE_START = re.compile(r"\n[ \t]*([-&|?.<>=!+*/%[]|in\b)")
 _HASHTAG = re.compile(r"[ \t]+(#[^\s#]+)")
+
+
+def _comment_takes_in_code(expression: str, *, as_written: str) -> bool:
+    """A line that goes on from a whole expression begins with an operator."""
+    operators = _OPERATOR_AT_LINE_START.findall(as_written)
+    comments = (each["comment"] for each in _CEL_STRING_OR_COMMENT.finditer(expression))
+    unquoted = as_written.replace("''", "'")
+    joined = [each for each in comments if each and each not in as_written and each not in unquoted]
+    return any(f" {operator}" in comment for comment in joined for operator in operators)
 
 
 def _require_nothing_lost_to_a_comment(name: str, value: yaml.Node) -> None:
@@ -30,14 +41,14 @@ def _require_nothing_lost_to_a_comment(name: str, value: yaml.Node) -> None:
             f"line {start.line + 1} leaves `{name}` empty, as # starts a comment. "
             f"If you mean {tag[1]}, put it in quotes"
         )
-    if name in _EXPRESSIONS and start.line != end.line:
-        as_written = text[start.pointer : end.pointer]
-        comments = (each["comment"] for each in _CEL_STRING_OR_COMMENT.finditer(value.value))
-        if any(comment and comment not in as_written for comment in comments):
-            raise SaysoError(
-                f"the lines of `{name}` at line {start.line + 1} are joined into one, so its // "
-                f"comment takes in those that follow. Start it with `{name}: |`"
-            )
+    is_joined = name in _EXPRESSIONS and value.style != "|"
+    if is_joined and _comment_takes_in_code(
+        value.value, as_written=text[start.pointer : end.pointer]
+    ):
+        raise SaysoError(
+            f"the lines of `{name}` at line {start.line + 1} are joined into one, so its // "
+            f"comment takes in those that follow. Start it with `{name}: |`"
+        )
 
 
 def _plain(node: yaml.Node, counter: Iterator[int]) -> Any:
@@ -124,7 +135,7 @@ def read(raw: bytes | str, source: str) -> list[Rule]:
 
 def written(rules: list[Rule]) -> str:
     document = {"rules": msgspec.to_builtins(rules)}
-    text = yaml.safe_dump(document, sort_keys=False, width=200, allow_unicode=True)
+    text = yaml.safe_dump(document, sort_keys=False, width=_NEVER_WRAPPED, allow_unicode=True)
     if visible(text, keep="\n") != text:  # YAML's own escapes read back as they were
-        text = yaml.safe_dump(document, sort_keys=False, width=200)
+        text = yaml.safe_dump(document, sort_keys=False, width=_NEVER_WRAPPED)
     return text

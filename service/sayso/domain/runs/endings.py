@@ -92,7 +92,7 @@ def commit_items(change: RunChange, items: Sequence[Object]) -> None:
     history.append(items)
 
 
-def erase(record: RunRecord, context: RequestContext) -> RunChange:
+def erase(record: RunRecord, context: RequestContext, kept: Outcome = NO_OUTCOME) -> RunChange:
     """Erase content. Who asked, who decided, on which tool, and when, all stay."""
     change = RunChange.of(record, context)
     run = change.run
@@ -107,9 +107,7 @@ def erase(record: RunRecord, context: RequestContext) -> RunChange:
     if run.erased_at is None:
         # The id of a response fetches its content from the provider.
         progress = run.progress and replace(run.progress, last_response_id=None)
-        change.update(
-            details=Details(), outcome=NO_OUTCOME, progress=progress, erased_at=context.now
-        )
+        change.update(details=Details(), outcome=kept, progress=progress, erased_at=context.now)
         # A step's key is a hash of content.
         change.update(draft=None)
         change.emit("run.erased")

@@ -93,6 +93,8 @@ def _ask_about(
     for position, call in calls.items():
         spending = None if call.edits else rulebook.spending
         ruling = decide(rulebook.policy.rules, call, Origin.of(run), spending)
+        if call.edits:
+            ruling = ruling.for_an_edited_call()
         rulebook.spending.add(ruling.charges)
         replaced = earlier.get(position)
         demand = _demand_of(ruling, replaced, rulebook.policy.version)
@@ -124,10 +126,9 @@ def _demand_of(ruling: Ruling, replaced: Approval | None, policy_version: int) -
     if replaced is None or not replaced.edited:
         return ruling.demand
     kept = replace(
-        replaced.demand.carried_over_to(policy_version),
+        replaced.demand.carried_over(policy_version),
         rule_error=ruling.error,
         rule_message=ruling.message,
-        met_by_escalation=False,
     )
     return ruling.added_to(kept)
 

@@ -42,6 +42,8 @@ class Outcome(Struct, frozen=True, kw_only=True, omit_defaults=True):
     # Whether the run stopped with more calls in doubt than it has now.
     is_partly_answered: bool = False
     cancelled_by: str | None = None
+    # Of an erased run: what a conversation at the provider still lacks, by a checksum of its id.
+    unsent: dict[str, list[Object]] = {}
 
 
 NO_OUTCOME = Outcome()

@@ -3,12 +3,18 @@
 The provider refuses every later request until they have outputs, so the next run sends those first.
 """
 
+from collections.abc import Callable
+from functools import partial
+
 from sayso.domain.formats import snapshots
 from sayso.domain.runs.transcript import Transcript
 from sayso.domain.sessions import history_repair
 from sayso.domain.sessions.history_groups import Group, advance
-from sayso.wire.base import Object, member, objects
+from sayso.domain.sessions.history_repair import NOT_RUN, Fate
+from sayso.wire.base import Object, checksum, member, objects
 from sayso.wire.worker_data import Memo, ModelData
+
+_ERASED = Fate("The record of this call has been erased. It may have taken effect.")
 
 
 def id_in(memo: Object) -> object:
@@ -25,13 +31,7 @@ def _last_response(ended: Transcript) -> Object | None:
     return snapshots.last_response(ended.current_leg.snapshot)
 
 
-def unsent_outputs(ended: Transcript, conversation_id: object) -> list[Object]:
-    """What the conversation still lacks after this run."""
-    leg = ended.current_leg
-    if id_in(leg.start.memo) != conversation_id:
-        return []
-    if (response := _last_response(ended)) is None:
-        return Memo.read(leg.start.memo).unsent
+def _outputs(response: Object, fate_of: Callable[[Group], Fate]) -> list[Object]:
     items = objects(response.get("output"))
     groups: list[Group] = []
     for position, item in enumerate(items):
@@ -39,6 +39,33 @@ def unsent_outputs(ended: Transcript, conversation_id: object) -> list[Object]:
     outputs = []
     for group in groups:
         if not group.background and group.type not in ("reasoning", "computer_call"):
-            fate = history_repair.fate(ended, group) or history_repair.unrecorded(ended)
-            outputs += history_repair.outputs_for(items[group.position], group, fate)
+            outputs += history_repair.outputs_for(items[group.position], group, fate_of(group))
     return outputs
+
+
+def _fate(ended: Transcript, group: Group) -> Fate:
+    return history_repair.fate(ended, group) or history_repair.unrecorded(ended)
+
+
+def unsent_outputs(ended: Transcript, conversation_id: object) -> list[Object]:
+    """What the conversation still lacks after this run."""
+    if ended.run.erased_at:
+        return ended.run.outcome.unsent.get(checksum(conversation_id), [])
+    leg = ended.current_leg
+    if id_in(leg.start.memo) != conversation_id:
+        return []
+    if (response := _last_response(ended)) is None:
+        return Memo.read(leg.start.memo).unsent
+    return _outputs(response, partial(_fate, ended))
+
+
+def kept_through_erasure(ended: Transcript) -> dict[str, list[Object]]:
+    """The same outputs with no content, by a checksum of the conversation's id."""
+
+    def without_content(group: Group) -> Fate:
+        return NOT_RUN if _fate(ended, group) == NOT_RUN else _ERASED
+
+    conversation_id = id_in(ended.current_leg.start.memo)
+    response = _last_response(ended) if conversation_id else None
+    outputs = _outputs(response, without_content) if response else []
+    return {checksum(conversation_id): outputs} if outputs else {}

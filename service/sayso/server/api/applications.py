@@ -58,6 +58,8 @@ async def _events(
                 yield ServerSentEventMessage(data=None, comment="waiting")
                 sent_at = time.monotonic()
             await request.identify_again()
+            if not request.caller.may_see(run.agent, run.tenant):
+                return
             found = await request.read_shared(streams.read, run.id, after)
             if not found:
                 if run.ended_at:  # the follower had the last event, and came back for late steps

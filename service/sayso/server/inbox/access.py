@@ -194,7 +194,11 @@ async def sign_in(request: Http) -> Response[str]:
         )
         return page(request, "signin.html", 401, next=next, error=error)
     async with request.service.store.connect() as db:
-        return signed_in(request, await sign_ins.create(db, key), next)
+        cookie = await sign_ins.create(db, key)
+        if await sign_ins.authenticate(db, [hashed(cookie)]):
+            return signed_in(request, cookie, next)
+    error = "That key has been rotated. Sign in with its new secret."
+    return page(request, "signin.html", 401, next=next, error=error)
 
 
 @post("/signout", guards=[reader])

@@ -1,12 +1,18 @@
 """Erasing content: on request, and once the retention has passed."""
 
 from collections.abc import Collection
+from contextlib import suppress
+
+import zstandard
 
 from sayso.domain import event_privacy, views
+from sayso.domain.change import RunRecord
 from sayso.domain.runs import endings
-from sayso.domain.sessions import session_rules
+from sayso.domain.runs.run import NO_OUTCOME, Outcome
+from sayso.domain.sessions import provider_conversation, session_rules
 from sayso.domain.sessions.session import SessionName
-from sayso.store.core import chain, idempotency
+from sayso.errors import ApiError
+from sayso.store.core import chain, idempotency, transcripts
 from sayso.store.core.load import RUN, SESSION, load, lock
 from sayso.store.core.parts.part import as_json
 from sayso.store.core.perform import save_change, transact
@@ -70,10 +76,21 @@ async def clear_events(
     await db.execute(_CLEAR_EVENTS, ids=list(rows), events=as_json(rows))
 
 
+async def _kept_outcome(db: Db, record: RunRecord) -> Outcome:
+    """Damaged content must not stand in the way of its own erasure."""
+    with suppress(ValueError, zstandard.ZstdError, ApiError):
+        session = record.session
+        if session and (
+            last := await transcripts.of_newest_turn(db, session, only_run_id=record.run.id)
+        ):
+            return Outcome(unsent=provider_conversation.kept_through_erasure(last))
+    return NO_OUTCOME
+
+
 async def erase_content(db: Db, run_id: str) -> Run:
     """In a transaction."""
     loaded = await load(db, RUN.of(run_id=run_id))
-    change = endings.erase(loaded.run, loaded.context)
+    change = endings.erase(loaded.run, loaded.context, await _kept_outcome(db, loaded.run))
     await save_change(db, change)
     await clear_events(db, [event_privacy.DIGESTS], run_id=run_id)
     return views.run(change)

@@ -16,12 +16,13 @@ _SELECT = f"""SELECT {records.FOR_A_TRANSCRIPT}, r.revision,
                      EXISTS (SELECT FROM legs WHERE run_id = r.id AND leg = 0) AS began_here
               FROM runs r"""
 _OF_RUN = Statement("a run's transcript", f"{_SELECT} WHERE r.id = :run_id")
+# A run that never began is no turn of the conversation, nor is one that only asked.
+_NEWEST_TURN = f"""SELECT id FROM runs WHERE session_id = ANY (ARRAY[:session_id])
+                   AND NOT unstarted AND (history OR format = '{PYTHON_SDK}')
+                   ORDER BY session_id DESC, number DESC LIMIT 1"""
 _OF_NEWEST_TURN = Statement(
     "the transcript of a session's newest turn",
-    f"""{_SELECT} WHERE r.id = (
-            SELECT id FROM runs WHERE session_id = ANY (ARRAY[:session_id])
-            AND NOT unstarted AND (history OR format = '{PYTHON_SDK}')
-            ORDER BY session_id DESC, number DESC LIMIT 1)""",
+    f"{_SELECT} WHERE r.id = ({_NEWEST_TURN}) AND coalesce(r.id = :only_run_id, true)",
 )
 _ITEMS = Statement(
     "a session's items",
@@ -52,9 +53,10 @@ async def of_run(db: Db, loaded: RunRecord) -> Transcript:
     return await _read(db, found)
 
 
-async def of_newest_turn(db: Db, session: Session) -> Transcript | None:
-    """A run that never began is no turn of the conversation, nor is one that only asked."""
-    found = await db.records(_OF_NEWEST_TURN, session_id=session.id)
+async def of_newest_turn(
+    db: Db, session: Session, *, only_run_id: str | None = None
+) -> Transcript | None:
+    found = await db.records(_OF_NEWEST_TURN, session_id=session.id, only_run_id=only_run_id)
     return await _read(db, found[0]) if found else None
 
 

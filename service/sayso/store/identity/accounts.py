@@ -105,9 +105,9 @@ async def sign_in(db: Db, account: Account, standing: Caller) -> str:
         tenants=standing.tenants,
     )
     db.announce("person.signed_in", PersonData(address, person=person_id))
-    return await sign_ins.create_for(db, person_id, standing)
+    return await sign_ins.create_for(db, person_id)
 
 
 async def note_refusal(db: Db, account: Account, address: str) -> None:
-    """What an earlier sign-in allowed no longer counts in Slack."""
+    """What an earlier sign-in allowed no longer counts, in a browser or in Slack."""
     await db.execute(_NOTE_REFUSAL, issuer=account.issuer, subject=account.subject, name=address)

@@ -1,4 +1,4 @@
-"""Browser sign-ins: a cookie stands for a key, or for what the identity provider said."""
+"""Browser sign-ins: a cookie stands for a key, or for a person as they last signed in."""
 
 import secrets
 from collections.abc import Collection
@@ -12,8 +12,8 @@ HOURS = 12
 
 _CREATE = Statement(
     "sign in",
-    """INSERT INTO sign_ins (hash, key_hash, one_time, expires_at)
-       VALUES (:hash, :key_hash, :one_time, now() + make_interval(hours => :hours))""",
+    """INSERT INTO sign_ins (hash, key_hash, person, one_time, expires_at)
+       VALUES (:hash, :key_hash, :person, :one_time, now() + make_interval(hours => :hours))""",
 )
 _REDEEM = Statement(
     "use a sign-in link",
@@ -27,16 +27,11 @@ _AUTHENTICATE = Statement(
             WHERE hash = s.key_hash LIMIT 1) AS k
         WHERE s.hash = ANY (:hashes) AND NOT one_time AND expires_at > now()
         UNION ALL
-        SELECT s.hash, p.name, s.role, s.groups, s.agents, s.tenants, p.id, NULL, p.names, 'sso'
+        SELECT s.hash, p.name, p.role, p.groups, p.agents, p.tenants, p.id, NULL, p.names, 'sso'
         FROM sign_ins s, LATERAL (
-            SELECT id, name, names FROM people WHERE id = s.person AND NOT disabled LIMIT 1) AS p
+            SELECT id, name, names, role, groups, agents, tenants FROM people
+            WHERE id = s.person AND NOT disabled AND role IS NOT NULL LIMIT 1) AS p
         WHERE s.hash = ANY (:hashes) AND expires_at > now()""",
-)
-_CREATE_FOR_PERSON = Statement(
-    "sign in through the identity provider",
-    """INSERT INTO sign_ins (hash, person, role, groups, agents, tenants, one_time, expires_at)
-       VALUES (:hash, :person, :role, :groups, :agents, :tenants, false,
-               now() + make_interval(hours => :hours))""",
 )
 _END_ALL = Statement(
     "end a person's sign-ins",
@@ -47,29 +42,27 @@ _END = Statement("sign out", "DELETE FROM sign_ins WHERE hash = :hash")
 _FORGET = Statement("forget old sign-ins", "DELETE FROM sign_ins WHERE expires_at <= now()")
 
 
-async def _create(db: Db, key_hash: bytes, *, one_time: bool) -> str:
+async def _create(
+    db: Db, *, key_hash: bytes | None = None, person_id: str | None = None, one_time: bool = False
+) -> str:
     token = secrets.token_urlsafe(32)
-    await db.execute(_CREATE, hash=hashed(token), key_hash=key_hash, one_time=one_time, hours=HOURS)
+    await db.execute(
+        _CREATE,
+        hash=hashed(token),
+        key_hash=key_hash,
+        person=person_id,
+        one_time=one_time,
+        hours=HOURS,
+    )
     return token
 
 
 async def create(db: Db, key: str, *, one_time: bool = False) -> str:
-    return await _create(db, hashed(key), one_time=one_time)
+    return await _create(db, key_hash=hashed(key), one_time=one_time)
 
 
-async def create_for(db: Db, person_id: str, standing: Caller) -> str:
-    token = secrets.token_urlsafe(32)
-    await db.execute(
-        _CREATE_FOR_PERSON,
-        hash=hashed(token),
-        person=person_id,
-        role=standing.role,
-        groups=standing.groups,
-        agents=standing.agents,
-        tenants=standing.tenants,
-        hours=HOURS,
-    )
-    return token
+async def create_for(db: Db, person_id: str) -> str:
+    return await _create(db, person_id=person_id)
 
 
 async def end_all(db: Db, person_id: str) -> None:
@@ -79,7 +72,7 @@ async def end_all(db: Db, person_id: str) -> None:
 async def redeem(db: Db, token: str) -> str | None:
     """A cookie in exchange for a one-time token."""
     key_hash = await db.value(_REDEEM, hash=hashed(token))
-    return await _create(db, key_hash, one_time=False) if key_hash else None
+    return await _create(db, key_hash=key_hash) if key_hash else None
 
 
 async def authenticate(db: Db, hashes: Collection[bytes]) -> dict[bytes, Caller]:

@@ -63,7 +63,9 @@ _LIST = Listing(
             AND (a.terms::jsonb ? 'met_by_escalation' OR NOT EXISTS (
                 SELECT FROM votes v WHERE v.approval_id = a.id
                 AND (v.person = :person OR v.key = :name OR lower(v.voter) = :key)
-                AND {records.VOTE_STILL_COUNTS}))""",
+                AND {records.VOTE_STILL_COUNTS} AND NOT EXISTS (
+                    SELECT FROM unnest(a.groups) AS asked_for
+                    WHERE asked_for = ANY (:groups) AND asked_for <> ALL (v.groups))))""",
     },
 )
 _BY_ID = Statement(
