@@ -4,6 +4,7 @@ import sys
 from types import SimpleNamespace
 
 import pytest
+from agents import Agent
 
 from sayso.replay import offline, suite, trace
 from tests.support import shapes
@@ -66,3 +67,13 @@ def live(sayso_command, tmp_path):
         )
 
     return live
+
+
+@pytest.fixture
+def agent(model):
+    """Makes an agent of any name from a script."""
+
+    def agent(name, *turns, **options):
+        return Agent(name, model=model.scripted(*turns, name=name), **options)
+
+    return agent

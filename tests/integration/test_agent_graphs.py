@@ -25,6 +25,7 @@ from sayso.demo.model import function_call, message, response
 from sayso.replay import trace
 from sayso.wire.exports import Export
 from tests.support import shapes
+from tests.support.outages import fail_once_after
 from tests.support.shapes import TRANSFER, ask, refund_call
 
 pytestmark = pytest.mark.sdk
@@ -48,18 +49,6 @@ def answer_for_billing(model, turn):
     """`turn` gives the response of the agent `billing` from its request's items."""
     scripted = model._turn
     model._turn = lambda name, items: turn(items) if name == "billing" else scripted(name, items)
-
-
-def fail_once_after(model, call_id):
-    """A 500 for the first request that has this call's output, so that the leg is tried again."""
-
-    def answer(request):
-        if any(each.get("call_id") == call_id and "output" in each for each in request["input"]):
-            model.failures = []
-            return 500, {"error": {"message": "scripted failure"}}
-        return 200, response(request, model._turn(request["model"], request["input"]))
-
-    model.failures = [answer] * 20
 
 
 def trips_after_an_effect(ledger):

@@ -1,8 +1,9 @@
+import asyncio
 import socket
 
 import pytest
 
-from sayso import ApiError, Client, Unreachable
+from sayso import ApiError, Client, Sayso, Unreachable
 from tests.support.proxy import losing_first_replies
 
 
@@ -40,3 +41,17 @@ async def test_a_server_that_never_answers_is_unreachable():
         ) as client:
             with pytest.raises(Unreachable, match="sayso serve"):
                 await client.get_run("run_1")
+
+
+@pytest.mark.sdk
+async def test_a_blocking_stream_gives_its_run(service, support):
+    def read():
+        sayso = Sayso(service.url, service.worker.key)
+        sayso.register(support())
+        stream = sayso.sync.run_streamed("support", "Go")
+        events = list(stream)
+        sayso.sync.close()
+        return events, stream.run
+
+    events, run = await asyncio.to_thread(read)
+    assert events and run.status == "paused"

@@ -1,24 +1,25 @@
 """The turn that paused is resumed whole, however its other calls, or a retry, go."""
 
 import asyncio
-import time
 
 import pytest
 from agents import (
-    Agent,
     GuardrailFunctionOutput,
+    RunConfig,
     RunContextWrapper,
     ToolGuardrailFunctionOutput,
     function_tool,
     handoff,
     input_guardrail,
     tool_input_guardrail,
+    tool_namespace,
     tool_output_guardrail,
 )
 from agents.extensions.handoff_filters import remove_all_tools
 
 from sayso.demo.model import function_call
 from tests.support import shapes
+from tests.support.outages import fail_once_after
 from tests.support.shapes import CLOSE, TRANSFER, ask, lookup_call, refund_call
 
 pytestmark = pytest.mark.sdk
@@ -26,33 +27,6 @@ pytestmark = pytest.mark.sdk
 
 def trip(_):
     return ToolGuardrailFunctionOutput.raise_exception()
-
-
-def fail_once_after(model, call_id, seconds=0):
-    """A 500 for the first request that has this call's output. Hosted calls work as usual."""
-    failed = []
-
-    class Failures(list):
-        def __bool__(self):
-            return True
-
-        def pop(self, _):
-            items = model.requests[-1]["input"]
-            if not failed and any(e.get("call_id") == call_id and "output" in e for e in items):
-                failed.append(call_id)
-                time.sleep(seconds)
-                return 500
-            return None
-
-    model.failures = Failures()
-
-
-@pytest.fixture
-def agent(model):
-    def agent(name, *turns, **options):
-        return Agent(name, model=model.scripted(*turns, name=name), **options)
-
-    return agent
 
 
 async def test_a_retry_keeps_the_context_that_a_gate_reads(deploy, support, agent, model, ledger):
@@ -186,3 +160,57 @@ async def test_nobody_is_asked_about_a_hosted_call_that_could_not_be_sent(
     run = await deploy(root).run("support", "Go")
     assert (run.stuck.reason, run.approvals) == ("incompatible", [])
     assert "'tracker'" in run.stuck.detail
+
+
+@pytest.mark.parametrize("way", ["config's filter", "first of two", "namespace"])
+async def test_nor_where_the_config_or_a_namespace_keeps_it_back(
+    deploy, support, agent, ledger, way
+):
+    tools = [shapes.tracker()]
+    billing = agent("billing", "Hello.", tools=tools)
+    turn, config, options = [CLOSE, TRANSFER], RunConfig(), {"handoffs": [billing]}
+    if way == "config's filter":
+        config.handoff_input_filter = remove_all_tools
+    elif way == "first of two":
+        turn = [CLOSE, function_call("call_stock", "transfer_to_stock", {}), TRANSFER]
+        options = {"handoffs": [billing, agent("stock", "Hello.")]}
+    else:
+        refund = tool_namespace(
+            name="money", description="Money.", tools=[shapes.refund_tool(ledger)]
+        )
+        tools = [*tools, *refund]
+        turn = [CLOSE, {**refund_call(), "namespace": "money"}]
+        options = {"tool_use_behavior": {"stop_at_tool_names": ["money.refund"]}}
+    sayso = deploy(support(turn, tools=tools, **options), run_config=config)
+    run = await sayso.run("support", "Go")
+    assert (run.stuck.reason, run.approvals) == ("incompatible", [])
+
+
+async def test_no_yes_is_wasted_under_a_link_that_is_switched_off_halfway_down(
+    deploy, support, agent, ledger
+):
+    tools = [shapes.lookup_tool(ledger), shapes.refund_tool(ledger)]
+    deep = agent("deep", [lookup_call("l")], [refund_call()], tools=tools)
+    inner = deep.as_tool("ask_deep", "", is_enabled=lambda *_: not ledger.effects)
+    outer = agent("billing", [ask("d", "deep")], tools=[inner]).as_tool("ask_billing", "")
+    sayso = deploy(support([ask("a", "billing")], tools=[outer]))
+    run = await sayso.run("support", "Go", context=shapes.Basket())
+    assert (run.stuck.reason, run.approvals) == ("incompatible", [])
+
+
+async def test_a_sub_agents_tools_that_cannot_be_listed_once_waste_no_yes(
+    approved, support, agent, ledger
+):
+    outages = []
+
+    def is_enabled(*_):
+        if outages:
+            raise outages.pop()
+        return True
+
+    tools = [shapes.refund_tool(ledger, is_enabled=is_enabled)]
+    tool = agent("billing", [refund_call()], tools=tools).as_tool("ask_billing", "")
+    run_id, sayso = await approved(support([ask("a", "billing")], tools=[tool]))
+    outages.append(ConnectionError("The database is down."))
+    run = await sayso.resume(run_id)
+    assert (run.status, run.error, ledger.effects) == ("completed", None, ["refund A1"])

@@ -6,7 +6,7 @@ import functools
 import inspect
 import os
 import threading
-from collections.abc import AsyncIterable, Awaitable, Callable, Iterator
+from collections.abc import AsyncIterable, Awaitable, Callable, Generator, Iterator
 from concurrent.futures import Future
 from contextlib import suppress
 from queue import SimpleQueue
@@ -88,7 +88,7 @@ class _Background:
 wait_for = _Background().wait_for
 
 
-def _iterate(source: AsyncIterable[T]) -> Iterator[T]:
+def iterate(source: AsyncIterable[T]) -> Generator[T, None, None]:
     items = aiter(source)
     try:
         while (item := wait_for(anext(items, _DONE))) is not _DONE:
@@ -159,7 +159,7 @@ def iterating(
 ) -> Callable[Concatenate[Blocking, P], Iterator[T]]:
     @functools.wraps(method)
     def call(self: Blocking, /, *args: P.args, **kwargs: P.kwargs) -> Iterator[T]:
-        return _iterate(method(self.target, *args, **kwargs))
+        return iterate(method(self.target, *args, **kwargs))
 
     return call
 

@@ -12,6 +12,8 @@ from stdnum import iban, luhn
 _EMAIL = re.compile(r"(?<![\w.+-])\w[\w.+-]{0,63}@(?:[\w-]+\.)+[A-Za-z]{2,}")
 _CARD = re.compile(r"(?<![\w+])(?<!\d\.)(?=([2-6]\d{12,18}|[2-6]\d{3}(?:[ -]\d{3,6}){2,4})\b)")
 _IBAN = re.compile(r"\b(?=([A-Z]{2}\d\d(?: ?[A-Z\d]{4}){2,7}(?: ?[A-Z\d]{1,3})?)\b)", re.IGNORECASE)
+_HEX_ID = re.compile(r"[\da-f-]{16,}", re.IGNORECASE)
+_UUID = re.compile(r"[\da-f]{8}(-[\da-f]{4}){3}-[\da-f]{12}", re.IGNORECASE)
 _DECIMAL = re.compile(r"\d+\.\d+")
 _EXTENSION = re.compile(r"\D+\d+\D?$")
 # Of a number that has no country code.
@@ -45,11 +47,12 @@ def _is_phone(value: str) -> bool:
 def _scrambled(value: str, chance: random.Random, *, start: int, stop: int | None = None) -> str:
     """Other letters and digits between two places, counted over letters and digits alone."""
     characters = list(value)
+    letters = "abcdef" if _HEX_ID.fullmatch(value) else string.ascii_lowercase
     for place in [at for at, each in enumerate(value) if each.isalnum()][start:stop]:
         if value[place].isdigit():
             characters[place] = chance.choice(string.digits)
         else:
-            letter = chance.choice(string.ascii_lowercase)
+            letter = chance.choice(letters)
             characters[place] = letter.upper() if value[place].isupper() else letter
     return "".join(characters)
 
@@ -79,6 +82,8 @@ def _phone(value: str, chance: random.Random) -> str:
 def _name(value: str, chance: random.Random) -> str:
     while (other := _scrambled(value, chance, start=0)).startswith("0"):  # it may be a number
         pass
+    if _UUID.fullmatch(value):  # it keeps its version and its variant
+        return other[:14] + value[14] + other[15:19] + value[19] + other[20:]
     return other
 
 

@@ -38,6 +38,8 @@ _STRUCTURE = re.compile(
     r"format|kind|key|type|role|name|agent|tool|id|(call|item|run|approval_request)_id"
     r"|model|recorded_at|asked_at|agent_version"
 )
+# A key of this kind names a field, which code reads, even if some value is the same word.
+_WORDS = re.compile(r"[A-Za-z_$-]+")
 # Shorter values would take innocent text with them. They are replaced in their own field only.
 _SHORTEST = 4
 
@@ -205,7 +207,9 @@ def _clean_field_names(value: Any, clean: Clean) -> None:
     if isinstance(value, dict):
         fields = list(value.items())
         value.clear()
-        value.update((clean(name), item) for name, item in fields)
+        for number, (name, item) in enumerate(fields):
+            cleaned = name if _WORDS.fullmatch(name) else clean(name)
+            value[f"{cleaned} {number}" if cleaned in value else cleaned] = item
     if isinstance(value, dict | list):
         for item in value.values() if isinstance(value, dict) else value:
             _clean_field_names(item, clean)
@@ -251,9 +255,7 @@ def redacted(trace: Trace, options: Redaction = _NO_OPTIONS) -> Redacted:
                 container[key] = "" if number else clean(whole)
     if trace.session_id and document["session_id"] == trace.session_id:  # too short to search for
         document["session_id"] = Found(identities.KIND, trace.session_id).stand_in(len(found))
-    _clean_field_names(
-        document, _replacer({text: stand_ins[text] for text in stand_ins.keys() - names})
-    )
+    _clean_field_names(document, clean)
 
     if trace.snapshot and document["snapshot"] != trace.snapshot:
         from sayso.worker.openai_agents import call_digests  # the SDK is slow to import

@@ -1,8 +1,8 @@
 """The run's context, as the calls of a leg change it."""
 
 import asyncio
-from collections.abc import Iterable
-from typing import Any
+from collections.abc import Callable, Iterable
+from typing import Any, NoReturn
 
 from msgspec.structs import replace
 
@@ -10,6 +10,7 @@ from sayso.errors import SaysoError
 from sayso.wire.base import Object
 from sayso.wire.steps import Step
 from sayso.wire.worker_data import ToolData
+from sayso.worker.halt import Halt, TryAgain
 from sayso.worker.run_context import Contexts
 
 
@@ -19,7 +20,10 @@ class ContextTrail:
     Parallel calls come back in any order. The last to finish has the others' changes too.
     """
 
-    def __init__(self, contexts: Contexts, earlier_calls: Iterable[Step]) -> None:
+    def __init__(
+        self, contexts: Contexts, earlier_calls: Iterable[Step], *, halt: Callable[[Halt], NoReturn]
+    ) -> None:
+        self._halt = halt
         self._contexts = contexts
         stored = (ToolData.read(step.data) for step in earlier_calls)
         self._newest_earlier = max(
@@ -34,7 +38,10 @@ class ContextTrail:
         """Make it what a recorded call left, unless it is past that already."""
         async with self._one_at_a_time:
             if data.context_version > self._restored_version and context is not None:
-                await self._contexts.restore(context, data.context)
+                try:
+                    await self._contexts.restore(context, data.context)
+                except Exception as error:  # its text may quote the context's values
+                    self._halt(TryAgain(f"The context's loader raised {type(error).__name__}."))
                 self._restored_version = data.context_version
 
     async def catch_up(self, context: Any) -> None:

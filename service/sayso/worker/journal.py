@@ -85,7 +85,7 @@ class Journal:
         self.deferred: list[StepReport] = []
         self._sending_deferred = asyncio.Lock()
         self._in_flight: set[asyncio.Task[Any]] = set()
-        self.context_trail = ContextTrail(contexts, self.earlier_calls.values())
+        self.context_trail = ContextTrail(contexts, self.earlier_calls.values(), halt=self.halt)
 
     def halt(self, halt: Halt) -> NoReturn:
         self.halted = self.halted or halt

@@ -4,6 +4,7 @@ import dataclasses
 import json
 from collections.abc import Awaitable, Callable
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any, Self
 
 from pydantic import BaseModel
@@ -13,6 +14,7 @@ from sayso.worker import values
 from sayso.worker.assignment import Assignment
 from sayso.worker.values import awaited
 
+_DATA = (str, int, float, list, tuple, set, dict, type(None))
 _REMEDY = "Pass register(context=ContextCodec(dump, load)) to say how it is stored and rebuilt."
 
 
@@ -53,10 +55,26 @@ class RunInfo:
         )
 
 
+def _attributes(context: Any) -> dict[str, Any]:
+    """Those in slots too, which is where pydantic keeps extra fields."""
+    state: Any = object.__getstate__(context)
+    in_dict, in_slots = state if isinstance(state, tuple) else (state, None)
+    return {**(in_dict or {}), **(in_slots or {})}
+
+
 def _fields(context: Any) -> dict[str, Any]:
-    if dataclasses.is_dataclass(context):
-        return {field.name: getattr(context, field.name) for field in dataclasses.fields(context)}
-    return dict(vars(context))
+    return {field.name: getattr(context, field.name) for field in dataclasses.fields(context)}
+
+
+def _is_same_dataclass(copy: Any, context: Any) -> bool:
+    """Beside its fields it may have a helper that it makes for itself, but no data of its own."""
+    copied = _attributes(copy)
+    return _fields(copy) == _fields(context) and all(
+        name in copied and (copied[name] == value or not isinstance(value, _DATA))
+        for name, value in _attributes(context).items()
+        if not name.startswith("__")
+        and not isinstance(getattr(type(context), name, None), cached_property)
+    )
 
 
 @dataclass(frozen=True)
@@ -81,7 +99,7 @@ class Contexts:
                 same = type(copy) is type(context) and (
                     copy == context
                     if isinstance(context, BaseModel)
-                    else _fields(copy) == _fields(context)
+                    else _is_same_dataclass(copy, context)
                 )
             else:
                 data = json.loads(json.dumps(context))
@@ -117,6 +135,9 @@ class Contexts:
         if isinstance(context, dict):
             context.clear()
             context.update(stored)
-        else:
-            for name, value in _fields(stored).items():
-                object.__setattr__(context, name, value)
+            return
+        keeps_its_helpers = dataclasses.is_dataclass(stored) and not isinstance(
+            self.given, ContextCodec
+        )
+        for name, value in (_fields if keeps_its_helpers else _attributes)(stored).items():
+            object.__setattr__(context, name, value)

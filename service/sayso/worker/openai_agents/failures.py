@@ -78,12 +78,16 @@ def halt_for(error: BaseException, journal: AgentJournal) -> Halt:
         return NeedsAdmin(f"{cause} {remedy}", reason="incompatible")
     if resumed and from_model:  # the decisions and the finished calls are worth keeping
         return NeedsAdmin(f"{cause} {_REFUSED_BY_THE_PROVIDER}", reason="incompatible")
-    is_gone = isinstance(error, ModelBehaviorError) and "not found in agent" in str(error)
-    if resumed and is_gone and not journal.exchanges:
+    if resumed and _is_a_misfit(error) and not journal.exchanges:
         # No model has spoken since the pause, so it is the agent that no longer fits.
         remedy = "Put back what the paused turn called and retry the run, or cancel it."
         return NeedsAdmin(f"{cause} {remedy}", reason="incompatible")
     return RunFailed(cause)
+
+
+def _is_a_misfit(error: BaseException) -> bool:
+    """Arguments that a sub-agent refuses are the model's mistake, which it may correct."""
+    return isinstance(error, ModelBehaviorError) and "Invalid JSON input" not in str(error)
 
 
 def _ends_a_response(error: BaseException) -> bool:

@@ -20,7 +20,8 @@ class Retracing:
         self._journal = journal
         # The model responses of earlier attempts that this one has yet to be fed, by their keys.
         self._unfed = {key: step for key, step in journal.finished.items() if step.kind == "model"}
-        self._paused_handoffs: dict[Path, list[str]] = {}
+        # The agent that called each, and its tool.
+        self._paused_handoffs: dict[Path, list[tuple[str, str]]] = {}
         # The sub-agents that came to their end in an earlier attempt.
         self.ended_paths: set[Path] = set()
 
@@ -28,7 +29,8 @@ class Retracing:
         """Once a call has begun, the handoff beside it is owed: that call may switch it off."""
         if self._journal.earlier_calls:
             for path, state in run_state.states_by_path(saved):
-                self._paused_handoffs[path] = run_state.handoffs(state)
+                agent = member(state, "current_agent", "name")
+                self._paused_handoffs[path] = [(agent, each) for each in run_state.handoffs(state)]
 
     def note_request(self, path: Path) -> None:
         """The turn that paused is over."""
@@ -44,7 +46,7 @@ class Retracing:
                 del owed[step.key]
 
     def owes_handoff(self, path: Path, agent_name: str, tool_name: str) -> bool:
-        if tool_name in self._paused_handoffs.get(path, ()):
+        if (agent_name, tool_name) in self._paused_handoffs.get(path, ()):
             return True
         turns = (
             ModelData.read(each.data) for each in self._unfed.values() if each.name == agent_name

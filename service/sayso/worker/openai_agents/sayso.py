@@ -59,7 +59,7 @@ from sayso.worker.openai_agents.options import (
 )
 from sayso.worker.openai_agents.registry import ConfigSource, Factory, Registration, Registry
 from sayso.worker.openai_agents.sessions import SaysoSession, import_history, used_by
-from sayso.worker.openai_agents.stream import RunStream
+from sayso.worker.openai_agents.stream import RunStream, streaming
 from sayso.worker.openai_agents.tool_facts import FactsFunction
 from sayso.worker.run_context import ContextCodec, Contexts, RunInfo
 
@@ -190,9 +190,12 @@ class Sayso:
         if (context := options.get("context")) is not None:
             known = [each.contexts for each in self._registry.all if each.name == name]
             contexts = known[-1] if known else Contexts()
-            if contexts.given is None and not isinstance(context, dict):
+            # No type is sent with it, so a subclass would arrive as its base.
+            comes_back = isinstance(contexts.given, ContextCodec) or contexts.given is type(context)
+            if not comes_back and not isinstance(context, dict):
                 raise SaysoError(
-                    "To enqueue this context, register its type: register(agent, context=TheType)."
+                    "To enqueue this context, register its type: "
+                    f"register(agent, context={type(context).__name__})."
                 )
             options["context"] = await contexts.dump(context)
         return await self._driver.client.enqueue(name, to_jsonable_python(input), **options)
@@ -369,11 +372,11 @@ class BlockingSayso(Blocking):
     follow = iterating(Sayso.follow)
     import_session = waiting(Sayso.import_session)
     run = waiting(Sayso.run)
-    run_streamed = iterating(Sayso.run_streamed)
+    run_streamed = streaming(Sayso.run_streamed)
     submit = waiting(Sayso.submit)
     session = unchanged(Sayso.session)
     compact = waiting(Sayso.compact)
     wait = waiting(Sayso.wait)
     resume = waiting(Sayso.resume)
-    resume_streamed = iterating(Sayso.resume_streamed)
+    resume_streamed = streaming(Sayso.resume_streamed)
     work = waiting(Sayso.work)

@@ -28,6 +28,9 @@ SDK_VERSION = version("openai-agents")
 READ = (
     "agents.agent_tool_state:drop_agent_tool_run_result",
     "agents.agent_tool_state:get_agent_tool_state_scope",
+    "agents.agent_tool_state:peek_agent_tool_run_result",
+    "agents.run_state:RunState._agent_tool_state_scope_id",
+    "agents.run_state:RunState._last_processed_response",
     "agents._tool_invocation:tool_invocation_identity",
     "agents.tool:_FunctionToolInvocationResult",
     "agents.tool:FunctionTool._agent_instance",
@@ -175,8 +178,16 @@ def openai_client(model: Any) -> AsyncOpenAI | None:
     return client if isinstance(client, AsyncOpenAI) else None
 
 
-def own_wrapper(state: RunState[Any, Any]) -> Any:
-    return state._context
+def wrappers_by_path(
+    state: RunState[Any, Any], path: tuple[str, ...] = ()
+) -> Iterator[tuple[tuple[str, ...], Any]]:
+    """The context's wrapper in this state, and in those of its paused sub-agents."""
+    yield path, state._context
+    turn = state._last_processed_response
+    for call in (each.tool_call for each in (turn.functions if turn else ())):
+        scope = state._agent_tool_state_scope_id
+        if inside := private("peek_agent_tool_run_result")(call, scope_id=scope):
+            yield from wrappers_by_path(inside.to_state(), (*path, call.call_id))
 
 
 def starting_agent(state: RunState[Any, Any]) -> Any:

@@ -22,11 +22,11 @@ from sayso.worker.halt import Halt, NeedsAdmin, TryAgain
 from sayso.worker.openai_agents import (
     definitions,
     interception,
-    rest_of_turn,
     sdk_private,
     tool_facts,
 )
 from sayso.worker.openai_agents.patching import setting
+from sayso.worker.openai_agents.paused_turn import PausedTurn
 from sayso.worker.openai_agents.registry import Registration
 from sayso.worker.run_context import ContextCodec, RunInfo
 
@@ -101,11 +101,18 @@ async def _restore(
 
     try:
         with setting(interception.load_failed, note):
-            state = await RunState.from_json(registration.agent, saved, context_override=context)
+            state = await RunState.from_json(
+                registration.agent,
+                saved,
+                context_override=context,
+                # The SDK gives a paused sub-agent only this one.
+                context_deserializer=None if context is None else lambda _: context,
+            )
         sdk_private.check_output_guardrails(state, registration.run_config, has_session=has_session)
     except Exception as error:
         note(error)
-        raise causes[0] from None
+    if causes:  # the SDK drops a sub-agent's pause that does not load, and goes on
+        raise causes[0]
     return state
 
 
@@ -139,12 +146,14 @@ async def check_pause(
     """
     pending = await _pending(registration, state, saved)
     try:
-        await _restore(registration, copy.deepcopy(saved), run.context, has_session=False)
+        restored = await _restore(
+            registration, copy.deepcopy(saved), run.context, has_session=False
+        )
         _check_sub_agents(registration, saved)
         for each in pending:
             if each.is_switched_off:
                 raise Unfit("tool disabled", _switched_off(each))
-        await _check_rest_of_turns(registration, state, saved, pending)
+        await _check_rest_of_turns(registration, restored, saved)
     except Unfit as error:
         raise NeedsAdmin(
             "The run paused, but could not be resumed, so nobody was asked: "
@@ -155,17 +164,17 @@ async def check_pause(
     return await asyncio.gather(*(_about(registration, each, run) for each in pending))
 
 
-async def _check_rest_of_turns(
-    registration: Registration, state: State, saved: Object, pending: list[Pending]
-) -> None:
-    """Of the outermost agent, and of those whose calls wait."""
-    wrappers = {each.item.agent.name: each.wrapper for each in pending}
-    for path, nested in run_state.states_by_path(saved):
-        name = member(nested, "current_agent", "name")
-        wrapper = wrappers.get(name) if path else sdk_private.own_wrapper(state)
-        if wrapper is not None:
-            async for cause in rest_of_turn.obstacles(registration.agents[name], nested, wrapper):
-                raise Unfit("does not load", cause)
+async def _check_rest_of_turns(registration: Registration, state: State, saved: Object) -> None:
+    turns = dict(run_state.states_by_path(saved))
+    for path, wrapper in sdk_private.wrappers_by_path(state):
+        agent = registration.agents[member(turns[path], "current_agent", "name")]
+        turn = PausedTurn(agent=agent, state=turns[path], run_config=registration.run_config)
+        try:
+            obstacle = await turn.obstacle(wrapper)
+        except Exception as error:  # `is_enabled` can reach a database
+            raise TryAgain(registration.describe(error)) from error
+        if obstacle:
+            raise Unfit("does not load", obstacle)
 
 
 async def _about(registration: Registration, pending: Pending, run: RunInfo) -> ToolFacts | None:

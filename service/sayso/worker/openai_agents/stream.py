@@ -1,14 +1,18 @@
 """A streamed run, as its caller reads it."""
 
 import asyncio
-from collections.abc import AsyncIterator, Callable, Coroutine
-from typing import Any
+import functools
+from collections.abc import AsyncIterator, Callable, Coroutine, Iterator
+from typing import Any, Concatenate, ParamSpec
 
 from agents import StreamEvent
 
+from sayso.client.blocking import Blocking, iterate
 from sayso.errors import SaysoError
 from sayso.wire.runs import Run
 from sayso.worker.openai_agents.leg import Listener
+
+P = ParamSpec("P")
 
 
 class RunStream:
@@ -39,3 +43,34 @@ class RunStream:
         finally:
             if task.cancel():  # the reader left: give the run back for a worker to finish
                 await asyncio.wait([task])
+
+
+class BlockingRunStream:
+    """The same, to be read with `for`."""
+
+    def __init__(self, stream: RunStream) -> None:
+        self._stream = stream
+        self._events = iterate(stream)
+
+    @property
+    def run(self) -> Run:
+        return self._stream.run
+
+    def __iter__(self) -> Iterator[StreamEvent]:
+        return self
+
+    def __next__(self) -> StreamEvent:
+        return next(self._events)
+
+    def close(self) -> None:
+        self._events.close()
+
+
+def streaming(
+    method: Callable[Concatenate[Any, P], RunStream],
+) -> Callable[Concatenate[Blocking, P], BlockingRunStream]:
+    @functools.wraps(method)
+    def call(self: Blocking, /, *args: P.args, **kwargs: P.kwargs) -> BlockingRunStream:
+        return BlockingRunStream(method(self.target, *args, **kwargs))
+
+    return call

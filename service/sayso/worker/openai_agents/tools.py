@@ -13,11 +13,12 @@ from msgspec.structs import replace
 
 from sayso.domain.approvals.calls import edit_note
 from sayso.text import label
-from sayso.wire.base import checksum, member
+from sayso.wire.base import checksum
 from sayso.wire.steps import Step, StepReport
 from sayso.wire.worker_data import ToolData
 from sayso.worker.halt import NeedsAdmin, RunFailed, TryAgain
 from sayso.worker.openai_agents import (
+    definitions,
     edit_notes,
     formatter,
     interception,
@@ -104,11 +105,10 @@ class Scope:
             await journal.context_trail.catch_up(journal.run.context)
 
     def _may_end_run(self, tool: FunctionTool, context: ToolContext[Any]) -> bool:
-        behavior = getattr(context.agent, "tool_use_behavior", "run_llm_again")
-        if not self.is_last_word or behavior == "run_llm_again":
-            return False
-        stops_at = member(behavior, "stop_at_tool_names")
-        return stops_at is None or tool.name in stops_at or tool.qualified_name in stops_at
+        a_function_decides = callable(getattr(context.agent, "tool_use_behavior", None))
+        return self.is_last_word and (
+            a_function_decides or definitions.ends_run(context.agent, tool)
+        )
 
     def _step_for(
         self, tool: FunctionTool, context: ToolContext[Any], arguments: str

@@ -1,0 +1,202 @@
+"""The run's context is the same through pauses, retries and exports, or is refused."""
+
+import asyncio
+import json
+from dataclasses import dataclass
+from functools import cached_property
+from uuid import UUID
+
+import pytest
+from agents import (
+    GuardrailFunctionOutput,
+    RunContextWrapper,
+    Runner,
+    ShellCommandOutput,
+    ShellResult,
+    ShellTool,
+    function_tool,
+    input_guardrail,
+)
+from pydantic import BaseModel, ConfigDict
+
+from sayso import ContextCodec, SaysoError
+from sayso.replay import offline
+from tests.support import shapes
+from tests.support.outages import fail_once, fail_once_after
+from tests.support.shapes import SHELL, ask, lookup_call, refund_call
+
+pytestmark = pytest.mark.sdk
+
+
+async def test_a_retry_does_not_take_a_guardrails_context_for_the_runs(
+    deploy, support, agent, model, ledger
+):
+    async def is_on_trial(ctx, *_):
+        return ctx.context.get("plan") == "trial"
+
+    screen = agent("screen", [lookup_call("s1")], tools=[shapes.lookup_tool(ledger)])
+
+    @input_guardrail
+    async def moderation(_ctx, _agent, input):
+        await asyncio.sleep(0.1)
+        await Runner.run(screen, input, context={"language": "en"})
+        return GuardrailFunctionOutput(None, False)
+
+    tools = [shapes.refund_tool(ledger, needs_approval=is_on_trial)]
+    sayso = deploy(support(tools=tools, input_guardrails=[moderation]))
+    fail_once(model, lambda request: request["model"] == "scripted", seconds=0.5)
+    run = await sayso.run("support", "Go", context={"plan": "trial"})
+    assert (run.status, ledger.effects) == ("paused", ["lookup A1"])
+
+
+class Open(BaseModel):
+    model_config = ConfigDict(extra="allow")
+
+
+@dataclass
+class Plain:
+    user: str = "ann"
+
+
+class Slotted:
+    __slots__ = ("refunded",)
+
+    def __init__(self, refunded=False):
+        self.refunded = refunded
+
+
+def first_refund_is_free(ledger):
+    async def has_refunded(ctx, *_):
+        return getattr(ctx.context, "refunded", False)
+
+    @function_tool(needs_approval=has_refunded)
+    async def refund(ctx: RunContextWrapper, order: str, cents: int) -> str:
+        ctx.context.refunded = True
+        ledger.add(f"refund {order}")
+        return "refunded"
+
+    return refund
+
+
+@pytest.mark.parametrize(
+    ("make", "codec"),
+    [
+        (Open, None),
+        (Plain, None),
+        (Slotted, ContextCodec(lambda it: {"refunded": it.refunded}, lambda it: Slotted(**it))),
+    ],
+    ids=["pydantic extra", "dataclass attribute", "slots with a codec"],
+)
+async def test_a_retry_keeps_what_a_tool_set_on_the_context(
+    deploy, support, model, ledger, make, codec
+):
+    turns = [refund_call("r1")], [refund_call("r2", "B2")]
+    sayso = deploy(support(*turns, tools=[first_refund_is_free(ledger)]), context=codec)
+    fail_once_after(model, "r1")
+    run = await sayso.run("support", "Go", context=make())
+    assert ledger.effects == ["refund A1"]
+    assert run.status in ("paused", "stuck"), run.error
+
+
+@pytest.mark.parametrize("kind", ["function", "shell"])
+async def test_a_loader_that_raises_while_a_call_is_fed_has_the_attempt_repeated(
+    deploy, support, model, ledger, kind
+):
+    loads = []
+
+    def load(data):
+        loads.append(data)
+        if len(loads) == 2:  # the first builds the retry's context
+            raise ConnectionError("CANARY-database is down")
+        return shapes.Basket(**data)
+
+    def execute(_):
+        ledger.add("shell")
+        return ShellResult([ShellCommandOutput(stdout="it worked")])
+
+    call = SHELL if kind == "shell" else lookup_call("call_1")
+    root = support([call], tools=[ShellTool(execute), shapes.lookup_tool(ledger)])
+    sayso = deploy(root, context=ContextCodec(vars, load))
+    fail_once_after(model, "call_1")
+    run = await sayso.run("support", "Go", context=shapes.Basket())
+    assert (run.status, run.error) == ("completed", None)
+    assert "CANARY" not in json.dumps(model.outputs())
+
+
+@dataclass
+class Trial(Plain):
+    limit: int = 0
+
+
+async def test_a_context_is_never_turned_into_its_base_class(deploy, support):
+    seen = []
+
+    def instructions(ctx, _):
+        seen.append(ctx.context)
+        return "Help."
+
+    sayso = deploy(support("Hello.", instructions=instructions), context=Plain)
+    await sayso.run("support", "Go", context=Trial(limit=5))
+    assert seen == [Trial(limit=5)]
+    with pytest.raises(SaysoError, match="context=Trial"):
+        await sayso.enqueue("support", "Go", context=Trial(limit=5))
+
+
+USER = "3f2b8c1e-9d4a-4e6f-a1b2-c3d4e5f6a7b8"
+
+
+@dataclass
+class Customer:
+    id: UUID
+
+
+async def test_a_run_whose_context_has_the_requesters_uuid_replays(record, deploy, support):
+    recorded = await record(support(), context=Customer(UUID(USER)), requested_by=USER)
+    assert (await offline.replay(deploy(support()), recorded)).differences == []
+
+
+@pytest.mark.parametrize("value", ["ann.miller-4711", "sk-" + "a1B2" * 8], ids=["requester", "key"])
+async def test_export_replaces_a_value_that_is_a_field_name_too(record, support, tmp_path, value):
+    context = {"current": value, "limits": {value: 100}}
+    await record(support(), context=context, requested_by="ann.miller-4711")
+    assert not any(value in path.read_text() for path in (tmp_path / "traces").glob("*.json"))
+
+
+@dataclass
+class Staff:
+    may_look_up: bool = True
+
+
+@pytest.mark.parametrize(
+    "may_look_up",
+    [lambda ctx, _: ctx.context.may_look_up, lambda ctx, _: isinstance(ctx.context, Staff)],
+    ids=["reads a field", "checks the type"],
+)
+async def test_a_paused_sub_agents_is_enabled_is_given_the_context_as_its_type(
+    service, deploy, support, agent, ledger, may_look_up
+):
+    tools = [shapes.refund_tool(ledger, is_enabled=may_look_up)]
+    tool = agent("billing", [refund_call()], tools=tools).as_tool("ask_billing", "")
+    sayso = deploy(support([ask("a", "billing")], tools=[tool]))
+    run = await sayso.run("support", "Go", context=Staff())
+    assert run.status == "paused", run.stuck
+    run = await shapes.finish(sayso, service.approve_all, run.id)
+    assert (run.status, run.error, ledger.effects) == ("completed", None, ["refund A1"])
+
+
+@dataclass
+class WithHelpers:
+    user: str = "ann"
+
+    def __post_init__(self):
+        self.lock = asyncio.Lock()
+
+    @cached_property
+    def greeting(self):
+        return f"Hello, {self.user}."
+
+
+async def test_a_dataclass_may_make_helpers_for_itself(deploy, support):
+    context = WithHelpers()
+    assert context.greeting
+    assert (await deploy(support()).run("support", "Go", context=context)).status == "paused"
