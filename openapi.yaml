@@ -7994,11 +7994,14 @@ components:
           - type: integer
           - type: 'null'
         reason:
-          enum:
-          - facts
-          - invalid_edit
-          - standing
-          - too_old
+          anyOf:
+          - enum:
+            - facts
+            - invalid_edit
+            - standing
+            - too_old
+          - enum:
+            - tool_changed
         replaced_by:
           anyOf:
           - type: string

@@ -1,6 +1,7 @@
 """A change of somebody's rights, or an edit, reaches all that depends on it."""
 
 import asyncio
+import re
 from datetime import timedelta
 
 import httpx2
@@ -10,7 +11,9 @@ from sayso import Client, Pending, Refused
 from tests.support import shapes
 from tests.support.stand_ins import IdentityProvider, Visitor, serving
 
-FINANCE = {"name": "all", "when": "true", "action": "review", "groups": ["finance"]}
+ALL = {"name": "all", "when": "true", "action": "review"}
+FINANCE = ALL | {"groups": ["finance"]}
+ORDER = {"type": "object", "properties": {"order": {"type": "string"}}}
 
 
 def apply(service, *rules):
@@ -168,3 +171,134 @@ async def test_an_escalation_that_an_edit_brought_in_is_not_put_off_by_asking_ag
         again = await pending_call()
     assert again.asked_again.reason == "facts"
     assert again.escalates_at - again.created_at <= timedelta(seconds=60)
+
+
+def submit_a_call(service, **fields):
+    call = {"tool": "refund", "arguments": {"order": "A1"}, "schema": ORDER}
+    return service.submit(snapshot=None, calls=[call], **fields)
+
+
+async def edit(reviewer, here, **arguments):
+    digest = (await reviewer.get(here))["digest"]
+    return await reviewer.post(f"{here}/edit", {"arguments": arguments, "digest": digest})
+
+
+async def test_a_waiting_page_shows_no_rules_to_an_admin_who_has_become_a_reviewer(
+    own_service, provider
+):
+    service = await own_service(**provider.settings, oidc_admins="root", oidc_reviewers="desk")
+    async with httpx2.AsyncClient(timeout=40) as laptop, httpx2.AsyncClient() as phone:
+        await provider.sign_in(laptop, service.url, groups=["root"])
+        rules = f"{service.url}/rules"
+        seen = (await laptop.get(rules, params={"seen": ""})).json()["seen"]
+        waiting = asyncio.create_task(laptop.get(rules, params={"seen": seen}))
+        await asyncio.sleep(1)
+        await provider.sign_in(phone, service.url, groups=["desk"])
+        assert (await laptop.get(rules)).status_code == 403
+        await apply(service, ALL | {"name": "CANARY"})
+        assert "CANARY" not in (await waiting).text
+
+
+async def test_a_correction_that_a_colleague_has_undone_can_be_made_again(service):
+    await apply(service, ALL | {"quorum": 2, "editable": ["order"]})
+    bob = await service.key("bob", "reviewer")
+    here = path_of_call(await submit_a_call(service))
+    address = here.removeprefix("/v1")
+    async with httpx2.AsyncClient(base_url=service.url) as browser:
+        await browser.post("/signin", data={"key": service.reviewer.key})
+
+        async def correct_on_the_page():
+            page = (await browser.get(address)).text
+            form = dict(re.findall(r'name="(csrf|digest|edits)" value="(\w+)"', page))
+            answer = await browser.post(f"{address}/edit", data=form | {"argument:order": "B2"})
+            assert answer.status_code == 303
+
+        await correct_on_the_page()
+        await edit(bob, here, order="A1")
+        await correct_on_the_page()
+    assert (await bob.get(here))["arguments"] == {"order": "B2"}
+
+
+async def is_listed_and_can_approve(browser, service, run):
+    call_id = run["approvals"][0]["id"]
+    page = (await browser.get(f"{service.url}/approvals/{call_id}")).text
+    return call_id in (await browser.get(f"{service.url}/")).text, 'value="approve"' in page
+
+
+async def test_a_call_needs_someone_whose_key_has_lost_its_vote(own_service, provider):
+    service = await own_service(**provider.settings, oidc_reviewers="@example.com")
+    await apply(service, ALL | {"quorum": 2, "groups": ["finance"]})
+    key = await service.key("first@example.com", "reviewer", groups=["finance"])
+    run = await service.submit()
+    await key.post(f"{path_of_call(run)}/approve")
+    await service.admin.send("PATCH", "/v1/keys/first@example.com", {"groups": []})
+    async with httpx2.AsyncClient() as browser:
+        await provider.sign_in(browser, service.url, groups=["finance"])
+        assert await is_listed_and_can_approve(browser, service, run) == (True, True)
+
+
+async def test_a_yes_for_the_missing_group_counts_after_one_for_another(own_service, provider):
+    service = await own_service(**provider.settings, oidc_reviewers="@example.com")
+    failing = {"name": "fails", "when": "args.absent", "groups": ["legal"]}
+    await apply(service, ALL | failing, ALL | {"groups": ["finance"]})
+    run = await service.submit()
+    for name in ("first@example.com", "bob"):
+        key = await service.key(name, "reviewer", groups=["finance"])
+        await key.post(f"{path_of_call(run)}/approve")
+    async with httpx2.AsyncClient() as browser:
+        await provider.sign_in(browser, service.url, groups=["legal"])
+        shown = await is_listed_and_can_approve(browser, service, run)
+        await Visitor(browser, service.url, None).approve(run)
+    assert (shown, (await service.run(run["id"]))["status"]) == ((True, True), "ready")
+
+
+async def test_an_edited_call_that_is_asked_again_keeps_a_deadline(service):
+    await apply(
+        service,
+        ALL | {"name": "other", "when": "args.order == 'B2'"},
+        ALL | {"editable": ["order"], "expires_in_seconds": 600},
+    )
+    options = {"do": dict, "facts": dict, "schema": ORDER, "key": "k", "timeout": 0}
+    async with Client(service.url, service.worker.key) as client:
+
+        async def pending_call():
+            with pytest.raises(Pending) as waiting:
+                await client.ask("refund", {"order": "A1"}, **options)
+            return waiting.value.run.approvals[0]
+
+        first = await pending_call()
+        assert (await edit(service.reviewer, f"/v1/approvals/{first.id}", order="B2"))["expires_at"]
+        again = await pending_call()
+    assert again.asked_again and again.expires_at
+
+
+async def test_a_yes_on_a_call_that_was_asked_again_is_refused(service):
+    ada = await service.key("ada", "reviewer")
+    run = await service.submit()
+    await ada.post(f"{path_of_call(run)}/approve")
+    await service.admin.delete("/v1/keys/ada")
+    assert await service.claim() is None
+    new_id = (await service.run(run["id"]))["approvals"][0]["id"]
+    refusal = await service.reviewer.post(f"{path_of_call(run)}/approve", expect=409)
+    assert new_id in refusal["detail"]
+
+
+async def test_a_call_that_an_admin_has_sent_back_to_reviewers_has_its_event(service):
+    run = await service.ready()
+    call_id = run["approvals"][0]["id"]
+    changed = {"approval_ids": [call_id], "current_tools": {call_id: {"fingerprint": "{}"}}}
+    await service.leased(await service.claim(), "fail", error="x", stuck="tool_changed", **changed)
+    await service.admin.post(f"/v1/runs/{run['id']}/resolve", {"action": "review"})
+    assert (await service.admin.get(path_of_call(run)))["replaced_by"]
+    assert "approval.replaced" in await service.event_types(run["id"])
+
+
+async def test_a_start_that_is_taken_back_late_keeps_its_charge(service):
+    budget = {"name": "few", "max": 1, "window_seconds": 1}
+    await apply(service, ALL | {"action": "approve", "budgets": [budget]})
+    await submit_a_call(service)
+    claim = await service.claim(formats=["calls"])
+    await asyncio.sleep(1.2)
+    assert (await service.admin.get("/v1/budgets"))["items"][0]["used"] == 1
+    await service.leased(claim, "release", nothing_started=True)
+    assert (await submit_a_call(service))["status"] == "paused"

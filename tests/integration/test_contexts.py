@@ -2,7 +2,9 @@
 
 import asyncio
 import json
+from collections import defaultdict
 from dataclasses import dataclass
+from decimal import Decimal
 from functools import cached_property
 from uuid import UUID
 
@@ -28,8 +30,9 @@ from tests.support.shapes import SHELL, ask, lookup_call, refund_call
 pytestmark = pytest.mark.sdk
 
 
+@pytest.mark.parametrize("is_a_tool_too", [False, True])
 async def test_a_retry_does_not_take_a_guardrails_context_for_the_runs(
-    deploy, support, agent, model, ledger
+    deploy, support, agent, model, ledger, is_a_tool_too
 ):
     async def is_on_trial(ctx, *_):
         return ctx.context.get("plan") == "trial"
@@ -43,6 +46,7 @@ async def test_a_retry_does_not_take_a_guardrails_context_for_the_runs(
         return GuardrailFunctionOutput(None, False)
 
     tools = [shapes.refund_tool(ledger, needs_approval=is_on_trial)]
+    tools += [screen.as_tool("ask_screen", "")] * is_a_tool_too
     sayso = deploy(support(tools=tools, input_guardrails=[moderation]))
     fail_once(model, lambda request: request["model"] == "scripted", seconds=0.5)
     run = await sayso.run("support", "Go", context={"plan": "trial"})
@@ -200,3 +204,123 @@ async def test_a_dataclass_may_make_helpers_for_itself(deploy, support):
     context = WithHelpers()
     assert context.greeting
     assert (await deploy(support()).run("support", "Go", context=context)).status == "paused"
+
+
+FIRST, SECOND = [refund_call("r1")], [refund_call("r2", "B2")]
+
+
+def refund_with_a_limit(ledger, *, is_over, spend):
+    async def gate(ctx, arguments, _):
+        return is_over(ctx.context, arguments["cents"])
+
+    @function_tool(needs_approval=gate)
+    async def refund(ctx: RunContextWrapper, order: str, cents: int) -> str:
+        spend(ctx.context, cents)
+        ledger.add(f"refund {order}")
+        return "refunded"
+
+    return refund
+
+
+@dataclass
+class Allowance:
+    spent: int = 0
+
+    def __post_init__(self):
+        self.left = 600 - self.spent
+
+    def spend(self, cents):
+        self.spent += cents
+        self.left -= cents
+
+
+async def test_a_retry_keeps_an_attribute_that_follows_from_the_fields(
+    deploy, support, model, ledger
+):
+    refund = refund_with_a_limit(
+        ledger, is_over=lambda it, cents: cents > it.left, spend=Allowance.spend
+    )
+    sayso = deploy(support(FIRST, SECOND, tools=[refund]))
+    fail_once_after(model, "r1")
+    run = await sayso.run("support", "Go", context=Allowance())
+    assert (run.status, ledger.effects) == ("paused", ["refund A1"])
+
+
+@dataclass
+class Tab:
+    user: str = "ann"
+
+    def __post_init__(self):
+        self.spent = Decimal(0)
+
+    def spend(self, cents):
+        self.spent += cents
+
+
+async def test_a_decimal_beside_the_fields_is_not_dropped_at_a_pause(deploy, support, ledger):
+    refund = refund_with_a_limit(
+        ledger, is_over=lambda it, cents: it.spent + cents > 600, spend=Tab.spend
+    )
+    tools = [refund, shapes.lookup_tool(ledger, needs_approval=True)]
+    sayso = deploy(support(FIRST, [lookup_call("l1")], SECOND, tools=tools))
+    run = await sayso.run("support", "Go", context=Tab())
+    assert run.approvals == [] and "would not come back the same" in run.error
+
+
+async def test_a_retry_keeps_a_list_with_a_codec(deploy, support, model, ledger):
+    refund = refund_with_a_limit(ledger, is_over=lambda it, _: bool(it), spend=list.append)
+    codec = ContextCodec(lambda it: {"paid": it}, lambda data: list(data["paid"]))
+    sayso = deploy(support(FIRST, SECOND, tools=[refund]), context=codec)
+    fail_once_after(model, "r1")
+    await sayso.run("support", "Go", context=[])
+    assert ledger.effects == ["refund A1"]
+
+
+@dataclass
+class WithLocks:
+    user: str = "ann"
+
+    def __post_init__(self):
+        self.locks = defaultdict(asyncio.Lock)
+
+
+async def test_a_dataclass_may_keep_its_helpers_in_a_dict(deploy, support, ledger):
+    @function_tool
+    async def lookup(ctx: RunContextWrapper, order: str) -> str:
+        async with ctx.context.locks[order]:
+            return "returned"
+
+    tools = [lookup, shapes.refund_tool(ledger)]
+    sayso = deploy(support([lookup_call("l1")], FIRST, tools=tools))
+    run = await sayso.run("support", "Go", context=WithLocks())
+    assert (run.status, run.error) == ("paused", None)
+
+
+@dataclass
+class Login:
+    oauth2_provider: str
+
+
+async def test_export_keeps_a_field_name_that_only_contains_a_metadata_value(
+    record, deploy, support
+):
+    recorded = await record(support(), context=Login("acme"), metadata={"auth": "oauth2"})
+    assert (await offline.replay(deploy(support()), recorded)).differences == []
+
+
+async def test_a_retry_keeps_what_a_resumed_sub_agent_put_into_a_dict(
+    service, deploy, support, agent, model, ledger
+):
+    def refund():
+        return refund_with_a_limit(
+            ledger, is_over=lambda it, _: bool(it), spend=lambda it, cents: it.update(paid=cents)
+        )
+
+    tools = [shapes.lookup_tool(ledger, needs_approval=True), refund()]
+    billing = agent("billing", [lookup_call("l")], FIRST, tools=tools).as_tool("ask_billing", "")
+    sayso = deploy(support([ask("a", "billing")], SECOND, tools=[billing, refund()]))
+    run = await sayso.run("support", "Go", context={})
+    await service.approve_all(run.id)
+    fail_once_after(model, "a")
+    run = await sayso.resume(run.id)
+    assert (run.status, ledger.effects) == ("paused", ["lookup A1", "refund A1"])

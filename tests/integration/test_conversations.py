@@ -148,3 +148,19 @@ async def test_erasing_a_cancelled_turn_does_not_break_the_providers_conversatio
     model.scripts["scripted"] = ["Very well."]
     turns = [await sayso.run("support", "Hello?", **options) for _ in range(2)]
     assert [(each.status, each.error) for each in turns] == [("completed", None)] * 2
+
+
+async def test_erasing_a_turn_that_got_no_response_does_not_break_the_providers_conversation(
+    service, deploy, support, model
+):
+    sayso = deploy(support())
+    options = {"conversation_id": "conv_1", "session_id": "s"}
+    cancelled = await sayso.run("support", "Go", **options)
+    await service.worker.post(f"/v1/runs/{cancelled.id}/cancel")
+    model.scripts["scripted"] = ["Very well."]
+    model.failures = [400]
+    failed = await sayso.run("support", "Hello?", **options)
+    assert failed.status == "failed"
+    await service.admin.delete(f"/v1/runs/{failed.id}")  # as retention does
+    turns = [await sayso.run("support", "Hello?", **options) for _ in range(2)]
+    assert [(each.status, each.error) for each in turns] == [("completed", None)] * 2

@@ -20,7 +20,7 @@ from agents.extensions.handoff_filters import remove_all_tools
 from sayso.demo.model import function_call
 from tests.support import shapes
 from tests.support.outages import fail_once_after
-from tests.support.shapes import CLOSE, TRANSFER, ask, lookup_call, refund_call
+from tests.support.shapes import CLOSE, DELETE, TRANSFER, ask, lookup_call, refund_call
 
 pytestmark = pytest.mark.sdk
 
@@ -214,3 +214,17 @@ async def test_a_sub_agents_tools_that_cannot_be_listed_once_waste_no_yes(
     outages.append(ConnectionError("The database is down."))
     run = await sayso.resume(run_id)
     assert (run.status, run.error, ledger.effects) == ("completed", None, ["refund A1"])
+
+
+async def test_nobody_is_asked_for_a_hosted_call_beside_an_mcp_call_that_ends_the_run(
+    deploy, support, ledger
+):
+    root = support(
+        [DELETE, CLOSE],
+        tools=[shapes.tracker()],
+        mcp_servers=[shapes.files_server(ledger)],
+        tool_use_behavior="stop_on_first_tool",
+    )
+    async with shapes.connected(root):
+        run = await deploy(root).run("support", "Go")
+    assert (run.status, run.approvals) == ("stuck", [])

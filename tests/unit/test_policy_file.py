@@ -102,3 +102,15 @@ def test_a_name_that_yaml_takes_for_a_comment_is_not_dropped(field):
 def test_a_written_condition_with_a_comment_reads_back(when):
     rules = [Rule("one", when, "review")]
     assert read(policy_text.written(rules)) == rules
+
+
+def test_a_comment_may_not_take_in_a_line_that_a_backslash_joins_to_it():
+    text = r"""
+    rules:
+      - name: small refunds
+        action: approve
+        when: "tool == 'refund' // small ones\
+          && args.cents < 500"
+    """
+    with pytest.raises(SaysoError, match="joined into one"):
+        policy_text.read(text, "policy.yaml")

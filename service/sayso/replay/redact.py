@@ -38,7 +38,7 @@ _STRUCTURE = re.compile(
     r"format|kind|key|type|role|name|agent|tool|id|(call|item|run|approval_request)_id"
     r"|model|recorded_at|asked_at|agent_version"
 )
-# A key of this kind names a field, which code reads, even if some value is the same word.
+_FIELD_NAME = re.compile(r"[A-Za-z_$][\w$-]*")
 _WORDS = re.compile(r"[A-Za-z_$-]+")
 # Shorter values would take innocent text with them. They are replaced in their own field only.
 _SHORTEST = 4
@@ -208,7 +208,7 @@ def _clean_field_names(value: Any, clean: Clean) -> None:
         fields = list(value.items())
         value.clear()
         for number, (name, item) in enumerate(fields):
-            cleaned = name if _WORDS.fullmatch(name) else clean(name)
+            cleaned = clean(name)
             value[f"{cleaned} {number}" if cleaned in value else cleaned] = item
     if isinstance(value, dict | list):
         for item in value.values() if isinstance(value, dict) else value:
@@ -255,7 +255,13 @@ def redacted(trace: Trace, options: Redaction = _NO_OPTIONS) -> Redacted:
                 container[key] = "" if number else clean(whole)
     if trace.session_id and document["session_id"] == trace.session_id:  # too short to search for
         document["session_id"] = Found(identities.KIND, trace.session_id).stand_in(len(found))
-    _clean_field_names(document, clean)
+
+    def clean_name(name: str) -> str:
+        """Code reads a field by its name, which may have a value as one of its words."""
+        is_a_value = (name in stand_ins or name in secrets) and not _WORDS.fullmatch(name)
+        return clean(name) if is_a_value or not _FIELD_NAME.fullmatch(name) else name
+
+    _clean_field_names(document, clean_name)
 
     if trace.snapshot and document["snapshot"] != trace.snapshot:
         from sayso.worker.openai_agents import call_digests  # the SDK is slow to import

@@ -1,6 +1,7 @@
 """Events, and the data that each type has."""
 
 from datetime import datetime
+from typing import Literal
 
 from msgspec import Struct
 
@@ -164,7 +165,7 @@ class ApprovalReplacedData(ApprovalData, kw_only=True):
     Without `replaced_by`, the call could not be asked again, and was refused.
     """
 
-    reason: WhyAskedAgain
+    reason: WhyAskedAgain | Literal["tool_changed"]
     replaced_by: str | None
 
 

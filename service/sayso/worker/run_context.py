@@ -2,8 +2,10 @@
 
 import dataclasses
 import json
+from collections import deque
 from collections.abc import Awaitable, Callable
 from dataclasses import dataclass
+from enum import Enum
 from functools import cached_property
 from typing import Any, Self
 
@@ -14,7 +16,6 @@ from sayso.worker import values
 from sayso.worker.assignment import Assignment
 from sayso.worker.values import awaited
 
-_DATA = (str, int, float, list, tuple, set, dict, type(None))
 _REMEDY = "Pass register(context=ContextCodec(dump, load)) to say how it is stored and rebuilt."
 
 
@@ -66,11 +67,21 @@ def _fields(context: Any) -> dict[str, Any]:
     return {field.name: getattr(context, field.name) for field in dataclasses.fields(context)}
 
 
+def _is_data(value: Any) -> bool:
+    """A helper, such as a lock or a client, is equal only to itself."""
+    if isinstance(value, dict | list | tuple | set):
+        items = value.values() if isinstance(value, dict) else value
+        return not items or any(map(_is_data, items))
+    kind: Any = type(value)
+    compares = kind.__eq__ is not object.__eq__ and not callable(value)
+    return compares or value is None or isinstance(value, Enum)
+
+
 def _is_same_dataclass(copy: Any, context: Any) -> bool:
     """Beside its fields it may have a helper that it makes for itself, but no data of its own."""
     copied = _attributes(copy)
     return _fields(copy) == _fields(context) and all(
-        name in copied and (copied[name] == value or not isinstance(value, _DATA))
+        name in copied and (not _is_data(value) or copied[name] == value)
         for name, value in _attributes(context).items()
         if not name.startswith("__")
         and not isinstance(getattr(type(context), name, None), cached_property)
@@ -132,12 +143,17 @@ class Contexts:
     async def restore(self, context: Any, data: dict[str, Any]) -> None:
         """Set a live context to stored values, in place: the SDK holds this very object."""
         stored = await self.load(self.type_of(context), data)
-        if isinstance(context, dict):
+        if isinstance(context, dict | set):
             context.clear()
             context.update(stored)
             return
-        keeps_its_helpers = dataclasses.is_dataclass(stored) and not isinstance(
-            self.given, ContextCodec
-        )
-        for name, value in (_fields if keeps_its_helpers else _attributes)(stored).items():
+        if isinstance(context, list | deque):
+            context.clear()
+            context.extend(stored)
+            return
+        attributes = _attributes(stored)
+        if dataclasses.is_dataclass(stored) and not isinstance(self.given, ContextCodec):
+            data = {name: value for name, value in attributes.items() if _is_data(value)}
+            attributes = data | _fields(stored)
+        for name, value in attributes.items():
             object.__setattr__(context, name, value)

@@ -178,12 +178,18 @@ class Approval(Struct, frozen=True, kw_only=True):
         return replace(vote, outdated=True) if vote.counts else vote
 
     def has_counted(self, voter: Voter) -> bool:
-        """Whether their vote is in, and they have gained no group since that the call asks for."""
+        """Whether their vote is in, and another with the groups that they now have adds nothing."""
         vote = self.vote_of(voter)
         if vote is None or (earlier := self.standing_of(vote)) is None:
             return False
         asked_for = set(self.demand.groups)
-        return not (asked_for & set(voter.groups)) > (asked_for & set(earlier.groups))
+        has_gained = (asked_for & set(voter.groups)) > (asked_for & set(earlier.groups))
+        votes = tuple(replace(each, voter=voter) if each is vote else each for each in self.votes)
+        return not has_gained and replace(self, votes=votes)._votes_needed >= self._votes_needed
+
+    @property
+    def _votes_needed(self) -> int:
+        return sum(each.votes for each in self.missing)
 
     @property
     def _approvers(self) -> list[Voter]:

@@ -72,7 +72,7 @@ def _demand_after_edit(before: Approval, ruling: Ruling, now: datetime) -> Deman
     kept = before.demand.escalations
     waited = (now - before.created_at).total_seconds()
     added = [replace(each, waited_seconds=waited) for each in demand.escalations[len(kept) :]]
-    return replace(demand, escalations=[*kept, *added])
+    return replace(demand, escalations=[*kept, *added], met_by_escalation=False)
 
 
 def _edited_call(approval: Approval, given: Object, context: RequestContext) -> Call:

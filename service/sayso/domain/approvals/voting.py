@@ -25,6 +25,12 @@ def _require_digest(approval: Approval, digest: str | None) -> None:
 def _require_pending(
     approval: Approval, now: datetime, *, or_already: ApprovalStatus | None = None
 ) -> None:
+    if approval.replaced_by:
+        raise ApiError(
+            "already_decided",
+            f"This call has been asked again. Decide it as {approval.replaced_by}.",
+            approval_status=approval.status,
+        )
     status = "expired" if approval.is_overdue(now) else approval.status
     if status not in ("pending", or_already):
         by = f" by {', '.join(approval.decided_by)}" if approval.decided_by else ""

@@ -28,7 +28,9 @@ def state_of(approval: Approval, step: Step | None, run: Run) -> ChargeState:
     may_report_late = step.resolution == "skip" and step.lease not in ("", BEFORE_A_RESTORE)
     if step.execution(None) == "not_started" and not (is_open_to_correction or may_report_late):
         return ChargeState(is_given_back=True)
-    return ChargeState(started_at=step.started_at)
+    # A worker without a journal can still say that it started nothing.
+    is_only_presumed = step.lease == run.lease_token and not run.worker_keeps_journal
+    return ChargeState(started_at=None if is_only_presumed else step.started_at)
 
 
 def changed_by(change: RunChange) -> dict[str, ChargeState]:

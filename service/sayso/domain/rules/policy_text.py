@@ -18,7 +18,7 @@ _NEVER_WRAPPED = 1_000_000
 _EXPRESSIONS = ("when", "sum", "per")
 # A string may hold two slashes, as a URL does.
 _CEL_STRING_OR_COMMENT = re.compile(r""""(?:\\.|[^"\\])*"|'(?:\\.|[^'\\])*'|(?P<comment>//.*)""")
-_OPERATOR_AT_LINE_START = re.compile(r"\n[ \t]*([-&|?.<>=!+*/%[]|in\b)")
+_OPERATOR_AT_LINE_START = re.compile(r"\n\s*([-&|?.<>=!+*/%[]|in\b)")
 _HASHTAG = re.compile(r"[ \t]+(#[^\s#]+)")
 
 
@@ -28,7 +28,7 @@ def _comment_takes_in_code(expression: str, *, as_written: str) -> bool:
     comments = (each["comment"] for each in _CEL_STRING_OR_COMMENT.finditer(expression))
     unquoted = as_written.replace("''", "'")
     joined = [each for each in comments if each and each not in as_written and each not in unquoted]
-    return any(f" {operator}" in comment for comment in joined for operator in operators)
+    return any(operator in comment[2:] for comment in joined for operator in operators)
 
 
 def _require_nothing_lost_to_a_comment(name: str, value: yaml.Node) -> None:

@@ -101,6 +101,7 @@ def _ask_about(
         deadlines = (
             expires_in_seconds or run.details.expires_in_seconds,
             ruling.expires_in_seconds,
+            _kept_seconds_to_decide(replaced),
         )
         approval = _request(
             change,
@@ -119,6 +120,12 @@ def _ask_about(
             change.charges[approval_id] = ruling.charges
     change.events = [_with_need_of_a_person(event, change) for event in change.events]
     return list(rulings)
+
+
+def _kept_seconds_to_decide(replaced: Approval | None) -> float | None:
+    if replaced and replaced.edited and replaced.expires_at:
+        return (replaced.expires_at - replaced.created_at).total_seconds()
+    return None
 
 
 def _demand_of(ruling: Ruling, replaced: Approval | None, policy_version: int) -> Demand:

@@ -155,7 +155,9 @@ def _ask_again(change: RunChange, stuck: Stuck, rulebook: Rulebook) -> None:
         )
     change.emit("run.resolved", action="review", reason=stuck.reason, step_id=None)
     transitions.move(change, transitions.ASK_AGAIN)
-    pausing.replace_approvals(change, calls, rulebook)
+    for old_id, new_id in pausing.replace_approvals(change, calls, rulebook).items():
+        old = change.approvals[old_id]
+        change.emit_about("approval.replaced", old, reason="tool_changed", replaced_by=new_id)
 
 
 def _as_now(call: Call, tool: CurrentTool) -> Call:

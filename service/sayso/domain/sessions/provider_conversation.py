@@ -3,17 +3,18 @@
 The provider refuses every later request until they have outputs, so the next run sends those first.
 """
 
-from collections.abc import Callable
-from functools import partial
-
 from sayso.domain.formats import snapshots
 from sayso.domain.runs.transcript import Transcript
 from sayso.domain.sessions import history_repair
-from sayso.domain.sessions.history_groups import Group, advance
+from sayso.domain.sessions.history_groups import OUTPUT_OF, Group, advance
 from sayso.domain.sessions.history_repair import NOT_RUN, Fate
 from sayso.wire.base import Object, checksum, member, objects
 from sayso.wire.worker_data import Memo, ModelData
 
+_CALL_OF = {
+    "mcp_approval_response": "mcp_approval_request",
+    **{output: call for call, output in OUTPUT_OF.items()},
+}
 _ERASED = Fate("The record of this call has been erased. It may have taken effect.")
 
 
@@ -31,22 +32,6 @@ def _last_response(ended: Transcript) -> Object | None:
     return snapshots.last_response(ended.current_leg.snapshot)
 
 
-def _outputs(response: Object, fate_of: Callable[[Group], Fate]) -> list[Object]:
-    items = objects(response.get("output"))
-    groups: list[Group] = []
-    for position, item in enumerate(items):
-        advance(groups, item, position)
-    outputs = []
-    for group in groups:
-        if not group.background and group.type not in ("reasoning", "computer_call"):
-            outputs += history_repair.outputs_for(items[group.position], group, fate_of(group))
-    return outputs
-
-
-def _fate(ended: Transcript, group: Group) -> Fate:
-    return history_repair.fate(ended, group) or history_repair.unrecorded(ended)
-
-
 def unsent_outputs(ended: Transcript, conversation_id: object) -> list[Object]:
     """What the conversation still lacks after this run."""
     if ended.run.erased_at:
@@ -56,16 +41,29 @@ def unsent_outputs(ended: Transcript, conversation_id: object) -> list[Object]:
         return []
     if (response := _last_response(ended)) is None:
         return Memo.read(leg.start.memo).unsent
-    return _outputs(response, partial(_fate, ended))
+    items = objects(response.get("output"))
+    groups: list[Group] = []
+    for position, item in enumerate(items):
+        advance(groups, item, position)
+    outputs = []
+    for group in groups:
+        if not group.background and group.type not in ("reasoning", "computer_call"):
+            fate = history_repair.fate(ended, group) or history_repair.unrecorded(ended)
+            outputs += history_repair.outputs_for(items[group.position], group, fate)
+    return outputs
+
+
+def _without_content(output: Object) -> Object:
+    has_not_run = NOT_RUN.text in (output.get("output"), output.get("reason"))
+    call_id = output.get("call_id") or output.get("approval_request_id")
+    group = Group(type=_CALL_OF[output["type"]], call_id=call_id, tool=None, position=0)
+    (blank,) = history_repair.outputs_for(output, group, NOT_RUN if has_not_run else _ERASED)
+    return blank | {"id": output["id"]} if "id" in output else blank
 
 
 def kept_through_erasure(ended: Transcript) -> dict[str, list[Object]]:
     """The same outputs with no content, by a checksum of the conversation's id."""
-
-    def without_content(group: Group) -> Fate:
-        return NOT_RUN if _fate(ended, group) == NOT_RUN else _ERASED
-
     conversation_id = id_in(ended.current_leg.start.memo)
-    response = _last_response(ended) if conversation_id else None
-    outputs = _outputs(response, without_content) if response else []
-    return {checksum(conversation_id): outputs} if outputs else {}
+    outputs = unsent_outputs(ended, conversation_id) if conversation_id else []
+    blanks = [_without_content(each) for each in outputs if each.get("type") in _CALL_OF]
+    return {checksum(conversation_id): blanks} if blanks else {}

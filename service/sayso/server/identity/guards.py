@@ -34,8 +34,11 @@ class Guard:
 
     async def __call__(self, connection: Any, _handler: Any) -> None:
         request = cast(Http, connection)
+        await self._admit(request)
+        request.progress.identify = self._admit
+
+    async def _admit(self, request: Http) -> None:
         await self.identify(request)
-        request.progress.identify = self.identify
         if request.caller.role not in self.roles:
             raise ApiError(
                 "forbidden",

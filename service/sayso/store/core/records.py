@@ -29,6 +29,9 @@ _ITS_KEY = "FROM api_keys WHERE folded = v.key"
 _ITS_PERSON = "FROM people WHERE id = v.person"
 VOTE_STILL_COUNTS = f"""(NOT v.outdated AND (SELECT revoked_at {_ITS_KEY}) IS NULL
                          AND (SELECT {_DISABLED_AT} {_ITS_PERSON}) IS NULL)"""
+# Whether it was cast with the group `asked_for`, and its voter still has that.
+VOTE_HAS_GROUP = f"""(asked_for = ANY (v.groups) AND asked_for = ANY (coalesce(
+    (SELECT groups {_ITS_KEY}), (SELECT groups {_ITS_PERSON}), v.groups)))"""
 _VOTE = columns(
     VoteRow,
     "v",

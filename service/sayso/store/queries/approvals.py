@@ -65,7 +65,7 @@ _LIST = Listing(
                 AND (v.person = :person OR v.key = :name OR lower(v.voter) = :key)
                 AND {records.VOTE_STILL_COUNTS} AND NOT EXISTS (
                     SELECT FROM unnest(a.groups) AS asked_for
-                    WHERE asked_for = ANY (:groups) AND asked_for <> ALL (v.groups))))""",
+                    WHERE asked_for = ANY (:groups) AND NOT {records.VOTE_HAS_GROUP})))""",
     },
 )
 _BY_ID = Statement(

@@ -129,12 +129,9 @@ class AgentJournal(Journal):
 
         if self.retracing.ended_paths and step.key not in self.finished:
             self.retracing.refuse_if_ended(tuple(ToolData.read(step.data).path or ()))
-        if context is not self.run.context and self._is_a_guardrails(step):
-            context = None  # only the run's own is recorded
+        if context is not self.run.context:
+            context = None  # a guardrail's agent can have one of its own
         return await super().call(step, context, as_one_step)
-
-    def _is_a_guardrails(self, step: StepReport) -> bool:
-        return not self.is_in_the_graph(ToolData.read(step.data).agent or "")
 
     async def confirm_connection(self, server: Any) -> None:
         """A call on a dead connection would be of unknown outcome, though it was never sent."""

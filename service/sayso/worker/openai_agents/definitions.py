@@ -57,13 +57,11 @@ def annotations_of(tool: Any) -> Object | None:
     return (hints and hints.model_dump(mode="json", by_alias=True, exclude_none=True)) or None
 
 
-def ends_run(agent: Any, tool: FunctionTool) -> bool:
-    """Whether its output is the agent's last word, as far as no function decides that."""
+def ends_run(agent: Any, *names: str) -> bool:
+    """Whether a tool with these names has the last word, as far as no function decides that."""
     behavior = getattr(agent, "tool_use_behavior", None)
     stops_at = member(behavior, "stop_at_tool_names") or ()
-    return behavior == "stop_on_first_tool" or any(
-        name in stops_at for name in (tool.name, tool.qualified_name)
-    )
+    return behavior == "stop_on_first_tool" or any(name in stops_at for name in names)
 
 
 def has_output_guardrails(tool: Any) -> bool:

@@ -12,6 +12,11 @@ from sayso.worker.openai_agents import definitions, sdk_private
 from sayso.worker.values import awaited
 
 
+def _qualified_name(function: Object) -> str:
+    call = function["tool_call"]
+    return ".".join(filter(None, (call.get("namespace"), call["name"])))
+
+
 @dataclass(frozen=True, kw_only=True)
 class PausedTurn:
     agent: Agent[Any]
@@ -23,11 +28,7 @@ class PausedTurn:
         return objects(member(self.state, "last_processed_response", group))
 
     def _tools_of(self, calls: list[Object]) -> list[FunctionTool]:
-        parts = (
-            (member(each, "tool_call", "namespace"), member(each, "tool_call", "name"))
-            for each in calls
-        )
-        names = {".".join(filter(None, each)) for each in parts}
+        names = {_qualified_name(each) for each in calls}
         functions = (tool for tool in self.agent.tools if isinstance(tool, FunctionTool))
         return [tool for tool in functions if tool.qualified_name in names]
 
@@ -55,9 +56,9 @@ class PausedTurn:
         if links := self._handoffs():
             cause = f"a handoff in its turn would keep the approval from the server {server!r}"
             return cause if self._drops_approval(links[0], server) else None
-        tools = self._tools_of(self._called("functions"))
-        if any(definitions.ends_run(self.agent, tool) for tool in tools):
-            return f"a call of its turn ends the run before the server {server!r} is reached"
+        for each in self._called("functions"):
+            if definitions.ends_run(self.agent, each["tool_call"]["name"], _qualified_name(each)):
+                return f"a call of its turn ends the run before the server {server!r} is reached"
         return None
 
     async def obstacle(self, wrapper: Any) -> str | None:

@@ -107,7 +107,8 @@ class Scope:
     def _may_end_run(self, tool: FunctionTool, context: ToolContext[Any]) -> bool:
         a_function_decides = callable(getattr(context.agent, "tool_use_behavior", None))
         return self.is_last_word and (
-            a_function_decides or definitions.ends_run(context.agent, tool)
+            a_function_decides
+            or definitions.ends_run(context.agent, tool.name, tool.qualified_name)
         )
 
     def _step_for(
