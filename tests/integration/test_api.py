@@ -196,3 +196,10 @@ async def test_a_key_that_this_replica_knows_stops_at_once_when_revoked(service,
     }[action]
     await key.send(method, path, body, expect=401)
     assert await service.events() == events
+
+
+async def test_the_workers_of_a_revoked_key_do_not_shut_its_successor_out(service):
+    await service.admin.delete("/v1/keys/worker-1")
+    for _ in range(25):
+        await service.worker.get("/v1/runs", expect=401)
+    assert (await (await service.key("worker-2", "worker")).get("/v1/runs"))["items"] == []
