@@ -98,19 +98,6 @@ async def ask_in_between(service):
         await client.ask("deploy", {}, do=dict, session_id="s")
 
 
-async def test_an_ask_in_between_does_not_break_the_providers_conversation(
-    service, deploy, support, model
-):
-    sayso = deploy(support())
-    options = {"conversation_id": "conv_1", "session_id": "s"}
-    run = await sayso.run("support", "Go", **options)
-    await service.worker.post(f"/v1/runs/{run.id}/cancel")
-    await ask_in_between(service)
-    model.scripts["scripted"] = ["Very well."]
-    turns = [await sayso.run("support", "Hello?", **options) for _ in range(2)]
-    assert [(each.status, each.error) for each in turns] == [("completed", None)] * 2
-
-
 @pytest.mark.parametrize("later", ["another tenant's run", "an ask"])
 async def test_compacting_by_hand_uses_the_agent_that_wrote_the_history(
     service, deploy, support, model, monkeypatch, later
@@ -137,30 +124,35 @@ async def test_compacting_by_hand_uses_the_agent_that_wrote_the_history(
     assert await service.history() == [{"role": "assistant", "content": "By support"}]
 
 
-async def test_erasing_a_cancelled_turn_does_not_break_the_providers_conversation(
-    service, deploy, support, model
+@pytest.mark.parametrize("between", ["an ask", "its erasure", "an erased turn with no response"])
+async def test_the_outputs_of_a_cancelled_turn_reach_the_provider_after(
+    service, deploy, support, model, between
 ):
     sayso = deploy(support())
     options = {"conversation_id": "conv_1", "session_id": "s"}
     run = await sayso.run("support", "Go", **options)
     await service.worker.post(f"/v1/runs/{run.id}/cancel")
-    await service.admin.delete(f"/v1/runs/{run.id}")  # as retention does
     model.scripts["scripted"] = ["Very well."]
+    if between == "an erased turn with no response":
+        model.failures = [400]
+        run = await sayso.run("support", "Hello?", **options)
+        assert run.status == "failed"
+    if between == "an ask":
+        await ask_in_between(service)
+    else:
+        await service.admin.delete(f"/v1/runs/{run.id}")  # as retention does
     turns = [await sayso.run("support", "Hello?", **options) for _ in range(2)]
     assert [(each.status, each.error) for each in turns] == [("completed", None)] * 2
 
 
-async def test_erasing_a_turn_that_got_no_response_does_not_break_the_providers_conversation(
-    service, deploy, support, model
-):
-    sayso = deploy(support())
+async def test_an_erased_turn_leaves_no_result_for_the_provider(service, deploy, support, model):
+    calls = [shapes.lookup_call("l"), shapes.refund_call()]
+    sayso = deploy(support(calls))
     options = {"conversation_id": "conv_1", "session_id": "s"}
-    cancelled = await sayso.run("support", "Go", **options)
-    await service.worker.post(f"/v1/runs/{cancelled.id}/cancel")
+    run = await sayso.run("support", "Go", **options)
+    await service.worker.post(f"/v1/runs/{run.id}/cancel")
+    await service.admin.delete(f"/v1/runs/{run.id}")
     model.scripts["scripted"] = ["Very well."]
-    model.failures = [400]
-    failed = await sayso.run("support", "Hello?", **options)
-    assert failed.status == "failed"
-    await service.admin.delete(f"/v1/runs/{failed.id}")  # as retention does
-    turns = [await sayso.run("support", "Hello?", **options) for _ in range(2)]
-    assert [(each.status, each.error) for each in turns] == [("completed", None)] * 2
+    await sayso.run("support", "Hello?", **options)
+    erased, not_run = (each["output"] for each in model.requests[-1]["input"][:2])
+    assert "has been erased" in erased and "was not run" in not_run

@@ -17,8 +17,8 @@ _MOST_VALUES = 200_000
 _NEVER_WRAPPED = 1_000_000
 _EXPRESSIONS = ("when", "sum", "per")
 # A string may hold two slashes, as a URL does.
-_CEL_STRING_OR_COMMENT = re.compile(r""""(?:\\.|[^"\\])*"|'(?:\\.|[^'\\])*'|(?P<comment>//.*)""")
-_OPERATOR_AT_LINE_START = re.compile(r"\n\s*([-&|?.<>=!+*/%[]|in\b)")
+_CEL_STRING_OR_COMMENT = re.compile(r""""(?:\\.|[^"\\])*"?|'(?:\\.|[^'\\])*'?|(?P<comment>//.*)""")
+_OPERATOR_AT_LINE_START = re.compile(r"\n[^\S\n]*([-&|?.<>=!+*/%[]|in\b)")
 _HASHTAG = re.compile(r"[ \t]+(#[^\s#]+)")
 
 

@@ -21,6 +21,7 @@ from sayso.worker.journal import Journal, Result
 from sayso.worker.openai_agents import interception, states, tool_facts
 from sayso.worker.openai_agents.input_queue import QueuedInput
 from sayso.worker.openai_agents.mcp_connections import McpConnections
+from sayso.worker.openai_agents.pause_check import check_pause
 from sayso.worker.openai_agents.registry import Registration
 from sayso.worker.openai_agents.retracing import Retracing
 from sayso.worker.openai_agents.states import Pending
@@ -101,7 +102,7 @@ class AgentJournal(Journal):
         return tool_facts.reader(self.registration.facts, self.run, step.name, step.arguments or "")
 
     async def on_pausing(self, state: states.State, saved: Object) -> list[ToolFacts | None]:
-        return await states.check_pause(self.registration, state, saved, self.run)
+        return await check_pause(self.registration, state, saved, self.run)
 
     def note_snapshot(self, saved: Object) -> None:
         """What the turns that paused have asked for, and may yet hand off to."""

@@ -57,6 +57,7 @@ from sayso.worker.openai_agents.options import (
     refuse_unknown,
     session_id_of,
 )
+from sayso.worker.openai_agents.pause_check import check_pause
 from sayso.worker.openai_agents.registry import ConfigSource, Factory, Registration, Registry
 from sayso.worker.openai_agents.sessions import SaysoSession, import_history, used_by
 from sayso.worker.openai_agents.stream import RunStream, streaming
@@ -273,7 +274,7 @@ class Sayso:
             try:
                 saved = await states.dump(live, state, context)
                 handover.refuse_unsent_approvals(live, saved)
-                tools = await states.check_pause(live, state, saved, run)
+                tools = await check_pause(live, state, saved, run)
             except Halt as halt:
                 raise SaysoError(str(halt)) from None
         conversation = {name: saved[name] for name in CONVERSATION if saved.get(name)}

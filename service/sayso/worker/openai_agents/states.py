@@ -1,7 +1,5 @@
 """A `RunState` to and from the service."""
 
-import asyncio
-import copy
 import traceback
 from dataclasses import dataclass
 from typing import Any
@@ -16,19 +14,16 @@ from sayso.domain.formats import run_state
 from sayso.errors import SaysoError
 from sayso.wire.approvals import Decision
 from sayso.wire.base import Object, member, objects
-from sayso.wire.runs import ToolFacts
 from sayso.worker.assignment import Assignment
 from sayso.worker.halt import Halt, NeedsAdmin, TryAgain
 from sayso.worker.openai_agents import (
     definitions,
     interception,
     sdk_private,
-    tool_facts,
 )
 from sayso.worker.openai_agents.patching import setting
-from sayso.worker.openai_agents.paused_turn import PausedTurn
 from sayso.worker.openai_agents.registry import Registration
-from sayso.worker.run_context import ContextCodec, RunInfo
+from sayso.worker.run_context import ContextCodec
 
 State = RunState[Any, Any]
 
@@ -62,7 +57,7 @@ class Pending:
         return self.call.kind == "other" or (self.tool is None and made_by_sandbox)
 
 
-async def _pending(registration: Registration, state: State, saved: Object) -> list[Pending]:
+async def pending_in(registration: Registration, state: State, saved: Object) -> list[Pending]:
     items = state.get_interruptions()
     # The run's own wrappers, since `is_enabled` may read their usage or a sub-agent's input.
     wrappers = [sdk_private.context_wrapper(state, item) for item in items]
@@ -86,7 +81,7 @@ async def _tools_of(registration: Registration, agent: Agent[Any], wrapper: Any)
         raise TryAgain(registration.describe(error)) from error
 
 
-async def _restore(
+async def restore(
     registration: Registration, saved: Object, context: Any, *, has_session: bool
 ) -> State:
     """Raises Unfit, or a retryable Halt if the cause lies outside the snapshot."""
@@ -137,75 +132,7 @@ async def dump(registration: Registration, state: State, context: Any) -> Object
     return saved
 
 
-async def check_pause(
-    registration: Registration, state: State, saved: Object, run: RunInfo
-) -> list[ToolFacts | None]:
-    """What the snapshot lacks about its calls.
-
-    Raises Halt for a pause that would not resume, so that nobody is asked in vain.
-    """
-    pending = await _pending(registration, state, saved)
-    try:
-        restored = await _restore(
-            registration, copy.deepcopy(saved), run.context, has_session=False
-        )
-        _check_sub_agents(registration, saved)
-        for each in pending:
-            if each.is_switched_off:
-                raise Unfit("tool disabled", _switched_off(each))
-        await _check_rest_of_turns(registration, restored, saved)
-    except Unfit as error:
-        raise NeedsAdmin(
-            "The run paused, but could not be resumed, so nobody was asked: "
-            f"{_why(error, pending)}. "
-            "Change the agent or the SDK's version and retry the run, or cancel it.",
-            reason="incompatible",
-        ) from error
-    return await asyncio.gather(*(_about(registration, each, run) for each in pending))
-
-
-async def _check_rest_of_turns(registration: Registration, state: State, saved: Object) -> None:
-    turns = dict(run_state.states_by_path(saved))
-    for path, wrapper in sdk_private.wrappers_by_path(state):
-        agent = registration.agents[member(turns[path], "current_agent", "name")]
-        turn = PausedTurn(agent=agent, state=turns[path], run_config=registration.run_config)
-        try:
-            obstacle = await turn.obstacle(wrapper)
-        except Exception as error:  # `is_enabled` can reach a database
-            raise TryAgain(registration.describe(error)) from error
-        if obstacle:
-            raise Unfit("does not load", obstacle)
-
-
-async def _about(registration: Registration, pending: Pending, run: RunInfo) -> ToolFacts | None:
-    tool, call = pending.tool, pending.call
-    about = None
-    if tool:
-        about = ToolFacts(
-            annotations=definitions.annotations_of(tool),
-            fingerprint=definitions.fingerprint_of(tool, pending.item.agent),
-            has_output_guardrails=definitions.has_output_guardrails(tool),
-        )
-    read = tool_facts.reader(registration.facts, run, call.qualified_tool, call.arguments_raw)
-    if read is None:
-        return about
-    about = about or ToolFacts()
-    if call.kind == "hosted_mcp":
-        return replace(about, facts_error="A hosted tool can have no facts.")
-    try:
-        return replace(about, facts=await read())
-    except Exception as error:
-        return replace(about, facts_error=registration.describe(error))
-
-
-def _why(error: Unfit, pending: list[Pending]) -> str:
-    for each in pending:
-        if each.call.kind == "apply_patch" and member(each.call.arguments()[0], "operations"):
-            return "the SDK cannot load an apply_patch call with several operations"
-    return str(error).rstrip(".")
-
-
-def _switched_off(pending: Pending) -> str:
+def why_switched_off(pending: Pending) -> str:
     return f"{pending.call.tool!r} is switched off by its `is_enabled`."
 
 
@@ -229,18 +156,6 @@ def _check_agents(registration: Registration, saved: Object) -> None:
         if (name := member(state, "current_agent", "name")) not in registration.agents:
             detail = f"It paused in the agent {name!r}, and no agent has that name now."
             raise Unfit("renamed agent", detail)
-
-
-def _check_sub_agents(registration: Registration, saved: Object) -> None:
-    """An agent that runs inside a plain tool is part of that tool, so its calls have no journal."""
-    for state in run_state.states(saved):
-        tools = registration.agents[member(state, "current_agent", "name")].tools
-        plain = {tool.name for tool in tools if sdk_private.sub_agent(tool) is None}
-        plain -= {tool.name for tool in tools if sdk_private.sub_agent(tool)}  # in a namespace
-        for function in objects(member(state, "last_processed_response", "functions")):
-            if function.get("agent_run_state") and (name := function["tool"]["name"]) in plain:
-                detail = f"The tool {name!r} wraps an agent that paused. Use `as_tool` itself."
-                raise Unfit("does not load", detail)
 
 
 async def context_of(
@@ -275,10 +190,10 @@ async def load(
     run_state.forget_standing_approvals(saved)
     try:
         has_session = assignment.session_id is not None
-        state = await _restore(registration, saved, context, has_session=has_session)
+        state = await restore(registration, saved, context, has_session=has_session)
     except Unfit as error:
         raise _incompatible(assignment, error) from error
-    pending = await _pending(registration, state, saved)
+    pending = await pending_in(registration, state, saved)
     _check_tools(assignment, pending)
     return state, pending
 
@@ -319,7 +234,7 @@ def _check_tools(assignment: Assignment, pending: list[Pending]) -> None:
         if not decision.approved or has_run or each.is_checked_later:
             continue
         if each.is_switched_off:
-            detail = f"{_switched_off(each)} Switch it on and retry the run, or skip the call."
+            detail = f"{why_switched_off(each)} Switch it on and retry the run, or skip the call."
             raise NeedsAdmin(detail, reason="incompatible", approval_ids=[decision.approval_id])
         if halt := definitions.drift(each.call.tool, decision, each.tool, each.item.agent):
             halts.append(halt)
