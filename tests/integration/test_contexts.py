@@ -8,8 +8,10 @@ from decimal import Decimal
 from functools import cached_property
 from uuid import UUID
 
+import httpx2
 import pytest
 from agents import (
+    AgentHooks,
     GuardrailFunctionOutput,
     RunContextWrapper,
     Runner,
@@ -324,3 +326,65 @@ async def test_a_retry_keeps_what_a_resumed_sub_agent_put_into_a_dict(
     fail_once_after(model, "a")
     run = await sayso.resume(run.id)
     assert (run.status, ledger.effects) == ("paused", ["lookup A1", "refund A1"])
+
+
+@pytest.mark.parametrize(
+    ("value", "name"),
+    [("4111111111111111", "card_{}"), ("DE89370400440532013000", "{}-EUR")],
+    ids=["card", "iban"],
+)
+async def test_export_replaces_personal_data_inside_a_field_name(
+    record, support, tmp_path, value, name
+):
+    await record(support(), context={"current": value, "limits": {name.format(value): 100}})
+    texts = [path.read_text() for path in (tmp_path / "traces").glob("*.json")]
+    assert texts and not any(value in text for text in texts)
+
+
+@dataclass
+class Orders:
+    http: httpx2.AsyncClient
+
+
+@dataclass
+class WithService:
+    user: str = "ann"
+
+    def __post_init__(self):
+        self.orders = Orders(httpx2.AsyncClient())
+
+
+async def test_a_helper_may_itself_be_a_dataclass(deploy, support):
+    run = await deploy(support()).run("support", "Go", context=WithService())
+    assert (run.status, run.error) == ("paused", None)
+
+
+class Connection:
+    def look_up(self, order):
+        return f"{order} was returned"
+
+
+@dataclass
+class OpensLater:
+    user: str = "ann"
+
+    def __post_init__(self):
+        self.db = None
+
+
+class Connect(AgentHooks):
+    async def on_start(self, context, agent):
+        context.context.db = Connection()
+
+
+async def test_a_retry_keeps_a_helper_that_a_hook_has_opened(deploy, support, model, ledger):
+    @function_tool
+    async def lookup(ctx: RunContextWrapper, order: str) -> str:
+        ledger.add(ctx.context.db.look_up(order))
+        return "ok"
+
+    turns = [lookup_call("l1")], [lookup_call("l2", "B2")]
+    sayso = deploy(support(*turns, tools=[lookup], hooks=Connect()))
+    fail_once_after(model, "l1")
+    run = await sayso.run("support", "Go", context=OpensLater())
+    assert (run.status, ledger.effects) == ("completed", ["A1 was returned", "B2 was returned"])

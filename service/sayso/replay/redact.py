@@ -256,10 +256,12 @@ def redacted(trace: Trace, options: Redaction = _NO_OPTIONS) -> Redacted:
     if trace.session_id and document["session_id"] == trace.session_id:  # too short to search for
         document["session_id"] = Found(identities.KIND, trace.session_id).stand_in(len(found))
 
+    within_name = _replacer({text: stand_ins[text] for text in stand_ins.keys() - names})
+
     def clean_name(name: str) -> str:
         """Code reads a field by its name, which may have a value as one of its words."""
         is_a_value = (name in stand_ins or name in secrets) and not _WORDS.fullmatch(name)
-        return clean(name) if is_a_value or not _FIELD_NAME.fullmatch(name) else name
+        return clean(name) if is_a_value or not _FIELD_NAME.fullmatch(name) else within_name(name)
 
     _clean_field_names(document, clean_name)
 

@@ -77,11 +77,18 @@ def _is_data(value: Any) -> bool:
     return compares or value is None or isinstance(value, Enum)
 
 
+def _is_same_data(copy: Any, value: Any) -> bool:
+    if dataclasses.is_dataclass(type(value)) and type(copy) is type(value):
+        fields = _fields(value).items()
+        return all(_is_same_data(getattr(copy, name), each) for name, each in fields)
+    return not _is_data(value) or bool(copy == value)
+
+
 def _is_same_dataclass(copy: Any, context: Any) -> bool:
     """Beside its fields it may have a helper that it makes for itself, but no data of its own."""
     copied = _attributes(copy)
     return _fields(copy) == _fields(context) and all(
-        name in copied and (not _is_data(value) or copied[name] == value)
+        name in copied and _is_same_data(copied[name], value)
         for name, value in _attributes(context).items()
         if not name.startswith("__")
         and not isinstance(getattr(type(context), name, None), cached_property)
@@ -153,7 +160,11 @@ class Contexts:
             return
         attributes = _attributes(stored)
         if dataclasses.is_dataclass(stored) and not isinstance(self.given, ContextCodec):
-            data = {name: value for name, value in attributes.items() if _is_data(value)}
-            attributes = data | _fields(stored)
+            beside_fields = {
+                name: value
+                for name, value in attributes.items()
+                if _is_data(value) and _is_data(getattr(context, name, None))
+            }
+            attributes = beside_fields | _fields(stored)
         for name, value in attributes.items():
             object.__setattr__(context, name, value)
