@@ -223,6 +223,8 @@ class Chaos:
                 if chance.random() < 0.03:
                     await self.send("POST", f"{here}/cancel")
                     break
+                # On a slow machine its facts can move several times before a worker gets to it.
+                deadline = time.monotonic() + 180
                 vote = await self.send(
                     "POST",
                     f"/v1/approvals/{each['id']}/"
