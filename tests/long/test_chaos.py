@@ -201,10 +201,13 @@ class Chaos:
 
     async def decide_to_the_end(self, n):
         chance, here = random.Random(n), self.runs[n]
-        deadline = time.monotonic() + 180
+        deadlines = {}
         while (run := await self.send("GET", f"{here}?wait=0.3"))["ended_at"] is None and not run[
             "stuck"
         ]:
+            # On a slow machine, facts can move many times before a worker gets to the call.
+            asking = tuple(each["id"] for each in run["approvals"])
+            deadline = deadlines.setdefault(asking, time.monotonic() + 180)
             assert time.monotonic() < deadline, json.dumps(run)
             if run["cancel_requested"]:  # it ends when its worker has handed it back
                 continue
@@ -223,8 +226,6 @@ class Chaos:
                 if chance.random() < 0.03:
                     await self.send("POST", f"{here}/cancel")
                     break
-                # On a slow machine its facts can move several times before a worker gets to it.
-                deadline = time.monotonic() + 180
                 vote = await self.send(
                     "POST",
                     f"/v1/approvals/{each['id']}/"
