@@ -22,6 +22,11 @@ KINDS: dict[str, Kind] = {
 }
 
 
+def qualified(tool: str, namespace: str | None) -> str:
+    """With its namespace. The SDK gives a deferred tool its own name as one."""
+    return tool if namespace in (None, tool) else f"{namespace}.{tool}"
+
+
 class Call(Struct, frozen=True):
     kind: Kind
     call_id: str
@@ -58,8 +63,7 @@ class Call(Struct, frozen=True):
 
     @property
     def qualified_tool(self) -> str:
-        """With its namespace. The SDK gives a deferred tool its own name as one."""
-        return self.tool if self.namespace in (None, self.tool) else f"{self.namespace}.{self.tool}"
+        return qualified(self.tool, self.namespace)
 
     @property
     def as_asked(self) -> "Call":

@@ -6,6 +6,7 @@ from typing import Any
 from agents import Agent, FunctionTool, Handoff, RunConfig, handoff
 from agents.extensions.handoff_filters import remove_all_tools
 
+from sayso.domain.approvals.calls import qualified
 from sayso.domain.formats import run_state
 from sayso.wire.base import Object, member, objects
 from sayso.worker.openai_agents import definitions, sdk_private
@@ -14,7 +15,7 @@ from sayso.worker.values import awaited
 
 def _qualified_name(function: Object) -> str:
     call = function["tool_call"]
-    return ".".join(filter(None, (call.get("namespace"), call["name"])))
+    return qualified(call["name"], call.get("namespace"))
 
 
 @dataclass(frozen=True, kw_only=True)
