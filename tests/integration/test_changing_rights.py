@@ -6,10 +6,13 @@ import httpx2
 import pytest
 
 from tests.support import shapes
+from tests.support.server import connected, eventually
 from tests.support.stand_ins import IdentityProvider, Visitor, serving
 
 ALL = {"name": "all", "when": "true", "action": "review"}
 FINANCE = ALL | {"groups": ["finance"]}
+WAITING_FOR_POLICIES = """SELECT FROM pg_locks JOIN pg_database ON oid = database
+    WHERE datname = current_database() AND relation = 'policies'::regclass AND NOT granted"""
 
 
 def apply(service, *rules):
@@ -115,17 +118,19 @@ async def test_an_old_secret_in_its_overlap_is_refused_at_the_form(service):
 async def test_a_waiting_page_shows_no_rules_to_an_admin_who_has_become_a_reviewer(
     own_service, provider
 ):
+    """The rights change at the worst moment: the page has checked them, and has yet to read."""
     service = await own_service(**provider.settings, oidc_admins="root", oidc_reviewers="desk")
+    await apply(service, ALL | {"name": "CANARY"})
     async with httpx2.AsyncClient(timeout=40) as laptop, httpx2.AsyncClient() as phone:
         await provider.sign_in(laptop, service.url, groups=["root"])
         rules = f"{service.url}/rules"
-        seen = (await laptop.get(rules, params={"seen": ""})).json()["seen"]
-        waiting = asyncio.create_task(laptop.get(rules, params={"seen": seen}))
-        await asyncio.sleep(1)
-        await provider.sign_in(phone, service.url, groups=["desk"])
-        assert (await laptop.get(rules)).status_code == 403
-        await apply(service, ALL | {"name": "CANARY"})
-        assert "CANARY" not in (await waiting).text
+        assert "CANARY" in (await laptop.get(rules, params={"seen": ""})).text
+        async with connected(service.dsn) as db, db.transaction():
+            await db.execute("LOCK TABLE policies")
+            waiting = asyncio.create_task(laptop.get(rules, params={"seen": ""}))
+            await eventually(lambda: service.sql(WAITING_FOR_POLICIES))
+            await provider.sign_in(phone, service.url, groups=["desk"])
+        assert (await waiting).status_code == 403
 
 
 async def is_listed_and_can_approve(browser, service, run):

@@ -96,7 +96,7 @@ def _run(db, statement, args):
 
 
 @asynccontextmanager
-async def _connected(dsn):
+async def connected(dsn):
     db = await asyncpg.connect(dsn)
     try:
         yield db
@@ -105,12 +105,12 @@ async def _connected(dsn):
 
 
 async def sql(dsn, statement, *args):
-    async with _connected(dsn) as db:
+    async with connected(dsn) as db:
         return await _run(db, statement, args)
 
 
 async def _from_every_table(dsn, selected):
-    async with _connected(dsn) as db:
+    async with connected(dsn) as db:
         tables = await db.fetch("SELECT tablename FROM pg_tables WHERE schemaname = 'public'")
         return [
             value
