@@ -7,6 +7,7 @@ from unittest.mock import AsyncMock, Mock
 import pytest
 
 from sayso.server.long_poll import poll
+from sayso.server.turns import Turns
 from sayso.server.waker import Interest, Waker, ready_for
 
 WAITING = {"agents": [{"name": "support"}], "wait": 60}
@@ -38,7 +39,8 @@ class Replica:
 
         request = Mock(receive=asyncio.Event().wait, identify_again=AsyncMock())
         request.service.waker = self.waker
-        request.route_handler.opt = {"watches": True}
+        request.service.turns = Turns(pool_size=10)
+        request.route_handler.opt = {}
         interest = Interest([ready_for("support")], kind=kind)
         claiming = asyncio.create_task(poll(request, seconds, look, bool, interest))
         await asyncio.sleep(0.01)

@@ -94,6 +94,15 @@ class Http(Request[Any, Any, Any]):
         assert self.progress.identify is not None
         await self.progress.identify(self)
 
+    async def read_with_current_rights(self, look: Callable[[], Awaitable[R]]) -> R:
+        """For a watcher's read, which waits for its turn. The rights are checked after it."""
+        while True:
+            read_as = self.caller
+            found = await look()
+            await self.identify_again()
+            if self.caller == read_as:
+                return found
+
     async def owner_of(self, authenticate: Authenticate, secret_hash: bytes) -> Caller | None:
         """Whose key or cookie this is."""
 

@@ -34,11 +34,17 @@ async def poll(
     waker = request.service.waker
     deadline = time.monotonic() + seconds
 
-    async def look_in_turn(*, is_chosen: bool) -> R:
+    async def look_as_caller(*, is_chosen: bool) -> R:
         """A shared look takes its own turn, and a claim that is offered a run goes first."""
-        goes_first = is_chosen or "watches" in request.route_handler.opt
-        async with nullcontext() if goes_first else request.service.turns.for_watching:
-            found = await look()
+        if "watches" in request.route_handler.opt:
+            return await request.read_with_current_rights(look)
+        async with nullcontext() if is_chosen else request.service.turns.for_watching:
+            if request.progress.waited:
+                await request.identify_again()
+            return await look()
+
+    async def look_in_turn(*, is_chosen: bool) -> R:
+        found = await look_as_caller(is_chosen=is_chosen)
         if not enough(found):
             waker.note_in_vain(interest)
         return found
@@ -62,7 +68,6 @@ async def poll(
                 # A run leased to nobody would wait out its lease.
                 if gone.done() or (waker.draining and has_looked):
                     break
-                await request.identify_again()
                 result = await look_in_turn(is_chosen=is_chosen)
                 has_looked = True
             return result

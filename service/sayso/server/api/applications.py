@@ -57,10 +57,11 @@ async def _events(
             if time.monotonic() - sent_at > _KEEP_ALIVE_SECONDS:
                 yield ServerSentEventMessage(data=None, comment="waiting")
                 sent_at = time.monotonic()
+            found = await request.read_shared(streams.read, run.id, after)
+            # After the read, as that waits for its turn.
             await request.identify_again()
             if not request.caller.may_see(run.agent, run.tenant):
                 return
-            found = await request.read_shared(streams.read, run.id, after)
             if not found:
                 if run.ended_at:  # the follower had the last event, and came back for late steps
                     return

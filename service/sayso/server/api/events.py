@@ -45,13 +45,13 @@ async def list_events(
         "until": moment("until", until),
     }
 
+    read = request.read_shared if wait else request.read
+
     async def look() -> Page[Event]:
         nonlocal cursor
-        window = Window(cursor=cursor, limit=limit)
-        page = await (request.read_shared if wait else request.read)(
-            events.search, window, **filters
-        )
-        cursor = page.next_cursor
+        page = await read(events.search, Window(cursor=cursor, limit=limit), **filters)
+        if not page.items:  # a page with items may be read anew, under other rights
+            cursor = page.next_cursor
         return page
 
     page = await poll(

@@ -57,12 +57,7 @@ async def live_page(
         enough=lambda found: state_of(found) != seen,
         interest=Interest([ANY_EVENT if run_id is None else about_run(run_id)]),
     )
-    state = state_of(found)
-    unchanged = JsonResponse({"seen": seen, "html": None})
-    if state == seen:
-        return unchanged
-    html = page(request, template, seen=state, **await values(found)).content
-    # A look waits before it reads, and the reader may have lost rights meanwhile.
-    read_as = request.caller
-    await request.identify_again()
-    return JsonResponse({"seen": state, "html": html}) if request.caller == read_as else unchanged
+    if state_of(found) == seen:
+        return JsonResponse({"seen": seen, "html": None})
+    html = page(request, template, seen=state_of(found), **await values(found)).content
+    return JsonResponse({"seen": state_of(found), "html": html})
