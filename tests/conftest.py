@@ -3,7 +3,10 @@ import gc
 import json
 import os
 import secrets
+import shutil
+import tempfile
 from contextlib import AsyncExitStack
+from pathlib import Path
 
 import asyncpg
 import msgspec
@@ -26,6 +29,7 @@ os.environ["PYDANTIC_DISABLE_PLUGINS"] = "__all__"
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
 settings.load_profile("seeded")
 
+MEMORY = Path("/dev/shm")
 FAST = {"retry_seconds": 0.01, "webhook_allow": "127.0.0.1", "webhook_retry_seconds": "0.01 0.01"}
 
 _WIPE = """
@@ -51,6 +55,24 @@ def pytest_addoption(parser):
     parser.addoption("--release", help="the commit for tests/compatibility/record.py")
     parser.addoption("--provider", choices=["local", "openai"], default="local")
     parser.addoption("--screenshots", help="a folder for pictures of the inbox's pages")
+
+
+def _can_work_in_memory():
+    if not MEMORY.is_dir() or os.statvfs(MEMORY).f_flag & os.ST_NOEXEC:
+        return False
+    return shutil.disk_usage(MEMORY).free > 4 * 1024**3
+
+
+def pytest_configure():
+    """No file needs a disk: the tests kill processes, and never cut the power."""
+    if _can_work_in_memory():
+        os.environ.setdefault("TMPDIR", str(MEMORY))
+        tempfile.tempdir = None  # it has been looked up already
+
+
+def pytest_collection_modifyitems(items):
+    """A long test that starts last would leave a core idle."""
+    items.sort(key=lambda item: item.path.parent.name != "long")
 
 
 def pytest_collection_finish():

@@ -3,8 +3,6 @@
 import asyncio
 import inspect
 import json
-import subprocess
-import sys
 
 import pytest
 from agents import RunHooks, Runner
@@ -13,7 +11,8 @@ from agents.run_internal import run_loop, tool_execution
 from sayso import Sayso, SaysoError, idempotency_key
 from sayso.worker.openai_agents import sdk_check, sdk_patches, sdk_private
 from tests.support import shapes
-from tests.support.server import ROOT, environment
+from tests.support.forking import run_forked
+from tests.support.server import environment
 from tests.support.shapes import SHAPES, lookup_call
 
 pytestmark = pytest.mark.sdk
@@ -160,13 +159,9 @@ async def test_a_library_that_patches_again_before_every_call_changes_nothing(
 async def test_a_tracing_library_sees_the_runs_and_no_call_is_repeated(
     service, tmp_path, library, moment
 ):
+    env = environment(url=service.url, key=service.admin.key) | {"PYDANTIC_DISABLE_PLUGINS": ""}
     process = await asyncio.to_thread(
-        subprocess.run,
-        [sys.executable, "-m", "tests.support.instrumented", library, moment, tmp_path],
-        env=environment(url=service.url, key=service.admin.key) | {"PYDANTIC_DISABLE_PLUGINS": ""},
-        cwd=ROOT,
-        capture_output=True,
-        text=True,
+        run_forked, "tests.support.instrumented", [library, moment, tmp_path], env=env
     )
     assert process.returncode == 0, process.stderr
     assert json.loads(process.stdout) == {

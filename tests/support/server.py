@@ -20,7 +20,7 @@ import zstandard
 from click.testing import CliRunner
 
 from sayso.cli import main
-from tests.support.forking import ForkedCommand
+from tests.support.forking import Forked, run_forked
 
 ROOT = Path(__file__).parents[2]
 SNAPSHOTS = ROOT / "tests" / "snapshots"
@@ -38,15 +38,8 @@ def environment(**settings):
     return {**clean, **{f"SAYSO_{name.upper()}": str(value) for name, value in settings.items()}}
 
 
-def command(*arguments, cwd=None, **settings):
-    return subprocess.run(
-        [*SAYSO, *map(str, arguments)],
-        env=environment(**settings),
-        cwd=cwd,
-        stdin=subprocess.DEVNULL,
-        capture_output=True,
-        text=True,
-    )
+def command(*arguments, **settings):
+    return run_forked("sayso", arguments, env=environment(**settings))
 
 
 async def shell(script, cwd, **env):
@@ -82,13 +75,14 @@ def program(*names):
 
 async def eventually(look, timeout=30):
     """The first truthy result of `look`, for states that another process reaches."""
-    deadline = time.monotonic() + timeout
+    began = time.monotonic()
     while True:
         result = look()
         if result := await result if asyncio.iscoroutine(result) else result:
             return result
-        assert time.monotonic() < deadline, "the awaited state never came"
-        await asyncio.sleep(0.02)
+        waited = time.monotonic() - began
+        assert waited < timeout, "the awaited state never came"
+        await asyncio.sleep(min(0.02 + waited / 10, 0.2))  # each look takes CPU from the others
 
 
 def _run(db, statement, args):
@@ -161,7 +155,7 @@ class Server:
                 command = [*self.program, *arguments]
                 self.process = subprocess.Popen(command, env=env, stderr=log, stdout=log)
             else:
-                self.process = ForkedCommand(arguments, env, self.log_path)
+                self.process = Forked("sayso", arguments, env=env, stdout=log.name, stderr=log.name)
         return self
 
     def ready(self):
