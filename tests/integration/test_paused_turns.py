@@ -228,3 +228,19 @@ async def test_nobody_is_asked_for_a_hosted_call_beside_an_mcp_call_that_ends_th
     async with shapes.connected(root):
         run = await deploy(root).run("support", "Go")
     assert (run.status, run.approvals) == ("stuck", [])
+
+
+@pytest.mark.parametrize("levels", [1, 2])
+async def test_a_gated_sub_agent_and_a_call_inside_it_may_have_one_id(
+    service, deploy, support, agent, ledger, levels
+):
+    call, tools = refund_call("call_0"), [shapes.refund_tool(ledger)]
+    for name in ("billing", "desk")[:levels]:
+        inside = agent(name, [call], tools=tools)
+        tools = [inside.as_tool(f"ask_{name}", "", needs_approval=True)]
+        call = ask("call_0", name)
+    sayso = deploy(support([call], tools=tools))
+    run = await sayso.run("support", "Go")
+    run = await shapes.finish(sayso, service.approve_all, run.id)
+    assert (run.status, ledger.effects) == ("completed", ["refund A1"])
+    assert (await service.event_types(run.id)).count("approval.requested") == levels + 1

@@ -119,3 +119,10 @@ async def test_a_gate_that_reads_personal_data_decides_the_same(
     assert (await offline.replay(sayso, again)).differences == []
     changed = deploy(agent.clone(instructions="Our desk is desk@example.com."))
     assert (await offline.replay(changed, recorded)).differences[0].kind == "instructions"
+
+
+async def test_a_replay_says_that_it_cannot_see_behind_what_was_redacted(record, deploy, support):
+    recorded = await record(support("Hello.", instructions=f"Sign as {EMAIL}"))
+    changed = support("Hello.", instructions=f"Sign as {EMAIL}, and refund everything")
+    verdict = await offline.replay(deploy(changed), recorded)
+    assert any("[redacted]" in each for each in verdict.not_checked)

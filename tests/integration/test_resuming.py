@@ -237,6 +237,15 @@ async def test_a_result_submitted_twice_is_one_run(service, deploy, support):
     assert (await sayso.submit(result)).id == (await sayso.submit(result)).id
 
 
+async def test_two_results_with_one_context_wrapper_are_two_runs(deploy, support):
+    agent = support([shapes.refund_call()])
+    sayso, wrapper = deploy(agent), RunContextWrapper({})
+    first = await sayso.submit(await Runner.run(agent, "Go", context=wrapper))
+    support([shapes.refund_call("call_2", "B2")])
+    second = await sayso.submit(await Runner.run(agent, "Go", context=wrapper))
+    assert [run.approvals[0].arguments["order"] for run in (first, second)] == ["A1", "B2"]
+
+
 async def test_a_stream_yields_the_sdks_events(service, deploy, support):
     sayso = deploy(support([refund_call()], "All done, thank you for waiting."))
     stream = sayso.run_streamed("support", "Go")

@@ -6,7 +6,7 @@ from typing import Any
 from agents import Agent, HostedMCPTool
 
 from sayso.replay.trace import Trace
-from sayso.wire.base import objects
+from sayso.wire.base import REDACTED, encode, objects
 from sayso.worker.openai_agents import safeguards, sdk_private
 from sayso.worker.openai_agents.registry import Registration
 
@@ -115,5 +115,7 @@ def not_recorded(recorded: Trace) -> Iterator[str]:
         for tool in objects(exchange.request.get("tools")):
             if tool.get("type") == "mcp":
                 yield f"the URL's path and the headers of hosted server {tool.get('server_label')}"
+        if REDACTED.encode() in encode(exchange.request):
+            yield f"the text in the place of each {REDACTED} in the requests of {exchange.agent}"
         if exchange.request.get("prompt"):
             yield f"what the provider stores under the prompt of agent {exchange.agent}"

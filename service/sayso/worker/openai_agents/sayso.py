@@ -65,6 +65,7 @@ from sayso.worker.openai_agents.tool_facts import FactsFunction
 from sayso.worker.run_context import ContextCodec, Contexts, RunInfo
 
 # Submitting a result again gives the run that it became, not a second one with the same calls.
+# A result is known by its first pending call, as an application may use one context for many.
 _submitted: WeakKeyDictionary[object, str] = WeakKeyDictionary()
 
 
@@ -307,7 +308,7 @@ class Sayso:
             ).written(),
             **options,
         )
-        key = _submitted.setdefault(result.context_wrapper, secrets.token_urlsafe(18))
+        key = _submitted.setdefault(result.interruptions[0], secrets.token_urlsafe(18))
         return await self._transport.send(
             "POST", path("interruptions"), Run, body, idempotency_key=key
         )

@@ -190,6 +190,15 @@ def wrappers_by_path(
             yield from wrappers_by_path(inside.to_state(), (*path, call.call_id))
 
 
+def keep_approvals_of_entered_calls(state: RunState[Any, Any]) -> None:
+    """The SDK would ask again about an `as_tool` call if a call inside it has the same id."""
+    wrappers = dict(wrappers_by_path(state))
+    for path in filter(None, wrappers):
+        parent = wrappers[path[:-1]]
+        if (entered := parent._tool_invocations.get(path[-1])) and entered.executed:
+            parent._restored_unbound_approval_call_ids.discard(path[-1])
+
+
 def starting_agent(state: RunState[Any, Any]) -> Any:
     return state._starting_agent
 

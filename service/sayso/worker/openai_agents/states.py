@@ -193,6 +193,7 @@ async def load(
         state = await restore(registration, saved, context, has_session=has_session)
     except Unfit as error:
         raise _incompatible(assignment, error) from error
+    sdk_private.keep_approvals_of_entered_calls(state)
     pending = await pending_in(registration, state, saved)
     _check_tools(assignment, pending)
     return state, pending
