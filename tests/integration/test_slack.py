@@ -212,3 +212,59 @@ async def test_the_test_command_really_posts(own_service, slack, channel, exit, 
     service = await own_service(**{**slack.settings, "slack_channel": channel})
     assert said in await service.cli("webhooks", "test", "ntf_slack", exit=exit)
     assert len(slack.messages) == 1 - exit
+
+
+async def posted(slack):
+    (message,) = await eventually(lambda: slack.sockets and list(slack.messages.values()))
+    return message
+
+
+def review(service, **fields):
+    rule = {"name": "all", "when": "true", "action": "review", **fields}
+    return service.admin.send("PUT", "/v1/policy", {"rules": [rule]})
+
+
+async def test_no_approval_overtakes_a_rejection_that_is_postponed(own_service, slack):
+    service = await own_service(**slack.settings)
+    for name in ("u1", "u2"):
+        await service.key(f"{name}@example.com", "reviewer")
+    run = await service.submit()
+    shown = buttons(await posted(slack))
+    slack.failures = {"users.info": [429]}
+    await slack.click("U1", shown["Reject"])
+    await slack.submit("U1", "The wrong account.")
+    await slack.click("U2", shown["Approve"])
+    assert (await service.reaches(run["id"], "ready"))["approvals"][0]["status"] == "rejected"
+
+
+async def test_a_reason_that_came_too_late_is_said_to_be_lost(own_service, slack):
+    service = await own_service(**slack.settings)
+    await service.key("u1@example.com", "reviewer")
+    (call,) = (await service.submit())["approvals"]
+    await slack.click("U1", buttons(await posted(slack))["Reject"])
+    await service.reviewer.post(f"/v1/approvals/{call['id']}/reject")
+    await slack.submit("U1", "It is fraud.")
+    assert "Not recorded" in json.dumps(await eventually(lambda: slack.notices))
+
+
+async def test_an_escalation_is_announced_under_the_calls_message(own_service, slack):
+    service = await own_service(**slack.settings)
+    await review(service, groups=["desk"], escalate={"after_seconds": 3600, "groups": ["board"]})
+    await service.submit()
+    await posted(slack)
+    await service.sql(
+        "UPDATE approvals SET created_at = now() - interval '2 hours', escalates_at = now()"
+    )
+    await eventually(lambda: len(slack.messages) == 2)
+    (first, _), (_, reply) = slack.messages.items()
+    assert (reply["thread_ts"], reply["reply_broadcast"]) == (first, True)
+    assert "now open to: board" in reply["text"]
+
+
+async def test_a_long_call_that_only_slack_may_approve_does_not_point_to_the_inbox(
+    own_service, slack
+):
+    service = await own_service(**slack.settings)
+    await review(service, via=["slack"])
+    await service.submit(snapshot=snapshot().replace("A1", "x" * 3000))
+    assert "allows no approval elsewhere" in json.dumps(await posted(slack))

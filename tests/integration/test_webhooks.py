@@ -334,3 +334,65 @@ async def test_every_committed_event_arrives_through_crashes_and_no_other(
         assert "doomed" not in json.dumps(arrived) and len(hook.requests) > len(committed)
         assert "database_unavailable" in service.server.log
         service.server.stop()
+
+
+async def test_an_endpoint_that_is_limited_later_gets_no_other_tenants_backlog(service, consumer):
+    hook = await consumer(lambda: 410).subscribe(service, events=["run.paused"])
+    for tenant in ("globex", "Acme", None):
+        await service.submit(tenant=tenant)
+    await settled(service, hook, "failed", count=3)
+    await service.cli("webhooks", "update", hook.id, "--tenant", "acme")
+    (left,) = (await service.admin.get(f"{hook.path}/deliveries"))["items"]
+    (event,) = [each for each in await service.events() if each["id"] == left["event_id"]]
+    assert event["data"]["tenant"] == "Acme"
+
+
+async def test_a_test_catches_up_however_often_a_delivery_has_been_hurried(own_service, consumer):
+    service = await own_service(webhook_retry_seconds="600 600")
+    statuses = [503]
+    hook = consumer(lambda: statuses.pop() if statuses else 204)
+    await hook.subscribe(service, events=["run.paused"])
+    await service.submit()
+    await settled(service, hook, "pending")
+    await service.sql("UPDATE deliveries SET hurries = 3, can_hurry = false")
+    await service.cli("webhooks", "test", hook.id)
+    assert len(await settled(service, hook, "delivered", count=2)) == 2
+
+
+async def test_a_corrected_notifier_gets_what_the_broken_one_missed(own_service, consumer):
+    broken, corrected = consumer(lambda: 401), consumer(lambda: 200)
+    service = await own_service(
+        notify=broken.url.replace("http", "json"), webhook_retry_seconds="0.5 " * 100
+    )
+    await service.submit()
+    await eventually(lambda: broken.requests)
+    await asyncio.to_thread(service.server.stop)
+    service.server.settings["notify"] = corrected.url.replace("http", "json")
+    await asyncio.to_thread(service.server.start)
+    assert (await eventually(corrected.bodies))[0]["title"] == "Approval needed"
+
+
+async def test_staff_are_not_notified_of_a_call_that_its_user_confirms(own_service, consumer):
+    chat = consumer(lambda: 200)
+    service = await own_service(notify=chat.url.replace("http", "json"))
+    rule = {"name": "all", "when": "true", "action": "confirm"}
+    await service.admin.send("PUT", "/v1/policy", {"rules": [rule]})
+    await service.submit(requested_by="customer@example.com")
+    await eventually(lambda: service.sql("SELECT FROM deliveries WHERE status = 'delivered'"))
+    assert chat.bodies() == []
+
+
+async def test_an_agents_name_in_another_letter_case_matches_or_is_refused(service, consumer):
+    await service.submit()
+    hook = await consumer().subscribe(service, events=["hold.*"], agents=["support"])
+    for command in (
+        ("webhooks", "create", hook.url),
+        ("webhooks", "update", hook.id),
+        ("keys", "create", "desk", "--role", "reviewer"),
+        ("keys", "update", "reviewer-1"),
+    ):
+        assert "Its runs say 'support'" in await service.cli(
+            *command, "--agent", " Support", exit=1
+        )
+    await service.cli("holds", "create", "Wrong totals", "--agent", "Support")
+    assert (await eventually(hook.bodies))[0]["data"]["agent"] == "support"

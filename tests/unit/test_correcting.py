@@ -7,7 +7,7 @@ from sayso.domain.approvals import correcting, voting
 from sayso.domain.approvals.argument_fields import field
 from sayso.domain.caller import Caller
 from sayso.domain.rules.advice import Known, advice
-from sayso.wire.approvals import Answer, Approve, Edit
+from sayso.wire.approvals import Answer, Approve, Edit, Reject
 from sayso.wire.policy import Escalate
 from tests.support.memory import Memory
 
@@ -193,3 +193,26 @@ def test_what_is_typed_reaches_the_tool_digit_for_digit(schema, shown, typed, va
 def test_a_number_that_is_ambiguous_or_would_be_rounded_gets_a_message(schema, typed):
     with pytest.raises(ValueError, match="Enter a"):
         read(schema, typed, 5)
+
+
+@pytest.mark.parametrize("typed", ["Cents", "cent"])
+def test_a_mistyped_name_does_not_approve_the_call_as_it_was(typed):
+    memory = paused([Rule("all", "true", "review", editable=["*"])])
+    del memory.approvals[0].call.parameters["additionalProperties"]  # as without strict_mode
+    with pytest.raises(ApiError, match=f"no argument '{typed}'. It has: order, cents"):
+        edit(memory, **{typed: 50})
+
+
+def test_a_refusal_for_always_that_comes_second_is_not_taken_for_recorded():
+    memory = paused()
+    vote(memory, FIRST, Reject(always=True))
+    assert vote(memory, FIRST, Reject(always=True)).status == "rejected"
+    assert refusal(vote, memory, SECOND, Reject(always=True)) == "already_decided"
+
+
+def test_a_rule_that_failed_does_not_choose_the_slack_channel():
+    rules = [
+        Rule("acme", 'metadata.account == "acme"', "review", slack="acme"),
+        Rule("globex", 'tenant == "globex"', "review", slack="globex"),
+    ]
+    assert paused(rules, tenant="globex").approvals[0].demand.slack == "globex"

@@ -89,7 +89,7 @@ async def create(
     return await client.create_webhook(
         url,
         events=_types(events) or None,
-        agents=agents or None,
+        agents=[each.strip() for each in agents] or None,
         tenants=[each.strip() for each in tenants] or None,
     )
 

@@ -2,8 +2,9 @@
 
 from dataclasses import dataclass
 
+from sayso.errors import ApiError
 from sayso.text import counted
-from sayso.wire.approvals import Approval, Execution, WhyNotStarted
+from sayso.wire.approvals import Approval, Approve, Execution, WhyNotStarted
 from sayso.wire.runs import ASK, Run, StuckReason
 
 STUCK_TITLES: dict[StuckReason, str] = {
@@ -125,3 +126,16 @@ def about_run(run: Run) -> Told:
             badge=badge, tone=status, sentence=f"It waits for a decision on {', '.join(tools)}."
         )
     return Told(badge=badge, tone=status, sentence=(run.ended_at and run.error) or "")
+
+
+def require_words_kept(approval: Approval, vote: Approve) -> None:
+    """A vote that comes just after a colleague's, and agrees with it, is not recorded."""
+    typed = [text for text in (getattr(vote, "message", None), vote.comment) if text]
+    recorded = {text for each in approval.votes for text in (each.message, each.comment)}
+    lost = [f"“{text}”" for text in typed if text not in recorded]
+    if lost and approval.status != "pending":
+        raise ApiError(
+            "already_decided",
+            f"{about_call(approval).badge} just before. Not recorded: {' and '.join(lost)}",
+            approval_status=approval.status,
+        )

@@ -18,7 +18,7 @@ from sayso.domain.rules.origin import Origin
 from sayso.errors import ApiError
 from sayso.text import label
 from sayso.wire.approvals import Answer, Edit, Edited
-from sayso.wire.base import Object, checksum
+from sayso.wire.base import Object, checksum, member
 from sayso.wire.policy import Rule
 
 _MOST_EDITS = 50
@@ -100,6 +100,7 @@ def _edited_call(approval: Approval, given: Object, context: RequestContext) -> 
         )
     raw = _with_changes(call.arguments_raw, changed)
     _require_fit(call, current | changed, len(raw))
+    _require_known_names(call, current, changed)
     entry = Edited(
         editor=context.caller.name,
         created_at=context.now,
@@ -121,6 +122,19 @@ def _with_changes(arguments_raw: str, changed: Object) -> str:
         return msgspec.json.format(msgspec.json.encode(written | changed), indent=0).decode()
     except ValueError:
         raise ApiError("invalid_arguments", "The text holds half of a surrogate pair.") from None
+
+
+def _require_known_names(call: Call, current: Object, changed: Object) -> None:
+    """Most tools ignore a mistyped name, and the edit would approve the call as it was."""
+    declared = member(call.parameters, "properties")
+    if not isinstance(declared, dict) or member(call.parameters, "additionalProperties"):
+        return
+    known = current | declared
+    if unknown := [name for name in changed if name not in known]:
+        raise ApiError(
+            "invalid_arguments",
+            f"The tool has no argument {unknown[0]!r}. It has: {', '.join(known)}.",
+        )
 
 
 def _require_fit(call: Call, arguments: Object, size: int) -> None:

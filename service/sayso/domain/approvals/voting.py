@@ -63,6 +63,18 @@ def _voter(change: RunChange, approval: Approval, body: Approve) -> Voter:
     return permissions.voter_of(caller)
 
 
+def _require_always_on_record(approval: Approval, voter: Voter) -> None:
+    """A repeat succeeds. A refusal that comes too late would leave later calls free to run."""
+    own = approval.vote_of(voter)
+    if not (own and (own.always or own.standing)):
+        raise ApiError(
+            "already_decided",
+            f"This call is already rejected by {', '.join(approval.decided_by)}, so your `always` "
+            "was not recorded. To stop the run's later calls, cancel the run.",
+            approval_status=approval.status,
+        )
+
+
 def vote(record: RunRecord, context: RequestContext, approval_id: str, body: Approve) -> RunChange:
     """Count the caller's vote. The run becomes ready when its last pending call is settled."""
     change = RunChange.of(record, context)
@@ -83,6 +95,8 @@ def vote(record: RunRecord, context: RequestContext, approval_id: str, body: App
     if approve:
         require_approver(change, approval, voter)
     if approval.status != "pending":
+        if body.always and not approve:
+            _require_always_on_record(approval, voter)
         return change
     note = Note(comment=body.comment, message=body.message if isinstance(body, Reject) else None)
     count(

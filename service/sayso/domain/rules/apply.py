@@ -157,7 +157,8 @@ def decide(
                 return Ruling(
                     action=rule.action, applied=[rule], charges=charges, over_budget=over_budget
                 )
-        applied.append(rule)
+        # Its channel may be another customer's.
+        applied.append(replace(rule, slack=None) if failure else rule)
         # After a rule that only might have matched, so might a later one. All of them count.
         if not failure and _hides_later_rules(rule, origin.requested_by):
             break

@@ -50,7 +50,10 @@ async def get_webhook(request: Http, webhook_id: FromPath[str]) -> Webhook:
 async def update_webhook(
     request: Http, webhook_id: FromPath[str], data: JSONBody[WebhookChange]
 ) -> Webhook:
-    """Change an endpoint's URL or filters. Its secret and its pending deliveries stay."""
+    """Change an endpoint's URL or filters. Its secret and its pending deliveries stay.
+
+    Only those of tenants that it may no longer get are dropped.
+    """
     if isinstance(data.url, str):
         await destinations.check(data.url, request.service.store.settings.webhook_networks)
     return await request.transact(webhooks.update, webhook_id, data)

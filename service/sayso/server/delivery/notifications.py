@@ -8,6 +8,7 @@ from typing import Any
 
 from sayso.errors import SaysoError
 from sayso.server.delivery.destinations import slow_calls
+from sayso.wire.approvals import Approval
 from sayso.wire.events import Event
 
 
@@ -22,6 +23,10 @@ def inert(name: str) -> str:
     words = re.findall(r"[^\W_]+(?:[_-][^\W_]+)*", name)
     text = " ".join(words)
     return (text if len(text) <= 60 else f"{text[:60]}…") or "(unnamed)"
+
+
+def waits_for_staff(approval: Approval) -> bool:
+    return approval.status == "pending" and not approval.confirm
 
 
 def message(event: Event, base_url: str) -> tuple[str, str]:

@@ -116,8 +116,8 @@ class Sender(Job):
                 elif self._slack and due.webhook_id == webhooks.SLACK:
                     if due.event.type == "webhook.test":
                         await self._slack.post_a_test()
-                    elif approval_id := due.event.data.get("approval_id"):
-                        await self._slack.show(approval_id)
+                    elif "approval_id" in due.event.data:
+                        await self._slack.show(due.event)
                 elif due.webhook_id in self._notifiers.services:
                     attempt.error = (
                         None
@@ -149,8 +149,9 @@ class Sender(Job):
     async def _notify(self, due: Due) -> bool:
         if "approval_id" in due.event.data:
             async with self.store.connect(background=True) as db:
-                if (await approvals.get(db, due.event.data["approval_id"])).status != "pending":
-                    return True  # settled already: nobody needs to look
+                approval = await approvals.get(db, due.event.data["approval_id"])
+            if not notifications.waits_for_staff(approval):
+                return True
         return await self._notifiers.send(
             due.webhook_id, *notifications.message(due.event, self._base_url)
         )

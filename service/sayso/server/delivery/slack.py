@@ -13,13 +13,14 @@ from slack_sdk.errors import SlackApiError
 from slack_sdk.web.async_client import AsyncWebClient
 
 from sayso.errors import SaysoError
-from sayso.server.delivery import slack_blocks
+from sayso.server.delivery import notifications, slack_blocks
 from sayso.server.delivery.notifications import NotSent, NotYet, inert
 from sayso.store.core.load import APPROVAL, load
 from sayso.store.db.pool import Store
 from sayso.store.delivery import slack
 from sayso.store.queries import approvals
 from sayso.wire.base import member
+from sayso.wire.events import Event
 from sayso.wire.retry_after import retry_after
 
 # Its messages can quote tokens and what people wrote.
@@ -96,13 +97,14 @@ class Slack:
                 break
         return checked
 
-    async def show(self, approval_id: str) -> None:
-        """Post or update the call's message, as the call is now. Raises NotSent or NotYet."""
+    async def show(self, event: Event) -> None:
+        """Post or update a call's message, as the call is now. Raises NotSent or NotYet."""
+        approval_id = event.data["approval_id"]
         while (message := await self._hold(approval_id)) is None:
             await asyncio.sleep(0.1)
         try:
             with _refusals_explained():
-                await self._send(approval_id, message)
+                await self._send(event, message)
         finally:
             async with self.store.connect(background=True) as db:
                 await slack.release_message(db, approval_id, message)
@@ -117,7 +119,8 @@ class Slack:
         async with self.store.connect(background=True) as db:
             return await slack.hold_message(db, approval_id)
 
-    async def _send(self, approval_id: str, message: slack.Message) -> None:
+    async def _send(self, event: Event, message: slack.Message) -> None:
+        approval_id = event.data["approval_id"]
         async with self.store.connect(background=True) as db:
             shown = await approvals.get(db, approval_id)
             stored = (await load(db, APPROVAL.of(approval_id=approval_id))).run.approvals[
@@ -127,7 +130,16 @@ class Slack:
         channel = stored.demand.slack or self.store.settings.slack_channel
         if message.channel and message.ts:
             await self.web.chat_update(channel=message.channel, ts=message.ts, **content)
-        elif channel and shown.status == "pending" and not shown.confirm:
+            if event.type == "approval.escalated" and notifications.waits_for_staff(shown):
+                # Slack tells nobody of an update.
+                await self.web.chat_postMessage(
+                    channel=message.channel,
+                    thread_ts=message.ts,
+                    reply_broadcast=True,
+                    unfurl_links=False,
+                    text=notifications.message(event, self.base_url)[1],
+                )
+        elif channel and notifications.waits_for_staff(shown):
             posted = await self.web.chat_postMessage(
                 channel=channel, unfurl_links=False, unfurl_media=False, **content
             )

@@ -81,6 +81,15 @@ def _on_a_line(value: object) -> str:
     return json.dumps(value, ensure_ascii=False)
 
 
+def _why_not_shown(approval: Approval) -> str:
+    if approval.via == ["slack"]:
+        return (
+            "This call is too long to show here, and its rule allows no approval elsewhere. "
+            "Reject it, and ask the agent for a shorter one."
+        )
+    return "This call is too long to show here. Read it in the inbox."
+
+
 def message(approval: Approval, defaults: Object, base_url: str) -> Object:
     where = approval.server or approval.namespace
     tool = f"{where} / {approval.tool}" if where else approval.tool
@@ -101,7 +110,7 @@ def message(approval: Approval, defaults: Object, base_url: str) -> Object:
         _literal(heading),
         _literal(content, "rich_text_preformatted")
         if is_whole
-        else _literal("This call is too long to show here. Read it in the inbox."),
+        else _literal(_why_not_shown(approval)),
         *([_literal(known, "rich_text_quote")] if known and is_whole else []),
         _literal(state),
     ]

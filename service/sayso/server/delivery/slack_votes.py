@@ -11,6 +11,7 @@ from slack_sdk.errors import SlackApiError
 from slack_sdk.socket_mode.request import SocketModeRequest
 
 from sayso.errors import ApiError
+from sayso.server import wording
 from sayso.server.delivery import slack_blocks
 from sayso.server.delivery.slack import AWAY, Slack, error_code, wait_asked
 from sayso.server.jobs.job import Job
@@ -154,7 +155,8 @@ class SlackVotes(Job):
             return
         try:
             async with self.store.connect(person, background=True) as db:
-                await votes.vote(db, click.approval_id, body)
+                approval = await votes.vote(db, click.approval_id, body)
+            wording.require_words_kept(approval, body)
         except ApiError as refusal:
             if refusal.status >= 500:
                 raise

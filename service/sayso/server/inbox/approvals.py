@@ -117,19 +117,6 @@ async def standings(request: Http) -> Response[Any]:
     return JsonResponse([_as_row(each) for each in found.values()])
 
 
-def _require_words_kept(approval: Approval, vote: Approve) -> None:
-    """A vote that comes just after a colleague's, and agrees with it, is not recorded."""
-    typed = [text for text in (getattr(vote, "message", None), vote.comment) if text]
-    recorded = {text for each in approval.votes for text in (each.message, each.comment)}
-    lost = [f"“{text}”" for text in typed if text not in recorded]
-    if lost and approval.status != "pending":
-        raise ApiError(
-            "already_decided",
-            f"{wording.about_call(approval).badge} just before. Not recorded: {' and '.join(lost)}",
-            approval_status=approval.status,
-        )
-
-
 @post("/decide", guards=[reviewer])
 async def decide(request: Http) -> Response[Any]:
     """Each `call` is a stake: an approval's id, and the digest and effect that the page showed."""
@@ -147,7 +134,7 @@ async def decide(request: Http) -> Response[Any]:
         try:
             vote = await form_as(request, kind, digest=digest, may_settle=effect != "counts")
             approval = await request.write(votes.vote, id, vote)
-            _require_words_kept(approval, vote)
+            wording.require_words_kept(approval, vote)
             outcomes.append(_as_row(approval))
         except ApiError as error:
             if not from_script(request):

@@ -11,7 +11,7 @@ from sayso.store.core.load import UnreadableRun
 from sayso.store.core.perform import transact
 from sayso.store.db.connection import Db
 from sayso.store.db.statement import Statement
-from sayso.store.queries import holds
+from sayso.store.queries import holds, lookup
 from sayso.wire.holds import Hold, Lift, NewHold
 from sayso.wire.runs import OPEN
 
@@ -24,6 +24,8 @@ _MARK_OPEN_RUNS = Statement(
 
 
 async def _place(db: Db, new: NewHold) -> str:
+    if new.agent:
+        new = replace(new, agent=await lookup.agent_as_registered(db, new.agent))
     if db.caller.agents is not None:
         if new.agent is None:
             raise ApiError(

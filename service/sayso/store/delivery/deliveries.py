@@ -184,6 +184,7 @@ async def resend(db: Db, webhook_id: str, event_id: str) -> Delivery:
 async def send_test(db: Db, webhook_id: str) -> Delivery:
     await webhooks.find(db, webhook_id, lock=True)
     await webhooks.wait(db, webhook_id, seconds=0)
+    await webhooks.allow_more_hurries(db, webhook_id)
     event = db.announce("webhook.test", WebhookData(webhook_id), only_for=webhook_id)
     await publish(db)
     return await get(db, webhook_id, event.id)

@@ -21,12 +21,18 @@ _RELEASE_MESSAGE = Statement(
 )
 _ADD_CLICK = Statement(
     "save a Slack click",
-    "INSERT INTO slack_clicks (id, click) VALUES (:id, :click) ON CONFLICT DO NOTHING",
+    """INSERT INTO slack_clicks (id, click, approval_id, approves)
+       VALUES (:id, :click, :approval_id, :approves) ON CONFLICT DO NOTHING""",
 )
+# No yes overtakes a no that has been postponed.
 _TAKE_CLICK = Statement(
     "take a Slack click",
     """UPDATE slack_clicks SET due_at = now() + interval '20 seconds' WHERE id = (
-           SELECT id FROM slack_clicks WHERE due_at <= now() AND id <> ALL (:but)
+           SELECT id FROM slack_clicks c WHERE due_at <= now() AND id <> ALL (:but)
+           AND NOT EXISTS (
+               SELECT FROM slack_clicks earlier
+               WHERE earlier.due_at IS NOT NULL AND earlier.approval_id = c.approval_id
+               AND c.approves AND NOT earlier.approves AND earlier.created_at < c.created_at)
            ORDER BY due_at LIMIT 1 FOR UPDATE SKIP LOCKED)
        RETURNING id, click""",
 )
@@ -73,7 +79,11 @@ async def release_message(db: Db, approval_id: str, message: Message) -> None:
 
 async def add_click(db: Db, click_id: str, click: Click) -> None:
     await db.execute(
-        _ADD_CLICK, id=click_id, click=db.vault.pack(click, "slack_clicks.click", click_id)
+        _ADD_CLICK,
+        id=click_id,
+        click=db.vault.pack(click, "slack_clicks.click", click_id),
+        approval_id=click.approval_id,
+        approves=click.approve,
     )
 
 

@@ -14,6 +14,7 @@ from sayso.errors import ApiError, not_found
 from sayso.store.content.vault import Vault
 from sayso.store.db.connection import Db, new_id
 from sayso.store.db.statement import Statement, columns
+from sayso.store.queries import lookup
 from sayso.store.queries.listing import Listing, Window, without_cursor
 from sayso.text import folded
 from sayso.wire.base import Page
@@ -91,6 +92,13 @@ _UPDATE = Statement(
     """UPDATE webhooks SET endpoint = :endpoint, events = :events, agents = :agents,
            tenants = :tenants, waits_until = NULL WHERE id = :id""",
 )
+_DROP_OF_OTHER_TENANTS = Statement(
+    "drop an endpoint's undelivered events of other tenants",
+    """DELETE FROM deliveries WHERE webhook_id = :id AND status <> 'delivered' AND NOT EXISTS (
+           SELECT FROM events, unnest(:tenants::text[]) AS tenant WHERE events.id = event_id
+           AND ('tenant:' || tenant IN (SELECT sayso_tags(events))
+                OR tenant = data::json ->> 'tenant'))""",
+)
 _WAIT = Statement(
     "let an endpoint wait",
     "UPDATE webhooks SET waits_until = now() + make_interval(secs => :seconds) WHERE id = :id",
@@ -105,7 +113,19 @@ _HURRY = Statement(
            SELECT ctid FROM deliveries WHERE webhook_id = :id AND can_hurry AND due_at > now()
            LIMIT 1000 FOR UPDATE SKIP LOCKED))""",
 )
+_ALLOW_MORE_HURRIES = Statement(
+    "let an endpoint's retries be brought forward again",
+    """UPDATE deliveries SET can_hurry = true, hurries = 0
+       WHERE webhook_id = :id AND status = 'pending' AND hurries > 0 AND failures > 0""",
+)
 _DELETE = Statement("delete a webhook", "DELETE FROM webhooks WHERE id = :id")
+_NOTIFIERS = Statement("list the notifiers", "SELECT id FROM webhooks WHERE kind = 'notifier'")
+_TAKE_OVER = Statement(
+    "take over pending notifications",
+    """INSERT INTO deliveries (webhook_id, event_id)
+       SELECT :id, event_id FROM deliveries
+       WHERE webhook_id = ANY (:from_ids) AND status = 'pending' ON CONFLICT DO NOTHING""",
+)
 _DELETE_OTHER_NOTIFIERS = Statement(
     "delete other notifiers", "DELETE FROM webhooks WHERE kind = 'notifier' AND id <> ALL (:ids)"
 )
@@ -135,6 +155,7 @@ def _checked(patterns: list[str]) -> list[str]:
 
 
 async def create(db: Db, new: NewWebhook) -> Webhook:
+    await lookup.refuse_misspelt_agents(db, new.agents or [])
     webhook_id = new_id("whk")
     endpoint = Endpoint(url=new.url.strip(), secret=_new_secret())
     await db.execute(
@@ -165,7 +186,12 @@ async def update(db: Db, webhook_id: str, body: WebhookChange) -> Webhook:
     endpoint = open_endpoint(db.vault, webhook_id, row.endpoint)
     if body.url is not UNSET:
         endpoint = replace(endpoint, url=body.url.strip())
+        await allow_more_hurries(db, webhook_id)
         await hurry(db, webhook_id)
+    if body.agents:
+        await lookup.refuse_misspelt_agents(db, body.agents)
+    if body.tenants:
+        await db.execute(_DROP_OF_OTHER_TENANTS, id=webhook_id, tenants=folded(body.tenants))
     await db.execute(
         _UPDATE,
         id=webhook_id,
@@ -180,6 +206,11 @@ async def update(db: Db, webhook_id: str, body: WebhookChange) -> Webhook:
 
 async def hurry(db: Db, webhook_id: str) -> None:
     await db.execute(_HURRY, id=webhook_id)
+
+
+async def allow_more_hurries(db: Db, webhook_id: str) -> None:
+    """For when an admin has seen to the endpoint."""
+    await db.execute(_ALLOW_MORE_HURRIES, id=webhook_id)
 
 
 async def wait(db: Db, webhook_id: str, *, seconds: float) -> None:
@@ -224,7 +255,8 @@ async def delete(db: Db, webhook_id: str) -> Webhook:
 
 async def set_notifiers(db: Db, services: Mapping[str, str]) -> None:
     """Make the notifiers those of this replica's settings: a service's name by id."""
-    await db.execute(_DELETE_OTHER_NOTIFIERS, ids=list(services))
+    earlier = set(await db.values(_NOTIFIERS))
+    removed = list(earlier - {*services, SLACK})
     for notifier_id, service in sorted(services.items()):
         await db.execute(
             _CREATE,
@@ -235,3 +267,6 @@ async def set_notifiers(db: Db, services: Mapping[str, str]) -> None:
             agents=None,
             tenants=None,
         )
+        if notifier_id not in {*earlier, SLACK}:  # a corrected URL gets what the broken one missed
+            await db.execute(_TAKE_OVER, id=notifier_id, from_ids=removed)
+    await db.execute(_DELETE_OTHER_NOTIFIERS, ids=list(services))

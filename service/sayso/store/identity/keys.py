@@ -15,6 +15,7 @@ from sayso.store.core import holds
 from sayso.store.db.connection import Db
 from sayso.store.db.scope import is_opened_by
 from sayso.store.db.statement import Statement
+from sayso.store.queries import lookup
 from sayso.store.queries.listing import Listing, Window, without_cursor
 from sayso.text import fold, folded, visible
 from sayso.wire.base import Page
@@ -109,6 +110,7 @@ async def create(db: Db, new: NewKey) -> Key:
             "invalid_request", "An address must be ASCII, or it could pass for another person's."
         )
     _require_no_limit_on_an_admin(new.role, new.agents, new.tenants)
+    await lookup.refuse_misspelt_agents(db, new.agents or [])
     secret = _new_secret()
     key = await db.row(
         Key,
@@ -136,6 +138,7 @@ async def update(db: Db, name: str, change: KeyChange) -> Key:
     """Calls that it has approved are asked again if they now lie outside its rights."""
     if (was := await db.row(Key, _LOCK, folded=fold(name))) is None:
         raise not_found("active key", name)
+    await lookup.refuse_misspelt_agents(db, change.agents or [])
     key = replace(
         was,
         groups=was.groups if change.groups is UNSET else folded(change.groups),

@@ -4,9 +4,11 @@ from dataclasses import dataclass
 
 from msgspec import Struct
 
+from sayso.errors import ApiError
 from sayso.store.db.connection import Db
 from sayso.store.db.scope import is_visible, run_is_visible
 from sayso.store.db.statement import Statement, distinct
+from sayso.text import fold
 
 RUN_AGENTS = Statement("names of agents with runs", distinct("runs", "agent"))
 ASKING_AGENTS = Statement("names of agents with calls", distinct("approvals", "agent"))
@@ -75,6 +77,22 @@ async def names(db: Db) -> Names:
         tools=seen("tool"),
         tenants=caller.tenants or seen("tenant"),
     )
+
+
+async def agent_as_registered(db: Db, name: str) -> str:
+    """The name itself, unless it has no runs and differs only in case from one that has."""
+    known = (await names(db)).run_agents
+    alike = [each for each in known if fold(each) == fold(name)]
+    return alike[0] if len(alike) == 1 else name
+
+
+async def refuse_misspelt_agents(db: Db, agents: list[str]) -> None:
+    """A limit to such a name would silently match nothing."""
+    for name in agents:
+        if (meant := await agent_as_registered(db, name)) != name:
+            raise ApiError(
+                "invalid_request", f"No run has the agent {name!r}. Its runs say {meant!r}."
+            )
 
 
 async def place_of(db: Db, id: str) -> Place | None:
