@@ -330,3 +330,10 @@ async def test_cancel_while_running_starts_nothing_new_and_keeps_results_in_flig
         "cancelled",
         ["finished", "not_started"],
     )
+
+
+async def test_a_plain_worker_that_stops_as_stuck_after_a_start_leaves_its_call_in_doubt(service):
+    await service.ready()
+    ending = {"error": "It cannot be saved.", "stuck": "incompatible", "nothing_started": False}
+    run = await service.leased(await service.claim(), "fail", **ending)
+    assert run["stuck"]["reason"] == "outcome_unknown"

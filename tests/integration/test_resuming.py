@@ -5,6 +5,7 @@ import gc
 import json
 import re
 import threading
+import time
 import weakref
 from dataclasses import dataclass
 from datetime import date
@@ -233,7 +234,8 @@ async def test_a_result_of_the_plain_runner_can_be_submitted(service, deploy, su
 
 async def test_a_result_submitted_twice_is_one_run(service, deploy, support):
     agent = support()
-    sayso, result = deploy(agent), await Runner.run(agent, "Go")
+    sayso = deploy(agent, facts={"refund": lambda *_: {"info": {"at": time.monotonic()}}})
+    result = await Runner.run(agent, "Go")
     assert (await sayso.submit(result)).id == (await sayso.submit(result)).id
 
 

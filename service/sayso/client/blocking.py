@@ -5,6 +5,7 @@ import contextvars
 import functools
 import inspect
 import os
+import sys
 import threading
 from collections.abc import AsyncIterable, Awaitable, Callable, Generator, Iterator
 from concurrent.futures import Future
@@ -94,7 +95,7 @@ def iterate(source: AsyncIterable[T]) -> Generator[T, None, None]:
         while (item := wait_for(anext(items, _DONE))) is not _DONE:
             yield item
     finally:
-        if inspect.isasyncgen(items):
+        if inspect.isasyncgen(items) and not sys.is_finalizing():  # the loop's thread has stopped
             wait_for(items.aclose())
 
 
@@ -126,6 +127,8 @@ def _as_a_job(function: Callable[..., Any], jobs: Jobs) -> Callable[..., Awaitab
                 return
             try:
                 outcome.set_result(context.run(function, *args, **kwargs))
+            except StopIteration as error:  # no future can hold one
+                outcome.set_exception(RuntimeError(f"{error!r} was raised."))
             except BaseException as error:
                 outcome.set_exception(error)
                 if isinstance(error, KeyboardInterrupt):

@@ -13,7 +13,6 @@ from contextlib import suppress
 from types import NoneType
 from typing import Any, TypeVar
 from urllib.parse import quote
-from weakref import WeakKeyDictionary
 
 import httpx2
 import msgspec
@@ -104,9 +103,7 @@ class Transport:
         self.timeout = timeout
         self.retry_for = retry_for
         # A connection belongs to its event loop, and a script may call asyncio.run more than once.
-        self._pools: WeakKeyDictionary[asyncio.AbstractEventLoop, httpx2.AsyncClient] = (
-            WeakKeyDictionary()
-        )
+        self._pools: dict[asyncio.AbstractEventLoop, httpx2.AsyncClient] = {}
         # By process: a forked child must not share its parent's connections.
         self._blocking: dict[int, httpx2.Client] = {}
 
@@ -135,6 +132,9 @@ class Transport:
     def _pool(self) -> httpx2.AsyncClient:
         loop = asyncio.get_running_loop()
         if loop not in self._pools:
+            for earlier in list(self._pools):
+                if earlier.is_closed():  # the garbage collector closes its sockets
+                    self._pools.pop(earlier, None)
             self._pools[loop] = httpx2.AsyncClient(**self._options())
         return self._pools[loop]
 

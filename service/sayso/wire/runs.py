@@ -328,7 +328,7 @@ class Release(Ending, frozen=True, kw_only=True):
     One without a journal leaves its approved calls in doubt, unless it sends `nothing_started`.
     """
 
-    nothing_started: bool = False
+    nothing_started: bool | None = None
 
 
 class Fail(Release, frozen=True, kw_only=True):
@@ -336,7 +336,8 @@ class Fail(Release, frozen=True, kw_only=True):
     failed.
 
     From a worker without a journal, `retryable` leaves the approved calls in doubt, unless it comes
-    with `nothing_started`. `stuck` says that the worker could not begin.
+    with `nothing_started`. `stuck` says that the worker could not begin, unless `nothing_started`
+    is false.
     """
 
     error: Annotated[str, Meta(max_length=100_000)]

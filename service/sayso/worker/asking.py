@@ -4,18 +4,19 @@ import asyncio
 import json
 import math
 import time
-from collections.abc import Callable
+from collections.abc import Awaitable, Callable
 from contextlib import suppress
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import partial
-from typing import Any
+from typing import Any, TypeVar
 
+import anyio
 import msgspec
 from pydantic import BaseModel
 
 from sayso.client.ask_outcomes import Failed, InDoubt, NotStarted, Pending, Refused
 from sayso.client.transport import Transport, path
-from sayso.errors import SaysoError
+from sayso.errors import SaysoError, Unreachable
 from sayso.wire.base import Object, Page
 from sayso.wire.runs import (
     ASK,
@@ -41,9 +42,11 @@ from sayso.worker.step_store import OnServer
 from sayso.worker.unanswered import got_no_answer
 from sayso.worker.values import in_thread_unless_async
 
+T = TypeVar("T")
+
 # An approval ends the wait at once. This is how soon a cancel, or another process's result, shows.
 _WAIT_SECONDS = 2
-_WITHDRAW_SECONDS = 5
+_LEAVING_SECONDS = 5
 _NO_KEY = "The request is withdrawn, as it has no key by which to come back to it."
 _JSON_TYPES = {
     bool: "boolean",
@@ -167,7 +170,7 @@ def _from_json(output: str | None) -> Any:
         return output
 
 
-async def _submit(transport: Transport, question: Question) -> Run:
+async def _request_for(question: Question) -> Submit:
     known = error = None
     if question.facts:
         try:
@@ -182,10 +185,9 @@ async def _submit(transport: Transport, question: Question) -> Run:
         facts=known,
         facts_error=error,
     )
-    body = Submit(
+    return Submit(
         agent=question.agent, calls=[call], format=ASK, key=question.key, **question.options
     )
-    return await transport.send("POST", path("interruptions"), Run, body)
 
 
 async def _claim(transport: Transport, question: Question, run: Run, wait: float) -> Claim | None:
@@ -225,29 +227,50 @@ async def _recorded_result(transport: Transport, run: Run) -> Any:
     return _from_json(step.output)
 
 
-async def _withdraw(transport: Transport, run: Run) -> None:
-    with suppress(SaysoError, TimeoutError):
-        async with asyncio.timeout(_WITHDRAW_SECONDS):
-            body = Cancel(reason="Whoever asked has stopped waiting.")
-            await transport.send("POST", path("runs", run.id, "cancel"), Run, body)
+async def _leave(transport: Transport, question: Question, submitting: "asyncio.Task[Run]") -> None:
+    """Leave no run open that nobody will come back for."""
+    if question.has_started:
+        # This attempt starts nothing: it is fed the recorded result, and ends the run.
+        quietly = replace(question, on_waiting=lambda _: None)
+        await _see_through(transport, quietly, await submitting, deadline=0)
+    elif question.key is None:
+        run = await submitting
+        body = Cancel(reason="Whoever asked has stopped waiting.")
+        await transport.send("POST", path("runs", run.id, "cancel"), Run, body)
 
 
 async def ask(transport: Transport, question: Question) -> tuple[Run, Any]:
     """The run as it has ended, and the result."""
     deadline = time.monotonic() + (math.inf if question.timeout is None else question.timeout)
-    run = await _submit(transport, question)
+    body = await _request_for(question)
+    submitting = asyncio.create_task(transport.send("POST", path("interruptions"), Run, body))
     try:
+        run = await asyncio.shield(submitting)
         return await _see_through(transport, question, run, deadline)
     except (Pending, NotStarted, asyncio.CancelledError):
-        # Without a key nobody can come back for it, so a yes would come to nothing.
-        if question.key is None and not question.has_started:
-            await _withdraw(transport, run)
+        # anyio, as in FastAPI, would repeat its cancel at each `await`.
+        with anyio.move_on_after(_LEAVING_SECONDS, shield=True), suppress(SaysoError):
+            await _leave(transport, question, submitting)
         raise
+    finally:
+        submitting.cancel()
+
+
+async def _through_outages(request: Callable[[], Awaitable[T]], deadline: float) -> T:
+    """Giving up early would leave a request in the inbox, and waste its yes."""
+    while True:
+        try:
+            return await request()
+        except Unreachable:
+            if time.monotonic() >= deadline:
+                raise
+            await asyncio.sleep(1)
 
 
 async def _see_through(
     transport: Transport, question: Question, run: Run, deadline: float
 ) -> tuple[Run, Any]:
+    read_run = partial(transport.send, "GET", path("runs", run.id), Run)
     is_last_try = False
     while not (run.ended_at or run.stuck):
         if is_last_try:
@@ -257,7 +280,8 @@ async def _see_through(
             question.on_waiting(run)
         left = max(deadline - time.monotonic(), 0)
         is_last_try = left == 0
-        if claim := await _claim(transport, question, run, wait=min(left, _WAIT_SECONDS)):
+        take = partial(_claim, transport, question, run, wait=min(left, _WAIT_SECONDS))
+        if claim := await _through_outages(take, deadline):
             lease = Lease(transport, claim)
             journal = _Journal(question, claim, lease)
             action = _Action(question, journal)
@@ -266,5 +290,7 @@ async def _see_through(
                 raise action.error
             if action.has_run:
                 return left_as or run, action.value
-        run = await transport.send("GET", path("runs", run.id), Run)
+        run = await _through_outages(read_run, deadline)
+    if run.stuck and question.key is None and run.approvals[0].execution == "not_started":
+        raise Pending(f"{question.tool!r} has not run. {run.stuck.detail} {_NO_KEY}", run)
     return run, await _recorded_result(transport, run)

@@ -4,6 +4,7 @@ import asyncio
 from contextlib import suppress
 from typing import Protocol
 
+import anyio
 from msgspec.structs import replace
 
 from sayso import logs, tracing
@@ -12,6 +13,9 @@ from sayso.wire.runs import Complete, Ending, Pause, Run
 from sayso.worker.halt import Halt, HandBack, RunFailed, TooLarge, TryAgain
 from sayso.worker.journal import Journal
 from sayso.worker.lease import Lease
+
+# Once every result is recorded, a server that is away need not be waited for: the lease runs out.
+_HAND_BACK_SECONDS = 10
 
 
 class Work(Protocol):
@@ -44,11 +48,24 @@ class Attempt:
             try:
                 return await asyncio.shield(ending)
             except asyncio.CancelledError:
-                self._journal.halted = self._journal.halted or HandBack()
-                if not self._journal.requests_with_effects:
-                    working.cancel()
-                await ending
+                # anyio, as in FastAPI, would repeat its cancel at each `await`.
+                with anyio.CancelScope(shield=True):
+                    await self._hand_back(working, ending)
                 raise
+
+    async def _hand_back(
+        self, working: "asyncio.Task[Pause | Complete]", ending: "asyncio.Task[Run | None]"
+    ) -> None:
+        self._journal.halted = self._journal.halted or HandBack()
+        if not self._journal.requests_with_effects:
+            working.cancel()
+        try:
+            await asyncio.wait([working])
+            await self._journal.drain()
+            with suppress(TimeoutError):
+                await asyncio.wait_for(ending, _HAND_BACK_SECONDS)
+        finally:
+            ending.cancel()  # a second cancel abandons the calls
 
     def _halt_after(self, working: "asyncio.Task[Pause | Complete]") -> Halt | None:
         if self._journal.halted:

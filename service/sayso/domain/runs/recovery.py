@@ -19,7 +19,7 @@ _LONGEST_BACKOFF_SECONDS = 3600
 
 def fail(record: RunRecord, context: RequestContext, body: Fail) -> RunChange:
     change = journal.end_attempt(record, context, body)
-    if body.nothing_started or body.stuck:
+    if body.nothing_started or (body.stuck and body.nothing_started is None):
         journal.withdraw_presumed(change)
     is_final = not (body.retryable or body.stuck)
     if is_final and not (change.run.worker_keeps_journal and change.steps_in_doubt):

@@ -29,7 +29,7 @@ from sayso.domain.formats import run_state
 from sayso.errors import SaysoError
 from sayso.text import fold
 from sayso.wire.base import MAX_WAIT
-from sayso.wire.runs import ENDED, Offer, Run, Submit
+from sayso.wire.runs import ENDED, Offer, Run, Submit, ToolFacts
 from sayso.wire.sessions import Session, in_words
 from sayso.wire.streams import Followed
 from sayso.wire.worker_data import Memo
@@ -66,7 +66,7 @@ from sayso.worker.run_context import ContextCodec, Contexts, RunInfo
 
 # Submitting a result again gives the run that it became, not a second one with the same calls.
 # A result is known by its first pending call, as an application may use one context for many.
-_submitted: WeakKeyDictionary[object, str] = WeakKeyDictionary()
+_submitted: WeakKeyDictionary[object, tuple[str, list[ToolFacts | None]]] = WeakKeyDictionary()
 
 
 def _take_over_session(used: SessionRoutes, options: SubmitOptions) -> None:
@@ -296,6 +296,10 @@ class Sayso:
             )
         if options.get("session_id") is None:
             options["session_id"] = session_id_of(conversation)
+        # The facts of the first time, as a repeat must send the same.
+        key, tools = _submitted.setdefault(
+            result.interruptions[0], (secrets.token_urlsafe(18), tools)
+        )
         body = Submit(
             agent=registration.name,
             agent_version=registration.version,
@@ -308,7 +312,6 @@ class Sayso:
             ).written(),
             **options,
         )
-        key = _submitted.setdefault(result.interruptions[0], secrets.token_urlsafe(18))
         return await self._transport.send(
             "POST", path("interruptions"), Run, body, idempotency_key=key
         )

@@ -24,7 +24,7 @@ class RunStream:
 
     @property
     def run(self) -> Run:
-        if self._task is None or not self._task.done():
+        if self._task is None or not self._task.done() or self._task.cancelled():
             raise SaysoError("Read the stream to its end before you ask for its run.")
         return self._task.result()
 
