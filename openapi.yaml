@@ -4278,7 +4278,8 @@ paths:
       tags:
       - Webhooks
       summary: Change an endpoint's URL or filters
-      description: 'Its secret and its pending deliveries stay. Role: admin.'
+      description: 'Its secret and its pending deliveries stay. Only those of tenants that it may no longer get
+        are dropped. Role: admin.'
       security:
       - key: []
       parameters:
@@ -9053,7 +9054,7 @@ components:
       title: Fail
       description: '`retryable` makes the run ready again; `stuck` hands it to a person; with neither it has failed.
         From a worker without a journal, `retryable` leaves the approved calls in doubt, unless it comes with `nothing_started`.
-        `stuck` says that the worker could not begin.'
+        `stuck` says that the worker could not begin, unless `nothing_started` is false.'
       type: object
       properties:
         lease:
@@ -9082,8 +9083,9 @@ components:
             $ref: '#/components/schemas/StepReport'
           maxItems: 256
         nothing_started:
-          type: boolean
-          description: 'Default: false.'
+          anyOf:
+          - type: boolean
+          - type: 'null'
         error:
           type: string
           maxLength: 100000
@@ -9323,7 +9325,8 @@ components:
     Items:
       title: Items
       description: Items exactly as they were written, oldest first, and the session's version when they were read.
-        A session that is erased and begun again has another `history_id`, and counts versions anew.
+        A session that is erased and begun again has another `history_id`, and counts versions anew. `is_partly_undone`
+        says that pops have stopped inside a call, so a new turn puts items back.
       type: object
       properties:
         items:
@@ -9337,6 +9340,9 @@ components:
           anyOf:
           - type: string
           - type: 'null'
+        is_partly_undone:
+          type: boolean
+          description: 'Default: false.'
       required:
       - items
       - version
@@ -10362,8 +10368,9 @@ components:
             $ref: '#/components/schemas/StepReport'
           maxItems: 256
         nothing_started:
-          type: boolean
-          description: 'Default: false.'
+          anyOf:
+          - type: boolean
+          - type: 'null'
       required:
       - lease
       additionalProperties: false
@@ -11474,13 +11481,15 @@ components:
       additionalProperties: false
     SummaryFailure:
       title: SummaryFailure
+      description: Without `error`, the worker only gives its turn back, and another may begin at once.
       type: object
       properties:
         error:
-          type: string
-          maxLength: 10000
-      required:
-      - error
+          anyOf:
+          - type: string
+            maxLength: 10000
+          - type: 'null'
+      required: []
       additionalProperties: false
     SummaryStart:
       title: SummaryStart

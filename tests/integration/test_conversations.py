@@ -156,3 +156,56 @@ async def test_an_erased_turn_leaves_no_result_for_the_provider(service, deploy,
     await sayso.run("support", "Hello?", **options)
     erased, not_run = (each["output"] for each in model.requests[-1]["input"][:2])
     assert "has been erased" in erased and "was not run" in not_run
+
+
+async def test_a_plain_runner_after_half_an_undo_does_not_run_a_hosted_call_again(
+    service, deploy, support, model, ledger
+):
+    agent = support([shapes.CLOSE], tools=[shapes.tracker()])
+    sayso = deploy(agent)
+    run = await sayso.run(agent, "Close it", session_id="s")
+    await shapes.finish(sayso, service.approve_all, run.id)
+    session = sayso.session("s")
+    assert [(await session.pop_item())["type"] for _ in "12"] == ["message", "mcp_call"]
+    model.scripts["scripted"] = ["You are welcome."]
+    await Runner.run(agent, "Thanks", session=session)
+    assert ledger.effects == ["close_issue mcpr_1"]
+    assert unpaired(await service.history()) is None
+
+
+async def test_a_turn_on_previous_response_id_can_supersede_a_pause(deploy, support, model):
+    sayso = deploy(support())
+    paused = await sayso.run("support", "Go", session_id="s", auto_previous_response_id=True)
+    model.scripts["scripted"] = ["Very well."]
+    options = {"previous_response_id": paused.last_response_id, "on_busy": "supersede"}
+    assert (await sayso.run("support", "Stop", session_id="s", **options)).output == "Very well."
+    assert "was not run" in model.outputs()[0]
+
+
+async def test_a_providers_conversation_is_told_what_a_superseded_sub_agent_did(
+    service, deploy, support, agent, model, ledger
+):
+    turns = [shapes.refund_call()], [shapes.refund_call("call_2", "B2")]
+    billing = agent("billing", *turns, tools=[shapes.refund_tool(ledger)])
+    tool = billing.as_tool("ask_billing", "")
+    sayso = deploy(support([shapes.ask("outer", "billing")], tools=[tool]))
+    run = await sayso.run("support", "Go", conversation_id="c")
+    await service.approve_all(run.id)
+    await sayso.resume(run.id)
+    model.scripts["scripted"] = ["Very well."]
+    await sayso.run("support", "Stop", conversation_id="c", on_busy="supersede")
+    _, _, paid, unpaid = model.outputs()[0].splitlines()
+    assert "A1" in paid and "This call ran" in paid
+    assert "B2" in unpaid and "was not run" in unpaid
+
+
+async def test_a_run_on_a_providers_conversation_leaves_no_call_in_a_history_here(
+    service, deploy, support, model, ledger
+):
+    sayso = deploy(support())
+    run = await sayso.run("support", "Go", conversation_id="c")
+    await service.approve_all(run.id)
+    model.failures = [400]
+    await sayso.resume(run.id)
+    await service.worker.post(f"/v1/runs/{run.id}/cancel")
+    assert (ledger.effects, await service.history("conversation:c")) == (["refund A1"], [])

@@ -351,3 +351,56 @@ async def test_in_any_order_of_events_history_is_whole_and_has_every_payment(
             assert {f"call_{order}" for order in ledger.effects} <= answered
     await sayso.close()
     assert ledger.effects and summarised
+
+
+async def test_an_undo_does_not_take_the_summary_with_it(service, deploy, support):
+    sayso = deploy(support())
+    await turn(service, sayso, "Refund A1")
+    await sayso.compact("support", "s")
+    before = await service.history()
+    with pytest.raises(SaysoError, match="is a summary"):
+        await sayso.session("s").pop_item()
+    assert await service.history() == before
+
+
+async def test_a_summary_is_sent_the_items_as_the_agent_sends_them(service, deploy, support, model):
+    sayso = deploy(support())
+    foreign = said("Hello.", "assistant") | {"id": "__fake_id__", "provider_data": {"model": "x"}}
+    await sayso.session("s").add_items([said("Hi"), foreign])
+    await turn(service, sayso, "Go on")
+    await sayso.compact("support", "s")
+    assert model.compactions[-1]["input"][:2] == model.requests[-1]["input"][:2]
+
+
+async def test_a_history_that_is_cleared_during_its_summary_shows_no_failure(
+    service, deploy, support
+):
+    async def summarise(_):
+        await sayso.session("s").clear_session()
+        return [said("So far.")]
+
+    sayso = deploy(support(), compaction=Compaction(trigger=1, function=summarise))
+    await turn(service, sayso, "Hi")
+    await sayso.close()
+    session = await service.worker.get(SESSION)
+    assert (session["length"], session["compaction"]["last_error"]) == (0, None)
+
+
+async def test_a_queued_turn_keeps_a_call_whose_id_the_turn_before_has_used(
+    service, deploy, support, model
+):
+    @function_tool(needs_approval=True)
+    def refund(order: str, cents: int) -> str:
+        if order == "B2":
+            raise TimeoutError
+        return "Paid."
+
+    model._turn = lambda _, items: [refund_call("call_0", items[-1]["content"])]
+    sayso = deploy(support(tools=[refund], **HELD))
+    first = await sayso.run("support", "A1", session_id="s")
+    second = await sayso.enqueue("support", "B2", session_id="s", on_busy="queue")
+    for run in (first, second):
+        await shapes.finish(sayso, service.approve_all, run.id)
+    await service.worker.post(f"/v1/runs/{second.id}/cancel")
+    *_, call, output = await service.history()
+    assert "B2" in call["arguments"] and "Outcome unknown" in output["output"]

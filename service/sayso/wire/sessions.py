@@ -83,11 +83,13 @@ class Items(Struct):
     read.
 
     A session that is erased and begun again has another `history_id`, and counts versions anew.
+    `is_partly_undone` says that pops have stopped inside a call, so a new turn puts items back.
     """
 
     items: list[Object]
     version: int
     history_id: str | None = None
+    is_partly_undone: bool = False
 
 
 class Replacement(Body, frozen=True):
@@ -118,4 +120,6 @@ class SummaryTurn(Struct):
 
 
 class SummaryFailure(Body, frozen=True):
-    error: Words
+    """Without `error`, the worker only gives its turn back, and another may begin at once."""
+
+    error: Words | None = None

@@ -93,14 +93,13 @@ def _require_user_messages(input: str | list[Object]) -> None:
 
 def _memo(body: Enqueue, context: RequestContext, last_run: Transcript | None) -> Object:
     memo = body.memo if isinstance(body, Start) else {}
-    conversation_id = provider_conversation.id_in(memo)
-    if conversation_id and body.on_busy == "queue":
+    if provider_conversation.id_in(memo) and body.on_busy == "queue":
         raise ApiError(
             "invalid_request",
             "A turn on the provider's conversation_id cannot be queued. Use a session_id alone.",
         )
-    if last_run and context.caller.may_run(last_run.run.agent):
-        unsent = provider_conversation.unsent_outputs(last_run, conversation_id)
+    if last_run and last_run.run.ended_at and context.caller.may_run(last_run.run.agent):
+        unsent = provider_conversation.unsent_outputs(last_run, memo)
         return memo | Memo(unsent=unsent).written()
     return memo
 

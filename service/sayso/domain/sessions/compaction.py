@@ -39,14 +39,13 @@ def fail(session: Session, context: RequestContext, body: SummaryFailure) -> Cha
     failures = session.state.failures
     backoff = min(_FIRST_BACKOFF_SECONDS * 2 ** min(failures, 20), _LONGEST_BACKOFF_SECONDS)
     history = SessionEdit(session)
-    history.update_state(
-        summarising_until=None,
-        failures=failures + 1,
-        last_error=body.error,
-        retry_at=context.after(backoff),
-    )
+    history.update_state(summarising_until=None)
     change = Change(context=context, history=history)
-    change.emit_about_session("session.compaction_failed", session)
+    if body.error is not None:
+        history.update_state(
+            failures=failures + 1, last_error=body.error, retry_at=context.after(backoff)
+        )
+        change.emit_about_session("session.compaction_failed", session)
     return change
 
 

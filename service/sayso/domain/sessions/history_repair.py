@@ -75,12 +75,15 @@ def close_after_run(history: SessionEdit, ended: Transcript, stored: Items) -> N
         is_completed = ended.run.status == "completed"
         otherwise = _NOT_KEPT if is_completed else unrecorded(ended)
         fates = {
-            group.position: _with_inner_calls(fate(ended, group) or otherwise, ended, group.call_id)
+            group.position: with_inner_calls(fate(ended, group) or otherwise, ended, group.call_id)
             for group in groups
         }
         close(history, stored, groups, fates, before_messages=is_completed)
-    if _may_have_lost_calls(ended.run):
-        history.append(_lost_calls(ended, history.items(stored)))
+    is_kept_by_provider = Memo.read(ended.current_leg.start.memo).conversation
+    if _may_have_lost_calls(ended.run) and not is_kept_by_provider:
+        start = max(ended.run.details.history_from, history.session.state.queued_turn_from)
+        own_items = [item for at, item in history.items(stored).items() if at >= start]
+        history.append(_lost_calls(ended, own_items))
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -122,12 +125,11 @@ def _may_be_within(call: _Started, outer: _Started) -> bool:
     return outer.step.output is None and call.approval.agent != outer.data.agent
 
 
-def _lost_calls(ended: Transcript, items: Items) -> list[Object]:
+def _lost_calls(ended: Transcript, own_items: list[Object]) -> list[Object]:
     """Calls that the SDK held back for an output guardrail, or that a lost attempt never handed in.
 
     No guardrail has passed their outputs, so those are withheld.
     """
-    own_items = [item for at, item in items.items() if at >= ended.run.details.history_from]
     present = {str(item.get(key)) for item in own_items for key in ("call_id", "id")}
     lost: list[Object] = []
     started = _started_calls(ended)
@@ -137,7 +139,7 @@ def _lost_calls(ended: Transcript, items: Items) -> list[Object]:
         is_inner = each.data.path or any(_may_be_within(each, outer) for outer in sub_agents)
         if has_run and not is_inner and each.call_id not in present:
             present.add(each.call_id)
-            known = _with_inner_calls(each.fate_without_output, ended, each.call_id)
+            known = with_inner_calls(each.fate_without_output, ended, each.call_id)
             output = {"type": "function_call_output", "call_id": each.call_id, "output": known.text}
             lost += [_as_function_call(each), output]
     return lost
@@ -154,7 +156,7 @@ def _as_function_call(call: _Started) -> Object:
     }
 
 
-def _with_inner_calls(known: Fate, ended: Transcript, call_id: str | None) -> Fate:
+def with_inner_calls(known: Fate, ended: Transcript, call_id: str | None) -> Fate:
     """For a sub-agent that gave no answer: what became of the calls that it made."""
     started = _started_calls(ended)
     outer = next((each for each in started if each.call_id == call_id and not each.data.path), None)

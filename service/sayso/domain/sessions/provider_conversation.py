@@ -22,6 +22,14 @@ def id_in(memo: Object) -> object:
     return member(Memo.read(memo).conversation, "conversation_id")
 
 
+def previous_response_in(memo: Object) -> object:
+    return member(Memo.read(memo).conversation, "previous_response_id")
+
+
+def is_continued_by(memo: Object) -> bool:
+    return bool(id_in(memo) or previous_response_in(memo))
+
+
 def _last_response(ended: Transcript) -> Object | None:
     for step in reversed(ended.steps.values()):
         if step.kind == "model" and step.body and step.finished_at:
@@ -32,8 +40,19 @@ def _last_response(ended: Transcript) -> Object | None:
     return snapshots.last_response(ended.current_leg.snapshot)
 
 
-def unsent_outputs(ended: Transcript, conversation_id: object) -> list[Object]:
-    """What the conversation still lacks after this run."""
+def unsent_outputs(ended: Transcript, memo: Object) -> list[Object]:
+    """What the provider lacks after this run, for a new one that begins with `memo`."""
+    if conversation_id := id_in(memo):
+        return _lacking_in(ended, conversation_id)
+    response_id = previous_response_in(memo)
+    if (response := _last_response(ended)) is None:
+        earlier = ended.current_leg.start.memo
+        return Memo.read(earlier).unsent if previous_response_in(earlier) == response_id else []
+    is_its_sequel = response_id == (response.get("id") or response.get("response_id"))
+    return _outputs_for(ended, response) if is_its_sequel else []
+
+
+def _lacking_in(ended: Transcript, conversation_id: object) -> list[Object]:
     if ended.run.erased_at:
         return ended.run.outcome.unsent.get(checksum(conversation_id), [])
     leg = ended.current_leg
@@ -41,6 +60,10 @@ def unsent_outputs(ended: Transcript, conversation_id: object) -> list[Object]:
         return []
     if (response := _last_response(ended)) is None:
         return Memo.read(leg.start.memo).unsent
+    return _outputs_for(ended, response)
+
+
+def _outputs_for(ended: Transcript, response: Object) -> list[Object]:
     items = objects(response.get("output"))
     groups: list[Group] = []
     for position, item in enumerate(items):
@@ -49,6 +72,7 @@ def unsent_outputs(ended: Transcript, conversation_id: object) -> list[Object]:
     for group in groups:
         if not group.background and group.type not in ("reasoning", "computer_call"):
             fate = history_repair.fate(ended, group) or history_repair.unrecorded(ended)
+            fate = history_repair.with_inner_calls(fate, ended, group.call_id)
             outputs += history_repair.outputs_for(items[group.position], group, fate)
     return outputs
 
@@ -64,6 +88,6 @@ def _without_content(output: Object) -> Object:
 def kept_through_erasure(ended: Transcript) -> dict[str, list[Object]]:
     """The same outputs with no content, by a checksum of the conversation's id."""
     conversation_id = id_in(ended.current_leg.start.memo)
-    outputs = unsent_outputs(ended, conversation_id) if conversation_id else []
+    outputs = _lacking_in(ended, conversation_id) if conversation_id else []
     blanks = [_without_content(each) for each in outputs if each.get("type") in _CALL_OF]
     return {checksum(conversation_id): blanks} if blanks else {}

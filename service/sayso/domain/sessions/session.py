@@ -40,6 +40,8 @@ class SessionState(Struct, frozen=True, kw_only=True, omit_defaults=True):
     retry_at: datetime | None = None
     # What has been popped since the history was last whole. A new turn puts it back.
     popped: list[Object] = []
+    # Where the items of the latest turn to leave the queue begin.
+    queued_turn_from: int = 0
 
 
 class SessionName(Struct, frozen=True):

@@ -174,6 +174,12 @@ def pop(
     if not stored:
         return change, []
     item = stored[max(stored)]
+    if item.get("type") == "compaction":
+        raise ApiError(
+            "invalid_request",
+            "The newest item is a summary, and all earlier turns would be lost with it. "
+            "What has been compacted cannot be undone. To start afresh, clear the session.",
+        )
     history.remove([max(stored)], stored)
     was_whole = session.state.popped or all(each.background for each in session.groups)
     is_whole = all(each.background for each in history.session.groups)

@@ -107,7 +107,8 @@ async def fail_summary(
     """Say why no summary came. The next turn to make one is granted only after a while."""
     name = request.session_named(session_id, tenant)
     session = await request.write(histories.fail_summary, name, data)
-    metrics.compaction_failures.inc()
+    if data.error is not None:
+        metrics.compaction_failures.inc()
     return session
 
 

@@ -39,7 +39,8 @@ async def _begin(db: Db, body: Enqueue, show: Callable[[RunChange], T]) -> T:
     target = for_new_run(body.session_id, body.tenant, db.caller)
 
     async def read_last_run(loaded: Loaded) -> Transcript | None:
-        if isinstance(body, Start) and body.session_id and provider_conversation.id_in(body.memo):
+        memo = body.memo if isinstance(body, Start) else {}
+        if body.session_id and provider_conversation.is_continued_by(memo):
             return await transcripts.of_newest_turn(db, loaded.session)
         return None
 

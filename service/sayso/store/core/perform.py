@@ -105,6 +105,8 @@ async def _settle_history(db: Db, change: RunChange) -> None:
             ended = (await transcripts.of_run(db, change.before)).after(change)
             history_repair.close_after_run(history, ended, stored)
         compaction.apply_waiting(change, history, stored)
+    if change.next_run_id:
+        history.update_state(queued_turn_from=history.session.next_position)
 
 
 async def _statement_for(db: Db, change: Change | None) -> Save:

@@ -61,7 +61,10 @@ async def read(db: Db, name: SessionName, limit: int | None) -> Items:
     session_rules.require_visible(session, db.caller)
     items = await opened(db, lambda vault: records.read_items(found[0]["items"], session, vault))
     return Items(
-        items=list(reversed(items.values())), version=session.version, history_id=session.id
+        items=list(reversed(items.values())),
+        version=session.version,
+        history_id=session.id,
+        is_partly_undone=bool(session.state.popped),
     )
 
 

@@ -51,8 +51,8 @@ class AgentJournal(Journal):
         self.run = RunInfo.of(assignment, None)
         # None in a replay, which reaches no server.
         self.connections = connections
-        # Whether the provider's conversation has taken a request of this leg.
-        self.conversation_answered = False
+        # Whether the run's own model has answered a request of this leg.
+        self.has_been_answered = False
         self.edit_notes = copy.deepcopy(self.memo.edit_notes)
         self.notices: list[Notice] = list(self.memo.notices)
         self.queued_input = QueuedInput(

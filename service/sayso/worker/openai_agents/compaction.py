@@ -25,6 +25,8 @@ from sayso.worker.openai_agents.registry import Registration
 from sayso.worker.openai_agents.summaries import summarise
 from sayso.worker.run_context import RunInfo
 
+_GIVE_BACK_SECONDS = 2
+
 
 def _is_due(compaction: Compaction, items: list[Object]) -> bool:
     if callable(compaction.trigger):
@@ -82,34 +84,54 @@ class SummaryJob:
             return session
         return await self._replace(history, through=None, must_shrink=True)
 
-    async def _if_due(self, *, is_large: bool) -> None:
+    async def _if_due(self, *, is_large: bool) -> bool:
+        """False if one is due, but another worker is making it."""
         options = self._options
         session = await self._send("GET", "", Session)
         is_short = isinstance(options.trigger, int) and session.length < options.trigger
         is_blocked = not session.compaction.allowed and session.open_run_id is None
         if session.compaction.is_waiting or is_blocked or (is_short and not is_large):
-            return
+            return True
         history = await self._send("GET", "/items", Items)
         through = max(whole_prefixes(history.items), default=0)
         if not through or not (is_large or _is_due(options, history.items[:through])):
-            return
+            return True
         if not self._has_the_turn:
             start = SummaryStart(history.version, options.timeout_seconds)
             turn = await self._send("POST", "/compaction/start", SummaryTurn, start)
             self._has_the_turn = turn.granted
-        if self._has_the_turn:
-            await self._replace(history, through, must_shrink=is_large)
+        if not self._has_the_turn:
+            return session.compaction.last_error is not None  # then it is backing off
+        await self._replace(history, through, must_shrink=is_large)
+        return True
 
-    async def if_due(self, *, is_large: bool) -> None:
-        """A failure is noted on the session, whose history stays whole."""
+    async def if_due(self, *, is_large: bool) -> bool:
+        """As `_if_due`. A failure is noted on the session, whose history stays whole."""
         try:
-            await self._if_due(is_large=is_large)
+            return await self._if_due(is_large=is_large)
         except Exception as error:
-            cause = self._registration.describe(error)
-            logs.library().warning("compaction_failed", run_id=self._run.id, error=cause)
+            cause = None  # it is no failure if the application has rewritten the history meanwhile
+            if not (isinstance(error, ApiError) and error.code == "stale_version"):
+                cause = self._registration.describe(error)
+                logs.library().warning("compaction_failed", run_id=self._run.id, error=cause)
             with suppress(SaysoError):
-                body = SummaryFailure(cause)
-                await self._send("POST", "/compaction/failure", Session, body)
+                await self._send("POST", "/compaction/failure", Session, SummaryFailure(cause))
+            return True
+
+    async def make_room(self) -> None:
+        """For a run that found the window full. The summary is applied as that run ends."""
+        try:
+            while not await self.if_due(is_large=True):
+                await asyncio.sleep(1)
+        except asyncio.CancelledError:
+            await self.give_turn_back()
+            raise
+
+    async def give_turn_back(self) -> None:
+        if self._has_the_turn:
+            with suppress(SaysoError, TimeoutError):
+                async with asyncio.timeout(_GIVE_BACK_SECONDS):
+                    await self._send("POST", "/compaction/failure", Session, SummaryFailure())
 
 
 class Compactor:
@@ -119,20 +141,8 @@ class Compactor:
         self._tasks: set[asyncio.Task[None]] = set()
         self._abandoned: set[asyncio.Task[None]] = set()
 
-    async def after_run(
-        self,
-        transport: Transport,
-        registration: Registration,
-        run: RunInfo,
-        *,
-        is_large: bool,
-        is_full: bool,
-    ) -> None:
-        """Returns at once, unless the window `is_full`: then no turn can work before a summary."""
-        job = SummaryJob(transport, registration, run)
-        if is_full:
-            await job.if_due(is_large=True)
-            return
+    async def start(self, job: SummaryJob, *, is_large: bool) -> None:
+        """Returns at once."""
         task = asyncio.create_task(self._to_its_end(job, is_large=is_large))
         self._tasks.add(task)
         task.add_done_callback(self._tasks.discard)
@@ -143,6 +153,7 @@ class Compactor:
             await job.if_due(is_large=is_large)
         except asyncio.CancelledError:
             if asyncio.current_task() in self._abandoned:
+                await job.give_turn_back()
                 raise
             # `asyncio.run` is ending. A script that makes one turn would otherwise never compact.
             await job.if_due(is_large=is_large)

@@ -23,7 +23,7 @@ from sayso.worker.attempt import Attempt
 from sayso.worker.lease import Lease, claim_run
 from sayso.worker.openai_agents import sdk_private
 from sayso.worker.openai_agents.agent_journal import AgentJournal
-from sayso.worker.openai_agents.compaction import Compactor
+from sayso.worker.openai_agents.compaction import Compactor, SummaryJob
 from sayso.worker.openai_agents.leg import LegRunner, Listener
 from sayso.worker.openai_agents.mcp_connections import McpConnections
 from sayso.worker.openai_agents.options import (
@@ -112,17 +112,23 @@ class Driver:
                 ).get_items,
                 is_first_leg=assignment.is_first_leg,
             )
-        leg = LegRunner(journal=journal, buffer=buffer, listener=listener, context=context)
+        compaction = registration.compaction if buffer else None
+
+        def summary_job() -> SummaryJob:
+            return SummaryJob(self._transport, registration, RunInfo.of(assignment, leg.context))
+
+        leg: LegRunner = LegRunner(
+            journal=journal,
+            buffer=buffer,
+            listener=listener,
+            context=context,
+            make_room=(lambda: summary_job().make_room()) if compaction else None,
+        )
         run = await Attempt(lease=lease, journal=journal, work=leg).run()
-        if run and run.ended_at and buffer and registration.compaction:
-            most = registration.compaction.max_tokens
-            await self.compactor.after_run(
-                self._transport,
-                registration,
-                RunInfo.of(assignment, leg.context),
-                is_large=most is not None and leg.last_tokens >= most,
-                is_full=leg.was_too_long,
-            )
+        if run and run.ended_at and compaction and not leg.was_too_long:
+            most = compaction.max_tokens
+            is_large = most is not None and leg.last_tokens >= most
+            await self.compactor.start(summary_job(), is_large=is_large)
         return run
 
     def mismatch(self, registration: Registration, run: Run) -> Obstacle | None:

@@ -2,7 +2,7 @@
 
 import asyncio
 import platform
-from collections.abc import Callable
+from collections.abc import Awaitable, Callable
 from dataclasses import dataclass, field
 from functools import cache
 from importlib.metadata import version
@@ -103,6 +103,8 @@ class LegRunner:
     listener: Listener | None
     # The caller's own object, on the first attempt of a run. Otherwise it is rebuilt.
     context: Any = None
+    # Summarises a history that is too long, before the session's next turn can meet it.
+    make_room: Callable[[], Awaitable[None]] | None = None
     # What the last request and its answer used, and whether one was refused as too long.
     last_tokens: int = 0
     was_too_long: bool = False
@@ -181,6 +183,9 @@ class LegRunner:
                 result = await self._run_agent(_past_checkpoint(result))
         except Exception as error:
             self._outcomes = _outcomes(getattr(error, "run_data", None))
+            if self.make_room and failures.is_too_long(error):
+                with setting(interception.interceptor, None):  # it is no part of the run
+                    await self.make_room()
             raise
         self._outcomes = _outcomes(result)
         self._progress = progress_of(result)

@@ -108,12 +108,7 @@ class Exchange:
         journal = self.journal
         if self.is_aside:
             return items
-        opens_conversation = (
-            self.is_main
-            and self.request.get("conversation_id")
-            and not journal.conversation_answered
-        )
-        if opens_conversation and journal.memo.unsent:
+        if self.is_main and journal.memo.unsent and not journal.has_been_answered:
             items = _with_unsent(journal.memo.unsent, items)
         return notices.with_notices(items, journal.notices, self.path)
 
@@ -255,7 +250,7 @@ class Exchange:
     def _count(self, output: list[Object]) -> None:
         self.journal.exchanges[self.line] += 1
         if self.is_main:
-            self.journal.conversation_answered |= bool(self.request.get("conversation_id"))
+            self.journal.has_been_answered = True
             self.journal.queued_input.after_response()
         self.journal.note_hosted_requests(output)
         self.journal.issued |= {

@@ -15,6 +15,7 @@ from agents import (
     FunctionTool,
     Handoff,
     ModelResponse,
+    OpenAIResponsesModel,
     RunConfig,
     RunState,
     ToolApprovalItem,
@@ -197,6 +198,12 @@ def keep_approvals_of_entered_calls(state: RunState[Any, Any]) -> None:
         parent = wrappers[path[:-1]]
         if (entered := parent._tool_invocations.get(path[-1])) and entered.executed:
             parent._restored_unbound_approval_call_ids.discard(path[-1])
+
+
+def as_sent_to_responses(client: AsyncOpenAI, model: str, items: list[Any]) -> list[Any]:
+    """Without the ids and fields that another kind of model has left in them."""
+    sender = OpenAIResponsesModel(model, client)
+    return sender._remove_openai_responses_api_incompatible_fields(copy.deepcopy(items))
 
 
 def starting_agent(state: RunState[Any, Any]) -> Any:

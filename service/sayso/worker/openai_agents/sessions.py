@@ -38,7 +38,12 @@ class SaysoSession:
         if limit is None and self.session_settings:
             limit = self.session_settings.limit
         limit = limit and min(max(limit, 0), 2**31 - 1)
-        return (await self._send("GET", "/items", Items, limit=limit)).items
+        found = await self._send("GET", "/items", Items, limit=limit)
+        if found.is_partly_undone and wrapper is not None:
+            # A runner reads before it writes, and would send a hosted approval without its call.
+            await self._send("POST", "/items", Session, NewItems([], new_turn=True))
+            found = await self._send("GET", "/items", Items, limit=limit)
+        return found.items
 
     async def add_items(self, items: list[Any], *, wrapper: Wrapper = None) -> None:
         if wrapper is not None:

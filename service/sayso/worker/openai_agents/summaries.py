@@ -134,5 +134,6 @@ async def summarise(
         client = compaction.client or sdk_private.openai_client(own)
         assert client is not None
         provider = _Provider(client=client, model=compaction.model or own.model)
-        given = old_messages.folded(well_formed(items), must_shrink=must_shrink)
+        sendable = sdk_private.as_sent_to_responses(client, provider.model, well_formed(items))
+        given = old_messages.folded(sendable, must_shrink=must_shrink)
         return await provider.summarise(given), provider.total_tokens
