@@ -7798,7 +7798,8 @@ components:
       - guardrail
     ApprovalContext:
       title: ApprovalContext
-      description: '`defaults` are parameters that the call leaves out. `omitted` counts entries before `conversation`.'
+      description: '`defaults` are parameters that the call leaves out. A nested one is named as in `a/0/b`. `omitted`
+        counts entries before `conversation`.'
       type: object
       properties:
         description:
@@ -11575,7 +11576,8 @@ components:
       additionalProperties: false
     Trial:
       title: Trial
-      description: 'What a draft would have done to one past approval. `disagrees`: people decided the opposite.'
+      description: 'What a draft would have done to one past approval. `disagrees`: people decided the opposite,
+        or `edited` a call that would be approved. It is tried as the model made it.'
       type: object
       properties:
         approval_id:
@@ -11609,6 +11611,9 @@ components:
           - type: 'null'
         disagrees:
           type: boolean
+        edited:
+          type: boolean
+          description: 'Default: false.'
         over_budget:
           anyOf:
           - $ref: '#/components/schemas/OverBudget'

@@ -101,3 +101,15 @@ async def test_each_type_has_a_fitting_input_and_the_rest_stays_as_it_was(
     assert received == [
         (date(2027, 2, 28), Decimal("19.95"), None, True, note, ["P2", "P3"], "Garden Row", 3)
     ]
+
+
+async def test_a_tick_to_remove_an_entry_outlasts_a_reload(service, browse, deploy, support):
+    await service.admin.send("PUT", "/v1/policy", {"rules": [{**RULE, "editable": ["*"]}]})
+    run = await deploy(support([BOOKING], tools=[booking_tool([])])).run("support", "Go")
+    page = await browse(service.reviewer, f"/approvals/{run.approvals[0].id}")
+    await page.get_by_text("Correct the arguments").click()
+    await page.get_by_label("Remove entry 1").check()
+    await page.reload()
+    await expect(page.get_by_label("Remove entry 1")).to_be_checked()
+    await page.get_by_role("button", name="Approve", exact=True).click()
+    await expect(page.get_by_text("Nothing was approved: you typed a correction")).to_be_visible()

@@ -75,3 +75,15 @@ async def test_an_auditor_is_offered_no_action_and_downloads_the_filtered_list(s
         await page.get_by_role("link", name="Download as CSV").click()
     _, row = (await (await download.value).path()).read_text().splitlines()
     assert run["id"] in row
+
+
+async def test_a_typo_does_not_hide_a_colleagues_version(service, browse):
+    page = await browse(service.admin, "/rules/edit")
+    theirs = {"name": "no refunds", "when": "true", "action": "reject"}
+    await service.admin.send("PUT", "/v1/policy", {"rules": [theirs]})
+    for variable in ("tol", "tool"):
+        text = f"rules:\n- name: mine\n  when: {variable} == 'refund'\n  action: review\n"
+        await page.get_by_label("The rules, as YAML").fill(text)
+        async with page.expect_navigation():
+            await page.get_by_role("button", name="Check and show the effect").click()
+    await expect(page.get_by_text("has applied version 1 meanwhile")).to_be_visible()

@@ -209,3 +209,27 @@ async def test_a_worker_keeps_to_its_concurrency_and_stops_gracefully(
         "finished",
         "not_started",
     ]
+
+
+async def test_a_filter_takes_any_letter_case_and_stray_space(service):
+    run = await service.submit()
+    for option, typed in (
+        ("--tool", "Refund "),
+        ("--agent", "SUPPORT"),
+        ("--run-agent", "Support"),
+    ):
+        assert "refund" in await service.cli("approvals", "list", option, typed)
+    assert run["id"] in await service.cli("runs", "list", "--agent", "Support")
+    assert "refund" in await service.cli("approvals", "export", "-", "--run", f"{run['id']} ")
+    assert "run.paused" in await service.cli("events", "--run", f"{run['id']} ")
+
+
+async def test_runs_show_gives_the_arguments_of_each_call_in_doubt(service):
+    run = await service.ready("parallel")
+    await service.claim()
+    stuck = await service.lose_worker(run["id"])
+    lines = (await service.cli("runs", "show", run["id"])).splitlines()
+    for step in (await service.admin.get(f"/v1/runs/{run['id']}/steps"))["items"]:
+        (call,) = [each for each in stuck["approvals"] if each["id"] == step["approval_id"]]
+        assert any(step["id"] in line and call["arguments_raw"] in line for line in lines)
+    assert len(stuck["steps_in_doubt"]) == 2

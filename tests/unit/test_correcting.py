@@ -1,12 +1,15 @@
 """Edits, answers and escalation, as the domain decides them."""
 
 import pytest
+from msgspec.structs import replace
 
 from sayso import ApiError, Rule
-from sayso.domain.approvals import correcting, voting
-from sayso.domain.approvals.argument_fields import field
+from sayso.domain.approvals import correcting, schemas, voting
+from sayso.domain.approvals.argument_fields import changes_in, defaults_of, field
 from sayso.domain.caller import Caller
 from sayso.domain.rules.advice import Known, advice
+from sayso.domain.rules.origin import Origin
+from sayso.domain.rules.trials import Rehearsal
 from sayso.wire.approvals import Answer, Approve, Edit, Reject
 from sayso.wire.policy import Escalate
 from tests.support.memory import Memory
@@ -187,6 +190,7 @@ def test_what_is_typed_reaches_the_tool_digit_for_digit(schema, shown, typed, va
         ({"type": "number"}, "0.123456789012345678"),
         ({"type": "array"}, "[0.123456789012345678]"),
         ({"type": "array"}, "[1.000]"),
+        ({"type": "number"}, "1.000"),
         (DECIMAL, "19,90"),
     ],
 )
@@ -216,3 +220,48 @@ def test_a_rule_that_failed_does_not_choose_the_slack_channel():
         Rule("globex", 'tenant == "globex"', "review", slack="globex"),
     ]
     assert paused(rules, tenant="globex").approvals[0].demand.slack == "globex"
+
+
+def with_schema(rules, **properties):
+    memory = paused(rules)
+    memory.approvals[0].call.parameters["properties"] |= properties
+    return memory
+
+
+def test_only_what_was_typed_must_have_its_format():
+    rules = [Rule("all", "true", "review", 2, editable=["*"])]
+    memory = with_schema(rules, order={"type": "string", "format": "date"})
+    assert edit(memory, cents=50).edited
+    assert refusal(edit, memory, order="B2") == "invalid_arguments"
+
+
+def test_a_letter_beyond_ascii_is_no_misfit_that_gets_past_a_rule():
+    schema = {"properties": {"payee": {"pattern": r"^[\w ]+$"}}}
+    assert schemas.faults(schema, {"payee": "José Müller"}, size=30) == []
+    assert schemas.faults(schema, {"payee": "Jose?"}, size=30) != []
+
+
+def test_an_emptied_entry_of_a_list_is_not_sent_as_empty_text():
+    schema = {"properties": {"seats": {"type": "array", "items": {"type": "string"}}}}
+    seats = field("seats", schema, {"seats": ["1A", "1B"]})
+    _, errors = changes_in([seats], {"argument:seats/0": " "})
+    assert "Remove entry 1" in errors["seats/0"]
+
+
+def test_defaults_are_found_at_any_depth():
+    target = {"properties": {"path": {}, "recursive": {"default": True}}}
+    targets = {"type": "array", "items": {"anyOf": [{"$ref": "#/$defs/T"}, {"type": "null"}]}}
+    schema = {"properties": {"what": targets, "force": {"default": False}}, "$defs": {"T": target}}
+    given = '{"what": [{"path": "/", "recursive": false}, {"path": "/tmp"}]}'
+    call = replace(paused().approvals[0].call, parameters=schema, arguments_raw=given)
+    assert defaults_of(call) == {"what/1/recursive": True, "force": False}
+
+
+def test_a_draft_is_tried_on_the_call_as_the_model_made_it():
+    memory = paused([Rule("all", "true", "review", editable=["cents"])])
+    corrected = edit(memory, cents=5)
+    rehearsal = Rehearsal([Rule("small", "args.cents <= 1000", "approve")], "args.cents")
+    assert rehearsal.try_on(corrected, Origin.of(memory.run)).disagrees
+    assert rehearsal.totals[0].sum == "500"
+    declined = replace(paused().approvals[0], status="rejected", decided_by=["user:customer"])
+    assert rehearsal.try_on(declined, Origin.of(memory.run)).disagrees

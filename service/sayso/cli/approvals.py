@@ -6,14 +6,15 @@ from typing import Any
 
 import click
 
-from sayso.cli.options import Group, choice, limit_option, search_options
-from sayso.cli.output import facts, say, table, when, whole_file
+from sayso.cli.options import Group, choice, json_option, limit_option, search_options
+from sayso.cli.output import facts, say, say_json, table, when, whole_file
 from sayso.cli.running import api, connect, exits, first
 from sayso.client import Client
 from sayso.domain.approvals import argument_fields, spreadsheet
 from sayso.errors import SaysoError
 from sayso.text import counted
 from sayso.wire.approvals import Approval, ApprovalStatus, Edited
+from sayso.wire.base import Object
 
 _comment = click.option("--comment", help="For the record. The model does not read it.")
 _digest = click.option("--digest", help="Vote only if the call still has this digest.")
@@ -49,10 +50,11 @@ def _changes(edit: Edited) -> str:
     )
 
 
-def _show(a: Approval) -> None:
+def _show(a: Approval, defaults: Object) -> None:
+    refusal = "rejected" if a.answer is None else "answered"
     votes = [
         f"{vote.voter}{' (not counted)' if vote.void else ''} "
-        f"{'approved' if vote.approve else 'rejected'} "
+        f"{'approved' if vote.approve else refusal} "
         f"{vote.message or ''} {vote.comment or ''}".strip()
         for vote in a.votes
     ]
@@ -67,7 +69,7 @@ def _show(a: Approval) -> None:
     facts(
         warning=a.arguments_error, arguments=a.arguments_raw if a.arguments is None else a.arguments
     )
-    facts(facts=a.facts, facts_error=a.facts_error)
+    facts(defaults=defaults, facts=a.facts, facts_error=a.facts_error)
     if a.asked_again:
         facts(asked_again=a.asked_again.detail, facts_before=a.asked_again.facts_before)
     facts(over_budget=a.over_budget and a.over_budget.in_words, valid_until=when(a.valid_until))
@@ -154,10 +156,17 @@ async def export(file: str, **filters: Any) -> int:
 
 @approvals.command()
 @click.argument("approval_id")
-@api(_show)
-async def show(client: Client, approval_id: str) -> Approval:
+@json_option
+@exits
+async def show(approval_id: str, as_json: bool) -> int:
     """Show a call in full."""
-    return await client.get_approval(approval_id)
+    async with connect() as client:
+        approval = await client.get_approval(approval_id.strip())
+        if as_json:
+            say_json(approval)
+        else:
+            _show(approval, (await client.get_approval_context(approval.id)).defaults)
+    return 0
 
 
 @approvals.command()

@@ -16,7 +16,7 @@ def _line(event: Event) -> str:
     shown = {
         name: value
         for name, value in event.data.items()
-        if value and name not in ("digest", "decisions")
+        if (value or name == "approve") and name not in ("digest", "decisions")
     }
     details = " ".join(f"{name}={value}" for name, value in shown.items())
     return f"{when(event.timestamp)}  {event.type:<20} {event.actor:<16} {details}"

@@ -73,11 +73,16 @@ def _show_trials(tried: Trials) -> None:
     if tried.items:
         say("\nWhere people decided the opposite:")
         opposed = (
-            (t.approval_id, t.tool, t.action, t.rule, f"{t.status} by {', '.join(t.decided_by)}")
+            (t.approval_id, t.tool, t.action, t.rule, _what_people_did(t))
             for t in tried.items
             if t.disagrees
         )
         table(("ID", "TOOL", "WOULD", "RULE", "WAS"), opposed, "Nowhere.")
+
+
+def _what_people_did(trial: Trial) -> str:
+    corrected = "corrected and " if trial.edited else ""
+    return f"{corrected}{trial.status} by {', '.join(trial.decided_by)}"
 
 
 async def _read(client: Client, file: BinaryIO) -> list[Rule]:

@@ -33,17 +33,19 @@ def _show_list(found: list[Run]) -> None:
 
 def _remedy(run: Run) -> str | None:
     if run.stuck is None:
-        lines = (
+        return "\n".join(
             f"sayso runs resolve {run.id} --step {id} --done OUTPUT | --skip"
             for id in run.steps_in_doubt
         )
-        return "\n".join(lines)
     command = f"sayso runs resolve {run.id} --as-of {run.updated_at.isoformat()}"
     if run.stuck.step_ids:
         steps = (
             [f" --step {id}" for id in run.stuck.step_ids] if len(run.stuck.step_ids) > 1 else [""]
         )
-        return "\n".join(f"{command}{step} --done OUTPUT | --retry | --skip" for step in steps)
+        lines = [f"{command}{step} --done OUTPUT | --retry | --skip" for step in steps]
+        if len(lines) > 1:
+            lines.append("Run one of these. Its answer has the commands for the rest.")
+        return "\n".join(lines)
     choices = ["--review"] if run.stuck.reviewable else []
     choices += ["--retry", "--skip"] if run.stuck.approval_ids else ["--retry"]
     return f"{command} {' | '.join(choices)}, or: sayso runs cancel {run.id}"
@@ -70,6 +72,16 @@ def _show(run: Run) -> None:
     if run.approvals:
         say("")
         approvals.show_list(run.approvals)
+
+
+def _calls_in_doubt(run: Run, steps: list[Step]) -> str:
+    """A step that no worker reported has its arguments only in its approval."""
+    approved: dict[str | None, str] = {each.id: each.arguments_raw for each in run.approvals}
+    return "\n".join(
+        f"{step.id} {step.name} {step.arguments or approved.get(step.approval_id, '')}"
+        for step in steps
+        if step.id in run.steps_in_doubt
+    )
 
 
 def _state_of(step: Step) -> str:
@@ -122,6 +134,7 @@ def show(run_id: str, as_json: bool) -> None:
         say_json(run)
         return
     _show(run)
+    facts(in_doubt=_calls_in_doubt(run, steps))
     facts(raised="\n".join(f"{each.name}: {each.error}" for each in steps if each.error))
 
 

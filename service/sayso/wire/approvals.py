@@ -217,7 +217,7 @@ class Utterance(Struct):
 
 
 class ApprovalContext(Struct):
-    """`defaults` are parameters that the call leaves out.
+    """`defaults` are parameters that the call leaves out. A nested one is named as in `a/0/b`.
 
     `omitted` counts entries before `conversation`.
     """

@@ -104,7 +104,8 @@ class Policy(Struct):
 class Trial(Struct):
     """What a draft would have done to one past approval.
 
-    `disagrees`: people decided the opposite.
+    `disagrees`: people decided the opposite, or `edited` a call that would be approved.
+    It is tried as the model made it.
     """
 
     approval_id: str
@@ -115,6 +116,7 @@ class Trial(Struct):
     rule: str | None
     error: str | None
     disagrees: bool
+    edited: bool = False
     over_budget: OverBudget | None = None
 
 

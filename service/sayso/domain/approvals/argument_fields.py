@@ -2,11 +2,13 @@
 
 import json
 import re
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, replace
+from itertools import islice
 from typing import Any, Literal
 
 from sayso.domain.approvals import typed_values
+from sayso.domain.approvals.calls import Call
 from sayso.text import visible
 from sayso.wire.base import Object, member, objects
 
@@ -19,6 +21,7 @@ _ZONE = re.compile(r"(Z|[+-]\d\d:\d\d)$")
 _DEEPEST = 4
 _MOST_PARTS = 50
 _BLANK_ENTRIES = 2
+_MOST_DEFAULTS = 1000
 
 Kind = Literal[
     "text",
@@ -83,6 +86,8 @@ class Field:
         typed = self._tidied(typed)
         if self.may_be_null and not typed:
             return None
+        if not typed and isinstance(self.path[-1], int):
+            raise ValueError(f"Fill this in, or tick “Remove {self.name.lower()}”")
         match self.kind:
             case "text":
                 return typed.replace("\n", "\r\n") if "\r\n" in self.text else typed
@@ -249,3 +254,27 @@ def changes_in(fields: list[Field], form: Mapping[str, str]) -> tuple[Object, di
     errors: dict[str, str] = {}
     new = {each.name: each.filled_in(form, errors) for each in fields}
     return {name: value for name, value in new.items() if value is not ABSENT}, errors
+
+
+def _defaults_within(
+    value: Any, schema: Any, path: tuple[str | int, ...], root: Object
+) -> Iterator[tuple[str, Any]]:
+    kinds = _alternatives(_resolved(schema, root), root)
+    if len(not_null := [each for each in kinds if each.get("type") != "null"]) != 1:
+        return
+    (schema,) = not_null
+    if isinstance(value, list):
+        for at, entry in enumerate(value):
+            yield from _defaults_within(entry, schema.get("items"), (*path, at), root)
+    elif isinstance(value, dict) and isinstance(properties := schema.get("properties"), dict):
+        for name, inner in properties.items():
+            if name in value:
+                yield from _defaults_within(value[name], inner, (*path, name), root)
+            elif isinstance(inner, dict) and "default" in inner:
+                yield "/".join(map(str, (*path, name))), inner["default"]
+
+
+def defaults_of(call: Call) -> Object:
+    """What the call leaves out, at any depth, with the values that those will have."""
+    root = call.parameters or {}
+    return dict(islice(_defaults_within(call.arguments()[0], root, (), root), _MOST_DEFAULTS))

@@ -91,18 +91,6 @@ class Call(Struct, frozen=True):
             else (None, "The arguments are not a JSON object.")
         )
 
-    def defaults(self) -> Object:
-        """The parameters that the call leaves out, with the values that they will have."""
-        given, _ = self.arguments()
-        properties = member(self.parameters, "properties")
-        if given is None or not isinstance(properties, dict):
-            return {}
-        return {
-            name: schema["default"]
-            for name, schema in properties.items()
-            if name not in given and isinstance(schema, dict) and "default" in schema
-        }
-
 
 def _unrepeated(pairs: list[tuple[str, Any]]) -> Object:
     value: Object = {}

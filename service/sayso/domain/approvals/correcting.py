@@ -1,6 +1,7 @@
 """A reviewer steps in: correcting a call's arguments, or answering in place of its tool."""
 
 from datetime import datetime
+from functools import partial
 
 import msgspec
 from msgspec.structs import replace
@@ -99,7 +100,7 @@ def _edited_call(approval: Approval, given: Object, context: RequestContext) -> 
             "Approve or reject it as it is.",
         )
     raw = _with_changes(call.arguments_raw, changed)
-    _require_fit(call, current | changed, len(raw))
+    _require_fit(call, current, changed, len(raw))
     _require_known_names(call, current, changed)
     entry = Edited(
         editor=context.caller.name,
@@ -127,7 +128,8 @@ def _with_changes(arguments_raw: str, changed: Object) -> str:
 def _require_known_names(call: Call, current: Object, changed: Object) -> None:
     """Most tools ignore a mistyped name, and the edit would approve the call as it was."""
     declared = member(call.parameters, "properties")
-    if not isinstance(declared, dict) or member(call.parameters, "additionalProperties"):
+    takes_others = member(call.parameters, "additionalProperties") not in (None, False)
+    if takes_others or not isinstance(declared, dict):
         return
     known = current | declared
     if unknown := [name for name in changed if name not in known]:
@@ -137,9 +139,12 @@ def _require_known_names(call: Call, current: Object, changed: Object) -> None:
         )
 
 
-def _require_fit(call: Call, arguments: Object, size: int) -> None:
+def _require_fit(call: Call, current: Object, changed: Object, size: int) -> None:
+    """A tool may take more than its formats say, so those are asked only of what was typed."""
+    check = partial(schemas.faults, call.parameters or {}, current | changed, size=size)
     try:
-        faults = schemas.faults(call.parameters or {}, arguments, size=size, with_formats=True)
+        typed = [each for each in check(with_formats=True) if each.path and each.path[0] in changed]
+        faults = typed or check()
     except schemas.Uncheckable as cause:
         raise ApiError("forbidden", f"This edit cannot be checked. {cause}") from None
     if faults:

@@ -89,13 +89,18 @@ def _search(pattern: str, text: str) -> bool | None:
     return compiled.search(text) is not None
 
 
+def _differs_beyond_ascii(pattern: str, text: str) -> bool:
+    """These classes are ASCII to RE2 and Unicode to pydantic, so the tool must judge."""
+    return not text.isascii() and any(f"\\{letter}" in pattern for letter in "wdsbWDSB")
+
+
 def _pattern(validator: Any, pattern: str, instance: Any, _: Object) -> Iterator[ValidationError]:
     if not isinstance(instance, str):
         return
     if pattern.startswith(_PYDANTICS_DECIMAL):
         if not _search(r"^[+-]?(\d+\.?\d*|\.\d+)([eE][+-]?\d+)?$", instance):
             yield ValidationError("Enter a plain number, such as 50 or 19.99")
-    elif _search(pattern, instance) is False:
+    elif not _differs_beyond_ascii(pattern, instance) and _search(pattern, instance) is False:
         yield ValidationError(f"It does not match {pattern!r}")
 
 

@@ -50,15 +50,20 @@ def _exact_float(text: str) -> float:
     return float(text)
 
 
-def _float_in_json(text: str) -> float:
+def _require_one_reading(text: str) -> None:
     if text.endswith(".000"):  # a thousand in much of the world, and a valid integer to a schema
         raise _UnsafeNumber(f"{text} can be read in two ways. Enter a whole number with no point")
+
+
+def _float_in_json(text: str) -> float:
+    _require_one_reading(text)
     return _exact_float(text)
 
 
 def _require_plain_number(typed: str) -> None:
     if not re.fullmatch(r"-?[0-9]{1,100}(\.[0-9]{1,100})?([eE][+-]?[0-9]{1,3})?", typed):
         raise ValueError("Enter a plain number, such as 50 or 19.99")
+    _require_one_reading(typed)
 
 
 def number(typed: str) -> float:

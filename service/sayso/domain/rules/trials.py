@@ -31,7 +31,7 @@ class Rehearsal:
         self.calls_without_amount = 0
 
     def _amount(self, approval: Approval, origin: Origin, source: str) -> Decimal:
-        call = approval.known_call
+        call = approval.known_call.as_asked
         try:
             value = Variables(origin.variables_for(call, call.arguments()[0])).evaluate(source)
             if (amount := Decimal(str(value))).is_finite() and amount.adjusted() < 20:
@@ -45,7 +45,7 @@ class Rehearsal:
         while self._expiring and self._expiring[0][0] <= approval.created_at:
             _, key, amount = heapq.heappop(self._expiring)
             self._spending.used[key] -= amount
-        ruling = decide(self._rules, approval.known_call, origin, self._spending)
+        ruling = decide(self._rules, approval.known_call.as_asked, origin, self._spending)
         self._spending.add(ruling.charges)
         for charge in ruling.charges:
             expires_at = approval.created_at + timedelta(seconds=charge.budget.window_seconds)
@@ -53,7 +53,9 @@ class Rehearsal:
         self._calls[ruling.action, ruling.rule] += 1
         if self._sum:
             self._sums[ruling.action, ruling.rule] += self._amount(approval, origin, self._sum)
-        by_people = any(":" not in name for name in approval.decided_by)
+        by_people = any(":" not in name or name.startswith("user:") for name in approval.decided_by)
+        # Whoever corrected a call did not want it as it was asked.
+        verdict = "rejected" if approval.edited else approval.status
         return Trial(
             approval_id=approval.id,
             tool=approval.tool,
@@ -62,7 +64,8 @@ class Rehearsal:
             action=ruling.action,
             rule=ruling.rule,
             error=ruling.error,
-            disagrees=by_people and _OPPOSITE.get(ruling.action) == approval.status,
+            disagrees=by_people and _OPPOSITE.get(ruling.action) == verdict,
+            edited=approval.edited,
             over_budget=ruling.over_budget,
         )
 

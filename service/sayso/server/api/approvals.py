@@ -10,7 +10,8 @@ from sayso.server.http import Http
 from sayso.server.identity.guards import LOAD_CHECKS_KEY, reader, reviewer, reviewer_or_app
 from sayso.server.parameters import Cursor, Limit, Moment, Tenant
 from sayso.store.commands import votes
-from sayso.store.queries import approval_context, approvals
+from sayso.store.db.connection import Db
+from sayso.store.queries import approval_context, approvals, lookup
 from sayso.store.queries.listing import Window
 from sayso.wire.approvals import (
     Answer,
@@ -60,17 +61,20 @@ async def list_approvals(
         until=until,
         metadata=metadata,
     )
-    return await request.read(
-        approvals.search,
-        window,
-        wanted,
-        status=status,
-        run_id=run_id,
-        agent=agent,
-        tool=tool,
-        run_agent=run_agent,
-        needs_me=needs_me,
-    )
+
+    async def search(db: Db) -> Page[Approval]:
+        names = await lookup.as_stored(db, {"agent": agent, "tool": tool, "run_agent": run_agent})
+        return await approvals.search(
+            db,
+            window,
+            wanted,
+            status=status,
+            run_id=run_id and run_id.strip(),
+            needs_me=needs_me,
+            **names,
+        )
+
+    return await request.read(search)
 
 
 @get("/{approval_id:str}", guards=[reader])

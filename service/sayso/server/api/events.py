@@ -36,6 +36,7 @@ async def list_events(
 
     `next_cursor` is null only on an empty page without `wait`.
     """
+    run_id = run_id and run_id.strip()
     filters: dict[str, Any] = {
         "run_id": run_id,
         "type": type,

@@ -12,7 +12,8 @@ from sayso.server.long_poll import poll
 from sayso.server.parameters import Cursor, Limit, Moment, Tenant, Wait
 from sayso.server.waker import Interest, about_run
 from sayso.store.commands import erasure, run_control
-from sayso.store.queries import runs, steps
+from sayso.store.db.connection import Db
+from sayso.store.queries import lookup, runs, steps
 from sayso.store.queries.listing import Window
 from sayso.wire.base import Page
 from sayso.wire.runs import ENDED, Cancel, Resolve, Run, RunStatus
@@ -50,9 +51,14 @@ async def list_runs(
         until=until,
         metadata=metadata,
     )
-    return await request.read(
-        runs.search, window, wanted, status=status, agent=agent, open=open, needs_admin=needs_admin
-    )
+
+    async def search(db: Db) -> Page[Run]:
+        stored = agent and await lookup.agent_as_registered(db, agent)
+        return await runs.search(
+            db, window, wanted, status=status, agent=stored, open=open, needs_admin=needs_admin
+        )
+
+    return await request.read(search)
 
 
 @get("/{run_id:str}", guards=[any_role], opt=LOAD_CHECKS_KEY)

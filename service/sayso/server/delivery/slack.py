@@ -12,6 +12,7 @@ import structlog
 from slack_sdk.errors import SlackApiError
 from slack_sdk.web.async_client import AsyncWebClient
 
+from sayso.domain.approvals.argument_fields import defaults_of
 from sayso.errors import SaysoError
 from sayso.server.delivery import notifications, slack_blocks
 from sayso.server.delivery.notifications import NotSent, NotYet, inert
@@ -126,7 +127,7 @@ class Slack:
             stored = (await load(db, APPROVAL.of(approval_id=approval_id))).run.approvals[
                 approval_id
             ]
-        content = slack_blocks.message(shown, stored.known_call.defaults(), self.base_url)
+        content = slack_blocks.message(shown, defaults_of(stored.known_call), self.base_url)
         channel = stored.demand.slack or self.store.settings.slack_channel
         if message.channel and message.ts:
             await self.web.chat_update(channel=message.channel, ts=message.ts, **content)

@@ -11,7 +11,6 @@ from sayso.server.parameters import moment
 from sayso.store.db.connection import Db
 from sayso.store.queries import lookup, runs
 from sayso.store.queries.finding import Wanted
-from sayso.text import fold
 
 _PAIR = re.compile(r"[^=]+=.*", re.DOTALL)
 _NAMES = (
@@ -93,12 +92,7 @@ class Filters:
 
     async def as_stored(self, db: Db) -> "Filters":
         """With the agent and the tool in the letter case that they really have."""
-        if not self.given.keys() & {"agent", "tool"}:
-            return self
-        names = await lookup.names(db)
-        given = dict(self.given)
-        for name, known in (("agent", [*names.agents, *names.run_agents]), ("tool", names.tools)):
-            if name in given and given[name] not in known:
-                alike = (each for each in known if fold(each) == fold(given[name]))
-                given[name] = next(alike, given[name])
-        return replace(self, given=given)
+        typed: dict[str, str | None] = {
+            name: text for name, text in self.given.items() if name in ("agent", "tool")
+        }
+        return replace(self, given=self.given | await lookup.as_stored(db, typed))

@@ -87,12 +87,6 @@ async def editor_page(request: Http, version: Version = None) -> Response[str]:
 
 
 async def _try(request: Http, editor: _Editor, draft: Rules) -> None:
-    current = await request.read(policies.get)
-    if current.version != editor.based_on:
-        seen = await request.read(policies.get, editor.based_on)
-        editor.their_changes = await asyncio.to_thread(_difference, seen.rules, current.rules)
-        editor.overtaken_by = current
-        editor.based_on = current.version
     try:
         since = moment("since", editor.since)
     except ApiError:
@@ -102,6 +96,13 @@ async def _try(request: Http, editor: _Editor, draft: Rules) -> None:
     editor.trials = await request.read(
         policies.try_on_past, draft, since=since, sum=editor.sum or None
     )
+    # Only now that nothing can fail is the admin sure to be shown a colleague's version.
+    current = await request.read(policies.get)
+    if current.version != editor.based_on:
+        seen = await request.read(policies.get, editor.based_on)
+        editor.their_changes = await asyncio.to_thread(_difference, seen.rules, current.rules)
+        editor.overtaken_by = current
+        editor.based_on = current.version
     editor.changes = await asyncio.to_thread(_difference, current.rules, draft.rules)
 
 

@@ -2,13 +2,20 @@
 // It belongs to one person and one call: a form's page or its name says which call.
 import { $, $$, element, person, root } from "./page.js";
 
-const FIELDS = "input:not([type=hidden], [type=checkbox]), select, textarea";
+const FIELDS = "input:not([type=hidden], [type=checkbox]), select, textarea, .correcting [type=checkbox]";
 const page = $("main").dataset.address || location.pathname;
 
 // By form and then by field: {label, value}.
 const load = (path) => JSON.parse(sessionStorage.getItem(`drafts ${person} ${path}`) ?? "{}");
 const store = (path, drafts) => sessionStorage.setItem(`drafts ${person} ${path}`, JSON.stringify(drafts));
 const untyped = (field) => field.dataset.original ?? "";
+const TICKED = "Ticked";
+const valueOf = (field) => (field.type !== "checkbox" ? field.value : field.checked ? TICKED : "");
+
+function setValue(field, value) {
+  if (field.type === "checkbox") field.checked = value === TICKED;
+  else field.value = value;
+}
 
 export function forgetDraft(name, path = page) {
   const drafts = load(path);
@@ -20,9 +27,9 @@ function remember({ target }) {
   const name = target.form?.dataset.draft;
   if (!name || !target.matches(FIELDS)) return;
   const drafts = load(page);
-  const label = target.labels[0].firstChild.textContent.trim();
-  drafts[name] = { ...drafts[name], [target.name]: { label, value: target.value } };
-  if (target.value === untyped(target)) delete drafts[name][target.name];
+  const words = target.type === "checkbox" ? target.labels[0].lastChild : target.labels[0].firstChild;
+  drafts[name] = { ...drafts[name], [target.name]: { label: words.textContent.trim(), value: valueOf(target) } };
+  if (valueOf(target) === untyped(target)) delete drafts[name][target.name];
   store(page, drafts);
 }
 
@@ -30,7 +37,7 @@ function remember({ target }) {
 function passedOver(path) {
   return Object.entries(load(path)).flatMap(([name, fields]) =>
     Object.entries(fields).flatMap(([field, { value }]) => {
-      if (field.startsWith("argument:")) return [[name, field, "a correction"]];
+      if (/^(argument|remove|clear):/.test(field)) return [[name, field, "a correction"]];
       const words = { output: "an answer", message: "a reason for rejecting it" }[field];
       return words && value.trim() ? [[name, field, words]] : [];
     }),
@@ -41,8 +48,7 @@ function passedOver(path) {
 export const typedInsteadOfApproving = (id) => passedOver(`${root}/approvals/${id}`)[0]?.[2];
 
 function refuseToPassOver(event) {
-  const ticked = $(".correcting :checked[type=checkbox]") ? [[, , "a correction"]] : [];
-  const [typed] = event.submitter?.value === "approve" ? [...passedOver(page), ...ticked] : [];
+  const [typed] = event.submitter?.value === "approve" ? passedOver(page) : [];
   $("#unsaved").hidden = !typed;
   if (!typed) return;
   event.preventDefault();
@@ -54,10 +60,9 @@ function discardPassedOver() {
   for (const [name, field] of passedOver(page)) {
     delete drafts[name][field];
     const input = formOf(name)?.elements.namedItem(field);
-    if (input) input.value = untyped(input);
+    if (input) setValue(input, untyped(input));
   }
   store(page, drafts);
-  $$(".correcting [type=checkbox]").forEach((box) => (box.checked = false));
   $("#unsaved").hidden = true;
   restoreDrafts();
 }
@@ -70,8 +75,8 @@ export function restoreDrafts() {
   for (const [name, fields] of Object.entries(load(page))) {
     for (const [field, { label, value }] of Object.entries(fields)) {
       const input = formOf(name)?.elements.namedItem(field);
-      if (input && input.value !== value) {
-        input.value = value;
+      if (input && valueOf(input) !== value) {
+        setValue(input, value);
         input.closest("details")?.setAttribute("open", "");
       } else if (!input && value.trim() && !name.startsWith("rejecting ")) {
         unsent.push(element("dt", label), element("dd", value));
@@ -89,7 +94,7 @@ function discardUnsent() {
 
 export function setUpDrafts() {
   // What was typed before this script loaded is newer than any draft.
-  $$(FIELDS).filter((field) => field.value !== untyped(field)).forEach((target) => remember({ target }));
+  $$(FIELDS).filter((field) => valueOf(field) !== untyped(field)).forEach((target) => remember({ target }));
   document.addEventListener("input", remember);
   document.addEventListener("submit", refuseToPassOver);
   $("#unsaved button").addEventListener("click", discardPassedOver);

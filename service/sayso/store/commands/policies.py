@@ -149,6 +149,8 @@ async def try_on_past(
     left_out = []
     if period.has_older:
         left_out.append(f"All but the newest {limit:,} calls.")
+    if len(period.numbers) > _MOST_LISTED:
+        left_out.append(f"From the disagreements only: all but the newest {_MOST_LISTED:,} calls.")
     if period.erased:
         left_out.append(f"{counted(period.erased, 'call')} whose content has been erased.")
     if lacking := rehearsal.calls_without_amount:

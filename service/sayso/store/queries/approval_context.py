@@ -2,6 +2,7 @@
 
 import asyncio
 
+from sayso.domain.approvals.argument_fields import defaults_of
 from sayso.domain.formats import snapshots
 from sayso.store.content.large_values import opened
 from sayso.store.core.load import APPROVAL, load
@@ -44,7 +45,7 @@ async def of_approval(db: Db, approval_id: str) -> ApprovalContext:
     return ApprovalContext(
         description=call.description,
         parameters=call.parameters,
-        defaults=call.defaults(),
+        defaults=defaults_of(call),
         conversation=said[omitted:],
         omitted=omitted,
         siblings=[each for each in pause.items if each.id != approval_id],

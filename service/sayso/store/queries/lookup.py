@@ -1,6 +1,7 @@
 """Names to suggest in a filter, and what a pasted id stands for."""
 
 from dataclasses import dataclass
+from typing import Any
 
 from msgspec import Struct
 
@@ -79,11 +80,27 @@ async def names(db: Db) -> Names:
     )
 
 
+def _as_known(typed: str, known: list[str]) -> str:
+    alike = {each for each in known if fold(each) == fold(typed)}
+    return alike.pop() if len(alike) == 1 else typed
+
+
+async def as_stored(db: Db, typed: dict[str, str | None]) -> dict[str, Any]:
+    """The filters `agent`, `run_agent` and `tool`, spelt as they are stored."""
+    if not any(typed.values()):
+        return typed
+    found = await names(db)
+    known = {
+        "agent": [*found.agents, *found.run_agents],
+        "run_agent": found.run_agents,
+        "tool": found.tools,
+    }
+    return {name: text and _as_known(text, known[name]) for name, text in typed.items()}
+
+
 async def agent_as_registered(db: Db, name: str) -> str:
     """The name itself, unless it has no runs and differs only in case from one that has."""
-    known = (await names(db)).run_agents
-    alike = [each for each in known if fold(each) == fold(name)]
-    return alike[0] if len(alike) == 1 else name
+    return _as_known(name, (await names(db)).run_agents)
 
 
 async def refuse_misspelt_agents(db: Db, agents: list[str]) -> None:
