@@ -209,3 +209,20 @@ async def test_a_run_on_a_providers_conversation_leaves_no_call_in_a_history_her
     await sayso.resume(run.id)
     await service.worker.post(f"/v1/runs/{run.id}/cancel")
     assert (ledger.effects, await service.history("conversation:c")) == (["refund A1"], [])
+
+
+@pytest.mark.parametrize(("is_erased", "said"), [(False, "refunded A1"), (True, "been erased")])
+async def test_previous_response_id_works_after_a_resumed_run_was_cancelled(
+    service, deploy, support, model, is_erased, said
+):
+    sayso = deploy(support([shapes.refund_call()], [shapes.lookup_call("l")]))
+    run = await sayso.run("support", "Go", session_id="s", auto_previous_response_id=True)
+    await service.approve_all(run.id)
+    model.failures = [None, 400]
+    await sayso.resume(run.id)
+    last = (await service.worker.post(f"/v1/runs/{run.id}/cancel"))["last_response_id"]
+    if is_erased:
+        await service.admin.delete(f"/v1/runs/{run.id}")
+    model.scripts["scripted"] = ["Hello."]
+    after = await sayso.run("support", "Hi", session_id="s", previous_response_id=last)
+    assert after.status == "completed" and said in model.outputs()[0]

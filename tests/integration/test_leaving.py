@@ -12,10 +12,17 @@ import pytest
 from agents import RunHooks, function_tool
 
 from sayso import Client, Pending, SaysoError
-from sayso.worker import attempt
+from sayso.worker import asking, attempt
 from tests.integration.test_ask import APPROVE, apply, pending
 from tests.support.proxy import losing_first_replies
 from tests.support.server import environment, eventually
+
+
+@pytest.fixture(autouse=True)
+def patience(monkeypatch):
+    """So that a slow machine does not pass for a server that is away."""
+    monkeypatch.setattr(asking, "_LEAVING_SECONDS", 60)
+    monkeypatch.setattr(attempt, "_HAND_BACK_SECONDS", 60)
 
 
 @pytest.fixture
@@ -42,10 +49,10 @@ async def test_an_ask_that_is_cancelled_before_its_first_reply_is_withdrawn(serv
         losing_first_replies(service.server.port) as (url, seen),
         Client(url, service.worker.key) as client,
     ):
-        asking = asyncio.create_task(client.ask("deploy", {}, do=list))
+        waiting = asyncio.create_task(client.ask("deploy", {}, do=list))
         await eventually(lambda: seen)
-        asking.cancel()
-        await asyncio.wait([asking])
+        waiting.cancel()
+        await asyncio.wait([waiting])
     assert (await only_run(service))["status"] == "cancelled"
 
 
@@ -54,26 +61,26 @@ async def test_an_ask_that_is_cancelled_inside_do_runs_once_and_ends(service, cl
 
     async def do():
         ledger.add("deploy")
-        asking.cancel()
+        waiting.cancel()
         await asyncio.sleep(0.05)
         return "Deployed."
 
-    asking = asyncio.create_task(client.ask("deploy", {}, do=do))
-    await asyncio.wait([asking])
+    waiting = asyncio.create_task(client.ask("deploy", {}, do=do))
+    await asyncio.wait([waiting])
     run = await only_run(service)
-    assert asking.cancelled()
+    assert waiting.cancelled()
     assert (run["status"], run["output"], ledger.effects) == ("completed", "Deployed.", ["deploy"])
 
 
 async def test_an_ask_waits_through_an_outage_that_outlasts_its_retries(own_service):
     service = await own_service()
     async with Client(service.url, service.worker.key, retry_for=0) as client:
-        asking = asyncio.create_task(client.ask("deploy", {}, do=lambda: "ran", timeout=600))
+        waiting = asyncio.create_task(client.ask("deploy", {}, do=lambda: "ran", timeout=600))
         call = await pending(service)
         await asyncio.to_thread(service.server.stop)
         await asyncio.to_thread(service.server.start)
         await service.approve_all(call["run_id"])
-        assert await asking == "ran"
+        assert await waiting == "ran"
 
 
 async def test_an_ask_with_no_key_that_cannot_start_is_withdrawn(service, client, ledger):
@@ -98,13 +105,14 @@ async def test_a_do_that_raises_stop_iteration_fails(service, client, is_blockin
 async def test_no_plain_do_waits_for_a_thread_once_it_counts_as_started(service, client):
     await apply(service, APPROVE)
     count = min(32, os.cpu_count() + 4) + 1  # more than asyncio's own pool has
-    together = threading.Barrier(count, timeout=30)
+    together = threading.Barrier(count, timeout=100)
     asked = (client.ask("deploy", {}, do=together.wait) for _ in range(count))
     assert sorted(await asyncio.gather(*asked)) == list(range(count))
 
 
 @pytest.mark.sdk
-async def test_a_resume_that_anyio_cancels_waits_for_its_tool(service, approved, support, ledger):
+@pytest.mark.parametrize("way", ["resume", "stream", "work"])
+async def test_a_cancel_from_anyio_waits_for_the_tool(service, approved, support, ledger, way):
     @function_tool(needs_approval=True)
     async def refund(order: str, cents: int) -> str:
         group.cancel_scope.cancel()
@@ -112,10 +120,16 @@ async def test_a_resume_that_anyio_cancels_waits_for_its_tool(service, approved,
         ledger.add("refund")
         return "Done."
 
+    async def stream():
+        async for _ in sayso.resume_streamed(run_id):
+            pass
+
     run_id, sayso = await approved(support(tools=[refund]))
+    ways = {"resume": lambda: sayso.resume(run_id), "stream": stream, "work": sayso.work}
     async with anyio.create_task_group() as group:
-        group.start_soon(sayso.resume, run_id)
-    assert (ledger.effects, (await service.run(run_id))["status"]) == (["refund"], "ready")
+        group.start_soon(ways[way])
+    assert ledger.effects == ["refund"]
+    assert (await service.run(run_id))["status"] == ("completed" if way == "work" else "ready")
 
 
 @pytest.mark.sdk

@@ -670,3 +670,20 @@ async def test_update_does_not_accept_a_crash_and_a_model_error_is_not_exported(
     assert "no response to replay" in await service.cli(
         "traces", "export", tmp_path / "failed", "--status", "failed", exit=2
     )
+
+
+async def test_a_handler_that_reads_more_than_was_recorded_is_named_as_not_checked(
+    record, deploy, support
+):
+    class Refusal(Exception):
+        def __init__(self):
+            self.response = {"status": 404}
+
+    @function_tool(failure_error_function=lambda _, error: f"It said {error.response['status']}.")
+    def lookup(order: str) -> str:
+        raise Refusal
+
+    agent = support([shapes.lookup_call("l")], tools=[lookup])
+    verdict = await offline.replay(deploy(agent), await record(agent))
+    assert verdict.differences == []
+    assert any("error handler of tool lookup" in each for each in verdict.not_checked)

@@ -239,6 +239,15 @@ async def test_a_result_submitted_twice_is_one_run(service, deploy, support):
     assert (await sayso.submit(result)).id == (await sayso.submit(result)).id
 
 
+async def test_a_submit_that_was_refused_leaves_its_facts_to_be_read_again(deploy, support):
+    agent, readings = support(), [{"total": 2}, {"total": 1}]
+    sayso = deploy(agent, facts={"refund": lambda *_: readings.pop()})
+    result = await Runner.run(agent, "Go")
+    with pytest.raises(SaysoError, match="session_id"):
+        await sayso.submit(result, session_id=" spaced ")
+    assert (await sayso.submit(result)).approvals[0].facts == {"total": 2}
+
+
 async def test_two_results_with_one_context_wrapper_are_two_runs(deploy, support):
     agent = support([shapes.refund_call()])
     sayso, wrapper = deploy(agent), RunContextWrapper({})

@@ -1,6 +1,7 @@
 """How two traces of one run differ, by meaning."""
 
 import json
+import re
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from typing import Any
@@ -10,6 +11,8 @@ from sayso.replay.difference import DROPPED, UNGATED, Difference
 from sayso.replay.trace import Exchange, RecordedLeg, ToolCall, Trace
 from sayso.wire.base import REDACTED, Object, member, objects
 
+# The SDK makes a folder of this name for each local sandbox.
+_NEW_WORKSPACE = re.compile(r"[\w/.-]*sandbox-local-\w+")
 _BECAUSE_REDACTED = (
     ". Export has redacted a part of its arguments, which may be the cause: "
     "export the run again with --keep-field NAME"
@@ -29,6 +32,8 @@ def _comparable(request: Object) -> Object:
         del request["prompt_cache_key"]
     if (messages := objects(request.get("messages"))) and messages[0].get("role") == "system":
         request |= {"instructions": messages[0]["content"], "messages": messages[1:]}
+    if isinstance(instructions := request.get("instructions"), str):
+        request["instructions"] = _NEW_WORKSPACE.sub("sandbox-local", instructions)
     tools = objects(request.get("tools"))
     names = (
         t.get("name") or member(t, "function", "name") or t.get("server_label") or t.get("type")

@@ -92,6 +92,8 @@ def beyond_any_replay(recorded: Trace, registration: Registration) -> Iterator[s
         details = call.details
         if call.call_id and not details.sub_agent:
             yield f"the body of tool {call.name}"
+        if details.in_sandbox:
+            yield "the files in the sandbox: a replay starts a real one, and runs no command in it"
         if call.facts is not None:
             yield f"the function for the facts of tool {call.name}"
         for agent in details.agents_inside:
@@ -115,7 +117,7 @@ def not_recorded(recorded: Trace) -> Iterator[str]:
         for tool in objects(exchange.request.get("tools")):
             if tool.get("type") == "mcp":
                 yield f"the URL's path and the headers of hosted server {tool.get('server_label')}"
-        if REDACTED.encode() in encode(exchange.request):
+        if REDACTED.encode() in encode(exchange.request | {"tools": None}):
             yield f"the text in the place of each {REDACTED} in the requests of {exchange.agent}"
         if exchange.request.get("prompt"):
             yield f"what the provider stores under the prompt of agent {exchange.agent}"

@@ -204,6 +204,13 @@ class Tape(AgentJournal):
         detail = with_hint(f"{tool} would now run without approval", arguments)
         self.stop(UNGATED, f"approvals.{tool}", detail)
 
+    def on_approved_by_callback(self, step: StepReport) -> None:
+        if any(each.call_id == step.call_id for each in self.trace.decided):
+            self._stop_as_ungated(step.name, step.arguments)
+
+    def on_handler_unchecked(self, tool: str) -> None:
+        self.not_checked.add(f"the error handler of tool {tool}, which reads more than is recorded")
+
     def defer(self, report: StepReport) -> None:
         self.reports.append(report)
 
@@ -250,6 +257,7 @@ class Tape(AgentJournal):
                 with setting(interception.recorded_mcp_result, mcp_result):
                     result = await body()
                 self.reports.append(result.data.added_to(replace(finished, output=result.output)))
+                self.note_for_repeats(step, step.key, result)
                 return result
             self.not_checked.add(f"how the result of MCP tool {step.name} is read")
         self.finished[step.key] = as_step(recorded)

@@ -10,7 +10,6 @@ from dataclasses import dataclass, field, replace
 from functools import partial
 from typing import Any, TypeVar
 
-import anyio
 import msgspec
 from pydantic import BaseModel
 
@@ -39,8 +38,8 @@ from sayso.worker.journal import Journal, Result
 from sayso.worker.lease import Lease, claim_run
 from sayso.worker.run_context import Contexts
 from sayso.worker.step_store import OnServer
+from sayso.worker.tasks import despite_anyio, in_thread_unless_async
 from sayso.worker.unanswered import got_no_answer
-from sayso.worker.values import in_thread_unless_async
 
 T = TypeVar("T")
 
@@ -248,9 +247,8 @@ async def ask(transport: Transport, question: Question) -> tuple[Run, Any]:
         run = await asyncio.shield(submitting)
         return await _see_through(transport, question, run, deadline)
     except (Pending, NotStarted, asyncio.CancelledError):
-        # anyio, as in FastAPI, would repeat its cancel at each `await`.
-        with anyio.move_on_after(_LEAVING_SECONDS, shield=True), suppress(SaysoError):
-            await _leave(transport, question, submitting)
+        with despite_anyio(), suppress(SaysoError, TimeoutError):
+            await asyncio.wait_for(_leave(transport, question, submitting), _LEAVING_SECONDS)
         raise
     finally:
         submitting.cancel()

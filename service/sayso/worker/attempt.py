@@ -4,7 +4,6 @@ import asyncio
 from contextlib import suppress
 from typing import Protocol
 
-import anyio
 from msgspec.structs import replace
 
 from sayso import logs, tracing
@@ -13,6 +12,7 @@ from sayso.wire.runs import Complete, Ending, Pause, Run
 from sayso.worker.halt import Halt, HandBack, RunFailed, TooLarge, TryAgain
 from sayso.worker.journal import Journal
 from sayso.worker.lease import Lease
+from sayso.worker.tasks import despite_anyio
 
 # Once every result is recorded, a server that is away need not be waited for: the lease runs out.
 _HAND_BACK_SECONDS = 10
@@ -48,8 +48,7 @@ class Attempt:
             try:
                 return await asyncio.shield(ending)
             except asyncio.CancelledError:
-                # anyio, as in FastAPI, would repeat its cancel at each `await`.
-                with anyio.CancelScope(shield=True):
+                with despite_anyio():
                     await self._hand_back(working, ending)
                 raise
 

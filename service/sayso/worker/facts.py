@@ -12,7 +12,7 @@ from sayso.errors import SaysoError
 from sayso.wire.base import Object
 from sayso.wire.facts import require_sound, subject_of
 from sayso.worker.halt import HandBack
-from sayso.worker.values import in_thread_unless_async
+from sayso.worker.tasks import in_thread_unless_async
 
 ReadFacts = Callable[[], Awaitable[Object]]
 

@@ -219,12 +219,15 @@ class Journal:
         if step.key not in self.finished:
             result = await self.shielded(self._run(step, key, context, body))
         result = result or await self._recorded(step, context)
+        self.note_for_repeats(step, key, result)
+        return result
+
+    def note_for_repeats(self, step: StepReport, key: str, result: Result) -> None:
         if result.is_cut_off or (result.raised and step.repeatable):
             self.repeats.pass_key_on(step, key)
         elif result.raised and not step.ungated:
             for arguments in self._spellings(step):
                 self.repeats.note_failure(step.name, arguments)
-        return result
 
     async def pass_over(self, step: Step, context: Any) -> None:
         """Take on what a finished call did, though this attempt does not come to make it."""

@@ -7,6 +7,7 @@ from typing import Any, Protocol
 from sayso import logs
 from sayso.errors import ApiError, Unreachable
 from sayso.wire.runs import Claim
+from sayso.worker.tasks import despite_anyio
 
 
 class Claimer(Protocol):
@@ -46,13 +47,18 @@ async def work(
             legs.add(leg)
             leg.add_done_callback(landed)
     finally:
-        try:
-            if legs:
-                await asyncio.wait(legs, timeout=grace)
-        finally:
-            for leg in legs:
-                leg.cancel()
-            await asyncio.gather(*legs, return_exceptions=True)
+        with despite_anyio():
+            await _wind_down(legs, grace)
+
+
+async def _wind_down(legs: set[asyncio.Task[object]], grace: float) -> None:
+    try:
+        if legs:
+            await asyncio.wait(legs, timeout=grace)
+    finally:
+        for leg in legs:
+            leg.cancel()
+        await asyncio.gather(*legs, return_exceptions=True)
 
 
 async def _next(claim: Callable[[], Awaitable[Claim | None]]) -> Claim:

@@ -13,7 +13,6 @@ from pathlib import Path
 from typing import Any
 from uuid import UUID
 
-import anyio.to_thread
 from pydantic import BaseModel, TypeAdapter
 
 from sayso.wire.base import Object
@@ -116,14 +115,3 @@ def load(stored: Object | None, otherwise: Any) -> Any:
 
 async def awaited(value: Any) -> Any:
     return await value if inspect.isawaitable(value) else value
-
-
-async def in_thread_unless_async(function: Callable[[], Any]) -> Any:
-    """A plain function usually waits for something, and must not hold up the event loop."""
-    if inspect.iscoroutinefunction(function):
-        return await function()
-    # A thread of its own. In a pool's queue, a call would count as started before it is.
-    in_thread = anyio.to_thread.run_sync(
-        function, limiter=anyio.CapacityLimiter(1), abandon_on_cancel=True
-    )
-    return await awaited(await in_thread)

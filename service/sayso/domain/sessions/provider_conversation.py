@@ -3,6 +3,8 @@
 The provider refuses every later request until they have outputs, so the next run sends those first.
 """
 
+from collections.abc import Iterator
+
 from sayso.domain.formats import snapshots
 from sayso.domain.runs.transcript import Transcript
 from sayso.domain.sessions import history_repair
@@ -30,35 +32,44 @@ def is_continued_by(memo: Object) -> bool:
     return bool(id_in(memo) or previous_response_in(memo))
 
 
-def _last_response(ended: Transcript) -> Object | None:
+def _responses(ended: Transcript) -> Iterator[Object]:
+    """Those of the run's own model, newest first."""
     for step in reversed(ended.steps.values()):
         if step.kind == "model" and step.body and step.finished_at:
             data = ModelData.read(step.body.data)
             if data.response and not data.path and not data.aside:
-                return data.response
+                yield data.response
     # A run that was submitted has its last response only in the snapshot.
-    return snapshots.last_response(ended.current_leg.snapshot)
+    if response := snapshots.last_response(ended.current_leg.snapshot):
+        yield response
+
+
+def _id_of(response: Object) -> object:
+    return response.get("id") or response.get("response_id")
 
 
 def unsent_outputs(ended: Transcript, memo: Object) -> list[Object]:
     """What the provider lacks after this run, for a new one that begins with `memo`."""
+    if ended.run.erased_at:
+        return ended.run.outcome.unsent.get(checksum(id_in(memo) or previous_response_in(memo)), [])
     if conversation_id := id_in(memo):
         return _lacking_in(ended, conversation_id)
-    response_id = previous_response_in(memo)
-    if (response := _last_response(ended)) is None:
-        earlier = ended.current_leg.start.memo
-        return Memo.read(earlier).unsent if previous_response_in(earlier) == response_id else []
-    is_its_sequel = response_id == (response.get("id") or response.get("response_id"))
-    return _outputs_for(ended, response) if is_its_sequel else []
+    return _lacking_after(ended, previous_response_in(memo))
+
+
+def _lacking_after(ended: Transcript, response_id: object) -> list[Object]:
+    for response in _responses(ended):
+        if _id_of(response) == response_id:
+            return _outputs_for(ended, response)
+    earlier = ended.current_leg.start.memo
+    return Memo.read(earlier).unsent if previous_response_in(earlier) == response_id else []
 
 
 def _lacking_in(ended: Transcript, conversation_id: object) -> list[Object]:
-    if ended.run.erased_at:
-        return ended.run.outcome.unsent.get(checksum(conversation_id), [])
     leg = ended.current_leg
     if id_in(leg.start.memo) != conversation_id:
         return []
-    if (response := _last_response(ended)) is None:
+    if (response := next(_responses(ended), None)) is None:
         return Memo.read(leg.start.memo).unsent
     return _outputs_for(ended, response)
 
@@ -86,8 +97,15 @@ def _without_content(output: Object) -> Object:
 
 
 def kept_through_erasure(ended: Transcript) -> dict[str, list[Object]]:
-    """The same outputs with no content, by a checksum of the conversation's id."""
-    conversation_id = id_in(ended.current_leg.start.memo)
-    outputs = _lacking_in(ended, conversation_id) if conversation_id else []
+    """The same outputs with no content, by a checksum of the id that the next run will give."""
+    memo = ended.current_leg.start.memo
+    if not Memo.read(memo).conversation or ended.run.erased_at:
+        return {}
+    if next_id := id_in(memo):
+        outputs = _lacking_in(ended, next_id)
+    else:
+        last_response_id = ended.run.progress and ended.run.progress.last_response_id
+        next_id = last_response_id or previous_response_in(memo)
+        outputs = _lacking_after(ended, next_id)
     blanks = [_without_content(each) for each in outputs if each.get("type") in _CALL_OF]
-    return {checksum(conversation_id): blanks} if blanks else {}
+    return {checksum(next_id): blanks} if blanks else {}

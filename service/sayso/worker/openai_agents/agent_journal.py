@@ -64,8 +64,8 @@ class AgentJournal(Journal):
         self.edited: dict[CallPlace, DecidedCall] = {}
         # The keys of the calls that an input guardrail has stopped.
         self.blocked: set[str] = set()
-        # The server of each hosted call that a model has asked to make, by the request's id.
-        self.hosted_requests: dict[str, str] = {}
+        # The hosted calls that a model has asked to make, by the request's id.
+        self.hosted_requests: dict[str, Object] = {}
         # The names of the agents that a handoff has offered.
         self._offered: set[str] = set()
         self.retracing = Retracing(self)
@@ -81,9 +81,19 @@ class AgentJournal(Journal):
         """What answers a model request. A replay puts its recording here."""
         return self.registration.stand_in_model or model
 
-    def note_hosted_requests(self, output: list[Object]) -> None:
+    def note_hosted_items(self, output: list[Object]) -> None:
         asked = (each for each in output if each.get("type") == "mcp_approval_request")
-        self.hosted_requests |= {each["id"]: each["server_label"] for each in asked}
+        self.hosted_requests |= {each["id"]: each for each in asked}
+        for each in output:
+            if each.get("type") == "mcp_call" and each.get("error"):
+                name = f"{each.get('server_label')}.{each.get('name')}"
+                self.repeats.note_failure(name, each.get("arguments") or "")
+
+    def on_approved_by_callback(self, step: StepReport) -> None:
+        """Shown a hosted call that the application's callback has let through."""
+
+    def on_handler_unchecked(self, tool: str) -> None:
+        """Told of an error handler that needs more of an exception than a trace keeps."""
 
     def note_handoffs(self, handoffs: Iterable[Any]) -> None:
         """A `Handoff` that was built by hand gives only its agent's name."""
@@ -107,7 +117,7 @@ class AgentJournal(Journal):
     def note_snapshot(self, saved: Object) -> None:
         """What the turns that paused have asked for, and may yet hand off to."""
         for state in run_state.states(saved):
-            self.note_hosted_requests(objects(member(state, "last_model_response", "output")))
+            self.note_hosted_items(objects(member(state, "last_model_response", "output")))
         for agent in self.registration.agents.values():
             self.note_handoffs(agent.handoffs)
         self.retracing.note_snapshot(saved)

@@ -4,10 +4,11 @@ import json
 from dataclasses import dataclass
 from typing import Any
 
+from agents import CustomTool
 from agents.tool_context import ToolContext
 
 from sayso.wire.base import checksum
-from sayso.wire.steps import StepReport
+from sayso.wire.steps import Step, StepReport
 from sayso.wire.worker_data import ToolData
 from sayso.worker.assignment import DecidedCall
 from sayso.worker.halt import NeedsAdmin, RunFailed
@@ -103,14 +104,17 @@ class ApprovedCalls:
                 self.journal.edited.setdefault(place, each)
         return self.journal.edited.get(place)
 
-    def _ran_unapproved(self, name: str, call_id: str, arguments: str) -> bool:
-        """Whether an earlier attempt began this call with no approval."""
-        return any(
-            step.approval_id is None
-            and (step.name, step.call_id, step.arguments) == (name, call_id, arguments)
-            and ToolData.read(step.data).path == list(self.path)
-            for step in self.journal.owed.values()
-        )
+    def earlier_unapproved(self, name: str, call_id: str, arguments: str) -> Step | None:
+        """This call's step, if an earlier attempt began or stopped it with no approval."""
+        for step in self.journal.owed.values():
+            is_same = (step.name, step.call_id, step.arguments) == (name, call_id, arguments)
+            if (
+                is_same
+                and not step.approval_id
+                and ToolData.read(step.data).path == list(self.path)
+            ):
+                return step
+        return None
 
     def is_known(self, call_id: str | None) -> bool:
         """Whether an earlier attempt began a call with this id, or the pause asked about one."""
@@ -123,7 +127,7 @@ class ApprovedCalls:
         A gate can change its mind between attempts, and an approval would then run a call again.
         """
         name = getattr(tool, "qualified_name", tool.name)
-        if self._ran_unapproved(name, call_id, arguments):
+        if self.earlier_unapproved(name, call_id, arguments):
             return False
         if self.journal.retracing.ended_paths and not self.is_known(call_id):
             self.journal.retracing.refuse_if_ended(self.path)
@@ -134,6 +138,8 @@ class ApprovedCalls:
     def refuse_unrecorded(self, step: StepReport, tool: Any, context: Any) -> None:
         """A yes that the application gave the SDK by itself is no decision on this call."""
         gate = getattr(tool, "needs_approval", False)
+        if isinstance(tool, CustomTool):  # a sandbox's lets a malformed patch through, to refuse it
+            gate = tool.runtime_needs_approval()
         gated = gate is True or (gate and context.is_tool_approved(step.name, step.call_id))
         if gated and step.approval_id is None and not self.journal.has_run(step.key):
             self.journal.halt(

@@ -1,6 +1,7 @@
 """Compacting sessions, beside the runs and in nobody's way."""
 
 import asyncio
+from collections.abc import Callable
 from contextlib import suppress
 
 from msgspec import to_builtins
@@ -26,6 +27,7 @@ from sayso.worker.openai_agents.summaries import summarise
 from sayso.worker.run_context import RunInfo
 
 _GIVE_BACK_SECONDS = 2
+_SECONDS_FOR_ANOTHER_WORKER = 60
 
 
 def _is_due(compaction: Compaction, items: list[Object]) -> bool:
@@ -118,10 +120,13 @@ class SummaryJob:
                 await self._send("POST", "/compaction/failure", Session, SummaryFailure(cause))
             return True
 
-    async def make_room(self) -> None:
-        """For a run that found the window full. The summary is applied as that run ends."""
+    async def make_room(self, check_if_stopped: Callable[[], None]) -> None:
+        """For a run that found the window full: no turn can work before a summary."""
         try:
-            while not await self.if_due(is_large=True):
+            for _ in range(_SECONDS_FOR_ANOTHER_WORKER):
+                if await self.if_due(is_large=True):
+                    return
+                check_if_stopped()
                 await asyncio.sleep(1)
         except asyncio.CancelledError:
             await self.give_turn_back()

@@ -35,6 +35,7 @@ from sayso.worker.openai_agents.registry import Factory, Registration, Registry
 from sayso.worker.openai_agents.sessions import Buffer, SaysoSession
 from sayso.worker.run_context import RunInfo
 from sayso.worker.step_store import OnServer
+from sayso.worker.tasks import despite_anyio
 
 _SUMMARY_GRACE_SECONDS = 5
 _FEATURES = ["edit", "packed_snapshot", "start_with", "facts"]
@@ -122,13 +123,17 @@ class Driver:
             buffer=buffer,
             listener=listener,
             context=context,
-            make_room=(lambda: summary_job().make_room()) if compaction else None,
+            make_room=(lambda: summary_job().make_room(journal.check)) if compaction else None,
         )
         run = await Attempt(lease=lease, journal=journal, work=leg).run()
-        if run and run.ended_at and compaction and not leg.was_too_long:
+        if not (run and run.ended_at and compaction):
+            return run
+        if not leg.was_too_long:
             most = compaction.max_tokens
             is_large = most is not None and leg.last_tokens >= most
             await self.compactor.start(summary_job(), is_large=is_large)
+        elif leg.has_made_calls:  # it may be their outputs that fill the window
+            await summary_job().make_room(lambda: None)
         return run
 
     def mismatch(self, registration: Registration, run: Run) -> Obstacle | None:
@@ -210,4 +215,5 @@ class Driver:
             try:
                 await loop.work(claim, resume, concurrency, grace_seconds)
             finally:
-                await self.compactor.finish(min(grace_seconds, _SUMMARY_GRACE_SECONDS))
+                with despite_anyio():
+                    await self.compactor.finish(min(grace_seconds, _SUMMARY_GRACE_SECONDS))

@@ -68,8 +68,14 @@ class FunctionCall:
         if result.output is None:
             raise error
         handle = sdk_private.private("maybe_invoke_function_tool_failure_error_function")
-        with setting(interception.raised, None):  # or it would count as an enclosing sub-agent's
-            text = await handle(function_tool=self.tool, context=self.context, error=error)
+        try:
+            with setting(interception.raised, None):  # or it would count as a parent agent's
+                text = await handle(function_tool=self.tool, context=self.context, error=error)
+        except AttributeError as lacking:
+            if lacking.obj is not error:
+                raise
+            self.journal.on_handler_unchecked(self.step.name)
+            return result.output
         if not isinstance(text, str):
             raise error
         return text

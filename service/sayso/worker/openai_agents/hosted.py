@@ -1,17 +1,62 @@
 """Hosted MCP: the provider runs the tool, so the request that carries the approval is the call."""
 
+from collections.abc import Awaitable, Callable
+from typing import Any
+
 from msgspec.structs import replace
 
 from sayso.domain.sessions.history_groups import unanswered_approvals
-from sayso.wire.base import Object, checksum, objects
+from sayso.wire.base import Object, checksum, member, objects
 from sayso.wire.steps import StepReport
 from sayso.wire.worker_data import ToolData
 from sayso.worker.assignment import DecidedCall
 from sayso.worker.halt import RunFailed
-from sayso.worker.openai_agents import definitions
+from sayso.worker.openai_agents import callbacks, definitions, safeguards
 from sayso.worker.openai_agents.agent_journal import AgentJournal, CallPlace
 
 _NOT_CALLED = "The call was approved, but the provider's response does not show it."
+_HAS_FAILED = {
+    "approve": False,
+    "reason": "An identical call has failed in this run, and may have taken effect. "
+    "It is not repeated: tell the user.",
+}
+
+
+def _step_for(journal: AgentJournal, path: tuple[str, ...], asked: Object) -> StepReport:
+    """For a call that no person has decided."""
+    server, name = asked.get("server_label"), asked["name"]
+    is_repeatable = bool({f"{server}.{name}", f"{server}.*"} & journal.registration.idempotent)
+    return StepReport(
+        key=f"hosted:{checksum([path, asked['id']])[:32]}",
+        kind="tool",
+        name=name,
+        status="started",
+        repeatable=is_repeatable,
+        call_id=asked["id"],
+        arguments=asked.get("arguments") or "{}",
+        data=ToolData(
+            path=list(path),
+            server=server,
+            safeguards=safeguards.of_call(None, is_repeatable=is_repeatable, has_facts=False),
+        ).written(),
+    )
+
+
+async def answer_of_callback(
+    journal: AgentJournal, path: tuple[str, ...], asked: Object, ask: Callable[[], Awaitable[Any]]
+) -> Any:
+    """The SDK lets no callback leave a call to people, so the repeat of a failed one is refused."""
+    step = _step_for(journal, path, asked)
+
+    async def ask_unless_it_has_failed() -> Any:
+        name = f"{asked['server_label']}.{step.name}"
+        has_failed = journal.repeats.needs_a_person(name, step.arguments or "")
+        return _HAS_FAILED if has_failed and not step.repeatable else await ask()
+
+    given = await callbacks.answer(journal, step, ask_unless_it_has_failed)
+    if given["approve"]:
+        journal.on_approved_by_callback(step)
+    return given
 
 
 class HostedApprovals:
@@ -29,7 +74,7 @@ class HostedApprovals:
 
     def _is_from_a_callback(self, call_id: str) -> bool:
         """Whether a model of this run asked, at a server whose callback decides."""
-        server = self.journal.hosted_requests.get(call_id)
+        server = member(self.journal.hosted_requests, call_id, "server_label")
         tool = definitions.find_hosted(self.request["tools"], server) if server else None
         return bool(tool and tool.on_approval_request)
 
@@ -50,29 +95,22 @@ class HostedApprovals:
             (each for each in (*decided, *assignment.carried) if each.call_id == call_id), None
         )
         # With `previous_response_id`, the request that asked is not in the input.
+        asked = asked or self.journal.hosted_requests.get(call_id, {})
         name = asked.get("name") or (mine[0].tool if mine else "hosted_mcp")
         server = decision.server if decision else asked.get("server_label")
-        key = decision.approval_id if decision else f"hosted:{checksum([self.path, call_id])[:32]}"
-        if decision and key not in self.journal.finished:
-            if halt := definitions.drift(name, decision, definitions.find_hosted(tools, server)):
-                self.journal.halt(halt)
-        elif not decision and not self._is_from_a_callback(call_id):
-            self.journal.halt(
-                RunFailed(f"{name!r} was about to run on an approval that Sayso did not record.")
-            )
-        return StepReport(
-            key=key,
-            kind="tool",
-            name=name,
-            status="started",
-            approval_id=key if decision else None,
-            repeatable=bool(
-                {f"{server}.{name}", f"{server}.*"} & self.journal.registration.idempotent
-            ),
-            call_id=call_id,
-            arguments=asked.get("arguments") or (mine[0].arguments_raw if mine else "{}"),
-            data=ToolData(path=list(self.path), agent=self.agent, server=server).written(),
-        )
+        arguments = asked.get("arguments") or (mine[0].arguments_raw if mine else None)
+        known = {"id": call_id, "name": name, "server_label": server, "arguments": arguments}
+        step = ToolData(agent=self.agent).added_to(_step_for(self.journal, self.path, known))
+        if decision is None:
+            if not self._is_from_a_callback(call_id):
+                cause = f"{name!r} was about to run on an approval that Sayso did not record."
+                self.journal.halt(RunFailed(cause))
+            return step
+        if decision.approval_id not in self.journal.finished and (
+            halt := definitions.drift(name, decision, definitions.find_hosted(tools, server))
+        ):
+            self.journal.halt(halt)
+        return replace(step, key=decision.approval_id, approval_id=decision.approval_id)
 
     def prepare(self) -> list[StepReport]:
         """The steps that must be committed as started before the request goes out."""

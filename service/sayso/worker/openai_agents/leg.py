@@ -129,7 +129,7 @@ class LegRunner:
             history=scrub(self.buffer.prior) if self.buffer and is_first else None,
         )
         # A message that no model could take would make every later turn fail too.
-        adds_nothing = self.was_too_long and is_first and not journal.issued
+        adds_nothing = self.was_too_long and not self.has_made_calls
         items = self.buffer.items if self.buffer and not adds_nothing else []
         return Ending(
             lease=journal.assignment.lease,
@@ -137,6 +137,10 @@ class LegRunner:
             notes=notes.written(),
             progress=self._progress,
         )
+
+    @property
+    def has_made_calls(self) -> bool:
+        return bool(self.journal.issued) or not self.journal.assignment.is_first_leg
 
     @property
     def _is_streamed(self) -> bool:
@@ -183,7 +187,7 @@ class LegRunner:
                 result = await self._run_agent(_past_checkpoint(result))
         except Exception as error:
             self._outcomes = _outcomes(getattr(error, "run_data", None))
-            if self.make_room and failures.is_too_long(error):
+            if self.make_room and not self.has_made_calls and failures.is_too_long(error):
                 with setting(interception.interceptor, None):  # it is no part of the run
                     await self.make_room()
             raise

@@ -252,7 +252,7 @@ class Exchange:
         if self.is_main:
             self.journal.has_been_answered = True
             self.journal.queued_input.after_response()
-        self.journal.note_hosted_requests(output)
+        self.journal.note_hosted_items(output)
         self.journal.issued |= {
             CallPlace(self.path, self.agent.name, item.get("call_id") or item["id"])
             for item in output

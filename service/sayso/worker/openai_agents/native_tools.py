@@ -1,7 +1,7 @@
 """Journalling calls to shell, patch, custom and computer tools."""
 
 import copy
-from collections.abc import Callable
+from collections.abc import Awaitable, Callable
 from dataclasses import dataclass
 from types import SimpleNamespace
 from typing import Any
@@ -14,7 +14,7 @@ from sayso.wire.steps import StepReport
 from sayso.wire.worker_data import Notice, ToolData
 from sayso.worker import values
 from sayso.worker.journal import Result
-from sayso.worker.openai_agents import formatter, results
+from sayso.worker.openai_agents import callbacks, formatter, results
 from sayso.worker.openai_agents.approved_calls import ApprovedCalls, has_gate
 from sayso.worker.openai_agents.doubt import stop_in_doubt
 from sayso.worker.openai_agents.patch_editor import gathering_editor
@@ -46,17 +46,31 @@ class NativeCall:
                 raise RuntimeError(result.output)
             return self._value_of(step, result)
 
-        twin = copy.copy(tool)
-        needs_approval = self.approved.needs_approval(tool, call_id, payload(raw))
-        if needs_approval is not None:
-            twin.needs_approval = needs_approval
-            twin.on_approval = None
+        twin = self._with_journalled_gate(tool, call_id, payload(raw))
         if isinstance(tool, ApplyPatchTool):
             twin.editor = gathering_editor(tool.editor, len(raw.get("operations") or [None]), run)
         elif isinstance(tool, CustomTool):
             twin.on_invoke_tool = lambda *args: run(lambda: tool.on_invoke_tool(*args))
         else:
             twin.executor = lambda request: run(lambda: tool.executor(request))
+        return twin
+
+    def _with_journalled_gate(self, tool: Any, call_id: str, arguments: str) -> Any:
+        def on_approval(*given: Any) -> Awaitable[Any]:
+            step = self.approved.step_for(self.agent, tool, call_id, arguments)
+            journal = self.approved.journal
+            return callbacks.answer(journal, step, lambda: awaited(tool.on_approval(*given)))
+
+        twin = copy.copy(tool)
+        earlier = self.approved.earlier_unapproved(tool.name, call_id, arguments)
+        if earlier and earlier.blocked_by:
+            twin.needs_approval = True
+            twin.on_approval = on_approval
+        elif (needs_approval := self.approved.needs_approval(tool, call_id, arguments)) is not None:
+            twin.needs_approval = needs_approval
+            twin.on_approval = None
+        elif getattr(tool, "on_approval", None):
+            twin.on_approval = on_approval
         return twin
 
     async def on_computer(self, act: Callable[[], Any], look: Callable[[], Any]) -> Any:
@@ -85,7 +99,7 @@ class NativeCall:
 
         async def body() -> Result:
             try:
-                value = await awaited(act())
+                value = results.sendable(await awaited(act()))
             except Exception as error:
                 if is_gated and got_no_answer(error):
                     stop_in_doubt(journal, step, error)

@@ -20,7 +20,7 @@ from sayso.worker.openai_agents import (
 from sayso.worker.openai_agents.compaction_options import Compaction
 from sayso.worker.openai_agents.formatter import tool_error_formatter
 from sayso.worker.openai_agents.hooks import mcp
-from sayso.worker.openai_agents.hooks.tools import watch_is_enabled
+from sayso.worker.openai_agents.hooks.tools import watch_hosted_callback, watch_is_enabled
 from sayso.worker.openai_agents.tool_facts import FactsFunction
 from sayso.worker.run_context import Contexts, RunInfo
 from sayso.worker.values import awaited
@@ -78,18 +78,24 @@ class Registration:
 
     def __post_init__(self) -> None:
         self.agents = reachable(self.agent)
+        for agent in self.agents.values():
+            sdk_fields.check_agent(agent)
+        self._watch_tools()
+
+    def _watch_tools(self) -> None:
         for server in self.mcp_servers:
             mcp.watch_tool_lists(server)
             mcp.watch_tool_results(server)
         for agent in self.agents.values():
-            sdk_fields.check_agent(agent)
             for link in (*agent.tools, *agent.handoffs):
                 watch_is_enabled(link)
+                watch_hosted_callback(link)
 
     @asynccontextmanager
     async def for_run(self, run: RunInfo) -> AsyncIterator["Registration"]:
         """This registration, with what depends on the run filled in."""
         if self.build is None and not callable(self.given_config):
+            self._watch_tools()  # an application may attach a server once it has connected that
             yield self
             return
         async with AsyncExitStack() as stack:

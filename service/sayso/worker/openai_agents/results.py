@@ -1,12 +1,13 @@
 """What a tool gave back, in a form that can be stored."""
 
 from collections.abc import Callable
+from dataclasses import replace
 from typing import Any, NoReturn
 
 from agents import ApplyPatchResult, ShellResult
 from pydantic import BaseModel
 
-from sayso.text import label
+from sayso.text import label, well_formed
 from sayso.wire.base import Object
 from sayso.wire.worker_data import ToolData, ToolError
 from sayso.worker import values
@@ -15,6 +16,17 @@ from sayso.worker.openai_agents import sdk_private
 
 # Past this, a result is kept only as the text that the model reads.
 _LONGEST_WITH_TYPES = 2**20
+
+
+def sendable(value: Any) -> Any:
+    """A command's odd bytes would keep its result, and so its exit code, from being stored."""
+    if not isinstance(value, ShellResult):
+        return value
+    output = [
+        replace(each, stdout=well_formed(each.stdout), stderr=well_formed(each.stderr))
+        for each in value.output
+    ]
+    return replace(value, output=output)
 
 
 def stored(value: Any) -> tuple[str, Object | None]:

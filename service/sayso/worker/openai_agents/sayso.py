@@ -26,7 +26,7 @@ from sayso.client.blocking import Blocking, iterating, unchanged, waiting
 from sayso.client.session_routes import SessionRoutes
 from sayso.client.transport import Transport, path
 from sayso.domain.formats import run_state
-from sayso.errors import SaysoError
+from sayso.errors import ApiError, SaysoError, Unreachable
 from sayso.text import fold
 from sayso.wire.base import MAX_WAIT
 from sayso.wire.runs import ENDED, Offer, Run, Submit, ToolFacts
@@ -296,10 +296,10 @@ class Sayso:
             )
         if options.get("session_id") is None:
             options["session_id"] = session_id_of(conversation)
-        # The facts of the first time, as a repeat must send the same.
-        key, tools = _submitted.setdefault(
-            result.interruptions[0], (secrets.token_urlsafe(18), tools)
-        )
+        # With the facts of the first time, as a repeat must send the same.
+        first_call = result.interruptions[0]
+        is_repeat = first_call in _submitted
+        key, tools = _submitted.setdefault(first_call, (secrets.token_urlsafe(18), tools))
         body = Submit(
             agent=registration.name,
             agent_version=registration.version,
@@ -312,9 +312,14 @@ class Sayso:
             ).written(),
             **options,
         )
-        return await self._transport.send(
-            "POST", path("interruptions"), Run, body, idempotency_key=key
-        )
+        try:
+            return await self._transport.send(
+                "POST", path("interruptions"), Run, body, idempotency_key=key
+            )
+        except ApiError as refusal:
+            if refusal.status < 500 and not (is_repeat or isinstance(refusal, Unreachable)):
+                del _submitted[first_call]  # it has made no run
+            raise
 
     def session(
         self, session_id: str, settings: SessionSettings | None = None, *, tenant: str | None = None

@@ -131,6 +131,9 @@ class _Probe:
     def needs_approval(self, tool: FunctionTool, call_id: str, arguments: str) -> bool | None:
         return False if call_id == "already_run" else None
 
+    async def hosted_callback(self, asked: Object, ask: Callable[[], Awaitable[Any]]) -> Any:
+        return await ask()
+
     def owes_result(self, link: Any, agent: Agent[Any]) -> bool:
         return False
 

@@ -11,6 +11,7 @@ from sayso.client.blocking import Blocking, iterate
 from sayso.errors import SaysoError
 from sayso.wire.runs import Run
 from sayso.worker.openai_agents.leg import Listener
+from sayso.worker.tasks import despite_anyio
 
 P = ParamSpec("P")
 
@@ -42,7 +43,8 @@ class RunStream:
             task.result()
         finally:
             if task.cancel():  # the reader left: give the run back for a worker to finish
-                await asyncio.wait([task])
+                with despite_anyio():
+                    await asyncio.wait([task])
 
 
 class BlockingRunStream:

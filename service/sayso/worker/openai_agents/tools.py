@@ -13,7 +13,7 @@ from msgspec.structs import replace
 
 from sayso.domain.approvals.calls import edit_note
 from sayso.text import label
-from sayso.wire.base import checksum
+from sayso.wire.base import Object, checksum
 from sayso.wire.steps import Step, StepReport
 from sayso.wire.worker_data import ToolData
 from sayso.worker.halt import NeedsAdmin, RunFailed, TryAgain
@@ -21,6 +21,7 @@ from sayso.worker.openai_agents import (
     definitions,
     edit_notes,
     formatter,
+    hosted,
     interception,
     sdk_private,
     sub_sessions,
@@ -91,6 +92,9 @@ class Scope:
 
     def needs_approval(self, tool: FunctionTool, call_id: str, arguments: str) -> bool | None:
         return self.approved.needs_approval(tool, call_id, arguments)
+
+    async def hosted_callback(self, asked: Object, ask: Callable[[], Awaitable[Any]]) -> Any:
+        return await hosted.answer_of_callback(self.journal, self.path, asked, ask)
 
     def owes_result(self, link: FunctionTool | Handoff[Any, Any], agent: Agent[Any]) -> bool:
         retracing = self.journal.retracing

@@ -9,6 +9,8 @@ from agents import (
     Agent,
     FunctionTool,
     Handoff,
+    HostedMCPTool,
+    MCPToolApprovalRequest,
 )
 from pydantic_core import to_jsonable_python
 
@@ -20,6 +22,7 @@ from sayso.worker.openai_agents.interception import (
     raised,
 )
 from sayso.worker.openai_agents.patching import Function, Patch, setting
+from sayso.worker.values import awaited
 
 _edited: ContextVar[str | None] = ContextVar("sayso_edited", default=None)
 _computer_user: ContextVar[tuple[Agent[Any], Any]] = ContextVar("sayso_computer_user")
@@ -88,6 +91,20 @@ def watch_is_enabled(link: Any) -> None:
             return (active and active.owes_result(link, agent)) or own(context, agent)
 
         link.is_enabled = is_enabled
+
+
+def watch_hosted_callback(tool: Any) -> None:
+    own = tool.on_approval_request if isinstance(tool, HostedMCPTool) else None
+    if own is None or getattr(own, "__module__", None) == __name__:
+        return
+
+    def on_approval_request(request: MCPToolApprovalRequest) -> Any:
+        if (active := interceptor.get()) is None:
+            return own(request)
+        asked = to_jsonable_python(request.data)
+        return active.hosted_callback(asked, lambda: awaited(own(request)))
+
+    tool.on_approval_request = on_approval_request
 
 
 async def _handle_error(covered: Function, **kwargs: Any) -> Any:

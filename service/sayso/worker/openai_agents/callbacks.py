@@ -1,0 +1,31 @@
+"""The answers of `on_approval` and `on_approval_request`. A retry gets those that were given.
+
+Asked again, a callback might approve a call that the model has since made anew.
+"""
+
+from collections.abc import Awaitable, Callable
+from typing import Any
+
+from msgspec.structs import replace
+
+from sayso.wire.base import member
+from sayso.wire.steps import StepReport
+from sayso.worker.journal import Journal
+
+# In a refused call's step, this stands where a guardrail's name would.
+REFUSER = "on_approval"
+
+
+async def answer(journal: Journal, step: StepReport, ask: Callable[[], Awaitable[Any]]) -> Any:
+    earlier = journal.finished.get(step.key)
+    if earlier and earlier.blocked_by:
+        journal.owed.pop(step.key, None)
+        return {"approve": False, "reason": earlier.output or None}
+    if earlier:
+        return {"approve": True}
+    given = await ask()
+    if member(given, "approve") is False:
+        reason = member(given, "reason")
+        output = reason if isinstance(reason, str) else ""
+        journal.defer(replace(step, status="finished", output=output, blocked_by=REFUSER))
+    return given
