@@ -3,7 +3,7 @@ groups:
   - name: sayso
     rules:
       - alert: SaysoRunStuck
-        expr: max(sayso_open_runs{status="stuck"}) > 0
+        expr: max(sayso_runs_needing_an_admin) > 0
         for: 5m
         annotations:
           summary: "A run needs a person. See: sayso runs list --needs-admin"

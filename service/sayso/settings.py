@@ -13,6 +13,7 @@ import msgspec
 from msgspec import Meta
 
 from sayso.errors import SaysoError
+from sayso.text import unquoted
 from sayso.wire.base import Seconds
 
 T = TypeVar("T")
@@ -119,7 +120,7 @@ class Settings(msgspec.Struct, frozen=True):
         values: dict[str, Any] = {}
         for field in msgspec.structs.fields(cls):
             variable = f"SAYSO_{field.name.upper()}"
-            if text := os.environ.get(variable, "").strip():
+            if text := unquoted(os.environ.get(variable, "")):
                 try:
                     values[field.name] = msgspec.convert(text, field.type, strict=False)
                 except msgspec.ValidationError as error:

@@ -90,6 +90,9 @@ def private_sayso(_sayso_cluster: str, monkeypatch: pytest.MonkeyPatch) -> Itera
             key = await keys.create(db, NewKey("tester", "admin"))
         url = await stack.enter_async_context(serving(store, "127.0.0.1", 0))
         private = PrivateSayso(url, key.key or "", monkeypatch)
+        # So that a client which a tool makes does not reach a real server.
+        monkeypatch.setenv("SAYSO_URL", private.url)
+        monkeypatch.setenv("SAYSO_KEY", private.key)
         stack.push_async_callback(private.client.close)
         return private
 

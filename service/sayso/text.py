@@ -46,6 +46,11 @@ def fold(name: str) -> str:
     return " ".join(unicodedata.normalize("NFKC", name).casefold().split())
 
 
+def unquoted(setting: str) -> str:
+    """Without outer space, or the quotes that `docker run --env-file` leaves around a value."""
+    return re.sub(r"""\A(["'])(.*)\1\Z""", r"\2", setting.strip(), flags=re.DOTALL).strip()
+
+
 def folded(names: Iterable[str] | None) -> list[str] | None:
     return None if names is None else sorted(set(map(fold, names)))
 

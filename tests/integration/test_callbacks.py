@@ -3,7 +3,12 @@
 import itertools
 
 import pytest
-from agents import HostedMCPTool, ShellCallOutcome, ShellCommandOutput, ShellResult, ShellTool
+from agents import (
+    Handoff,
+    HostedMCPTool,
+    ShellResult,
+    ShellTool,
+)
 from agents.sandbox import SandboxAgent
 from agents.sandbox.capabilities import Filesystem
 
@@ -43,22 +48,29 @@ async def test_a_command_that_was_refused_stays_refused_in_a_retry(deploy, suppo
     assert model.requests[-1]["input"] == model.requests[-2]["input"]
 
 
-async def test_a_hosted_call_keeps_its_answer_in_a_retry(deploy, support, model, ledger):
-    answers = iter([False, True, True, False])
+@pytest.mark.parametrize("no", [False, None])
+async def test_a_hosted_call_keeps_its_answer_in_a_retry(deploy, support, agent, model, ledger, no):
+    async def hand_over(*_):  # so that registering cannot find the agent
+        return billing
+
+    answers = iter([no, True, True, False])
     tools = [tracker(lambda _: {"approve": next(answers)}), shapes.lookup_tool(ledger)]
-    model.failures = [None, None, None, 500]
-    agent = support([CLOSE], [CLOSE_AGAIN], [lookup_call("l")], tools=tools)
-    run = await deploy(agent).run("support", "Go")
+    billing = agent("billing", [CLOSE], [CLOSE_AGAIN], [lookup_call("l")], tools=tools)
+    link = Handoff("transfer_to_billing", "", {}, hand_over, "billing")
+    model.failures = [None, None, None, None, 500]
+    run = await deploy(support([shapes.TRANSFER], handoffs=[link])).run("support", "Go")
     assert (run.status, ledger.effects) == ("completed", ["close_issue mcpr_2", "lookup A1"])
     assert model.requests[-1]["input"] == model.requests[-2]["input"]
 
 
-@pytest.mark.parametrize(("idempotent", "calls"), [([], 1), (["tracker.close_issue"], 2)])
+@pytest.mark.parametrize(
+    ("is_shown", "idempotent", "calls"), [(True, [], 1), (False, [], 1), (True, ["tracker.*"], 2)]
+)
 async def test_no_callback_repeats_a_hosted_call_that_failed(
-    deploy, support, model, ledger, idempotent, calls
+    deploy, support, model, ledger, is_shown, idempotent, calls
 ):
-    failed = mcp_call(CLOSE, None) | {"error": "The tracker timed out."}
-    model.failures = [None, lambda request: (200, response(request, [failed, CLOSE_AGAIN]))]
+    failed = [mcp_call(CLOSE, None) | {"error": "The tracker timed out."}] * is_shown
+    model.failures = [None, lambda request: (200, response(request, [*failed, CLOSE_AGAIN]))]
     sayso = deploy(support([CLOSE], tools=[tracker(yes)]), idempotent=idempotent)
     assert ((await sayso.run("support", "Go")).status, len(ledger.effects)) == ("completed", calls)
 
@@ -115,7 +127,7 @@ async def test_a_server_that_is_attached_after_register_repeats_no_failed_call(
 
 
 async def test_a_failed_command_with_odd_bytes_stays_failed_in_a_retry(approved, support, model):
-    output = ShellCommandOutput(stdout="caf\udce9", outcome=ShellCallOutcome("exit", 2))
+    output = {"stdout": "caf\udce9", "exit_code": 2}
     tool = ShellTool(lambda _: ShellResult([output]), needs_approval=True)
     run_id, sayso = await approved(support([SHELL], tools=[tool]))
     model.failures = [500]

@@ -164,3 +164,9 @@ async def test_a_yes_for_the_missing_group_counts_after_one_for_another(own_serv
         shown = await is_listed_and_can_approve(browser, service, run)
         await Visitor(browser, service.url, None).approve(run)
     assert (shown, (await service.run(run["id"]))["status"]) == ((True, True), "ready")
+
+
+async def test_disabling_an_auditor_stops_their_key(service):
+    auditor = await service.key("audit@example.com", "auditor")
+    await service.cli("people", "disable", "audit@example.com")
+    await auditor.get("/v1/approvals", expect=401)

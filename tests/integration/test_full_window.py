@@ -36,6 +36,20 @@ async def test_the_turns_in_the_queue_meet_the_summary(deploy, support, model):
     assert statuses == ["failed", "completed", "completed"]
 
 
+async def test_also_where_a_call_has_tipped_the_history_over(deploy, support, model):
+    @function_tool
+    def refund(order: str, cents: int) -> str:
+        return "word " * 100
+
+    model.summary_seconds = 0.2
+    sayso = deploy(support(tools=[refund]), compaction=Compaction())
+    await sayso.session("s").add_items([{"role": "assistant", "content": "word " * 700}])
+    texts = ("Refund A1", "Hi")
+    runs = [await sayso.enqueue("support", each, session_id="s", on_busy="queue") for each in texts]
+    async with shapes.working(sayso):
+        assert [(await sayso.wait(each.id)).status for each in runs] == ["failed", "completed"]
+
+
 def another_worker_takes_the_turn(service):
     return service.worker.post(f"{SESSION}/compaction/start", {"version": 1, "seconds": 300})
 
@@ -64,7 +78,8 @@ async def test_a_turn_that_waits_so_can_be_cancelled(own_service, deploy, suppor
     turn = asyncio.create_task(sayso.resume(run.id))
     await eventually(lambda: model.requests)
     await service.worker.post(f"/v1/runs/{run.id}/cancel")
-    assert (await asyncio.wait_for(turn, 40)).status == "cancelled"
+    await asyncio.wait_for(turn, 40)
+    await service.reaches(run.id, "cancelled")
 
 
 async def test_a_turn_whose_own_tool_fills_the_window_costs_only_that_turn(deploy, support):
@@ -90,7 +105,7 @@ async def test_a_worker_that_stops_gives_back_its_turn_to_summarise(
     sayso = deploy(support(), compaction=Compaction(trigger=1, function=never))
     await sayso.enqueue("support", "Hi", session_id="s")
     async with shapes.working(sayso, grace_seconds=0.01):
-        await has_begun.wait()
+        await asyncio.wait_for(has_begun.wait(), 60)
     session = await service.worker.get(SESSION)
     start = {"version": session["version"], "seconds": 1}
     assert (await service.worker.post(f"{SESSION}/compaction/start", start))["granted"]

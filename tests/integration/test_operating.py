@@ -286,3 +286,27 @@ def test_waiters_past_the_limit_are_refused(monkeypatch):
         replica.waiter(waker.Interest(["topic"])),
     ):
         pass
+
+
+async def test_a_replica_that_has_yet_to_get_the_key_asks_for_another_try(own_service, launch):
+    behind = await own_service()
+    ahead = await asyncio.to_thread(launch(database_url=behind.dsn, encryption_key=new_key()).ready)
+    body = {"agent": "support", "snapshot": snapshot()}
+    run = await Api(behind.http, ahead.url, behind.worker.key).post("/v1/interruptions", body)
+    refusal = await behind.admin.get(f"/v1/runs/{run['id']}", expect=503)
+    assert "lacks the key" in refusal["detail"]
+
+
+def test_rotate_makes_no_empty_database_to_say_that_the_old_key_can_go(tmp_path):
+    result = command("encryption", "rotate", home=tmp_path, encryption_key=new_key())
+    assert result.returncode == 1 and "There is no database" in result.stderr
+
+
+async def test_a_call_in_doubt_is_measured_after_its_run_was_cancelled(service):
+    run = await service.ready()
+    await service.claim()
+    await service.lose_worker(run["id"])
+    await service.admin.post(f"/v1/runs/{run['id']}/cancel")
+    headers = {"authorization": f"Bearer {service.admin.key}"}
+    scraped = await service.http.get(f"{service.url}/metrics", headers=headers)
+    assert "sayso_runs_needing_an_admin 1.0" in scraped.text.splitlines()

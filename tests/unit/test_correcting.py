@@ -235,10 +235,18 @@ def test_only_what_was_typed_must_have_its_format():
     assert refusal(edit, memory, order="B2") == "invalid_arguments"
 
 
+def test_nor_must_an_untouched_value_beside_it_in_an_object():
+    memory = with_schema([Rule("all", "true", "review", 2, editable=["*"])], trip={})
+    edit(memory, trip={"on": "Monday", "seats": 1})
+    trip = {"properties": {"on": {"format": "date"}}}
+    memory.approvals[0].call.parameters["properties"]["trip"] = trip
+    assert edit(memory, trip={"on": "Monday", "seats": 2}).edited
+
+
 def test_a_letter_beyond_ascii_is_no_misfit_that_gets_past_a_rule():
     schema = {"properties": {"payee": {"pattern": r"^[\w ]+$"}}}
     assert schemas.faults(schema, {"payee": "José Müller"}, size=30) == []
-    assert schemas.faults(schema, {"payee": "Jose?"}, size=30) != []
+    assert schemas.faults(schema, {"payee": "José; DROP"}, size=30) != []
 
 
 def test_an_emptied_entry_of_a_list_is_not_sent_as_empty_text():
@@ -250,8 +258,9 @@ def test_an_emptied_entry_of_a_list_is_not_sent_as_empty_text():
 
 def test_defaults_are_found_at_any_depth():
     target = {"properties": {"path": {}, "recursive": {"default": True}}}
-    targets = {"type": "array", "items": {"anyOf": [{"$ref": "#/$defs/T"}, {"type": "null"}]}}
+    targets = {"type": "array", "items": {"anyOf": [{"$ref": "#/$defs/T"}, {"type": "string"}]}}
     schema = {"properties": {"what": targets, "force": {"default": False}}, "$defs": {"T": target}}
+    schema["anyOf"] = [{"required": ["what"]}, {"required": ["force"]}]
     given = '{"what": [{"path": "/", "recursive": false}, {"path": "/tmp"}]}'
     call = replace(paused().approvals[0].call, parameters=schema, arguments_raw=given)
     assert defaults_of(call) == {"what/1/recursive": True, "force": False}

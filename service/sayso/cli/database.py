@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, TypeVar
 import click
 
 from sayso.cli.options import Group
+from sayso.errors import SaysoError
 from sayso.settings import Settings
 
 if TYPE_CHECKING:
@@ -40,7 +41,12 @@ def rotate() -> None:
     """Encrypt all content with the first key in SAYSO_ENCRYPTION_KEY. Servers can keep running."""
     from sayso.store.content.encryption import rotate
 
+    settings = Settings.from_env()
+    where = "SAYSO_DATABASE_URL" if settings.database_url else str(settings.home_path)
+    # An empty one would be made, and the old key then dropped while the real one needs it.
+    if not (settings.database_url or (settings.home_path / "postgres" / "data").exists()):
+        raise SaysoError(f"There is no database in {where}. Set SAYSO_DATABASE_URL or SAYSO_HOME.")
     click.echo(
-        f"Encrypted {on_database(rotate, transaction=False)} values. "
-        "Only the first key is needed from now on."
+        f"Encrypted {on_database(rotate, transaction=False)} values in the database of {where}. "
+        "Only the first key is needed there from now on."
     )

@@ -98,9 +98,13 @@ def until_signalled(
     """
 
     async def run() -> T | None:
+        def hurry() -> None:
+            if not task.cancel():  # it has ended, and only a tool's thread holds the process
+                os._exit(1)
+
         task = asyncio.create_task(main)
         for each in _stopping_signals():
-            _on_signal(each, task.cancel)
+            _on_signal(each, hurry)
         with suppress(asyncio.CancelledError):
             return await task
         return None

@@ -26,6 +26,7 @@ from sayso.errors import (
     UnexpectedResponse,
     Unreachable,
 )
+from sayso.text import unquoted
 from sayso.wire.base import MAX_BODY_BYTES, encode
 from sayso.wire.large_values import (
     MAX_CONTENT_BYTES,
@@ -98,8 +99,8 @@ class StreamEnded(Exception):
 
 class Transport:
     def __init__(self, url: str | None, key: str | None, timeout: float, retry_for: float) -> None:
-        self.url = (url or os.environ.get("SAYSO_URL") or DEFAULT_URL).strip().rstrip("/")
-        self._key = (key or os.environ.get("SAYSO_KEY", "")).strip()
+        self.url = unquoted(url or os.environ.get("SAYSO_URL") or DEFAULT_URL).rstrip("/")
+        self._key = unquoted(key or os.environ.get("SAYSO_KEY", ""))
         self.timeout = timeout
         self.retry_for = retry_for
         # A connection belongs to its event loop, and a script may call asyncio.run more than once.

@@ -19,7 +19,7 @@ class Caller(Struct, frozen=True):
     groups: list[str] = []
     agents: list[str] | None = None
     via: Via = "key"
-    # For a reviewer or an admin: the id of the person, and every name that they have had.
+    # For staff: the id of the person, and every name that they have had.
     person: str | None = None
     names: list[str] = []
     # The folded name of the key that gives them this standing, if one does.

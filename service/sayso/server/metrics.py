@@ -52,6 +52,9 @@ def _gauge(name: str, help: str, *labels: str) -> Gauge:
 
 _GAUGES = {
     figures.OPEN_RUNS: _gauge("open_runs", "Runs that have not ended.", "status"),
+    figures.NEEDING_AN_ADMIN: _gauge(
+        "runs_needing_an_admin", "Runs that are stuck, or have ended with a call in doubt."
+    ),
     figures.PENDING_APPROVALS: _gauge("pending_approvals", "Calls that wait for a person."),
     figures.OLDEST_PENDING_APPROVAL: _gauge(
         "oldest_pending_approval_seconds", "How long the oldest has waited."

@@ -256,22 +256,32 @@ def changes_in(fields: list[Field], form: Mapping[str, str]) -> tuple[Object, di
     return {name: value for name, value in new.items() if value is not ABSENT}, errors
 
 
+def _schema_for(value: Object | list[Any], schema: Object, root: Object) -> Object:
+    """The schema itself if it describes the parts, or else its one alternative of that type."""
+    if schema.keys() & {"properties", "items"}:
+        return schema
+    wanted = "object" if isinstance(value, dict) else "array"
+    fitting = [each for each in _alternatives(schema, root) if each.get("type", wanted) == wanted]
+    return fitting[0] if len(fitting) == 1 else {}
+
+
 def _defaults_within(
     value: Any, schema: Any, path: tuple[str | int, ...], root: Object
 ) -> Iterator[tuple[str, Any]]:
-    kinds = _alternatives(_resolved(schema, root), root)
-    if len(not_null := [each for each in kinds if each.get("type") != "null"]) != 1:
+    if not (schema and isinstance(value, dict | list)):
         return
-    (schema,) = not_null
+    schema = _schema_for(value, _resolved(schema, root), root)
     if isinstance(value, list):
         for at, entry in enumerate(value):
             yield from _defaults_within(entry, schema.get("items"), (*path, at), root)
-    elif isinstance(value, dict) and isinstance(properties := schema.get("properties"), dict):
-        for name, inner in properties.items():
-            if name in value:
-                yield from _defaults_within(value[name], inner, (*path, name), root)
-            elif isinstance(inner, dict) and "default" in inner:
-                yield "/".join(map(str, (*path, name))), inner["default"]
+        return
+    properties = schema["properties"] if isinstance(schema.get("properties"), dict) else {}
+    for name, inner in properties.items():
+        if name not in value and isinstance(inner, dict) and "default" in inner:
+            yield "/".join(map(str, (*path, name))), inner["default"]
+    for name, part in value.items():
+        inner = properties.get(name, schema.get("additionalProperties"))
+        yield from _defaults_within(part, inner, (*path, name), root)
 
 
 def defaults_of(call: Call) -> Object:

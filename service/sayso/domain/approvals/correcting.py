@@ -1,7 +1,10 @@
 """A reviewer steps in: correcting a call's arguments, or answering in place of its tool."""
 
+import operator
+from collections.abc import Iterable
 from datetime import datetime
-from functools import partial
+from functools import partial, reduce
+from typing import Any
 
 import msgspec
 from msgspec.structs import replace
@@ -139,11 +142,23 @@ def _require_known_names(call: Call, current: Object, changed: Object) -> None:
         )
 
 
+def _at(value: Any, path: Iterable[str | int]) -> Any:
+    try:
+        return reduce(operator.getitem, path, value)
+    except (LookupError, TypeError):
+        return None
+
+
 def _require_fit(call: Call, current: Object, changed: Object, size: int) -> None:
     """A tool may take more than its formats say, so those are asked only of what was typed."""
-    check = partial(schemas.faults, call.parameters or {}, current | changed, size=size)
+    edited = current | changed
+    check = partial(schemas.faults, call.parameters or {}, edited, size=size)
     try:
-        typed = [each for each in check(with_formats=True) if each.path and each.path[0] in changed]
+        typed = [
+            each
+            for each in check(with_formats=True)
+            if _at(edited, each.path) != _at(current, each.path)
+        ]
         faults = typed or check()
     except schemas.Uncheckable as cause:
         raise ApiError("forbidden", f"This edit cannot be checked. {cause}") from None

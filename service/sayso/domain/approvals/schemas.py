@@ -4,6 +4,7 @@ The library's own keywords can take exponential or quadratic time, so those are 
 """
 
 import json
+import re
 from collections.abc import Callable, Iterator
 from contextvars import ContextVar
 from fractions import Fraction
@@ -30,6 +31,7 @@ _MOST_FAULTS = 20
 _LONGEST_KEPT = 20_000
 # How its pattern begins: with a lookahead, which RE2 lacks.
 _PYDANTICS_DECIMAL = "^(?!^[-+.]*$)"
+_UNICODE_CLASSES = {r"\w": r"\pL\pM\p{Nd}_", r"\d": r"\p{Nd}", r"\s": r"\s\pZ"}
 
 Keyword = Callable[[Any, Any, Any, Object], Iterator[ValidationError] | None]
 
@@ -89,9 +91,17 @@ def _search(pattern: str, text: str) -> bool | None:
     return compiled.search(text) is not None
 
 
-def _differs_beyond_ascii(pattern: str, text: str) -> bool:
-    """These classes are ASCII to RE2 and Unicode to pydantic, so the tool must judge."""
-    return not text.isascii() and any(f"\\{letter}" in pattern for letter in "wdsbWDSB")
+def _for_any_script(pattern: str) -> str:
+    """The pattern as pydantic reads it, to which a letter or digit need not be ASCII."""
+    parts = []
+    is_in_class = False
+    for token in re.findall(r"\\.|.", pattern, re.DOTALL):
+        if token in ("[", "]"):
+            is_in_class = token == "["
+        if members := _UNICODE_CLASSES.get(token):
+            token = members if is_in_class else f"[{members}]"
+        parts.append(token)
+    return "".join(parts)
 
 
 def _pattern(validator: Any, pattern: str, instance: Any, _: Object) -> Iterator[ValidationError]:
@@ -100,7 +110,9 @@ def _pattern(validator: Any, pattern: str, instance: Any, _: Object) -> Iterator
     if pattern.startswith(_PYDANTICS_DECIMAL):
         if not _search(r"^[+-]?(\d+\.?\d*|\.\d+)([eE][+-]?\d+)?$", instance):
             yield ValidationError("Enter a plain number, such as 50 or 19.99")
-    elif not _differs_beyond_ascii(pattern, instance) and _search(pattern, instance) is False:
+    elif _search(pattern, instance) is False and (
+        instance.isascii() or not _search(_for_any_script(pattern), instance)
+    ):
         yield ValidationError(f"It does not match {pattern!r}")
 
 

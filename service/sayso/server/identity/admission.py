@@ -22,8 +22,8 @@ class _Limits:
         self.entries: list[tuple[str, list[str]]] = []
         for part in filter(str.strip, text.split(";")):
             who, _, names = part.partition("=")
-            if not who.strip() or not _entries(names):
-                raise SaysoError(f'Write {setting} as in "{example}".')
+            if not who.strip() or not _entries(names) or "=" in names:
+                raise SaysoError(f'Write {setting} with semicolons, as in "{example}".')
             self.entries.append((who.strip(), _entries(names)))
 
     def of(self, matches: Callable[[str], bool]) -> list[str] | None:

@@ -58,8 +58,9 @@ class Vault:
         if not self.is_encrypted(stored):
             return decompress(stored)
         if (cipher := self.ciphers.get(stored[1:5])) is None:
+            # As while replicas are given a key one by one. Another may have it already.
             raise ApiError(
-                "undecryptable",
+                "unavailable",
                 f"SAYSO_ENCRYPTION_KEY on this replica lacks the key {stored[1:5].hex()}. "
                 "Add it, and restart.",
             )

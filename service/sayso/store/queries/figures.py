@@ -13,6 +13,9 @@ OPEN_RUNS = Statement(
     """SELECT wanted, (SELECT count(*) FROM runs WHERE status = wanted)
        FROM unnest('{running,paused,ready,stuck}'::text[]) AS wanted""",
 )
+NEEDING_AN_ADMIN = Statement(
+    "count runs that need an admin", "SELECT count(*) FROM runs WHERE needs_admin"
+)
 PENDING_APPROVALS = Statement(
     "count pending approvals", "SELECT count(*) FROM approvals WHERE status = 'pending'"
 )

@@ -85,9 +85,14 @@ class AgentJournal(Journal):
         asked = (each for each in output if each.get("type") == "mcp_approval_request")
         self.hosted_requests |= {each["id"]: each for each in asked}
         for each in output:
-            if each.get("type") == "mcp_call" and each.get("error"):
+            if each.get("type") == "mcp_call" and each.get("error") and not self._was_skipped(each):
                 name = f"{each.get('server_label')}.{each.get('name')}"
                 self.repeats.note_failure(name, each.get("arguments") or "")
+
+    def _was_skipped(self, mcp_call: Object) -> bool:
+        """Whether its error is only an admin's word that it did not run."""
+        skipped = (step.call_id for step in self.finished.values() if step.resolution == "skip")
+        return mcp_call.get("approval_request_id") in skipped
 
     def on_approved_by_callback(self, step: StepReport) -> None:
         """Shown a hosted call that the application's callback has let through."""

@@ -3,12 +3,11 @@
 Asked again, a callback might approve a call that the model has since made anew.
 """
 
-from collections.abc import Awaitable, Callable
+from collections.abc import Awaitable, Callable, Mapping
 from typing import Any
 
 from msgspec.structs import replace
 
-from sayso.wire.base import member
 from sayso.wire.steps import StepReport
 from sayso.worker.journal import Journal
 
@@ -24,8 +23,8 @@ async def answer(journal: Journal, step: StepReport, ask: Callable[[], Awaitable
     if earlier:
         return {"approve": True}
     given = await ask()
-    if member(given, "approve") is False:
-        reason = member(given, "reason")
+    if isinstance(given, Mapping) and given.get("approve") is False:
+        reason = given.get("reason")
         output = reason if isinstance(reason, str) else ""
         journal.defer(replace(step, status="finished", output=output, blocked_by=REFUSER))
     return given

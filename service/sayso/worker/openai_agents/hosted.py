@@ -13,6 +13,7 @@ from sayso.worker.assignment import DecidedCall
 from sayso.worker.halt import RunFailed
 from sayso.worker.openai_agents import callbacks, definitions, safeguards
 from sayso.worker.openai_agents.agent_journal import AgentJournal, CallPlace
+from sayso.worker.openai_agents.hooks.tools import watch_hosted_callback
 
 _NOT_CALLED = "The call was approved, but the provider's response does not show it."
 _HAS_FAILED = {
@@ -51,7 +52,8 @@ async def answer_of_callback(
     async def ask_unless_it_has_failed() -> Any:
         name = f"{asked['server_label']}.{step.name}"
         has_failed = journal.repeats.needs_a_person(name, step.arguments or "")
-        return _HAS_FAILED if has_failed and not step.repeatable else await ask()
+        given = _HAS_FAILED if has_failed and not step.repeatable else await ask()
+        return {**given, "approve": bool(given["approve"])}
 
     given = await callbacks.answer(journal, step, ask_unless_it_has_failed)
     if given["approve"]:
@@ -71,6 +73,9 @@ class HostedApprovals:
         self.request = request
         self.steps: list[StepReport] = []
         self._settled: list[Object] = []
+        # An agent behind a `Handoff` that was built by hand is first seen here.
+        for tool in request["tools"]:
+            watch_hosted_callback(tool)
 
     def _is_from_a_callback(self, call_id: str) -> bool:
         """Whether a model of this run asked, at a server whose callback decides."""

@@ -187,7 +187,7 @@ class LegRunner:
                 result = await self._run_agent(_past_checkpoint(result))
         except Exception as error:
             self._outcomes = _outcomes(getattr(error, "run_data", None))
-            if self.make_room and not self.has_made_calls and failures.is_too_long(error):
+            if self.make_room and assignment.is_first_leg and failures.is_too_long(error):
                 with setting(interception.interceptor, None):  # it is no part of the run
                     await self.make_room()
             raise

@@ -215,7 +215,7 @@ class Exchange:
         else:
             self.journal.defer(report)
         self.journal.requests_with_effects.discard(self.step.key)
-        self._count(dumped)
+        self._count(added + dumped)
         if not self.is_aside:
             self.journal.notices = notices.as_told(self.journal.notices, self.path)
         if not added:

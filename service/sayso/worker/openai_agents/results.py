@@ -24,7 +24,7 @@ def sendable(value: Any) -> Any:
         return value
     output = [
         replace(each, stdout=well_formed(each.stdout), stderr=well_formed(each.stderr))
-        for each in value.output
+        for each in map(sdk_private.private("normalize_shell_output"), value.output)
     ]
     return replace(value, output=output)
 

@@ -317,8 +317,10 @@ class Sayso:
                 "POST", path("interruptions"), Run, body, idempotency_key=key
             )
         except ApiError as refusal:
-            if refusal.status < 500 and not (is_repeat or isinstance(refusal, Unreachable)):
-                del _submitted[first_call]  # it has made no run
+            # An earlier try may have made the run before a key was revoked.
+            has_made_no_run = refusal.status < 500 and refusal.code != "unauthorized"
+            if has_made_no_run and not (is_repeat or isinstance(refusal, Unreachable)):
+                del _submitted[first_call]
             raise
 
     def session(

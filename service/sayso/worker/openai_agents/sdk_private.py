@@ -53,6 +53,9 @@ READ = (
     "agents.run_internal.blocked_output:_validate_resumed_session_output_guardrail_safety",
     "agents.run_internal.tool_execution:_execute_tool_output_guardrails",
     "agents.run_internal.tool_execution:evaluate_function_tool_approval",
+    "agents.run_internal.tool_execution:normalize_shell_output",
+    "agents.models.openai_responses:OpenAIResponsesModel"
+    "._remove_openai_responses_api_incompatible_fields",
     "agents.mcp.server:_MCPServerWithClientSession._apply_tool_filter",
     "agents.run_state:RunState._context",
     "agents.run_state:RunState._find_nested_approval_state",
