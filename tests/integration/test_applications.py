@@ -308,3 +308,13 @@ async def test_a_worker_that_cannot_reach_an_mcp_server_says_whose_it_is(deploy,
     server = MCPServerStdio({"command": "no-such-program"})
     with pytest.raises(SaysoError, match="Cannot connect to an MCP server of 'support'"):
         await deploy(support(mcp_servers=[server])).work()
+
+
+async def test_an_app_key_reads_no_answer_that_a_guardrail_has_yet_to_pass(service):
+    rule = {"name": "all", "when": "true", "action": "review", "answerable": True}
+    await service.admin.send("PUT", "/v1/policy", {"rules": [rule]})
+    run = await service.submit(tools=[{"has_output_guardrails": True}])
+    here = f"/v1/approvals/{run['approvals'][0]['id']}"
+    await service.reviewer.post(f"{here}/answer", {"output": "CANARY"})
+    app = await service.key("web", "app")
+    assert "CANARY" not in str(await app.get(f"/v1/runs/{run['id']}"))

@@ -334,3 +334,10 @@ async def test_a_replay_reads_no_facts_and_the_trace_has_them_redacted(
     assert facts["refunds"] == 1 and facts["card"] != "4111 1111 1111 1111"
     assert await first_difference(support(), recorded, facts={"refund": pytest.fail}) is None
     assert "facts" in (await first_difference(support(), recorded)).detail
+
+
+@pytest.mark.sdk
+async def test_arguments_that_the_tool_refuses_are_no_change_of_facts(approved, support):
+    agent = support([shapes.refund_call(cents="many")])
+    run_id, sayso = await approved(agent, facts={"refund": lambda *_: {"total": 5}})
+    assert (await sayso.resume(run_id)).status == "completed"

@@ -168,7 +168,7 @@ def approval(
         original_arguments=call.as_asked.arguments()[0] if call.edits else None,
         original_arguments_raw=call.original_arguments_raw,
         edits=call.edits,
-        answer=value.answer,
+        answer=None if is_for_end_user and call.has_output_guardrails else value.answer,
         escalates_at=value.escalates_at,
         escalated_to=[
             name for each in value.demand.escalations if each.done for name in each.groups
@@ -180,7 +180,7 @@ def approval(
         can=permissions.can(value, reader, run.requested_by),
         blocked_by=step.blocked_by if step else None,
         earlier_error=None if is_for_end_user else call.earlier_error,
-        answer_salt=value.refusal_note.answer_salt,
+        answer_salt=None if is_for_end_user else value.refusal_note.answer_salt,
         facts=None if is_for_end_user else call.facts,
         facts_error=None if is_for_end_user else call.facts_error,
         asked_again=_asked_again(call, reader),

@@ -13,6 +13,7 @@ from sayso.wire.base import Object
 from sayso.wire.facts import require_sound, subject_of
 from sayso.worker.halt import HandBack
 from sayso.worker.tasks import in_thread_unless_async
+from sayso.worker.values import with_sets_sorted
 
 ReadFacts = Callable[[], Awaitable[Object]]
 
@@ -25,7 +26,7 @@ _PAUSE_SECONDS = 0.05
 async def read(function: Callable[..., Any], *arguments: Any) -> Object:
     async with asyncio.timeout(_READING_SECONDS):
         value = await in_thread_unless_async(partial(function, *arguments))
-    facts = to_jsonable_python(value)
+    facts = to_jsonable_python(with_sets_sorted(value))
     if not isinstance(facts, dict):
         raise SaysoError(f"A function for facts must give a dict, not {type(value).__name__}.")
     require_sound(facts)

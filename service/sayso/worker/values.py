@@ -115,3 +115,11 @@ def load(stored: Object | None, otherwise: Any) -> Any:
 
 async def awaited(value: Any) -> Any:
     return await value if inspect.isawaitable(value) else value
+
+
+def with_sets_sorted(value: Any) -> Any:
+    if isinstance(value, dict):
+        return {name: with_sets_sorted(each) for name, each in value.items()}
+    if isinstance(value, list | tuple):
+        return [with_sets_sorted(each) for each in value]
+    return sorted(value, key=repr) if isinstance(value, set | frozenset) else value

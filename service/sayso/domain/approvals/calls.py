@@ -2,6 +2,7 @@
 
 import json
 import math
+import re
 from typing import Any
 
 from msgspec import Struct
@@ -25,6 +26,11 @@ KINDS: dict[str, Kind] = {
 def qualified(tool: str, namespace: str | None) -> str:
     """With its namespace. The SDK gives a deferred tool its own name as one."""
     return tool if namespace in (None, tool) else f"{namespace}.{tool}"
+
+
+def without_server(tool: str) -> str:
+    """With `include_server_in_tool_names`, the SDK calls an MCP tool `mcp_SERVER__TOOL`."""
+    return re.sub(r"\Amcp_.+?__", "", tool)
 
 
 class Call(Struct, frozen=True):

@@ -192,6 +192,18 @@ def _with_tuples(items: Keyword) -> Keyword:
     return keyword
 
 
+def _quick_for_text(enum: Keyword) -> Keyword:
+    """Finding a text in a list costs far less than the library's way of comparing."""
+
+    def keyword(validator: Any, allowed: Any, instance: Any, schema: Object) -> Any:
+        if isinstance(instance, str) and isinstance(allowed, list) and instance in allowed:
+            _work.get().spend(1 + len(allowed) // _CHARACTERS_PER_STEP)
+            return None
+        return enum(validator, allowed, instance, schema)
+
+    return keyword
+
+
 def _metered(check: Keyword) -> Keyword:
     def keyword(
         validator: Any, wanted: Any, instance: Any, schema: Object
@@ -220,6 +232,7 @@ def _bounded(draft: Any) -> Any:
         "uniqueItems": _unique_items,
     }
     metered = {name: _metered(check) for name, check in keywords.items()}
+    metered["enum"] = _quick_for_text(metered["enum"])
     return validators.extend(draft, metered)  # type: ignore[no-untyped-call]
 
 

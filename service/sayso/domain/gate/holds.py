@@ -5,6 +5,7 @@ from datetime import datetime
 
 from msgspec import Struct
 
+from sayso.domain.approvals.calls import without_server
 from sayso.text import fold
 
 # Stands for tools whose names are out of sight.
@@ -29,7 +30,8 @@ class Hold(Struct, frozen=True):
 
 
 def _is_named(tool: str, wanted: str) -> bool:
-    return tool.endswith(ANY_TOOL) or f".{fold(tool)}".endswith(f".{fold(wanted)}")
+    names = (f".{fold(each)}" for each in (tool, without_server(tool)))
+    return tool.endswith(ANY_TOOL) or any(each.endswith(f".{fold(wanted)}") for each in names)
 
 
 def tools_of_step(name: str) -> list[str]:

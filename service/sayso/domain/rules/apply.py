@@ -94,9 +94,11 @@ def _matching(rules: list[Rule], variables: Variables) -> Iterator[tuple[Rule, s
 
 
 def _hides_later_rules(rule: Rule, requested_by: str | None) -> bool:
-    """A server's claim about itself, a confirmation with nobody to ask, or a budget that was
-    not looked at, shields no call.
+    """A server's claim about itself, a confirmation with nobody to ask, a budget that was
+    not looked at, or a rejection that was left to people, shields no call.
     """
+    if rule.action == "reject":
+        return False
     has_nobody_to_ask = rule.action == "confirm" and not requested_by
     return not (has_nobody_to_ask or rule.budgets or reads(rule.when, "annotations"))
 

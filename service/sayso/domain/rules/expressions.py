@@ -4,12 +4,13 @@ import re
 from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import lru_cache
+from itertools import chain
 from typing import Any
 
 from cel_expr_python import cel
 
 from sayso.domain.rules import syntax
-from sayso.wire.base import Object
+from sayso.wire.base import Object, member
 
 _OBJECT = cel.Type.Map(cel.Type.STRING, cel.Type.DYN)
 VARIABLES = {
@@ -27,6 +28,7 @@ _RFC_3339 = re.compile(
 )
 # The library also reads such text with spaces around it, short fields or a bare offset.
 _NEARLY_A_TIMESTAMP = re.compile(r"\s*-?\d+-\d+-\d+T[\d:.Z+\s-]*", re.ASCII | re.IGNORECASE)
+_NUMBER = re.compile(r"\s*[+-]?(\d+(\.\d*)?|\.\d+)(e[+-]?\d+)?\s*", re.IGNORECASE)
 
 
 class Undecided(Exception):
@@ -39,6 +41,24 @@ class Expression:
     tree: syntax.Node
     variables: frozenset[str]
     reads_timestamps: bool
+    # Such as ("args", "price") for `args.price == 0`.
+    equated_with_numbers: frozenset[tuple[str, ...]]
+
+
+def _path_of(node: syntax.Node) -> tuple[str, ...]:
+    """Empty for anything but a variable and its fields."""
+    if node.kind == "variable":
+        return (node.text,)
+    owner = _path_of(node.children[0]) if node.kind == "field" else ()
+    return (*owner, node.text) if owner else ()
+
+
+def _equated_with_numbers(tree: syntax.Node) -> Iterator[tuple[str, ...]]:
+    for node in tree.walk():
+        if node.kind == "call" and node.text in ("_==_", "_!=_", "@in"):
+            lists = (side.children for side in node.children if side.kind == "list")
+            if any(each.kind == "number" for each in chain(node.children, *lists)):
+                yield from filter(None, map(_path_of, node.children))
 
 
 @lru_cache(maxsize=2048)
@@ -57,6 +77,7 @@ def parse(when: str) -> Expression | None:
         tree=tree,
         variables=frozenset(name for name in VARIABLES if ("variable", name) in nodes),
         reads_timestamps=("call", "timestamp") in nodes,
+        equated_with_numbers=frozenset(_equated_with_numbers(tree)),
     )
 
 
@@ -110,6 +131,14 @@ class Variables:
             self._distortions[key] = _distortion(self._values.get(name), as_timestamp=as_timestamp)
         return self._distortions[key]
 
+    def _with_numbers_as_text(self, expression: Expression) -> set[str]:
+        """A `Decimal` comes as text, and to CEL "0.00" is simply not 0."""
+        return {
+            path[0]
+            for path in expression.equated_with_numbers
+            if isinstance(value := member(self._values, *path), str) and _NUMBER.fullmatch(value)
+        }
+
     def satisfy(self, when: str) -> bool:
         """Whether a rule matches. Raises Undecided."""
         result = self.evaluate(when)
@@ -125,8 +154,11 @@ class Variables:
         # false.
         usable: Object = {}
         cause = "it cannot be evaluated on this call's values"
+        with_text = self._with_numbers_as_text(expression)
         for name in sorted(expression.variables & self._values.keys()):
-            if distortion := self._distortion_of(name, as_timestamp=expression.reads_timestamps):
+            if name in with_text:
+                cause = f"`{name}` holds a number as text, which needs `double(…)` around it"
+            elif distortion := self._distortion_of(name, as_timestamp=expression.reads_timestamps):
                 cause = f"`{name}` holds {distortion}"
             else:
                 usable[name] = self._values[name]

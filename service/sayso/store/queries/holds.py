@@ -5,6 +5,7 @@ from datetime import datetime
 from asyncpg import Record
 from msgspec import Struct
 
+from sayso.domain.approvals.calls import without_server
 from sayso.domain.change import RunChange, RunRecord, latest_pause
 from sayso.domain.gate import gate
 from sayso.domain.gate.holds import ANY_TOOL, tools_of_step
@@ -178,7 +179,8 @@ async def _unknown_names(db: Db, hold: Hold) -> list[str]:
     """A mistyped name would stop nothing."""
     names = await lookup.names(db)
     found = []
-    if hold.tool and fold(hold.tool.rpartition(".")[2]) not in map(fold, names.tools):
+    tools = [*names.tools, *map(without_server, names.tools)]
+    if hold.tool and fold(hold.tool.rpartition(".")[2]) not in map(fold, tools):
         found.append(f"No call to {hold.tool!r} has asked for approval here. Check the name.")
     if hold.agent and fold(hold.agent) not in map(fold, [*names.run_agents, *names.agents]):
         found.append(f"No run or call here has the agent {hold.agent!r}. Check the name.")

@@ -111,8 +111,14 @@ class AgentJournal(Journal):
         return self.registration.describe(error)
 
     def reader_of_facts(self, step: StepReport) -> ReadFacts | None:
-        """A call with arguments that its tool refuses has no effect, and gets the SDK's error."""
-        if not self.registration.facts or ToolData.read(step.data).is_unparsable:
+        """A call with arguments that its tool refuses has no effect, and gets the SDK's error.
+
+        If it was approved on facts, though, their absence would pass for a change.
+        """
+        if not self.registration.facts or step.edit_fault:
+            return None
+        asked = self.assignment.call_of(step.approval_id)
+        if ToolData.read(step.data).is_unparsable and not (asked and asked.facts):
             return None
         return tool_facts.reader(self.registration.facts, self.run, step.name, step.arguments or "")
 

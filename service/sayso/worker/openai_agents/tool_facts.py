@@ -6,6 +6,7 @@ from typing import Any
 from agents import Agent, ApplyPatchTool, CustomTool, FunctionTool, LocalShellTool, ShellTool
 from agents.sandbox import SandboxAgent
 
+from sayso.domain.approvals.calls import without_server
 from sayso.errors import SaysoError
 from sayso.wire.base import Object, member, parse
 from sayso.worker import facts
@@ -16,7 +17,8 @@ _LOCAL = (FunctionTool, CustomTool, ShellTool, LocalShellTool, ApplyPatchTool)
 
 
 def function_for(given: Mapping[str, FactsFunction], qualified_name: str) -> FactsFunction | None:
-    return given.get(qualified_name) or given.get(qualified_name.rpartition(".")[2])
+    bare_name = qualified_name.rpartition(".")[2]
+    return given.get(qualified_name) or given.get(bare_name) or given.get(without_server(bare_name))
 
 
 def _as_arguments(text: str) -> Object:
