@@ -211,6 +211,23 @@ async def test_a_worker_keeps_to_its_concurrency_and_stops_gracefully(
     ]
 
 
+@pytest.mark.sdk
+async def test_signals_end_a_worker_whose_tool_hangs_in_a_thread(service, model, ledger, tmp_path):
+    model.scripts["scripted"] = [[refund_call()]]
+    app = APP.format(root=str(ROOT), ledger=str(ledger.path), url=model.url)
+    app = app.replace("async def", "def").replace("await asyncio.sleep", "time.sleep")
+    (tmp_path / "app.py").write_text(f"import time\n{app}")
+    await service.ready(snapshot=snapshot(sdk="0.24.0"))
+    variables = environment(url=service.url, key=service.worker.key)
+    with subprocess.Popen([*SAYSO, "worker", "app:sayso"], cwd=tmp_path, env=variables) as worker:
+        try:
+            await eventually(lambda: ledger.effects, timeout=60)
+            await eventually(lambda: worker.terminate() or worker.poll() is not None)
+        finally:
+            worker.kill()
+    assert worker.returncode == 1
+
+
 async def test_a_filter_takes_any_letter_case_and_stray_space(service):
     run = await service.submit()
     for option, typed in (

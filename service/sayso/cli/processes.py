@@ -11,7 +11,7 @@ import click
 
 from sayso import logs
 from sayso.cli.options import Amount, Command
-from sayso.cli.running import load_app, until_signalled
+from sayso.cli.running import exit_at_the_next_signal, load_app, until_signalled
 from sayso.settings import Settings
 
 _port = click.IntRange(0, 65535)
@@ -81,7 +81,14 @@ def worker(app: str, concurrency: int, grace: float) -> None:
     """
     logs.configure()
     sayso = load_app(app)
-    until_signalled(sayso.work(concurrency=concurrency, grace_seconds=grace))
+
+    async def main() -> None:
+        try:
+            await sayso.work(concurrency=concurrency, grace_seconds=grace)
+        finally:
+            exit_at_the_next_signal()
+
+    until_signalled(main())
 
 
 @click.command(cls=Command)

@@ -89,6 +89,12 @@ def _on_signal(number: signal.Signals, act: Callable[[], object]) -> None:
         signal.signal(number, lambda *_: loop.call_soon_threadsafe(act))
 
 
+def exit_at_the_next_signal() -> None:
+    """For when the work has ended, but a thread that cannot be cancelled may hold the process."""
+    for each in _stopping_signals():
+        _on_signal(each, lambda: os._exit(1))
+
+
 def until_signalled(
     main: Coroutine[Any, Any, T], new_loop: Callable[[], asyncio.AbstractEventLoop] | None = None
 ) -> T | None:
@@ -98,13 +104,9 @@ def until_signalled(
     """
 
     async def run() -> T | None:
-        def hurry() -> None:
-            if not task.cancel():  # it has ended, and only a tool's thread holds the process
-                os._exit(1)
-
         task = asyncio.create_task(main)
         for each in _stopping_signals():
-            _on_signal(each, hurry)
+            _on_signal(each, task.cancel)
         with suppress(asyncio.CancelledError):
             return await task
         return None
