@@ -266,4 +266,7 @@ async def load(db: Db, target: Target) -> Loaded:
 async def lock(db: Db, target: Target) -> None:
     """In a transaction: keep others from changing the target until it ends."""
     for statement in target.plan.locks:
-        await db.execute(statement, **target.arguments)
+        is_found = bool(await db.records(statement, **target.arguments))
+        if not is_found and "session_name" in target.arguments:
+            # The session may be made just now. To lock its run and not itself could deadlock.
+            return
