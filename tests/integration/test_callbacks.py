@@ -12,7 +12,7 @@ from agents import (
 from agents.sandbox import SandboxAgent
 from agents.sandbox.capabilities import Filesystem
 
-from sayso.demo.model import approval_request, function_call, mcp_call, response
+from sayso.demo.model import approval_request, function_call, mcp_call, message, response
 from sayso.replay import offline, suite, trace
 from tests.support import shapes
 from tests.support.shapes import CLOSE, CUSTOM, DELETE, SHELL, lookup_call, refund_call
@@ -69,7 +69,8 @@ async def test_a_hosted_call_keeps_its_answer_in_a_retry(deploy, support, agent,
 async def test_no_callback_repeats_a_hosted_call_that_failed(
     deploy, support, model, ledger, is_shown, idempotent, calls
 ):
-    failed = [mcp_call(CLOSE, None) | {"error": "The tracker timed out."}] * is_shown
+    error = {"type": "http_error", "code": 504, "message": "The tracker timed out."}
+    failed = [mcp_call(CLOSE, None) | {"error": error}] * is_shown
     model.failures = [None, lambda request: (200, response(request, [*failed, CLOSE_AGAIN]))]
     sayso = deploy(support([CLOSE], tools=[tracker(yes)]), idempotent=idempotent)
     assert ((await sayso.run("support", "Go")).status, len(ledger.effects)) == ("completed", calls)
@@ -133,3 +134,19 @@ async def test_a_failed_command_with_odd_bytes_stays_failed_in_a_retry(approved,
     model.failures = [500]
     await sayso.resume(run_id)
     assert model.outputs()[0][0]["outcome"]["exit_code"] == 2
+
+
+@pytest.mark.parametrize(
+    "error",
+    [
+        {"type": "http_error", "code": 504, "message": "Timed out."},
+        {"type": "mcp_protocol_error", "code": -32000, "message": "Timed out."},
+        {"type": "mcp_tool_execution_error", "content": [{"type": "text", "text": "Timed out."}]},
+    ],
+)
+async def test_the_journal_has_the_words_of_a_hosted_error(service, deploy, support, model, error):
+    failed = mcp_call(CLOSE, None) | {"error": error}
+    model.failures = [None, lambda request: (200, response(request, [failed, message("Sorry.")]))]
+    run = await deploy(support([CLOSE], tools=[tracker(yes)])).run("support", "Go")
+    steps = (await service.admin.get(f"/v1/runs/{run.id}/steps"))["items"]
+    assert [each["output"] for each in steps if each["raised"]] == ["Timed out."]

@@ -39,6 +39,8 @@ def unpaired(items):
             not following or following.get("role") == "user" or "_output" in following["type"]
         ):
             return f"reasoning item {item['id']} without its following item"
+        if kind == "mcp_call" and isinstance(item.get("error"), str):
+            return "the error of an mcp_call must be an object"
         if kind == "mcp_approval_request":
             waiting.append(("mcp_approval_response", item["id"]))
         elif kind.endswith("_call") and kind != "mcp_call":

@@ -3,6 +3,7 @@
 Reviewers get this, never the snapshot itself.
 """
 
+import json
 from collections.abc import Iterator
 from itertools import dropwhile, takewhile
 from typing import Any
@@ -25,6 +26,14 @@ def _text(content: Any) -> str:
         for part in objects(content)
     )
     return "\n".join(map(str, parts))
+
+
+def result_text(item: Object) -> str:
+    """What a call gave, or why a hosted one failed."""
+    error = item.get("error")
+    if isinstance(error, dict):
+        return _text(error.get("content") or error.get("message")) or json.dumps(error)
+    return _text(error or item.get("output"))
 
 
 def _items(state: Object) -> Iterator[Object]:
@@ -71,7 +80,7 @@ def before(state: Object, call: Call) -> list[Utterance]:
         elif type in OUTPUT_OF or type == "mcp_approval_request":
             said.append(Utterance("call", payload(item), str(item.get("name") or type)))
         elif type in OUTPUT_OF.values() or type == "mcp_call":
-            said.append(Utterance("result", _text(item.get("output") or item.get("error"))))
+            said.append(Utterance("result", result_text(item)))
         elif type == "compaction":
             said.append(Utterance("summary", "Earlier turns were compacted."))
     return said

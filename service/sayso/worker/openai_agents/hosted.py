@@ -5,6 +5,7 @@ from typing import Any
 
 from msgspec.structs import replace
 
+from sayso.domain.formats.run_state_text import result_text
 from sayso.domain.sessions.history_groups import unanswered_approvals
 from sayso.wire.base import Object, checksum, member, objects
 from sayso.wire.steps import StepReport
@@ -128,7 +129,7 @@ class HostedApprovals:
                 # Settled by an operator. With its `mcp_call` beside it, an approval is history, not
                 # an order.
                 if done.resolution == "skip":
-                    call = _mcp_call(step, error=done.output)
+                    call = _mcp_call(step, error=_mcp_error(done.output))
                 else:
                     call = _mcp_call(step, output=done.output)
                 self._settled.append(call)
@@ -151,17 +152,21 @@ class HostedApprovals:
                 next(named, None),
             )
             if call is None:
-                added.append(call := _mcp_call(step, error=_NOT_CALLED))
+                added.append(call := _mcp_call(step, error=_mcp_error(_NOT_CALLED)))
             else:
                 calls.remove(call)
-            text = str(call.get("error") or call.get("output") or "")
+            text = result_text(call)
             raised = "McpError" if call.get("error") else None
             data = replace(ToolData.read(step.data), item=call).written()
             finished.append(replace(step, status="finished", output=text, raised=raised, data=data))
         return added, finished
 
 
-def _mcp_call(step: StepReport, **result: str | None) -> Object:
+def _mcp_error(text: str | None) -> Object:
+    return {"type": "mcp_tool_execution_error", "content": [{"type": "text", "text": text}]}
+
+
+def _mcp_call(step: StepReport, **result: Object | str | None) -> Object:
     return {
         "type": "mcp_call",
         "id": f"mcp_{checksum([step.key])[:48]}",
