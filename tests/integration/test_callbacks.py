@@ -35,12 +35,25 @@ def no_at_first():
     return lambda *_: {"approve": next(askings) > 0, "reason": "Not yet."}
 
 
-async def test_a_command_that_was_refused_stays_refused_in_a_retry(deploy, support, model, ledger):
+def through_the_context(callback):
+    def on_approval(context, item):
+        if (given := callback())["approve"]:
+            context.approve_tool(item)
+        else:
+            context.reject_tool(item, rejection_message=given["reason"])
+
+    return on_approval
+
+
+@pytest.mark.parametrize("told", [lambda callback: callback, through_the_context])
+async def test_a_command_that_was_refused_stays_refused_in_a_retry(
+    deploy, support, model, ledger, told
+):
     def execute(request):
         ledger.add(request.data.call_id)
         return "Done."
 
-    tool = ShellTool(execute, needs_approval=True, on_approval=no_at_first())
+    tool = ShellTool(execute, needs_approval=True, on_approval=told(no_at_first()))
     again = SHELL | {"id": "sh_2", "call_id": "call_2"}
     model.failures = [None, None, 500]
     run = await deploy(support([SHELL], [again], tools=[tool])).run("support", "Go")

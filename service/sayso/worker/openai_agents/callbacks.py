@@ -6,10 +6,12 @@ Asked again, a callback might approve a call that the model has since made anew.
 from collections.abc import Awaitable, Callable, Mapping
 from typing import Any
 
+from agents import RunContextWrapper, ToolApprovalItem
 from msgspec.structs import replace
 
 from sayso.wire.steps import StepReport
 from sayso.worker.journal import Journal
+from sayso.worker.values import awaited
 
 # In a refused call's step, this stands where a guardrail's name would.
 REFUSER = "on_approval"
@@ -28,3 +30,16 @@ async def answer(journal: Journal, step: StepReport, ask: Callable[[], Awaitable
         output = reason if isinstance(reason, str) else ""
         journal.defer(replace(step, status="finished", output=output, blocked_by=REFUSER))
     return given
+
+
+async def ask_on_approval(
+    tool: Any, call_id: str, context: RunContextWrapper[Any], item: ToolApprovalItem
+) -> Any:
+    """The callback may return its refusal, or give it to the context."""
+    given = await awaited(tool.on_approval(context, item))
+    is_returned = isinstance(given, Mapping) and isinstance(given.get("approve"), bool)
+    status = context.get_approval_status(tool.name, call_id, existing_pending=item)
+    if is_returned or status is not False:
+        return given
+    reason = context.get_rejection_message(tool.name, call_id, existing_pending=item)
+    return {"approve": False, "reason": reason}

@@ -3,10 +3,11 @@
 import copy
 from collections.abc import Awaitable, Callable
 from dataclasses import dataclass
+from functools import partial
 from types import SimpleNamespace
 from typing import Any
 
-from agents import Agent, ApplyPatchTool, CustomTool
+from agents import Agent, ApplyPatchTool, CustomTool, RunContextWrapper, ToolApprovalItem
 from msgspec.structs import replace
 
 from sayso.domain.approvals.calls import payload
@@ -56,10 +57,10 @@ class NativeCall:
         return twin
 
     def _with_journalled_gate(self, tool: Any, call_id: str, arguments: str) -> Any:
-        def on_approval(*given: Any) -> Awaitable[Any]:
+        def on_approval(context: RunContextWrapper[Any], item: ToolApprovalItem) -> Awaitable[Any]:
             step = self.approved.step_for(self.agent, tool, call_id, arguments)
-            journal = self.approved.journal
-            return callbacks.answer(journal, step, lambda: awaited(tool.on_approval(*given)))
+            ask = partial(callbacks.ask_on_approval, tool, call_id, context, item)
+            return callbacks.answer(self.approved.journal, step, ask)
 
         twin = copy.copy(tool)
         earlier = self.approved.earlier_unapproved(tool.name, call_id, arguments)
