@@ -150,3 +150,17 @@ def flattened(value: Any, key: str = "") -> Iterator[tuple[str, str]]:
             yield from flattened(inner, key)
     else:
         yield key, value if isinstance(value, str) else json.dumps(value)
+
+
+def scalars(value: Any) -> Iterator[Any]:
+    """All that is in a JSON value and is no list or object, with the objects' keys."""
+    pending = [value]
+    while pending:
+        value = pending.pop()
+        if isinstance(value, dict):
+            yield from value
+            pending += value.values()
+        elif isinstance(value, list):
+            pending += value
+        else:
+            yield value

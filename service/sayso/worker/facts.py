@@ -6,7 +6,7 @@ from collections.abc import Awaitable, Callable
 from functools import partial
 from typing import Any
 
-from pydantic_core import to_jsonable_python
+from pydantic import TypeAdapter
 
 from sayso.errors import SaysoError
 from sayso.wire.base import Object
@@ -17,6 +17,7 @@ from sayso.worker.values import with_sets_sorted
 
 ReadFacts = Callable[[], Awaitable[Object]]
 
+_ANY: TypeAdapter[Any] = TypeAdapter(Any, config={"ser_json_inf_nan": "constants"})
 _READING_SECONDS = 30
 # How long a call keeps its worker while another has its subject. Then its run waits on the server.
 _PATIENCE_SECONDS = 3
@@ -26,7 +27,7 @@ _PAUSE_SECONDS = 0.05
 async def read(function: Callable[..., Any], *arguments: Any) -> Object:
     async with asyncio.timeout(_READING_SECONDS):
         value = await in_thread_unless_async(partial(function, *arguments))
-    facts = to_jsonable_python(with_sets_sorted(value))
+    facts = _ANY.dump_python(with_sets_sorted(value), mode="json", by_alias=True, warnings=False)
     if not isinstance(facts, dict):
         raise SaysoError(f"A function for facts must give a dict, not {type(value).__name__}.")
     require_sound(facts)

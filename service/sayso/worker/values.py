@@ -1,5 +1,6 @@
 """Python values as JSON and back, with their types."""
 
+import copy
 import dataclasses
 import inspect
 import json
@@ -118,6 +119,14 @@ async def awaited(value: Any) -> Any:
 
 
 def with_sets_sorted(value: Any) -> Any:
+    if isinstance(value, BaseModel):
+        shown = (name for name, field in type(value).model_fields.items() if not field.exclude)
+        return value.model_copy(update={n: with_sets_sorted(getattr(value, n)) for n in shown})
+    if dataclasses.is_dataclass(value) and not isinstance(value, type):
+        twin = copy.copy(value)
+        for field in dataclasses.fields(value):  # it may be frozen
+            object.__setattr__(twin, field.name, with_sets_sorted(getattr(value, field.name)))
+        return twin
     if isinstance(value, dict):
         return {name: with_sets_sorted(each) for name, each in value.items()}
     if isinstance(value, list | tuple):

@@ -104,15 +104,21 @@ def _for_any_script(pattern: str) -> str:
     return "".join(parts)
 
 
+def _may_match_in_any_script(pattern: str, text: str) -> bool:
+    """What RE2 cannot judge as pydantic would is left to the tool."""
+    if text.isascii():
+        return False
+    has_ascii_only_parts = re.search(r"\\[bBWDS]", pattern) is not None
+    return has_ascii_only_parts or _search(_for_any_script(pattern), text) is not False
+
+
 def _pattern(validator: Any, pattern: str, instance: Any, _: Object) -> Iterator[ValidationError]:
     if not isinstance(instance, str):
         return
     if pattern.startswith(_PYDANTICS_DECIMAL):
         if not _search(r"^[+-]?(\d+\.?\d*|\.\d+)([eE][+-]?\d+)?$", instance):
             yield ValidationError("Enter a plain number, such as 50 or 19.99")
-    elif _search(pattern, instance) is False and (
-        instance.isascii() or not _search(_for_any_script(pattern), instance)
-    ):
+    elif _search(pattern, instance) is False and not _may_match_in_any_script(pattern, instance):
         yield ValidationError(f"It does not match {pattern!r}")
 
 

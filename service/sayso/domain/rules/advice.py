@@ -54,7 +54,7 @@ def _implies(given: Node, wanted: Node) -> bool:
         return any(_implies(given, part) for part in wanted.children)
     if _is_call(given, "_&&_"):
         return any(_implies(part, wanted) for part in given.children)
-    if any(node.kind == "other" for node in wanted.walk()):
+    if any(node.kind in ("loop", "other") for node in wanted.walk()):
         return False
     return given == wanted or _is_narrower(given, wanted)
 

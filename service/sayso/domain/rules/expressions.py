@@ -1,23 +1,22 @@
 """A rule's `when`, compiled and evaluated by Google's CEL library."""
 
 import re
-from collections.abc import Iterator
 from dataclasses import dataclass
-from functools import lru_cache
-from itertools import chain
+from functools import cached_property, lru_cache
 from typing import Any
 
 from cel_expr_python import cel
 
-from sayso.domain.rules import syntax
-from sayso.wire.base import Object, member
+from sayso.domain.rules import decimals, syntax
+from sayso.wire.base import Object, scalars
 
 _OBJECT = cel.Type.Map(cel.Type.STRING, cel.Type.DYN)
+_OBJECTS = {"args", "annotations", "metadata", "facts"}
 VARIABLES = {
     **dict.fromkeys(
         ("tool", "kind", "server", "agent", "run_agent", "requested_by", "tenant"), cel.Type.STRING
     ),
-    **dict.fromkeys(("args", "annotations", "metadata", "facts"), _OBJECT),
+    **dict.fromkeys(sorted(_OBJECTS), _OBJECT),
 }
 ENVIRONMENT = cel.NewEnv(variables=VARIABLES)
 
@@ -28,7 +27,6 @@ _RFC_3339 = re.compile(
 )
 # The library also reads such text with spaces around it, short fields or a bare offset.
 _NEARLY_A_TIMESTAMP = re.compile(r"\s*-?\d+-\d+-\d+T[\d:.Z+\s-]*", re.ASCII | re.IGNORECASE)
-_NUMBER = re.compile(r"\s*[+-]?(\d+(\.\d*)?|\.\d+)(e[+-]?\d+)?\s*", re.IGNORECASE)
 
 
 class Undecided(Exception):
@@ -41,24 +39,6 @@ class Expression:
     tree: syntax.Node
     variables: frozenset[str]
     reads_timestamps: bool
-    # Such as ("args", "price") for `args.price == 0`.
-    equated_with_numbers: frozenset[tuple[str, ...]]
-
-
-def _path_of(node: syntax.Node) -> tuple[str, ...]:
-    """Empty for anything but a variable and its fields."""
-    if node.kind == "variable":
-        return (node.text,)
-    owner = _path_of(node.children[0]) if node.kind == "field" else ()
-    return (*owner, node.text) if owner else ()
-
-
-def _equated_with_numbers(tree: syntax.Node) -> Iterator[tuple[str, ...]]:
-    for node in tree.walk():
-        if node.kind == "call" and node.text in ("_==_", "_!=_", "@in"):
-            lists = (side.children for side in node.children if side.kind == "list")
-            if any(each.kind == "number" for each in chain(node.children, *lists)):
-                yield from filter(None, map(_path_of, node.children))
 
 
 @lru_cache(maxsize=2048)
@@ -77,7 +57,6 @@ def parse(when: str) -> Expression | None:
         tree=tree,
         variables=frozenset(name for name in VARIABLES if ("variable", name) in nodes),
         reads_timestamps=("call", "timestamp") in nodes,
-        equated_with_numbers=frozenset(_equated_with_numbers(tree)),
     )
 
 
@@ -86,22 +65,9 @@ def reads(when: str, variable: str) -> bool:
     return expression is not None and variable in expression.variables
 
 
-def _scalars(value: Any) -> Iterator[Any]:
-    pending = [value]
-    while pending:
-        value = pending.pop()
-        if isinstance(value, dict):
-            yield from value
-            pending += value.values()
-        elif isinstance(value, list):
-            pending += value
-        else:
-            yield value
-
-
 def _distortion(value: Any, *, as_timestamp: bool) -> str | None:
     """What in a JSON value the library would read as something else."""
-    for each in _scalars(value):
+    for each in scalars(value):
         if isinstance(each, str):
             if _UNSAFE_CHARACTER.search(each):
                 return "a NUL or half of a surrogate pair"
@@ -131,13 +97,20 @@ class Variables:
             self._distortions[key] = _distortion(self._values.get(name), as_timestamp=as_timestamp)
         return self._distortions[key]
 
-    def _with_numbers_as_text(self, expression: Expression) -> set[str]:
-        """A `Decimal` comes as text, and to CEL "0.00" is simply not 0."""
+    @cached_property
+    def _with_numbers_as_text(self) -> set[str]:
         return {
-            path[0]
-            for path in expression.equated_with_numbers
-            if isinstance(value := member(self._values, *path), str) and _NUMBER.fullmatch(value)
+            name
+            for name, value in self._values.items()
+            if isinstance(value, dict) and any(map(decimals.is_number_as_text, scalars(value)))
         }
+
+    def _with_misread_numbers(self, expression: Expression) -> frozenset[str]:
+        objects = {name: self._values.get(name) for name in expression.variables & _OBJECTS}
+        suspects = objects and expression.variables & self._with_numbers_as_text
+        if suspects and decimals.would_misread(expression.tree, objects):
+            return suspects
+        return frozenset()
 
     def satisfy(self, when: str) -> bool:
         """Whether a rule matches. Raises Undecided."""
@@ -154,7 +127,7 @@ class Variables:
         # false.
         usable: Object = {}
         cause = "it cannot be evaluated on this call's values"
-        with_text = self._with_numbers_as_text(expression)
+        with_text = self._with_misread_numbers(expression)
         for name in sorted(expression.variables & self._values.keys()):
             if name in with_text:
                 cause = f"`{name}` holds a number as text, which needs `double(…)` around it"

@@ -15,9 +15,13 @@ from google.protobuf.unknown_fields import UnknownFieldSet
 
 @dataclass(frozen=True)
 class Node:
-    """`text` is a literal's value, or the name of a variable, field or function."""
+    """`text` is a literal's value, or the name of a variable, field or function.
 
-    kind: Literal["string", "number", "bool", "variable", "field", "call", "list", "other"]
+    A `loop` is a macro such as `exists`. Its `text` names its variable, and its children are the
+    range, the first result, the condition to go on, the step and the last result.
+    """
+
+    kind: Literal["string", "number", "bool", "variable", "field", "call", "list", "loop", "other"]
     text: str = ""
     children: tuple["Node", ...] = ()
 
@@ -67,7 +71,7 @@ def _node(expression: bytes) -> Node:
         keys_and_values = (node for entry in _fields(mapping, 2) for node in _nodes(entry, 3, 4))
         return Node("other", children=tuple(keys_and_values))
     for comprehension in _fields(expression, 9):
-        return Node("other", children=_nodes(comprehension, 2, 4, 5, 6, 7))
+        return Node("loop", _text(comprehension, 1), _nodes(comprehension, 2, 4, 5, 6, 7))
     return Node("other")
 
 
