@@ -2,11 +2,12 @@
 
 import asyncio
 
+import asyncpg
 import httpx2
 import pytest
 
 from tests.support import shapes
-from tests.support.server import connected, eventually
+from tests.support.server import ROOT, connected, eventually, new_database
 from tests.support.stand_ins import IdentityProvider, Visitor, serving
 
 ALL = {"name": "all", "when": "true", "action": "review"}
@@ -170,3 +171,19 @@ async def test_disabling_an_auditor_stops_their_key(service):
     auditor = await service.key("audit@example.com", "auditor")
     await service.cli("people", "disable", "audit@example.com")
     await auditor.get("/v1/approvals", expect=401)
+
+
+async def test_a_stored_auditor_key_gets_a_person(cluster):
+    connection = await asyncpg.connect(await new_database(cluster))
+    *earlier, last = sorted((ROOT / "migrations").glob("*.sql"))[:26]
+    try:
+        for each in earlier:
+            await connection.execute(each.read_text())
+        await connection.execute(
+            "INSERT INTO api_keys (folded, name, role, groups, hash) "
+            "VALUES ('audit', 'audit', 'auditor', '{}', 'x')"
+        )
+        await connection.execute(last.read_text())
+        assert await connection.fetchval("SELECT person FROM usable_keys")
+    finally:
+        await connection.close()

@@ -296,6 +296,12 @@ async def test_a_replica_that_has_yet_to_get_the_key_asks_for_another_try(own_se
     refusal = await behind.admin.get(f"/v1/runs/{run['id']}", expect=503)
     assert "lacks the key" in refusal["detail"]
 
+    reviewer = Api(behind.http, ahead.url, behind.reviewer.key)
+    await reviewer.post(f"/v1/approvals/{run['approvals'][0]['id']}/approve")
+    readable = await behind.ready()
+    claims = [await behind.claim(), await behind.claim()]
+    assert [each["run"]["id"] for each in claims if each] == [readable["id"]]
+
 
 def test_rotate_makes_no_empty_database_to_say_that_the_old_key_can_go(tmp_path):
     result = command("encryption", "rotate", home=tmp_path, encryption_key=new_key())

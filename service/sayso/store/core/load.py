@@ -258,7 +258,7 @@ async def load(db: Db, target: Target) -> Loaded:
     try:
         return await opened(db, read)
     except (ValueError, zstandard.ZstdError, ApiError) as error:
-        if record.get("run") and getattr(error, "status", 500) == 500:
+        if record.get("run") and getattr(error, "status", 500) >= 500:
             raise UnreadableRun(RunRow(*record["run"]).id, error) from error
         raise
 
