@@ -18,6 +18,7 @@ from sayso.wire.exports import Export
 from sayso.wire.runs import PYTHON_SDK
 from sayso.wire.steps import Step, StepReport
 from sayso.wire.worker_data import ToolData
+from sayso.worker.openai_agents import hosted_errors
 
 FORMAT = "sayso-trace/1"
 
@@ -275,7 +276,7 @@ def save(trace: Trace, path: Path) -> None:
 
 def load(path: Path) -> Trace:
     try:
-        document = json.loads(path.read_bytes())
+        document = json.loads(path.read_bytes(), object_hook=hosted_errors.mended)
         if (format := member(document, "format")) != FORMAT:
             raise ValueError(
                 f"its format is {format!r}, and this version of Sayso reads {FORMAT!r}"

@@ -28,9 +28,13 @@ def qualified(tool: str, namespace: str | None) -> str:
     return tool if namespace in (None, tool) else f"{namespace}.{tool}"
 
 
-def without_server(tool: str) -> str:
-    """With `include_server_in_tool_names`, the SDK calls an MCP tool `mcp_SERVER__TOOL`."""
-    return re.sub(r"\Amcp_.+?__", "", tool)
+def names_of(tool: str) -> list[str]:
+    """The name, and what may be the tool's own in the SDK's `mcp_SERVER__TOOL`.
+
+    A server's name can have `__` in it too, as the SDK's default names do.
+    """
+    ends = re.finditer(r"__+", tool) if tool.startswith("mcp_") else ()
+    return [tool, *(tool[each.end() :] for each in ends)]
 
 
 class Call(Struct, frozen=True):

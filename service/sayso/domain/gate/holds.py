@@ -5,7 +5,7 @@ from datetime import datetime
 
 from msgspec import Struct
 
-from sayso.domain.approvals.calls import without_server
+from sayso.domain.approvals.calls import names_of
 from sayso.text import fold
 
 # Stands for tools whose names are out of sight.
@@ -30,7 +30,7 @@ class Hold(Struct, frozen=True):
 
 
 def _is_named(tool: str, wanted: str) -> bool:
-    names = (f".{fold(each)}" for each in (tool, without_server(tool)))
+    names = (f".{fold(each)}" for each in names_of(tool))
     return tool.endswith(ANY_TOOL) or any(each.endswith(f".{fold(wanted)}") for each in names)
 
 

@@ -5,7 +5,7 @@ from datetime import datetime
 from asyncpg import Record
 from msgspec import Struct
 
-from sayso.domain.approvals.calls import without_server
+from sayso.domain.approvals.calls import names_of
 from sayso.domain.change import RunChange, RunRecord, latest_pause
 from sayso.domain.gate import gate
 from sayso.domain.gate.holds import ANY_TOOL, tools_of_step
@@ -179,7 +179,7 @@ async def _unknown_names(db: Db, hold: Hold) -> list[str]:
     """A mistyped name would stop nothing."""
     names = await lookup.names(db)
     found = []
-    tools = [*names.tools, *map(without_server, names.tools)]
+    tools = [name for tool in names.tools for name in names_of(tool)]
     if hold.tool and fold(hold.tool.rpartition(".")[2]) not in map(fold, tools):
         found.append(f"No call to {hold.tool!r} has asked for approval here. Check the name.")
     if hold.agent and fold(hold.agent) not in map(fold, [*names.run_agents, *names.agents]):

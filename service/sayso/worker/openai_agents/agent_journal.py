@@ -81,9 +81,11 @@ class AgentJournal(Journal):
         """What answers a model request. A replay puts its recording here."""
         return self.registration.stand_in_model or model
 
-    def note_hosted_items(self, output: list[Object]) -> None:
+    def note_hosted_requests(self, output: list[Object]) -> None:
         asked = (each for each in output if each.get("type") == "mcp_approval_request")
         self.hosted_requests |= {each["id"]: each for each in asked}
+
+    def note_hosted_failures(self, output: list[Object]) -> None:
         for each in output:
             if each.get("type") == "mcp_call" and each.get("error") and not self._was_skipped(each):
                 name = f"{each.get('server_label')}.{each.get('name')}"
@@ -92,7 +94,8 @@ class AgentJournal(Journal):
     def _was_skipped(self, mcp_call: Object) -> bool:
         """Whether its error is only an admin's word that it did not run."""
         skipped = (step.call_id for step in self.finished.values() if step.resolution == "skip")
-        return mcp_call.get("approval_request_id") in skipped
+        request_id = mcp_call.get("approval_request_id")
+        return request_id is not None and request_id in skipped
 
     def on_approved_by_callback(self, step: StepReport) -> None:
         """Shown a hosted call that the application's callback has let through."""
@@ -128,7 +131,7 @@ class AgentJournal(Journal):
     def note_snapshot(self, saved: Object) -> None:
         """What the turns that paused have asked for, and may yet hand off to."""
         for state in run_state.states(saved):
-            self.note_hosted_items(objects(member(state, "last_model_response", "output")))
+            self.note_hosted_requests(objects(member(state, "last_model_response", "output")))
         for agent in self.registration.agents.values():
             self.note_handoffs(agent.handoffs)
         self.retracing.note_snapshot(saved)

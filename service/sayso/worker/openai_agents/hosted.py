@@ -15,6 +15,7 @@ from sayso.worker.halt import RunFailed
 from sayso.worker.openai_agents import callbacks, definitions, safeguards
 from sayso.worker.openai_agents.agent_journal import AgentJournal, CallPlace
 from sayso.worker.openai_agents.hooks.tools import watch_hosted_callback
+from sayso.worker.openai_agents.hosted_errors import error_object
 
 _NOT_CALLED = "The call was approved, but the provider's response does not show it."
 _HAS_FAILED = {
@@ -129,7 +130,7 @@ class HostedApprovals:
                 # Settled by an operator. With its `mcp_call` beside it, an approval is history, not
                 # an order.
                 if done.resolution == "skip":
-                    call = _mcp_call(step, error=_mcp_error(done.output))
+                    call = _mcp_call(step, error=error_object(done.output))
                 else:
                     call = _mcp_call(step, output=done.output)
                 self._settled.append(call)
@@ -152,7 +153,7 @@ class HostedApprovals:
                 next(named, None),
             )
             if call is None:
-                added.append(call := _mcp_call(step, error=_mcp_error(_NOT_CALLED)))
+                added.append(call := _mcp_call(step, error=error_object(_NOT_CALLED)))
             else:
                 calls.remove(call)
             text = result_text(call)
@@ -160,10 +161,6 @@ class HostedApprovals:
             data = replace(ToolData.read(step.data), item=call).written()
             finished.append(replace(step, status="finished", output=text, raised=raised, data=data))
         return added, finished
-
-
-def _mcp_error(text: str | None) -> Object:
-    return {"type": "mcp_tool_execution_error", "content": [{"type": "text", "text": text}]}
 
 
 def _mcp_call(step: StepReport, **result: Object | str | None) -> Object:

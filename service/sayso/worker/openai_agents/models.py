@@ -17,7 +17,14 @@ from sayso.wire.base import Object, checksum, objects
 from sayso.wire.steps import StepReport
 from sayso.wire.worker_data import ModelData
 from sayso.worker.halt import TryAgain
-from sayso.worker.openai_agents import failures, interception, notices, safeguards, sdk_private
+from sayso.worker.openai_agents import (
+    failures,
+    hosted_errors,
+    interception,
+    notices,
+    safeguards,
+    sdk_private,
+)
 from sayso.worker.openai_agents.agent_journal import AgentJournal, CallPlace
 from sayso.worker.openai_agents.hosted import HostedApprovals
 from sayso.worker.openai_agents.http_capture import HttpCapture
@@ -93,7 +100,8 @@ class Exchange:
         self.is_main = not (turn.path or self.is_aside)
         self._inputs_taken = journal.queued_input.taken_count if self.is_main else None
         if isinstance(request["input"], list):
-            request["input"] = self._with_additions(request["input"])
+            items = [hosted_errors.mended(each) for each in request["input"]]
+            request["input"] = self._with_additions(items)
         request["input"] = well_formed(request["input"])
         self.hosted = HostedApprovals(journal, turn.path, turn.agent.name, request)
         # Output guardrails judge the text only once it is whole.
@@ -252,7 +260,8 @@ class Exchange:
         if self.is_main:
             self.journal.has_been_answered = True
             self.journal.queued_input.after_response()
-        self.journal.note_hosted_items(output)
+        self.journal.note_hosted_requests(output)
+        self.journal.note_hosted_failures(output)
         self.journal.issued |= {
             CallPlace(self.path, self.agent.name, item.get("call_id") or item["id"])
             for item in output

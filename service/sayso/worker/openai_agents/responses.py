@@ -11,7 +11,7 @@ from openai.types.responses import Response, ResponseCompletedEvent, ResponseOut
 from pydantic_core import to_jsonable_python
 
 from sayso.wire.base import Object
-from sayso.worker.openai_agents import sdk_private
+from sayso.worker.openai_agents import hosted_errors, sdk_private
 
 _IN_A_RESPONSE = ("output", "usage", "response_id")
 # A response repeats these from its request, and the tools can hold credentials.
@@ -27,7 +27,7 @@ def dump(item: Any, exclude: set[str] | None = None) -> Object:
 
 
 def as_items(output: list[Object]) -> list[Any]:
-    return Response.construct(output=output).output
+    return Response.construct(output=[hosted_errors.mended(each) for each in output]).output
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -18,6 +18,7 @@ from sayso.worker.assignment import Assignment
 from sayso.worker.halt import Halt, NeedsAdmin, TryAgain
 from sayso.worker.openai_agents import (
     definitions,
+    hosted_errors,
     interception,
     sdk_private,
 )
@@ -98,7 +99,7 @@ async def restore(
         with setting(interception.load_failed, note):
             state = await RunState.from_json(
                 registration.agent,
-                saved,
+                hosted_errors.mended_throughout(saved),
                 context_override=context,
                 # The SDK gives a paused sub-agent only this one.
                 context_deserializer=None if context is None else lambda _: context,

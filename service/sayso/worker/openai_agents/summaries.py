@@ -10,7 +10,7 @@ from sayso.domain.sessions.history_groups import whole_prefixes
 from sayso.errors import SaysoError
 from sayso.text import well_formed
 from sayso.wire.base import Object
-from sayso.worker.openai_agents import old_messages, sdk_private
+from sayso.worker.openai_agents import hosted_errors, old_messages, sdk_private
 from sayso.worker.openai_agents.compaction_options import Compaction
 from sayso.worker.openai_agents.failures import is_too_long
 from sayso.worker.openai_agents.registry import Registration
@@ -134,6 +134,7 @@ async def summarise(
         client = compaction.client or sdk_private.openai_client(own)
         assert client is not None
         provider = _Provider(client=client, model=compaction.model or own.model)
+        items = [hosted_errors.mended(each) for each in items]
         sendable = sdk_private.as_sent_to_responses(client, provider.model, well_formed(items))
         given = old_messages.folded(sendable, must_shrink=must_shrink)
         return await provider.summarise(given), provider.total_tokens

@@ -6,7 +6,7 @@ from typing import Any
 from agents import Agent, ApplyPatchTool, CustomTool, FunctionTool, LocalShellTool, ShellTool
 from agents.sandbox import SandboxAgent
 
-from sayso.domain.approvals.calls import without_server
+from sayso.domain.approvals.calls import names_of
 from sayso.errors import SaysoError
 from sayso.wire.base import Object, member, parse
 from sayso.worker import facts
@@ -17,8 +17,8 @@ _LOCAL = (FunctionTool, CustomTool, ShellTool, LocalShellTool, ApplyPatchTool)
 
 
 def function_for(given: Mapping[str, FactsFunction], qualified_name: str) -> FactsFunction | None:
-    bare_name = qualified_name.rpartition(".")[2]
-    return given.get(qualified_name) or given.get(bare_name) or given.get(without_server(bare_name))
+    names = (qualified_name, *names_of(qualified_name.rpartition(".")[2]))
+    return next((given[name] for name in names if name in given), None)
 
 
 def _as_arguments(text: str) -> Object:
