@@ -13,7 +13,7 @@ from tests.support import model as provider
 from tests.support import shapes
 from tests.support.shapes import CLOSE, refund_call
 
-pytestmark = pytest.mark.sdk
+pytestmark = [pytest.mark.sdk, pytest.mark.filterwarnings("ignore:Pydantic serializer warnings")]
 
 
 @pytest.fixture
