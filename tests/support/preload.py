@@ -2,11 +2,13 @@
 
 import gc
 
+import httpcore2  # noqa: F401
 import mcp.client.stdio  # noqa: F401
 import openai.resources.responses.responses  # noqa: F401
 from openai.types.responses import Response
 
 import sayso.cli.processes
+import sayso.server.delivery.slack
 import sayso.server.serve
 import tests.support.crashing  # noqa: F401
 
