@@ -128,3 +128,8 @@ async def test_a_skipped_request_hides_no_later_failure_of_a_hosted_call(
     await service.admin.post(f"/v1/runs/{run.id}/resolve", {"action": action})
     await sayso.resume(run.id)
     assert "close_issue mcpr_2" not in ledger.effects
+
+
+def test_a_context_that_looks_like_a_hosted_call_is_left_alone():
+    saved = {"context": {"last": {"type": "mcp_call", "error": "Timed out."}}}
+    assert hosted_errors.mended_throughout(saved) == saved

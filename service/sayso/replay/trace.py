@@ -276,7 +276,7 @@ def save(trace: Trace, path: Path) -> None:
 
 def load(path: Path) -> Trace:
     try:
-        document = json.loads(path.read_bytes(), object_hook=hosted_errors.mended)
+        document = hosted_errors.mended_throughout(json.loads(path.read_bytes()))
         if (format := member(document, "format")) != FORMAT:
             raise ValueError(
                 f"its format is {format!r}, and this version of Sayso reads {FORMAT!r}"

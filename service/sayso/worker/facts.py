@@ -6,28 +6,41 @@ from collections.abc import Awaitable, Callable
 from functools import partial
 from typing import Any
 
-from pydantic import TypeAdapter
+from pydantic_core import to_jsonable_python
 
 from sayso.errors import SaysoError
 from sayso.wire.base import Object
 from sayso.wire.facts import require_sound, subject_of
 from sayso.worker.halt import HandBack
 from sayso.worker.tasks import in_thread_unless_async
-from sayso.worker.values import with_sets_sorted
 
 ReadFacts = Callable[[], Awaitable[Object]]
 
-_ANY: TypeAdapter[Any] = TypeAdapter(Any, config={"ser_json_inf_nan": "constants"})
 _READING_SECONDS = 30
 # How long a call keeps its worker while another has its subject. Then its run waits on the server.
 _PATIENCE_SECONDS = 3
 _PAUSE_SECONDS = 0.05
 
 
+def _with_sets_sorted(written: Any, value: Any) -> Any:
+    """`written` is `value` as JSON. The order of a set differs from one process to the next."""
+    if isinstance(written, list) and isinstance(value, set | frozenset):
+        return sorted(written, key=repr)
+    if isinstance(written, list) and isinstance(value, list | tuple) and len(written) == len(value):
+        return list(map(_with_sets_sorted, written, value))
+    if not isinstance(written, dict):
+        return written
+    if isinstance(value, dict) and len(written) == len(value):
+        members = list(value.values())
+    else:
+        members = [getattr(value, name, None) for name in written]
+    return dict(zip(written, map(_with_sets_sorted, written.values(), members), strict=True))
+
+
 async def read(function: Callable[..., Any], *arguments: Any) -> Object:
     async with asyncio.timeout(_READING_SECONDS):
         value = await in_thread_unless_async(partial(function, *arguments))
-    facts = _ANY.dump_python(with_sets_sorted(value), mode="json", by_alias=True, warnings=False)
+    facts = _with_sets_sorted(to_jsonable_python(value), value)
     if not isinstance(facts, dict):
         raise SaysoError(f"A function for facts must give a dict, not {type(value).__name__}.")
     require_sound(facts)

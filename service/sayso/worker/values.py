@@ -1,6 +1,5 @@
 """Python values as JSON and back, with their types."""
 
-import copy
 import dataclasses
 import inspect
 import json
@@ -116,19 +115,3 @@ def load(stored: Object | None, otherwise: Any) -> Any:
 
 async def awaited(value: Any) -> Any:
     return await value if inspect.isawaitable(value) else value
-
-
-def with_sets_sorted(value: Any) -> Any:
-    if isinstance(value, BaseModel):
-        shown = (name for name, field in type(value).model_fields.items() if not field.exclude)
-        return value.model_copy(update={n: with_sets_sorted(getattr(value, n)) for n in shown})
-    if dataclasses.is_dataclass(value) and not isinstance(value, type):
-        twin = copy.copy(value)
-        for field in dataclasses.fields(value):  # it may be frozen
-            object.__setattr__(twin, field.name, with_sets_sorted(getattr(value, field.name)))
-        return twin
-    if isinstance(value, dict):
-        return {name: with_sets_sorted(each) for name, each in value.items()}
-    if isinstance(value, list | tuple):
-        return [with_sets_sorted(each) for each in value]
-    return sorted(value, key=repr) if isinstance(value, set | frozenset) else value

@@ -4,17 +4,15 @@ To CEL, "0.00" is not 0, and "1000" is less than "20". This follows the values t
 rule could take, and finds where reading them as numbers could give another result.
 """
 
-from collections import defaultdict
-from collections.abc import Iterable, Mapping
+from collections.abc import Hashable, Mapping
 from decimal import Decimal, InvalidOperation
+from functools import partial
 from itertools import islice, pairwise
-from typing import Any
+from typing import Any, cast
 
 from sayso.domain.rules.syntax import Node
 from sayso.wire.base import scalars
 
-_EQUALITY = ("_==_", "_!=_", "@in")
-_ORDER = ("_<_", "_<=_", "_>_", "_>=_")
 _ARITHMETIC = ("_+_", "_-_", "_*_", "_/_", "_%_", "-_", "int", "uint", "size")
 _MOST_VALUES = 10_000
 # The result of arithmetic, which is not worked out here.
@@ -42,16 +40,9 @@ def would_misread(rule: Node, variables: Mapping[str, Any]) -> bool:
     return False
 
 
-def _limited(values: Iterable[Any]) -> list[Any]:
-    found = list(islice(values, _MOST_VALUES + 1))
-    if len(found) > _MOST_VALUES:
-        raise _Misread
-    return found
-
-
 def _elements(values: list[Any]) -> list[Any]:
     """What a loop over these would visit."""
-    return _limited(each for value in values if isinstance(value, list | dict) for each in value)
+    return [each for value in values if isinstance(value, list | dict) for each in value]
 
 
 def _values_of(node: Node, scope: Scope) -> list[Any]:
@@ -76,52 +67,73 @@ def _values_of(node: Node, scope: Scope) -> list[Any]:
 
 
 def _members(owners: list[Any], keys: list[Any]) -> list[Any]:
-    """Of a list, any element may be meant."""
     names = {key for key in keys if isinstance(key, str)}
-    maps = (owner for owner in owners if isinstance(owner, dict))
-    found = _limited(owner[name] for owner in maps for name in owner.keys() & names)
-    return found + _elements([owner for owner in owners if isinstance(owner, list)])
+    maps = [owner for owner in owners if isinstance(owner, dict)]
+    lists = [owner for owner in owners if isinstance(owner, list)]
+    named = [owner[name] for owner in maps for name in owner.keys() & names]
+    if len(keys) == 1 and isinstance(keys[0], Decimal):
+        return [each for owner in lists for at, each in enumerate(owner) if at == keys[0]]
+    return named + _elements(lists)
 
 
 def _results_of(function: str, arguments: list[list[Any]]) -> list[Any]:
     given = [value for argument in arguments for value in argument]
-    if function in _EQUALITY:
-        left, right = arguments
-        _check_equality(left, _elements(right) if function == "@in" else right)
-    elif function in _ORDER:
-        _check_order(*arguments)
-    elif function == "_[_]":
-        return _members(*arguments)
-    elif function in ("_?_:_", "dyn"):
-        return given
-    elif function == "double":
-        return [Decimal(each) if is_number_as_text(each) else each for each in given]
-    elif function == "_+_" and all(isinstance(each, list | str) for each in given):
-        return given
-    elif function in _ARITHMETIC:
-        return [_SOME_NUMBER]
+    match function, arguments:
+        case "_==_" | "_!=_", [left, right]:
+            _check_among(left, right)
+            _check_among(right, left)
+        case "@in", [left, right]:
+            _check_among(left, _elements(right))
+        case "_<_" | "_<=_" | "_>_" | "_>=_", [left, right]:
+            _check_order(left, right)
+        case "_[_]", [owners, keys]:
+            return _members(owners, keys)
+        case "_?_:_", [_, if_true, if_false]:
+            return if_true + if_false
+        case "dyn", _:
+            return given
+        case "double", _:
+            return [Decimal(each) if is_number_as_text(each) else each for each in given]
+        case "_+_", _ if all(isinstance(each, list | str) for each in given):
+            return [each for each in given if isinstance(each, list)]
+        case _ if function in _ARITHMETIC:
+            return [_SOME_NUMBER]
     return []
 
 
-def _spellings(values: list[Any]) -> dict[Decimal, set[str | None]]:
-    """How each number among these is written. None stands for a real number."""
-    found: dict[Decimal, set[str | None]] = defaultdict(set)
-    for each in values:
-        if is_number_as_text(each):
-            found[Decimal(each)].add(each)
-        elif isinstance(each, int | float | Decimal) and not isinstance(each, bool):
-            found[Decimal(str(each))].add(None)
-    return found
+def _is_a_number(value: Any) -> bool:
+    is_real = isinstance(value, int | float | Decimal) and not isinstance(value, bool)
+    return is_real or value is _SOME_NUMBER or is_number_as_text(value)
 
 
-def _check_equality(left: list[Any], right: list[Any]) -> None:
-    left, right = _limited(scalars(left)), _limited(scalars(right))
-    for one, other in ((left, right), (right, left)):
+def _hashable(value: Any, *, with_text_as_numbers: bool) -> Hashable:
+    convert = partial(_hashable, with_text_as_numbers=with_text_as_numbers)
+    if isinstance(value, dict):
+        return frozenset((name, convert(each)) for name, each in value.items())
+    if isinstance(value, list):
+        return tuple(map(convert, value))
+    if isinstance(value, bool):  # to Python, True is 1
+        return (bool, value)
+    if isinstance(value, float) or (with_text_as_numbers and is_number_as_text(value)):
+        return Decimal(str(value))
+    return cast(Hashable, value)
+
+
+def _check_among(wanted: list[Any], among: list[Any]) -> None:
+    """A value that is not among the others must not be among them as a number either."""
+    if not all(any(map(_is_a_number, scalars(side))) for side in sorted((wanted, among), key=len)):
+        return
+    if len(list(islice(scalars([wanted, among]), _MOST_VALUES + 1))) > _MOST_VALUES:
+        raise _Misread
+    for one, other in ((wanted, among), (among, wanted)):
         if _SOME_NUMBER in one and any(map(is_number_as_text, other)):
             raise _Misread
-    ours, theirs = _spellings(left), _spellings(right)
-    if any(len(ours[number] | theirs[number]) > 1 for number in ours.keys() & theirs.keys()):
-        raise _Misread
+    as_written = {_hashable(each, with_text_as_numbers=False) for each in among}
+    as_numbers = {_hashable(each, with_text_as_numbers=True) for each in among}
+    for each in wanted:
+        is_found = _hashable(each, with_text_as_numbers=False) in as_written
+        if not is_found and _hashable(each, with_text_as_numbers=True) in as_numbers:
+            raise _Misread
 
 
 def _check_order(left: list[Any], right: list[Any]) -> None:

@@ -40,6 +40,12 @@ class Expression:
     variables: frozenset[str]
     reads_timestamps: bool
 
+    def result(self, values: Object) -> cel.Value:
+        try:
+            return self.program.eval(data=values)
+        except RuntimeError:
+            raise Undecided("it takes more than 10,000 steps on this call's values") from None
+
 
 @lru_cache(maxsize=2048)
 def parse(when: str) -> Expression | None:
@@ -105,13 +111,6 @@ class Variables:
             if isinstance(value, dict) and any(map(decimals.is_number_as_text, scalars(value)))
         }
 
-    def _with_misread_numbers(self, expression: Expression) -> frozenset[str]:
-        objects = {name: self._values.get(name) for name in expression.variables & _OBJECTS}
-        suspects = objects and expression.variables & self._with_numbers_as_text
-        if suspects and decimals.would_misread(expression.tree, objects):
-            return suspects
-        return frozenset()
-
     def satisfy(self, when: str) -> bool:
         """Whether a rule matches. Raises Undecided."""
         result = self.evaluate(when)
@@ -127,18 +126,19 @@ class Variables:
         # false.
         usable: Object = {}
         cause = "it cannot be evaluated on this call's values"
-        with_text = self._with_misread_numbers(expression)
         for name in sorted(expression.variables & self._values.keys()):
-            if name in with_text:
-                cause = f"`{name}` holds a number as text, which needs `double(…)` around it"
-            elif distortion := self._distortion_of(name, as_timestamp=expression.reads_timestamps):
+            if distortion := self._distortion_of(name, as_timestamp=expression.reads_timestamps):
                 cause = f"`{name}` holds {distortion}"
             else:
                 usable[name] = self._values[name]
-        try:
-            result = expression.program.eval(data=usable)
-        except RuntimeError:
-            raise Undecided("it takes more than 10,000 steps on this call's values") from None
+        objects = {name: usable[name] for name in sorted(usable.keys() & _OBJECTS)}
+        with_text = [name for name in objects if name in self._with_numbers_as_text]
+        result = expression.result({name: usable[name] for name in usable.keys() - with_text})
+        if with_text and result.type() == cel.Type.ERROR:
+            if decimals.would_misread(expression.tree, objects):
+                cause = f"`{with_text[0]}` holds a number as text: put `double(…)` around it"
+            else:
+                result = expression.result(usable)
         if result.type() != cel.Type.ERROR:
             return result.value()
         missing = re.search(r'Key not found in map : "(\w+)"', result.value())

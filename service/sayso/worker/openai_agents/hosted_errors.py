@@ -4,6 +4,8 @@ from typing import Any
 
 from sayso.wire.base import Object, member
 
+_THE_APPLICATIONS_OWN = {"context", "metadata", "facts"}
+
 
 def error_object(text: str | None) -> Object:
     return {"type": "mcp_tool_execution_error", "content": [{"type": "text", "text": text}]}
@@ -17,5 +19,6 @@ def mended(item: Any) -> Any:
 
 def mended_throughout(value: Any) -> Any:
     if isinstance(value, dict):
-        return mended({name: mended_throughout(each) for name, each in value.items()})
+        names = value.keys() - _THE_APPLICATIONS_OWN
+        return mended(value | {name: mended_throughout(value[name]) for name in names})
     return [mended_throughout(each) for each in value] if isinstance(value, list) else value

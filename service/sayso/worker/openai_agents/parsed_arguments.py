@@ -11,9 +11,16 @@ from pydantic_core import to_jsonable_python
 from sayso.wire.base import Object
 from sayso.wire.worker_data import ToolData
 from sayso.worker.openai_agents import sdk_private
-from sayso.worker.values import with_sets_sorted
 
 _ANYTHING: TypeAdapter[Any] = TypeAdapter(Any)
+
+
+def _with_sets_sorted(value: Any) -> Any:
+    if isinstance(value, dict):
+        return {name: _with_sets_sorted(each) for name, each in value.items()}
+    if isinstance(value, list | tuple):
+        return [_with_sets_sorted(each) for each in value]
+    return sorted(value, key=repr) if isinstance(value, set | frozenset) else value
 
 
 def _comparable(values: Object) -> Object:
@@ -21,7 +28,7 @@ def _comparable(values: Object) -> Object:
     plain = _ANYTHING.dump_python(values, exclude_unset=True, warnings=False)
     return dict(
         to_jsonable_python(
-            with_sets_sorted(plain),
+            _with_sets_sorted(plain),
             inf_nan_mode="strings",
             fallback=lambda value: type(value).__name__,
         )
