@@ -143,7 +143,7 @@ async def no_task_left():
 @pytest.fixture
 async def service(shared_server, shared_database):
     """A running server with an empty database."""
-    wiped = [run_id for (run_id,) in await shared_database.fetch("SELECT id FROM runs")]
+    wiped = await shared_database.fetch("SELECT id FROM runs UNION ALL SELECT id FROM events")
     await shared_database.execute(_WIPE)
     shared_server.empty_log()
     service = await with_keys(shared_server, shared_database)
@@ -153,8 +153,8 @@ async def service(shared_server, shared_database):
         # Each is as openapi.yaml describes it.
         assert msgspec.to_builtins(msgspec.json.decode(data, type=DATA[type])) == json.loads(data)
     errors = [line for line in shared_server.log.splitlines() if '"level": "error"' in line]
-    # A job may have picked a run just before it was wiped.
-    errors = [line for line in errors if not any(run_id in line for run_id in wiped)]
+    # A job may have picked a run or an event just before it was wiped.
+    errors = [line for line in errors if not any(row["id"] in line for row in wiped)]
     assert not errors, errors[0][-600:]
 
 
