@@ -2,7 +2,6 @@
 
 import asyncio
 
-import asyncpg
 import httpx2
 import pytest
 
@@ -174,9 +173,8 @@ async def test_disabling_an_auditor_stops_their_key(service):
 
 
 async def test_a_stored_auditor_key_gets_a_person(cluster):
-    connection = await asyncpg.connect(await new_database(cluster))
     *earlier, last = sorted((ROOT / "migrations").glob("*.sql"))[:26]
-    try:
+    async with connected(await new_database(cluster)) as connection:
         for each in earlier:
             await connection.execute(each.read_text())
         await connection.execute(
@@ -185,5 +183,3 @@ async def test_a_stored_auditor_key_gets_a_person(cluster):
         )
         await connection.execute(last.read_text())
         assert await connection.fetchval("SELECT person FROM usable_keys")
-    finally:
-        await connection.close()

@@ -3,7 +3,6 @@
 from dataclasses import dataclass, field
 from datetime import date
 from decimal import Decimal
-from enum import Enum
 from typing import Annotated, NamedTuple
 
 import pytest
@@ -63,15 +62,6 @@ class Team(BaseModel):
 class Late:
     a: int
     b: int = field(init=False, default=3)
-
-
-@dataclass(frozen=True)
-class Money:
-    cents: int
-
-
-class Plan(Money, Enum):
-    FREE = 0
 
 
 class Keyed(BaseModel):

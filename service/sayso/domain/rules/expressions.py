@@ -2,7 +2,7 @@
 
 import re
 from dataclasses import dataclass
-from functools import cached_property, lru_cache
+from functools import lru_cache
 from typing import Any
 
 from cel_expr_python import cel
@@ -96,6 +96,7 @@ class Variables:
     def __init__(self, values: Object) -> None:
         self._values = values
         self._distortions: dict[tuple[str, bool], str | None] = {}
+        self._numbers_as_text: dict[str, bool] = {}
 
     def _distortion_of(self, name: str, *, as_timestamp: bool) -> str | None:
         key = (name, as_timestamp)
@@ -103,13 +104,12 @@ class Variables:
             self._distortions[key] = _distortion(self._values.get(name), as_timestamp=as_timestamp)
         return self._distortions[key]
 
-    @cached_property
-    def _with_numbers_as_text(self) -> set[str]:
-        return {
-            name
-            for name, value in self._values.items()
-            if isinstance(value, dict) and any(map(decimals.is_number_as_text, scalars(value)))
-        }
+    def _holds_a_number_as_text(self, name: str) -> bool:
+        if name not in self._numbers_as_text:
+            value = self._values[name]
+            found = isinstance(value, dict) and any(map(decimals.is_number_as_text, scalars(value)))
+            self._numbers_as_text[name] = found
+        return self._numbers_as_text[name]
 
     def satisfy(self, when: str) -> bool:
         """Whether a rule matches. Raises Undecided."""
@@ -132,7 +132,7 @@ class Variables:
             else:
                 usable[name] = self._values[name]
         objects = {name: usable[name] for name in sorted(usable.keys() & _OBJECTS)}
-        with_text = [name for name in objects if name in self._with_numbers_as_text]
+        with_text = [name for name in objects if self._holds_a_number_as_text(name)]
         result = expression.result({name: usable[name] for name in usable.keys() - with_text})
         if with_text and result.type() == cel.Type.ERROR:
             if decimals.would_misread(expression.tree, objects):
